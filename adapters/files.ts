@@ -1,0 +1,37 @@
+import { randomBytes } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+
+export function readIfPresent(file: string): string | undefined {
+  try {
+    return fs.readFileSync(file, "utf8");
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
+/** Readers see the old content or the new, never a part. A symbolic link stays a link. */
+export function writeAtomically(file: string, content: string | Buffer, mode: number = 0o600): void {
+  const target = fs.existsSync(file) ? fs.realpathSync(file) : file;
+  fs.mkdirSync(path.dirname(target), { recursive: true });
+  const draft = `${target}.${randomBytes(4).toString("hex")}.tmp`;
+  try {
+    fs.writeFileSync(draft, content, { mode, flush: true });
+    fs.renameSync(draft, target);
+  } finally {
+    fs.rmSync(draft, { force: true });
+  }
+}
+
+/** Runs a short piece of work while no other process holds `file`'s lock. A dead holder's lock lapses in seconds. */
+export async function withFileLock<T>(file: string, work: () => T | Promise<T>): Promise<T> {
+  const { lock } = await import("proper-lockfile");
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  const release = await lock(file, { realpath: false, retries: { retries: 1200, factor: 1, minTimeout: 50 } });
+  try {
+    return await work();
+  } finally {
+    await release();
+  }
+}

@@ -1,0 +1,57 @@
+import type { SshSettings, TopologyNode } from "../../model/topology/types";
+import type { Stack } from "../stack";
+
+export interface Machine {
+  readonly node: string;
+  readonly status: "running" | "stopped" | "broken";
+}
+
+export interface SshRoute extends SshSettings {
+  readonly host: string;
+  /** Used in place of the operator's SSH configuration. */
+  readonly configFile?: string;
+}
+
+export interface HostAndPort {
+  readonly host: string;
+  readonly port: number;
+}
+
+/** Creates and removes a bench's machines. Machines are found by the stack's id, so they are provably its own. */
+export interface Provisioner {
+  /** The machines that exist, declared or not. Read-only. */
+  list(stack: Stack): Promise<Machine[]>;
+  /** Sets up what the machines share, such as their network. Safe to repeat. */
+  prepare(stack: Stack): Promise<void>;
+  /** Creates the machine if it is absent and starts it if it is stopped. Safe to repeat, also after a kill. */
+  start(stack: Stack, node: TopologyNode): Promise<void>;
+  stop(stack: Stack, node: string): Promise<void>;
+  remove(stack: Stack, node: string): Promise<void>;
+  /** Removes every machine and all that they share. Succeeds when they are already gone. */
+  removeAll(stack: Stack): Promise<void>;
+}
+
+/** All that differs between Lima VMs, sandbox containers and existing servers. Each ends at hosts that answer SSH. */
+export interface Driver {
+  /** Absent where the machines are not ours to create. */
+  readonly provisioner?: Provisioner;
+  /** Throws `Unreachable` when the machine is known not to be there. */
+  sshRoute(stack: Stack, node: string): Promise<SshRoute>;
+  /** Picks the node's address in the cluster among the IPv4 addresses that it reports, default route first. */
+  clusterAddress(stack: Stack, node: string, reported: readonly string[]): Promise<string>;
+  /** The control plane's VIP, when the topology has a balancer. */
+  virtualAddress(stack: Stack): Promise<string | undefined>;
+  /** Where this machine reaches a port of an address in the cluster's network (a node's, or the VIP). */
+  reach(stack: Stack, target: HostAndPort): Promise<HostAndPort>;
+}
+
+export async function driverOf({ topology }: Stack): Promise<Driver> {
+  switch (topology.driver) {
+    case "lima":
+      return (await import("../lima/driver")).limaDriver;
+    case "sandbox":
+      return (await import("../sandbox/driver")).sandboxDriver;
+    case "existing":
+      return (await import("./existing")).existingDriver;
+  }
+}

@@ -1,0 +1,25 @@
+import path from "node:path";
+import type { Topology } from "../model/topology/types";
+import { projectRoot } from "./project";
+import { findTopologyFile, readTopologyFile } from "./topology-file";
+
+/** A topology, with the places where its stack keeps things. */
+export interface Stack {
+  readonly name: string;
+  readonly root: string;
+  /** Its identity record, credentials, history and logs. */
+  readonly folder: string;
+  readonly file: string;
+  readonly topology: Topology;
+  readonly warnings: readonly string[];
+}
+
+export function openStackFile(file: string, root: string = projectRoot()): Stack {
+  const { topology, warnings } = readTopologyFile(file);
+  const folder = path.join(root, ".nestor", "stacks", topology.stack);
+  return { name: topology.stack, root, folder, file, topology, warnings };
+}
+
+export function openStack(name: string, root: string = projectRoot()): Stack {
+  return openStackFile(findTopologyFile(name, root), root);
+}

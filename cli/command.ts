@@ -1,0 +1,36 @@
+import type { Stack } from "../adapters/stack";
+
+export interface Invocation {
+  /** The positional arguments, variadic ones included. */
+  readonly args: readonly string[];
+  /** By camel-cased long name, global ones included. */
+  readonly options: Readonly<Record<string, unknown>>;
+  /** The stack that `-s`, `-f` or the selection names. Prints its warnings, and applies the rules of `changes`. */
+  stack(): Promise<Stack>;
+  /** Prints `document` under `--json`, and `text()` otherwise. */
+  report(document: unknown, text: () => string): void;
+  /** Passes with `--yes`, asks on a terminal, and otherwise throws a usage error. */
+  confirm(question: string): Promise<void>;
+}
+
+/** Each file in commands/ exports one as `run`. It returns its exit code, or nothing for 0. */
+export type CommandRunner = (invocation: Invocation) => Promise<number | void>;
+
+/** What `--help`, completion and the command reference know of a command, without loading it. */
+export interface CommandSpec {
+  /** `up`, or `stack validate`, whose code is in commands/stack-validate.ts. */
+  readonly name: string;
+  /** As commander takes them: `<phase>`, `[args...]`. */
+  readonly arguments?: string;
+  readonly summary: string;
+  /** `changes` needs `-s` on prod and takes `--yes`; `reads` also takes `-f`; `none` has no stack. */
+  readonly stack: "changes" | "reads" | "none";
+  readonly json?: boolean;
+  /** All that follows the first argument belongs to the tool that it runs. */
+  readonly passThrough?: boolean;
+  /** Runs when only its group is named. */
+  readonly isDefault?: boolean;
+  /** Flags as commander takes them, with their help. */
+  readonly options?: Readonly<Record<string, string>>;
+  readonly examples: readonly string[];
+}

@@ -1,0 +1,39 @@
+import type { ObjectRef } from "./kube-object";
+
+/** One read-only condition on the live system. It is data, so gates, probes and audits all judge the same thing. */
+export type Check =
+  | { readonly kind: "machines-running" }
+  | { readonly kind: "nodes-ready"; readonly nodes: readonly string[]; readonly version?: string }
+  | { readonly kind: "dns" }
+  | { readonly kind: "exists"; readonly object: ObjectRef }
+  /** A Deployment, StatefulSet or DaemonSet has rolled out whole, or a Job has succeeded. */
+  | { readonly kind: "rollout"; readonly object: ObjectRef }
+  | { readonly kind: "condition"; readonly object: ObjectRef; readonly type: string }
+  /** Without `equals`, the field must not be empty. */
+  | { readonly kind: "field"; readonly object: ObjectRef; readonly path: readonly string[]; readonly equals?: string }
+  | { readonly kind: "default-storage-class"; readonly name: string }
+  | { readonly kind: "ceph-healthy"; readonly osds: number }
+  /** A path of the API server answers with a list that is not empty. */
+  | { readonly kind: "api-list"; readonly path: string }
+  /** An exposed UI answers at the URL that its users get. */
+  | {
+      readonly kind: "http";
+      readonly namespace: string;
+      readonly via: { readonly service: string } | { readonly podSelector: string; readonly hostPort: number };
+      readonly scheme: "http" | "https";
+      readonly path: string;
+    }
+  /** A command exits 0 on each node. */
+  | { readonly kind: "on-nodes"; readonly description: string; readonly command: readonly string[] };
+
+export interface Verdict {
+  readonly id: string;
+  /** `skip` means unconfirmed, which is never a pass. */
+  readonly status: "ok" | "fail" | "skip";
+  readonly detail: string;
+}
+
+export interface Gate {
+  readonly checks: readonly Check[];
+  readonly timeoutSeconds: number;
+}

@@ -1,0 +1,27 @@
+/** An error that the user can act on: its message names the cause and the remedy, and it prints with no stack trace. */
+export class NestorError extends Error {
+  readonly exitCode: number = 1;
+}
+
+export class UsageError extends NestorError {
+  override readonly exitCode: number = 2;
+}
+
+/** Marks a refusal in text that has crossed a process boundary, such as the engine's diagnostics. */
+export const REFUSAL_PREFIX = "Refused: ";
+
+/** A guard said no, before anything was changed. */
+export class Refusal extends NestorError {
+  override readonly exitCode: number = 2;
+
+  constructor(reason: string) {
+    super(REFUSAL_PREFIX + reason);
+  }
+}
+
+/** The target could not be read. That proves nothing either way, so checks report it as `skip`. */
+export class Unreachable extends NestorError {}
+
+export function messageOf(error: unknown): string {
+  return typeof error === "object" && error !== null && "message" in error ? String(error.message) : String(error);
+}

@@ -1,0 +1,68 @@
+import type { Gate } from "./checks";
+import type { KubeObject } from "./kube-object";
+import type { Topology } from "./topology/types";
+
+/** A call of the runner. `run` names a file in cli/runner/tasks/. A task must be safe to repeat. */
+export interface TaskCall {
+  readonly run: string;
+  /** JSON with no absolute path. It is kept in state, and the task runs again when it changes. */
+  readonly input?: unknown;
+}
+
+export interface Task extends TaskCall {
+  /** Unique in its phase, and kept in state. */
+  readonly name: string;
+  /** Runs with the same input when the task leaves the plan, behind the delete guard. */
+  readonly undo?: string;
+  /** Keeps what the task returns as a secret, which later steps of the phase read with `taskOutput(name)`. */
+  readonly secretOutput?: boolean;
+}
+
+/** An upstream chart or manifest from the table of sources. */
+export interface SourceUse {
+  readonly source: string;
+  readonly namespace: string;
+  readonly release?: string;
+  readonly values?: Readonly<Record<string, unknown>>;
+  /** Edits or filters the rendered objects. */
+  readonly adjust?: (objects: readonly KubeObject[]) => readonly KubeObject[];
+}
+
+/** Steps run in order. What one step holds runs at once, namespaces and CRDs first. */
+export type Step =
+  | { readonly kind: "objects"; readonly objects: readonly KubeObject[] }
+  | ({ readonly kind: "source" } & SourceUse)
+  | { readonly kind: "tasks"; readonly tasks: readonly Task[] }
+  | ({ readonly kind: "wait"; readonly name: string } & Gate);
+
+/** All that a phase may create, and so all that its rollback wipes. */
+export interface Perimeter {
+  /** Wiped whole, with the volumes of their claims. */
+  readonly namespaces?: readonly string[];
+  /** API groups whose CRDs and custom resources go. */
+  readonly crdGroups?: readonly string[];
+  /** Storage classes whose claims and volumes go, in any namespace. */
+  readonly storageClasses?: readonly string[];
+  /** Kinds that it creates cluster-wide or in another's namespace. Only objects with the phase's label go. */
+  readonly labelled?: readonly { readonly resource: string; readonly namespace?: string }[];
+  /** Clears what it left on the nodes, once its objects are gone. */
+  readonly nodeCleanup?: TaskCall;
+}
+
+export interface PhasePlan {
+  readonly perimeter: Perimeter;
+  readonly steps: readonly Step[];
+  /** Seals the phase, and is probed on every later run. */
+  readonly gate: Gate;
+  /** Images that it needs and that no container of its objects names. */
+  readonly extraImages?: readonly string[];
+}
+
+export interface PhaseDefinition {
+  /** Kept in state: renaming a phase needs an alias. */
+  readonly name: string;
+  /** For a phase of the user's own. Built-in phases take their edges from the graph. */
+  readonly needs?: readonly string[];
+  /** Pure: the same topology always gives the same plan. */
+  plan(topology: Topology): PhasePlan;
+}

@@ -1,0 +1,114 @@
+export type Kind = "bench" | "prod";
+export type DriverName = "lima" | "sandbox" | "existing";
+export type Backend = "local-path" | "ceph";
+export type Role = "control" | "worker" | "storage";
+export type Exposition = "nodeport" | "hostport" | "none";
+export type Persistence = "full" | "bounded" | "ephemeral";
+export type HardeningTag = "os" | "alert" | "audit" | "detection" | "smart" | "ufw" | "upgrade";
+
+/** Where nodes get their binaries and images. */
+export type Supply = "internet" | "bundle";
+
+/** What is left out comes from the operator's own SSH configuration. */
+export interface SshSettings {
+  readonly user?: string;
+  readonly port?: number;
+  /** Absolute, or relative to the project. */
+  readonly key?: string;
+  /** `[user@]host[:port]`, or an alias from the operator's SSH configuration. */
+  readonly bastion?: string;
+}
+
+export interface Disk {
+  /** A device name (`vdb`) or a path (`/dev/disk/by-id/…`). */
+  readonly name: string;
+  readonly role: "data" | "metadata";
+  readonly bytes: number;
+}
+
+export interface NodeResources {
+  readonly cpus: number;
+  readonly memoryBytes: number;
+  readonly diskBytes: number;
+}
+
+export interface TopologyNode {
+  readonly name: string;
+  readonly roles: readonly Role[];
+  /** An IP address or a host name. Without it, an existing host is reached by its name. */
+  readonly address?: string;
+  readonly resources: NodeResources;
+  readonly disks: readonly Disk[];
+  readonly ssh: SshSettings;
+}
+
+export interface ControlPlaneBalancer {
+  readonly mode: "keepalived" | "external";
+  /** Declared on prod; a bench's driver derives it. */
+  readonly vip?: string;
+  readonly interface?: string;
+}
+
+export interface Network {
+  readonly cni: "cilium" | "bridge";
+  readonly podCidr: string;
+  readonly serviceCidr: string;
+  readonly controlPlaneEndpoint?: string;
+  readonly controlPlanePort: number;
+  readonly balancer?: ControlPlaneBalancer;
+}
+
+export interface Storage {
+  readonly backend: Backend;
+  readonly osdExpected: number;
+  readonly metadataDevice?: string;
+  readonly dataDeviceGlob?: string;
+}
+
+export interface Hardening {
+  readonly enabled: boolean;
+  readonly tags: readonly HardeningTag[];
+}
+
+export interface GiteaSettings {
+  readonly namespace: string;
+  readonly argocdNamespace: string;
+  readonly adminUser: string;
+  readonly adminEmail: string;
+  readonly serviceUrl: string;
+  readonly organisation: string;
+  readonly repository: string;
+  /** Where prod's app-of-apps lives. */
+  readonly appsOrganisation: string;
+  readonly appsRepository: string;
+  readonly pushEndpoint?: string;
+}
+
+/** A topology file after validation, with every default applied and every old spelling resolved. */
+export interface Topology {
+  readonly stack: string;
+  readonly kind: Kind;
+  readonly disposable: boolean;
+  readonly driver: DriverName;
+  readonly supply: Supply;
+  /** The cluster's members, in file order. Nodes marked `retire` are not among them. */
+  readonly nodes: readonly TopologyNode[];
+  readonly retiredNodes: readonly TopologyNode[];
+  /** As declared, or as the profile implies: phases and aliases. */
+  readonly layers: readonly string[];
+  /** Always `major.minor.patch`. */
+  readonly kubernetesVersion: string;
+  readonly network: Network;
+  readonly storage: Storage;
+  readonly exposition: Exposition;
+  readonly persistence: Persistence;
+  readonly hardening: Hardening;
+  /** Absolute, or relative to the project. */
+  readonly kubeconfig?: string;
+  readonly gitea: GiteaSettings;
+  readonly portalAccessHost?: string;
+  /** The user's overrides of chart values, by chart name. */
+  readonly chartValues: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
+  /** Replica counts that differ from a brick's default, by brick name. */
+  readonly replicas: Readonly<Record<string, number>>;
+}
