@@ -1,6 +1,6 @@
 module nestor.tools/kubernetes-provider
 
-go 1.26.8
+go 1.24.7
 
 require (
 	cel.dev/expr v0.20.0 // indirect

@@ -1,6 +1,6 @@
 module nestor.tools/local-path-provisioner
 
-go 1.26.8
+go 1.26.3
 
 tool github.com/rancher/local-path-provisioner
 

@@ -1,6 +1,6 @@
 module nestor.tools/mailpit
 
-go 1.26.8
+go 1.26.0
 
 tool github.com/axllent/mailpit
 

@@ -1,6 +1,6 @@
 module nestor.tools/metrics-server
 
-go 1.26.8
+go 1.24.12
 
 tool sigs.k8s.io/metrics-server/cmd/metrics-server
 
