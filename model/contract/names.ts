@@ -1,0 +1,16 @@
+import type { ContractEntry } from "./types";
+
+/** On every NodePort Service, and every pod with a hostPort, that nestor means to expose. Its value is an endpoint's id. */
+export const EXPOSED_LABEL = "nestor/exposed";
+
+export function nodePortServiceOf({ service }: Pick<ContractEntry, "service">): string {
+  return `${service}-nodeport`;
+}
+
+export function clusterHostOf({ service, namespace }: Pick<ContractEntry, "service" | "namespace">): string {
+  return `${service}.${namespace}.svc.cluster.local`;
+}
+
+export function urlOf(protocol: string, { host, port }: { host: string; port: number }): string {
+  return `${protocol}://${host.includes(":") ? `[${host}]` : host}:${port}`;
+}

@@ -1,0 +1,53 @@
+import type { Backend } from "../topology/types";
+
+export type Layer = "platform" | "monitoring" | "gitops" | "dataops";
+export type Protocol = "http" | "https" | "tcp";
+
+/** How to log in. It says where a secret is kept, and never holds one. */
+export type Auth =
+  | { readonly kind: "none" }
+  | { readonly kind: "password"; readonly login: string; readonly secret: string; readonly key: string }
+  | { readonly kind: "token"; readonly serviceAccount: string }
+  /** Each consumer has S3 keys of its own, in its own namespace. */
+  | { readonly kind: "bucket-keys" };
+
+/** The pods behind an exposed endpoint. */
+export interface Target {
+  readonly selector: Readonly<Record<string, string>>;
+  readonly containerPort: number;
+  /** Only where the manifests are ours: over 1023, and outside the node port range. */
+  readonly hostPort?: number;
+  /** Answers without a login. */
+  readonly probePath?: string;
+  /** Its namespace has no default denial, so a policy for this port would close the pods' other ports. */
+  readonly unfenced?: true;
+}
+
+interface Service {
+  readonly id: string;
+  readonly title: string;
+  readonly purpose: string;
+  readonly layer: Layer;
+  /** The phase that creates it. */
+  readonly phase: string;
+  readonly namespace: string;
+  readonly service: string;
+  readonly port: number;
+  readonly protocol: Protocol;
+  readonly auth: Auth;
+  /** It exists on this backend only. */
+  readonly backend?: Backend;
+}
+
+/** One entry of the contract. A node port is never among its fields: Kubernetes picks it. */
+export type ContractEntry = Service &
+  ({ readonly exposed: true; readonly target: Target } | { readonly exposed?: undefined; readonly target?: undefined });
+
+export type Route = "nodeport" | "hostport" | "internal";
+
+/** An entry as one topology wants it. */
+export type Endpoint = ContractEntry & {
+  /** Its phase is in the topology's sequence. */
+  readonly declared: boolean;
+  readonly route: Route;
+};
