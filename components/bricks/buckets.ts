@@ -1,0 +1,85 @@
+import { refOf, resourceOf, type KubeObject } from "../../model/kube-object";
+import type { Step } from "../../model/phase";
+import { generatedSecret, taskOutput } from "../../model/placeholders";
+import { BUCKETS, CEPH_BUCKET_CLASS, CEPH_NAMESPACE, S3_STORES, type BucketConsumer } from "../../model/storage";
+import type { Topology } from "../../model/topology/types";
+import { secretOf, type Named } from "./manifests";
+import type { Brick } from "./merge";
+import { rolledOut } from "./workload";
+
+export const SEAWEEDFS_KEYS = {
+  accessKey: generatedSecret("seaweedfs-access-key"),
+  secretKey: generatedSecret("seaweedfs-secret-key"),
+};
+
+export interface Bucket extends Brick {
+  /** On Ceph, a placeholder that later steps of the same phase may hold. Chart values should read BUCKET_NAME instead. */
+  readonly name: string;
+  /** Holds ACCESS_KEY_ID, ACCESS_SECRET_KEY and BUCKET_NAME. */
+  readonly secret: Named;
+}
+
+const TIMEOUT_SECONDS = 300;
+
+function credentialsStep(secret: Named, name: string, keys: typeof SEAWEEDFS_KEYS): Step {
+  const data = { ACCESS_KEY_ID: keys.accessKey, ACCESS_SECRET_KEY: keys.secretKey, BUCKET_NAME: name };
+  return { kind: "objects", objects: [secretOf(secret, data)] };
+}
+
+function cephBucket(claimName: string, secret: Named): Bucket {
+  const claim: KubeObject = {
+    apiVersion: "objectbucket.io/v1alpha1",
+    kind: "ObjectBucketClaim",
+    metadata: { namespace: CEPH_NAMESPACE, name: claimName },
+    spec: { generateBucketName: claimName, storageClassName: CEPH_BUCKET_CLASS },
+  };
+  const bound = { kind: "field", object: refOf(claim), path: ["status", "phase"], equals: "Bound" } as const;
+  const values = [
+    { name: `${claimName}-name`, resource: "configmap", key: "BUCKET_NAME" },
+    { name: `${claimName}-access-key`, resource: "secret", key: "AWS_ACCESS_KEY_ID" },
+    { name: `${claimName}-secret-key`, resource: "secret", key: "AWS_SECRET_ACCESS_KEY" },
+  ];
+  const tasks = values.map(({ name, resource, key }) => ({
+    name,
+    run: "read-key",
+    input: { object: { resource, namespace: CEPH_NAMESPACE, name: claimName }, key },
+    secretOutput: true,
+  }));
+  const [name = "", accessKey = "", secretKey = ""] = values.map((value) => taskOutput(value.name));
+  return {
+    name,
+    secret,
+    perimeter: { labelled: [{ resource: resourceOf(claim), namespace: CEPH_NAMESPACE }] },
+    steps: [
+      { kind: "objects", objects: [claim] },
+      { kind: "wait", name: `${claimName}-bound`, checks: [bound], timeoutSeconds: TIMEOUT_SECONDS },
+      { kind: "tasks", tasks },
+      credentialsStep(secret, name, { accessKey, secretKey }),
+    ],
+    gate: { checks: [bound], timeoutSeconds: TIMEOUT_SECONDS },
+  };
+}
+
+function seaweedBucket(name: string, secret: Named): Bucket {
+  const { namespace, service } = S3_STORES["local-path"];
+  const serving = rolledOut({ namespace, name: service });
+  return {
+    name,
+    secret,
+    steps: [
+      { kind: "wait", name: `${name}-store`, checks: [serving], timeoutSeconds: TIMEOUT_SECONDS },
+      {
+        kind: "tasks",
+        tasks: [{ name: `${name}-bucket`, run: "create-bucket", undo: "delete-bucket", input: { name } }],
+      },
+      credentialsStep(secret, name, SEAWEEDFS_KEYS),
+    ],
+  };
+}
+
+/** A consumer's bucket and credentials. Merge it after the step that creates the consumer's namespace. */
+export function bucketFor(topology: Topology, consumer: BucketConsumer): Bucket {
+  const { claim, bucket, namespace, secret } = BUCKETS[consumer];
+  const credentials = { namespace, name: secret };
+  return topology.storage.backend === "ceph" ? cephBucket(claim, credentials) : seaweedBucket(bucket, credentials);
+}

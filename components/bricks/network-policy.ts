@@ -1,0 +1,70 @@
+import type { types } from "@pulumi/kubernetes";
+import type { KubeObject } from "../../model/kube-object";
+import type { Topology } from "../../model/topology/types";
+import { flowsOf, type Flow, type Pods } from "./flows";
+import { manifest, namespaceOf, type PodSecurity } from "./manifests";
+
+type Peer = types.input.networking.v1.NetworkPolicyPeer;
+type Ports = Pick<types.input.networking.v1.NetworkPolicyEgressRule, "ports">;
+
+function selectorOf({ labels }: Pods): types.input.meta.v1.LabelSelector {
+  return labels ? { matchLabels: labels } : {};
+}
+
+function peerOf(pods: Pods): Peer {
+  return {
+    namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": pods.namespace } },
+    ...(pods.labels && { podSelector: selectorOf(pods) }),
+  };
+}
+
+function tcp(ports: readonly number[] | undefined): Ports {
+  return ports ? { ports: [...new Set(ports)].map((port) => ({ protocol: "TCP", port })) } : {};
+}
+
+function egressRule({ network }: Topology, { to, ports }: Flow): types.input.networking.v1.NetworkPolicyEgressRule {
+  // Under Cilium no address block matches a node, so the API server is reached by a rule with no destination.
+  // Policies see its real port, not the 443 of its Service: opening that would open the internet too.
+  if (to === "api-server") return tcp([6443, network.controlPlanePort]);
+  if (to === "anywhere") return tcp(ports);
+  const internet = { ipBlock: { cidr: "0.0.0.0/0", except: [network.podCidr, network.serviceCidr] } };
+  return { to: [to === "internet" ? internet : peerOf(to)], ...tcp(ports) };
+}
+
+/** The sides of a flow that lie in one namespace: `<flow>-egress` and `<flow>-ingress`. */
+export function sidesOf(topology: Topology, flow: Flow, namespace: string): KubeObject[] {
+  const { name, from, to, ports } = flow;
+  const senders = from === "anywhere" ? [] : from.filter((pods) => pods.namespace === namespace);
+  const sides = senders.map((sender, index) =>
+    manifest(
+      "NetworkPolicy",
+      { namespace, name: `${name}-egress${index > 0 ? `-${index + 1}` : ""}` },
+      { spec: { podSelector: selectorOf(sender), policyTypes: ["Egress"], egress: [egressRule(topology, flow)] } },
+    ),
+  );
+  if (typeof to === "string" || to.namespace !== namespace) return sides;
+  const rule = { ...(from !== "anywhere" && { from: from.map(peerOf) }), ...tcp(ports) };
+  const spec = { podSelector: selectorOf(to), policyTypes: ["Ingress"], ingress: [rule] };
+  return [...sides, manifest("NetworkPolicy", { namespace, name: `${name}-ingress` }, { spec })];
+}
+
+/** Denies all traffic of a namespace but DNS and its side of each flow. The phase that owns the namespace emits these. */
+export function networkPoliciesOf(topology: Topology, namespace: string): KubeObject[] {
+  const dns = {
+    to: [peerOf({ namespace: "kube-system" })],
+    ports: ["UDP", "TCP"].map((protocol) => ({ protocol, port: 53 })),
+  };
+  return [
+    manifest(
+      "NetworkPolicy",
+      { namespace, name: "default-deny" },
+      { spec: { podSelector: {}, policyTypes: ["Ingress", "Egress"], egress: [dns] } },
+    ),
+    ...flowsOf(topology).flatMap((flow) => sidesOf(topology, flow, namespace)),
+  ];
+}
+
+/** A namespace with its Pod Security level and its network policies. */
+export function closedNamespace(topology: Topology, name: string, enforce?: PodSecurity): KubeObject[] {
+  return [namespaceOf(name, enforce), ...networkPoliciesOf(topology, name)];
+}

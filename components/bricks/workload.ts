@@ -1,0 +1,146 @@
+import type { types } from "@pulumi/kubernetes";
+import type { Check } from "../../model/checks";
+import type { KubeObject } from "../../model/kube-object";
+import { manifest, type Labels, type Named } from "./manifests";
+
+export type PodSpec = types.input.core.v1.PodSpec;
+export type Container = types.input.core.v1.Container;
+type Probe = types.input.core.v1.Probe;
+type VolumeSource = Omit<types.input.core.v1.Volume, "name">;
+
+export type EnvValue = string | { readonly secret: string; readonly key: string } | { readonly field: string };
+
+export interface Mount {
+  readonly path: string;
+  /** Without it, scratch space. */
+  readonly from?: VolumeSource;
+}
+
+/** One container that runs as an ordinary user, with a read-only root and no capabilities. */
+export interface Workload extends Named {
+  readonly image: string;
+  readonly uid: number;
+  readonly command?: readonly string[];
+  readonly args?: readonly string[];
+  readonly env?: Readonly<Record<string, EnvValue>>;
+  /** By name. */
+  readonly ports?: Readonly<Record<string, number>>;
+  /** The ports that are also opened on the node, by name. */
+  readonly hostPorts?: Readonly<Record<string, number | undefined>>;
+  /** By volume name. */
+  readonly mounts?: Readonly<Record<string, Mount>>;
+  /** What answers once the program serves. */
+  readonly probe?: Pick<Probe, "httpGet" | "tcpSocket" | "exec">;
+  readonly resources: { readonly cpu: string; readonly memory: string; readonly memoryLimit: string };
+  readonly replicas?: number;
+  /** Without it, the pod gets no API token. */
+  readonly serviceAccount?: string;
+  /** Added to `app: <name>`, which selects the pods. */
+  readonly labels?: Labels;
+  readonly podAnnotations?: Labels;
+  /** Laid over the generated container and pod. */
+  readonly container?: Partial<Container>;
+  readonly pod?: Partial<PodSpec>;
+}
+
+const START_SECONDS = 600;
+
+export const LOCKED_DOWN = {
+  allowPrivilegeEscalation: false,
+  readOnlyRootFilesystem: true,
+  capabilities: { drop: ["ALL"] },
+};
+
+function variable([name, value]: [string, EnvValue]): types.input.core.v1.EnvVar {
+  // The kubelet expands $(NAME) and halves $$.
+  if (typeof value === "string") return { name, value: value.replace(/\$(?=[$(])/g, "$$$$") };
+  if ("field" in value) return { name, valueFrom: { fieldRef: { fieldPath: value.field } } };
+  return { name, valueFrom: { secretKeyRef: { name: value.secret, key: value.key } } };
+}
+
+/** Asked every second while it starts, so that a gate waits no longer than the program does. */
+function probes(probe: Workload["probe"]): Partial<Container> {
+  if (!probe) return {};
+  return {
+    startupProbe: { ...probe, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: START_SECONDS },
+    readinessProbe: { ...probe, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 5 },
+    livenessProbe: { ...probe, periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 6 },
+  };
+}
+
+export function podOf(workload: Workload): PodSpec {
+  const { name, uid, command, args, env, ports, hostPorts, resources, serviceAccount } = workload;
+  const mounts = Object.entries(workload.mounts ?? {});
+  const container: Container = {
+    name,
+    image: workload.image,
+    ...(command && { command: [...command] }),
+    ...(args && { args: [...args] }),
+    ...(env && { env: Object.entries(env).map(variable) }),
+    ...(ports && {
+      ports: Object.entries(ports).map(([port, containerPort]) => ({
+        name: port,
+        containerPort,
+        ...(hostPorts?.[port] && { hostPort: hostPorts[port] }),
+      })),
+    }),
+    ...(mounts.length > 0 && { volumeMounts: mounts.map(([volume, { path }]) => ({ name: volume, mountPath: path })) }),
+    ...probes(workload.probe),
+    resources: {
+      requests: { cpu: resources.cpu, memory: resources.memory },
+      limits: { memory: resources.memoryLimit },
+    },
+    securityContext: LOCKED_DOWN,
+    ...workload.container,
+  };
+  return {
+    ...(serviceAccount ? { serviceAccountName: serviceAccount } : { automountServiceAccountToken: false }),
+    // A Service named `registry` would inject REGISTRY_PORT, which that program reads as a setting.
+    enableServiceLinks: false,
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: uid,
+      runAsGroup: uid,
+      fsGroup: uid,
+      fsGroupChangePolicy: "OnRootMismatch",
+      seccompProfile: { type: "RuntimeDefault" },
+    },
+    containers: [container],
+    ...(mounts.length > 0 && {
+      volumes: mounts.map(([volume, { from }]) => ({ name: volume, ...(from ?? { emptyDir: {} }) })),
+    }),
+    ...workload.pod,
+  };
+}
+
+export function deploymentOf(workload: Workload): KubeObject {
+  const { namespace, name, podAnnotations } = workload;
+  const labels = { ...workload.labels, app: name };
+  // A new pod can't start beside the old one while that holds a claim or a host port.
+  const exclusive =
+    Object.values(workload.mounts ?? {}).some(({ from }) => from?.persistentVolumeClaim) ||
+    Object.values(workload.hostPorts ?? {}).some(Boolean);
+  return manifest(
+    "Deployment",
+    { namespace, name, labels },
+    {
+      spec: {
+        replicas: workload.replicas ?? 1,
+        strategy: { type: exclusive ? "Recreate" : "RollingUpdate" },
+        selector: { matchLabels: { app: name } },
+        template: {
+          metadata: { labels, ...(podAnnotations && { annotations: podAnnotations }) },
+          spec: podOf(workload),
+        },
+      },
+    },
+  );
+}
+
+export function fromClaim(claimName: string): VolumeSource {
+  return { persistentVolumeClaim: { claimName } };
+}
+
+export function rolledOut({ namespace, name }: Named, resource: string = "deployment.apps"): Check {
+  return { kind: "rollout", object: { resource, namespace, name } };
+}
