@@ -1,0 +1,158 @@
+import { nodePortServiceOf } from "./names";
+import { findService, nodeStates, readyBackends } from "./observation";
+import type { LivePort, LiveService, Observation } from "./observation";
+import type { Auth, Endpoint, Layer, Protocol, Route } from "./types";
+
+/** `undeclared` is an entry that the topology does not ask for and that is not there. */
+export type EndpointVerdict = "match" | "drift" | "missing" | "extra" | "undeclared";
+
+/** Where an endpoint answers from outside the cluster. */
+export interface Door {
+  readonly port: number;
+  /** The Ready nodes that carry the port, by name. The first one is the link. */
+  readonly hosts: readonly string[];
+}
+
+interface Judgement {
+  readonly verdict: EndpointVerdict;
+  readonly detail: string;
+  /** Only when a ready pod is behind it. */
+  readonly door?: Door;
+}
+
+export interface Finding extends Judgement {
+  readonly id: string;
+  readonly title: string;
+  readonly purpose: string;
+  /** Absent, like `auth`, for a Service that the contract does not know. */
+  readonly layer?: Layer;
+  readonly auth?: Auth;
+  readonly namespace: string;
+  readonly service: string;
+  readonly port: number;
+  readonly protocol: Protocol;
+  readonly route: Route;
+  readonly annotations: Readonly<Record<string, string>>;
+}
+
+const BOOKKEEPING = /^(kubectl\.kubernetes\.io|pulumi\.com)\//;
+
+export function isFault({ verdict }: { readonly verdict: EndpointVerdict }): boolean {
+  return verdict === "drift" || verdict === "missing";
+}
+
+function drift(detail: string): Judgement {
+  return { verdict: "drift", detail };
+}
+
+function annotationsOf(service: LiveService | undefined): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(service?.metadata.annotations ?? {}).filter(([key]) => !BOOKKEEPING.test(key)),
+  );
+}
+
+function doorOn(observation: Observation, port: number, among?: readonly (string | undefined)[]): Door | undefined {
+  const hosts = nodeStates(observation).flatMap(({ name, address, ready }) =>
+    ready && address && (among?.includes(name) ?? true) ? [address] : [],
+  );
+  return hosts.length > 0 ? { port, hosts } : undefined;
+}
+
+/** A cluster that nestor adopted may have the node port on the endpoint's own Service. */
+function nodePortOf(endpoint: Endpoint, observation: Observation): { service: LiveService; port: number } | undefined {
+  const separate = findService(observation, endpoint.namespace, nodePortServiceOf(endpoint));
+  const own = findService(observation, endpoint.namespace, endpoint.service);
+  const separatePort = separate?.spec.ports?.find(({ nodePort }) => nodePort)?.nodePort;
+  const ownPort = own?.spec.ports?.find(({ port }) => port === endpoint.port)?.nodePort;
+  if (separate && separatePort) return { service: separate, port: separatePort };
+  return own && ownPort ? { service: own, port: ownPort } : undefined;
+}
+
+function judgeService(endpoint: Endpoint, service: LiveService, observation: Observation): Judgement {
+  const name = `${endpoint.namespace}/${endpoint.service}`;
+  if (!service.spec.ports?.some(({ port }) => port === endpoint.port)) {
+    return drift(`The Service ${name} has no port ${endpoint.port}.`);
+  }
+  const backends = readyBackends(observation, service);
+  if (backends.length === 0) return drift(`No ready pod is behind the Service ${name}.`);
+  const detail = `${backends.length} ready ${backends.length === 1 ? "pod" : "pods"}.`;
+  if (endpoint.route === "internal") return { verdict: "match", detail };
+
+  let door: Door | undefined;
+  if (endpoint.route === "hostport" && endpoint.target?.hostPort) {
+    door = doorOn(observation, endpoint.target.hostPort, backends);
+  } else {
+    const exposure = `${endpoint.namespace}/${nodePortServiceOf(endpoint)}`;
+    const found = nodePortOf(endpoint, observation);
+    if (!found) return drift(`It runs, but has no node port: the Service ${exposure} is gone or is not a NodePort.`);
+    if (readyBackends(observation, found.service).length === 0) {
+      return drift(`It runs, but the Service ${exposure} selects no ready pod.`);
+    }
+    door = doorOn(observation, found.port);
+  }
+  return door ? { verdict: "match", detail, door } : drift("No Ready node carries its port.");
+}
+
+function judge(endpoint: Endpoint, observation: Observation): Judgement {
+  const { namespace, phase, declared } = endpoint;
+  const service = findService(observation, namespace, endpoint.service);
+  if (!service) {
+    return declared
+      ? { verdict: "missing", detail: `There is no Service ${namespace}/${endpoint.service}.` }
+      : { verdict: "undeclared", detail: `The topology does not declare ${phase}.` };
+  }
+  const judgement = judgeService(endpoint, service, observation);
+  if (declared) return judgement;
+  return { ...judgement, verdict: "extra", detail: `The topology does not declare ${phase}. ${judgement.detail}` };
+}
+
+function findingOf(endpoint: Endpoint, observation: Observation): Finding {
+  const { id, title, purpose, layer, auth, namespace, service, port, protocol, route } = endpoint;
+  const annotations = {
+    ...annotationsOf(findService(observation, namespace, service)),
+    ...annotationsOf(findService(observation, namespace, nodePortServiceOf(endpoint))),
+  };
+  const facts = { id, title, purpose, layer, auth, namespace, service, port, protocol, route };
+  return { ...facts, annotations, ...judge(endpoint, observation) };
+}
+
+function guessProtocol({ appProtocol, name, port }: LivePort): Protocol {
+  const hint = appProtocol ?? name ?? "";
+  if (hint.startsWith("https") || port === 443 || port === 8443) return "https";
+  return hint.startsWith("http") || port === 80 || port === 8080 ? "http" : "tcp";
+}
+
+function strangerOf(service: LiveService, observation: Observation): Finding {
+  const { name, namespace = "" } = service.metadata;
+  const port = service.spec.ports?.[0] ?? { port: 0 };
+  const annotations = annotationsOf(service);
+  const served = readyBackends(observation, service).length > 0;
+  return {
+    id: `${namespace}/${name}`,
+    title: name,
+    purpose: annotations["kubernetes.io/description"] ?? annotations.description ?? `In the namespace ${namespace}`,
+    namespace,
+    service: name,
+    port: port.port,
+    protocol: guessProtocol(port),
+    route: "nodeport",
+    annotations,
+    verdict: "extra",
+    detail: `A ${service.spec.type} Service that the contract does not expose.${served ? "" : " No ready pod is behind it."}`,
+    door: served && port.nodePort ? doorOn(observation, port.nodePort) : undefined,
+  };
+}
+
+/** One finding for each endpoint, in their order, then one for each other Service that is open to the outside. */
+export function judgeEndpoints(endpoints: readonly Endpoint[], observation: Observation): Finding[] {
+  const expected = endpoints
+    .filter(({ route, namespace, service }) => route === "nodeport" && findService(observation, namespace, service))
+    .map((endpoint) => nodePortOf(endpoint, observation)?.service);
+  const strangers = observation.services.filter(
+    (service) => ["NodePort", "LoadBalancer"].includes(service.spec.type ?? "") && !expected.includes(service),
+  );
+  return [
+    ...endpoints.map((endpoint) => findingOf(endpoint, observation)),
+    ...strangers.map((service) => strangerOf(service, observation)),
+  ];
+}
