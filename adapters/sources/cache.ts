@@ -1,0 +1,71 @@
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { NestorError, Unreachable } from "../../model/errors";
+import { describeSource, type Source } from "../../model/sources";
+import { readIfPresent, writeAtomically } from "../files";
+import { cacheRoot } from "../project";
+import { download } from "./download";
+
+/** A source's files by path, each checked against its recorded digest. */
+export type SourceFiles = ReadonlyMap<string, Buffer>;
+
+const reasons = new Map<string, string>();
+
+export function sha256(content: string | Buffer): string {
+  return createHash("sha256").update(content).digest("hex");
+}
+
+export function sourceFolder({ id, version }: Source): string {
+  return path.join(cacheRoot(), "sources", `${id}-${version}`);
+}
+
+/** Digests are kept apart, so that a source that was deleted and is fetched again is still held to them. */
+function digestFile({ id, version }: Source, file: string): string {
+  return path.join(cacheRoot(), "source-digests", `${id}-${version}`, `${file}.sha256`);
+}
+
+/** Throws unless `content` is what was first recorded for that file. False if nothing is recorded yet. */
+export function matchesRecord(source: Source, file: string, content: Buffer, origin: string): boolean {
+  const record = digestFile(source, file);
+  const [recorded, found] = [readIfPresent(record)?.trim(), sha256(content)];
+  if (recorded === undefined || recorded === found) return recorded !== undefined;
+  throw new NestorError(
+    `The source ${describeSource(source)} has changed: ${origin} has SHA-256 ${found}, and ${recorded} was recorded. ` +
+      `Delete ${sourceFolder(source)} to fetch it again. If you trust the new content, delete ${record} too.`,
+  );
+}
+
+export function storeFile(source: Source, file: string, content: Buffer, origin: string): void {
+  if (!matchesRecord(source, file, content, origin)) {
+    writeAtomically(digestFile(source, file), `${sha256(content)}\n`, 0o644);
+  }
+  const target = path.join(sourceFolder(source), file);
+  if (target !== origin) writeAtomically(target, content, 0o644);
+}
+
+async function fileOf(source: Source, file: string, url: string, fetch: boolean): Promise<Buffer> {
+  const cached = path.join(sourceFolder(source), file);
+  const present = fs.existsSync(cached);
+  if (!present && !fetch) throw new Unreachable("it is not in the cache");
+  const content = present ? fs.readFileSync(cached) : await download(url);
+  storeFile(source, file, content, present ? cached : url);
+  return content;
+}
+
+/** `undefined` if a file is neither cached nor fetchable; `whyMissing` then says why. */
+export async function filesOf(source: Source, { fetch }: { fetch: boolean }): Promise<SourceFiles | undefined> {
+  const files = new Map<string, Buffer>();
+  try {
+    for (const [file, url] of Object.entries(source.files)) files.set(file, await fileOf(source, file, url, fetch));
+  } catch (error) {
+    if (!(error instanceof Unreachable)) throw error;
+    reasons.set(source.id, error.message);
+    return undefined;
+  }
+  return files;
+}
+
+export function whyMissing(id: string): string {
+  return reasons.get(id) ?? "it is not in the cache";
+}
