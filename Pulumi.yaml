@@ -1,6 +1,8 @@
 name: nestor
 description: Kubernetes platforms, mounted phase by phase
 requiredPulumiVersion: ">=3.248.0"
+# Named here, or Pulumi would run what package.json exports.
+main: index.ts
 runtime:
   name: nodejs
   options:

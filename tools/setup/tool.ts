@@ -1,0 +1,16 @@
+import type { Progress } from "./cache";
+
+export interface Installation {
+  /** Says where the tool came from, for `doctor`. */
+  readonly origin: string;
+  /** Programs to link, by their place under .tools. */
+  readonly links: Readonly<Record<string, string>>;
+  /** Programs to copy, since they find the project from where they are. */
+  readonly copies?: Readonly<Record<string, string>>;
+}
+
+export interface Tool {
+  /** As JSON. When they change, the tool is set up again. */
+  pins(): unknown;
+  obtain(progress: Progress): Promise<Installation>;
+}
