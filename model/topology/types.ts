@@ -49,6 +49,12 @@ export interface ControlPlaneBalancer {
   readonly interface?: string;
 }
 
+export interface CiliumSettings {
+  readonly clusterName?: string;
+  readonly clusterId?: number;
+  readonly hubbleUi: boolean;
+}
+
 export interface Network {
   readonly cni: "cilium" | "bridge";
   readonly podCidr: string;
@@ -56,11 +62,13 @@ export interface Network {
   readonly controlPlaneEndpoint?: string;
   readonly controlPlanePort: number;
   readonly balancer?: ControlPlaneBalancer;
+  readonly cilium: CiliumSettings;
 }
 
 export interface Storage {
   readonly backend: Backend;
   readonly osdExpected: number;
+  /** A device name or a path: `ceph.nvme_block_device`, or else the first declared metadata disk. */
   readonly metadataDevice?: string;
   readonly dataDeviceGlob?: string;
 }
@@ -68,6 +76,18 @@ export interface Storage {
 export interface Hardening {
   readonly enabled: boolean;
   readonly tags: readonly HardeningTag[];
+  /** Who gets root's mail. */
+  readonly rootMail?: string;
+  /** `host[:port]`. */
+  readonly relayHost?: string;
+  readonly relayUser?: string;
+  /** A file that holds the relay's password. Absolute, or relative to the project. */
+  readonly relayPasswordFile?: string;
+  readonly passwordMaxDays?: number;
+  /** What the firewall lets in on every port. */
+  readonly clusterCidr?: string;
+  /** What the firewall lets in on SSH. */
+  readonly adminCidr?: string;
 }
 
 export interface GiteaSettings {
@@ -111,4 +131,6 @@ export interface Topology {
   readonly chartValues: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
   /** Replica counts that differ from a brick's default, by brick name. */
   readonly replicas: Readonly<Record<string, number>>;
+  /** The age past which a recorded run no longer counts as proof. */
+  readonly freshnessDays?: number;
 }

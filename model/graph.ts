@@ -1,0 +1,81 @@
+import type { Backend } from "./topology/types";
+
+export interface PhaseRow {
+  readonly name: string;
+  readonly summary: string;
+  /** Direct needs. `CLASS` and `S3` stand for the backend's phases. Without any, the phase needs `bootstrap`. */
+  readonly needs?: readonly string[];
+  /** It follows from the rest of the file, so it can't be declared as a layer. */
+  readonly implied?: true;
+  /** The only backend on which it exists. */
+  readonly backend?: Backend;
+}
+
+const CLASS = "<storage class>";
+const S3 = "<S3 store>";
+
+const PROVIDERS: Record<Backend, Readonly<Record<string, string>>> = {
+  ceph: { [CLASS]: "sc", [S3]: "datalake" },
+  // SeaweedFS is mounted by `monitoring`, its first user.
+  "local-path": { [CLASS]: "storage-simple", [S3]: "monitoring" },
+};
+
+/** The frozen graph. Rows are in mount order, so each comes after all that it needs. */
+export const PHASES: readonly PhaseRow[] = [
+  { name: "machines", summary: "A bench's VMs or containers", needs: [], implied: true },
+  { name: "bootstrap", summary: "Kubernetes and its CNI", needs: ["machines"], implied: true },
+  { name: "ceph", summary: "Rook and the Ceph cluster", backend: "ceph" },
+  { name: "sc", summary: "Ceph's storage classes", needs: ["ceph"], backend: "ceph" },
+  { name: "hardening", summary: "Security settings of the hosts", implied: true },
+  { name: "storage-simple", summary: "The local-path storage class" },
+  { name: "datalake", summary: "Ceph's S3 store", needs: ["ceph", "sc"], backend: "ceph" },
+  { name: "cert-manager", summary: "The internal certificate authority" },
+  { name: "metrics-server", summary: "The resource metrics API" },
+  { name: "volume-snapshots", summary: "Daily snapshots of Ceph volumes", needs: ["sc"], backend: "ceph" },
+  { name: "monitoring", summary: "Prometheus, Grafana, Loki and Mailpit", needs: [CLASS, S3, "cert-manager"] },
+  { name: "gitops", summary: "Gitea and Argo CD", needs: [CLASS, "cert-manager"] },
+  { name: "registry", summary: "The image registry", needs: [CLASS] },
+  { name: "dataops", summary: "PostgreSQL, Dagster and Marquez", needs: [CLASS, S3, "cert-manager", "registry"] },
+  { name: "gitops-seed", summary: "The first repository and its Application", needs: ["gitops"] },
+  { name: "mlflow", summary: "MLflow tracking", needs: [S3, "registry", "dataops"] },
+  { name: "buildkit", summary: "The image builder", needs: ["registry"] },
+  { name: "portal", summary: "A page of the platform's endpoints" },
+  { name: "gitea-runner", summary: "Gitea's CI runner", needs: ["gitops", "registry", "buildkit"] },
+  { name: "dashboard", summary: "The Kubernetes dashboard" },
+];
+
+export const PHASE_NAMES: readonly string[] = PHASES.map(({ name }) => name);
+
+export function phaseRow(name: string): PhaseRow | undefined {
+  return PHASES.find((row) => row.name === name);
+}
+
+export function phasesOn(backend: Backend): string[] {
+  return PHASES.filter((row) => (row.backend ?? backend) === backend).map(({ name }) => name);
+}
+
+export function inMountOrder(phases: Iterable<string>): string[] {
+  const given = new Set(phases);
+  return PHASE_NAMES.filter((name) => given.has(name));
+}
+
+export function directNeeds(phase: string, backend: Backend): string[] {
+  const needs = (phaseRow(phase)?.needs ?? ["bootstrap"]).map((need) => PROVIDERS[backend][need] ?? need);
+  return inMountOrder(needs).filter((need) => need !== phase);
+}
+
+/** The phases with all that they need, in mount order. */
+export function withNeeds(phases: Iterable<string>, backend: Backend): string[] {
+  const closure = new Set(phases);
+  for (const phase of closure) for (const need of directNeeds(phase, backend)) closure.add(need);
+  return inMountOrder(closure);
+}
+
+/** All that needs `phase`, directly or not, in the order of `needs`, whose keys must be in mount order. */
+export function dependentsOf(phase: string, needs: Readonly<Record<string, readonly string[]>>): string[] {
+  const closure = [phase];
+  for (const [name, needed] of Object.entries(needs)) {
+    if (needed.some((need) => closure.includes(need))) closure.push(name);
+  }
+  return closure.slice(1);
+}

@@ -1,0 +1,16 @@
+import type { Supply } from "./types";
+
+export const DEFAULT_MINOR = "1.34";
+export const OLDEST_MINOR = 30;
+
+/** What a bare minor stands for. Changing a row upgrades every cluster that relies on it. */
+export const KNOWN_PATCHES: Record<Supply, Readonly<Record<string, string>>> = {
+  internet: { "1.30": "1.30.14", "1.31": "1.31.14", "1.32": "1.32.11", "1.33": "1.33.7", "1.34": "1.34.9" },
+  bundle: { "1.30": "1.30.3", "1.31": "1.31.4", "1.32": "1.32.3", "1.33": "1.33.4", "1.34": "1.34.3" },
+};
+
+/** `major.minor.patch`, unless it is a bare minor with no known patch. */
+export function resolveVersion(declared: string | undefined, supply: Supply): string {
+  const version = (declared ?? DEFAULT_MINOR).replace(/^v/, "");
+  return KNOWN_PATCHES[supply][version] ?? version;
+}

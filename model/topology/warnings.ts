@@ -1,0 +1,75 @@
+import { prefixLength } from "./addresses";
+import { allKeys } from "./keys";
+import { controlNodes } from "./nodes";
+import type { KeyPath, Problem } from "./problem";
+import type { TopologyFile } from "./schema";
+import type { Topology } from "./types";
+
+/** The places where the file sets a key, looking into every entry of a list. */
+function occurrences(data: unknown, [key, ...rest]: readonly string[], above: KeyPath = []): KeyPath[] {
+  if (key === undefined) return data === undefined ? [] : [above];
+  if (Array.isArray(data)) return data.flatMap((item, index) => occurrences(item, [key, ...rest], [...above, index]));
+  if (typeof data !== "object" || data === null) return [];
+  return occurrences((data as Record<string, unknown>)[key], rest, [...above, key]);
+}
+
+/** Keys that this topology gives no effect, with the reason. */
+function idleKeys(file: TopologyFile, topology: Topology): [keys: string[], reason: string][] {
+  const rows: [applies: unknown, keys: string[], reason: string][] = [
+    [file.layers?.length, ["catalog.profile"], "`layers` replaces it."],
+    [topology.kind === "prod" && file.disposable, ["disposable"], "Prod is never destroyed."],
+    [topology.kind === "prod", ["resources", "nodes.resources"], "It sizes a bench's machines."],
+    [topology.kind === "bench", ["ssh", "nodes.ssh", "nodes.address"], "A bench's driver reaches its own machines."],
+    [topology.network.cni !== "cilium", ["network.cilium"], "The CNI is not Cilium."],
+    [!topology.hardening.enabled, ["hardening.tags"], "Set hardening.enabled to true."],
+    [
+      topology.storage.backend !== "ceph",
+      ["ceph", "storage.osd_expected", "storage.disks_per_node"],
+      "The backend is not Ceph.",
+    ],
+  ];
+  return rows.filter(([applies]) => applies).map(([, keys, reason]) => [keys, reason]);
+}
+
+function* noEffect(file: TopologyFile, topology: Topology): Iterable<Problem> {
+  const always = allKeys().flatMap(({ path, inert }) => (inert ? [{ path, reason: inert }] : []));
+  const here = idleKeys(file, topology).flatMap(([keys, reason]) =>
+    keys.map((key) => ({ path: key.split("."), reason })),
+  );
+  for (const { path, reason } of [...always, ...here]) {
+    const [first] = occurrences(file, path);
+    if (first) yield { path: first, message: `has no effect. ${reason}` };
+  }
+}
+
+function* oldModes({ exposition, network }: TopologyFile, topology: Topology): Iterable<Problem> {
+  const modes: [KeyPath, string | undefined, string | undefined][] = [
+    [["exposition", "mode"], exposition?.mode, topology.exposition],
+    [["network", "control_plane_lb", "mode"], network?.control_plane_lb?.mode, topology.network.balancer?.mode],
+  ];
+  for (const [path, written, mounted] of modes) {
+    if (written && written !== mounted) yield { path, message: `${written} mounts as ${mounted}. Write that instead.` };
+  }
+}
+
+function* doubtfulNodes({ nodes = [] }: TopologyFile, topology: Topology): Iterable<Problem> {
+  const controls = controlNodes(topology).length;
+  if (controls % 2 === 0) {
+    const message = `etcd on ${controls} control nodes survives no more losses than on ${controls - 1}. Use an odd number.`;
+    yield { path: ["nodes"], message };
+  }
+  const room = 2 ** (24 - prefixLength(topology.network.podCidr));
+  if (topology.nodes.length > room) {
+    const message = `${topology.network.podCidr} has a /24 for only ${room} of the ${topology.nodes.length} nodes. Widen it.`;
+    yield { path: ["network", "pod_cidr"], message };
+  }
+  for (const [index, { roles = [] }] of nodes.entries()) {
+    const message = "a node with the role storage alone joins as a worker. Add worker to say so.";
+    if (roles.every((role) => role === "storage")) yield { path: ["nodes", index, "roles"], message };
+  }
+}
+
+/** What loads, but may not do what its writer thinks. */
+export function warningsOf(file: TopologyFile, topology: Topology): Problem[] {
+  return [noEffect, oldModes, doubtfulNodes].flatMap((rule) => [...rule(file, topology)]);
+}
