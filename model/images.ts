@@ -61,6 +61,7 @@ const BY_TAG_ONLY = {
   seaweedfs: "docker.io/chrislusf/seaweedfs:4.31",
   "barman-sidecar": "ghcr.io/cloudnative-pg/plugin-barman-cloud-sidecar:v0.12.0",
   node: "docker.io/library/node:22.21.1-alpine",
+  python: "docker.io/library/python:3.12.11-slim",
   buildkit: "docker.io/moby/buildkit:v0.19.0-rootless",
   "gitea-runner": "docker.io/gitea/act_runner:0.6.1",
   dagster: "docker.io/dagster/dagster-celery-k8s:1.13.7",

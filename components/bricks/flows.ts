@@ -39,6 +39,7 @@ export function flowsOf(topology: Topology): Flow[] {
   const [gitea, argocd, runner] = [pods(giteaNamespace), pods(argocdNamespace), pods("gitea-runner")];
   const [buildkit, certManager, ceph] = [pods("buildkit"), pods("cert-manager"), pods(CEPH_NAMESPACE)];
   const dashboard = pods("kubernetes-dashboard");
+  const builders = [buildkit, runner, pods("dataops-builds"), pods("mlflow-builds")];
   const repoServer = named(argocdNamespace, "argocd-repo-server");
   const prometheus = named("monitoring", "prometheus");
   return [
@@ -83,9 +84,9 @@ export function flowsOf(topology: Topology): Flow[] {
     { name: "git-upstream", from: [repoServer], to: "internet", ports: [22, 80, 443, 5000, 9418] },
 
     { name: "image-pulls", from: "anywhere", to: pods("registry"), ports: [5000] },
-    { name: "registry", from: [dagster, buildkit, runner], to: pods("registry"), ports: [5000] },
+    { name: "registry", from: [dagster, ...builders], to: pods("registry"), ports: [5000] },
     { name: "builds", from: [runner], to: buildkit, ports: [1234] },
-    { name: "build-downloads", from: [buildkit, runner], to: "internet", ports: [80, 443] },
+    { name: "build-downloads", from: builders, to: "internet", ports: [80, 443] },
 
     { name: "cnpg-instances", from: [cnpg], to: postgres },
     { name: "cnpg-operator", from: [postgres], to: cnpg },

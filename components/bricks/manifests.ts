@@ -14,6 +14,7 @@ export interface Named {
 interface Kinds {
   ServiceAccount: types.input.core.v1.ServiceAccount;
   ConfigMap: types.input.core.v1.ConfigMap;
+  Pod: types.input.core.v1.Pod;
   Secret: types.input.core.v1.Secret;
   Service: types.input.core.v1.Service;
   Namespace: types.input.core.v1.Namespace;
@@ -36,6 +37,7 @@ const RBAC = "rbac.authorization.k8s.io";
 const API_VERSIONS: Readonly<Record<keyof Kinds, string>> = {
   ServiceAccount: "v1",
   ConfigMap: "v1",
+  Pod: "v1",
   Secret: "v1",
   Service: "v1",
   Namespace: "v1",

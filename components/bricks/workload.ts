@@ -1,4 +1,5 @@
 import type { types } from "@pulumi/kubernetes";
+import { createHash } from "node:crypto";
 import type { Check } from "../../model/checks";
 import type { KubeObject } from "../../model/kube-object";
 import { manifest, type Labels, type Named } from "./manifests";
@@ -37,6 +38,7 @@ export interface Workload extends Named {
   readonly serviceAccount?: string;
   /** Added to `app: <name>`, which selects the pods. */
   readonly labels?: Labels;
+  readonly podLabels?: Labels;
   readonly podAnnotations?: Labels;
   /** Laid over the generated container and pod. */
   readonly container?: Partial<Container>;
@@ -113,24 +115,42 @@ export function podOf(workload: Workload): PodSpec {
   };
 }
 
+/** A claim attaches to one node, so the pods that share it must be there too. */
+export function besidePodsOf(app: string): Partial<PodSpec> {
+  const sameNode = { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: { app } } };
+  return { affinity: { podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [sameNode] } } };
+}
+
+export function hashOf(content: unknown): string {
+  return createHash("sha256").update(JSON.stringify(content)).digest("hex").slice(0, 12);
+}
+
+/** A pod annotation that restarts a program when the settings that it reads once have changed. */
+export function digestOf(settings: unknown): Labels {
+  return { "nestor/settings": hashOf(settings) };
+}
+
 export function deploymentOf(workload: Workload): KubeObject {
   const { namespace, name, podAnnotations } = workload;
   const labels = { ...workload.labels, app: name };
+  const replicas = workload.replicas ?? 1;
+  const holdsClaim = Object.values(workload.mounts ?? {}).some(({ from }) => from?.persistentVolumeClaim);
   // A new pod can't start beside the old one while that holds a claim or a host port.
-  const exclusive =
-    Object.values(workload.mounts ?? {}).some(({ from }) => from?.persistentVolumeClaim) ||
-    Object.values(workload.hostPorts ?? {}).some(Boolean);
+  const exclusive = holdsClaim || Object.values(workload.hostPorts ?? {}).some(Boolean);
   return manifest(
     "Deployment",
     { namespace, name, labels },
     {
       spec: {
-        replicas: workload.replicas ?? 1,
+        replicas,
         strategy: { type: exclusive ? "Recreate" : "RollingUpdate" },
         selector: { matchLabels: { app: name } },
         template: {
-          metadata: { labels, ...(podAnnotations && { annotations: podAnnotations }) },
-          spec: podOf(workload),
+          metadata: {
+            labels: { ...workload.podLabels, ...labels },
+            ...(podAnnotations && { annotations: podAnnotations }),
+          },
+          spec: { ...(holdsClaim && replicas > 1 && besidePodsOf(name)), ...podOf(workload) },
         },
       },
     },
