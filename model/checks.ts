@@ -23,7 +23,7 @@ export type Check =
       readonly scheme: "http" | "https";
       readonly path: string;
     }
-  /** A command exits 0 on each node. */
+  /** A command, run as root, exits 0 on each node. */
   | { readonly kind: "on-nodes"; readonly description: string; readonly command: readonly string[] };
 
 export interface Verdict {

@@ -1,0 +1,61 @@
+import { conditionOf, holds, type Live } from "./live";
+
+interface ContainerStatus {
+  readonly name: string;
+  readonly ready?: boolean;
+  readonly restartCount?: number;
+  readonly state?: Partial<
+    Record<"waiting" | "running" | "terminated", { reason?: string; message?: string; exitCode?: number }>
+  >;
+}
+
+export type LivePod = Live<
+  {
+    nodeName: string;
+    hostNetwork: boolean;
+    containers: readonly { readonly ports?: readonly { readonly hostPort?: number }[] }[];
+    volumes: readonly { readonly persistentVolumeClaim?: { readonly claimName: string } }[];
+  },
+  { phase: string; containerStatuses: readonly ContainerStatus[]; initContainerStatuses: readonly ContainerStatus[] }
+>;
+
+export interface LiveEvent extends Live {
+  readonly type?: string;
+  readonly reason?: string;
+  readonly message?: string;
+  readonly lastTimestamp?: string | null;
+  readonly eventTime?: string | null;
+  readonly involvedObject: { readonly kind?: string; readonly name?: string };
+}
+
+export function isTroubled(pod: LivePod): boolean {
+  return pod.status?.phase !== "Succeeded" && !holds(pod, "Ready");
+}
+
+/** The first container that holds the pod back. */
+export function blockingContainer({ status }: LivePod): ContainerStatus | undefined {
+  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].find(
+    ({ ready, state }) => !ready && state?.terminated?.exitCode !== 0,
+  );
+}
+
+export function describePod(pod: LivePod): string {
+  const container = blockingContainer(pod);
+  const state = container?.state?.waiting ?? container?.state?.terminated;
+  const causes = container
+    ? [container.name, state?.reason ?? "not ready", state?.message]
+    : [conditionOf(pod, "PodScheduled")?.message];
+  const restarts = container?.restartCount ? ` (${container.restartCount} restarts)` : "";
+  const head = `pod ${pod.metadata.namespace}/${pod.metadata.name} is ${pod.status?.phase ?? "Pending"}`;
+  return [head, ...causes].filter(Boolean).join(": ") + restarts;
+}
+
+/** The latest distinct warnings, oldest first. */
+export function describeWarnings(events: readonly LiveEvent[], count: number): string[] {
+  const timeOf = (event: LiveEvent): string => event.lastTimestamp ?? event.eventTime ?? "";
+  const lines = events
+    .filter(({ type }) => type === "Warning")
+    .sort((a, b) => timeOf(a).localeCompare(timeOf(b)))
+    .map(({ involvedObject: { kind, name }, reason, message }) => `event on ${kind} ${name}: ${reason}: ${message}`);
+  return [...new Set(lines)].slice(-count);
+}
