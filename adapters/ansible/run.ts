@@ -1,0 +1,115 @@
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { NestorError, Unreachable } from "../../model/errors";
+import { markerOf } from "../../model/identity";
+import { renderInventory } from "../../model/inventory";
+import { shellCommand } from "../../model/shell";
+import { clusterOf } from "../credentials";
+import { readIfPresent } from "../files";
+import { readRecord } from "../identity-record";
+import { attempt, describeFailure, type Outcome, type RunOptions } from "../process";
+import { packageRoot, toolPath } from "../project";
+import { sshTarget } from "../ssh";
+import type { Stack } from "../stack";
+import { describeFailures, missedHosts, type PlayReport } from "./report";
+import { serializeVariables, settingsOf } from "./variables";
+import { withWorkspace } from "./workspace";
+
+export const ANSIBLE_FOLDER: string = path.join(packageRoot, "artifacts", "ansible");
+export const PLAYBOOK_FOLDER: string = path.join(ANSIBLE_FOLDER, "playbooks");
+
+export interface PlaybookOptions {
+  /** Passed in a private file, so they may hold secrets. Strings are never read as templates. */
+  readonly vars?: Readonly<Record<string, unknown>>;
+  /** The nodes to run on. Each must be reached by a play. */
+  readonly limit?: readonly string[];
+  /** Further arguments of ansible-playbook, such as `--tags`. */
+  readonly args?: readonly string[];
+  readonly log: (text: string) => void;
+}
+
+async function connectionOf(stack: Stack, node: string): Promise<Record<string, unknown>> {
+  try {
+    const { host, options } = await sshTarget(stack, node);
+    return { ansible_host: host, ansible_ssh_common_args: shellCommand(options) };
+  } catch (error) {
+    if (!(error instanceof Unreachable)) throw error;
+    // The node stays in its groups, and its name is never resolved to some other machine.
+    return { ansible_ssh_common_args: "-F /dev/null -o ProxyCommand=false" };
+  }
+}
+
+async function inventoryOf(stack: Stack): Promise<string> {
+  const { topology } = stack;
+  const bound = readRecord(stack)?.hosts ?? {};
+  const nodes = [...topology.nodes, ...topology.retiredNodes.filter(({ name }) => bound[name])];
+  const hosts = await Promise.all(nodes.map(async ({ name }) => [name, await connectionOf(stack, name)]));
+  return renderInventory(topology, Object.fromEntries(hosts));
+}
+
+/** A play on localhost gets this stack's cluster or none, never the current context. */
+function kubeconfigOf(stack: Stack): Promise<string> {
+  return clusterOf(stack).then(
+    ({ target }) => target.kubeconfig,
+    () => os.devNull,
+  );
+}
+
+async function environmentOf(stack: Stack, playbook: string, workspace: string): Promise<NodeJS.ProcessEnv> {
+  const inherited = Object.keys(process.env).filter((name) => /^_?ANSIBLE_/.test(name));
+  const record = readRecord(stack);
+  return {
+    ...Object.fromEntries(inherited.map((name) => [name, undefined])),
+    ANSIBLE_CONFIG: path.join(ANSIBLE_FOLDER, "ansible.cfg"),
+    ANSIBLE_SSH_EXECUTABLE: "ssh",
+    ANSIBLE_LOCAL_TEMP: path.join(workspace, "tmp"),
+    // Ansible refuses to start in any other encoding.
+    LC_ALL: process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8",
+    KUBECONFIG: await kubeconfigOf(stack),
+    EXPECTED_TARGET_KIND: stack.topology.kind,
+    EXPECTED_STACK_ID: stack.name,
+    NESTOR_MARKER: record ? markerOf(record) : stack.name,
+    NESTOR_PLAYBOOK: path.basename(playbook),
+    NESTOR_OPERATOR: `${os.userInfo().username}@${os.hostname()}`,
+    NESTOR_REPORT: path.join(workspace, "report.json"),
+  };
+}
+
+/** Runs ansible-playbook on an inventory that exists for this run alone. There is no report if no play started. */
+export function attemptPlaybook(
+  stack: Stack,
+  file: string,
+  { vars, args = [], ...options }: Pick<PlaybookOptions, "vars" | "args"> & RunOptions,
+): Promise<Outcome & { readonly report?: PlayReport }> {
+  return withWorkspace(async (workspace) => {
+    const inventory = path.join(workspace, "inventory.yaml");
+    const variables = path.join(workspace, "variables.json");
+    fs.writeFileSync(inventory, await inventoryOf(stack), { mode: 0o600 });
+    fs.writeFileSync(variables, serializeVariables({ nestor: await settingsOf(stack), ...vars }), { mode: 0o600 });
+    const outcome = await attempt(
+      toolPath("ansible-playbook", stack.root),
+      ["--inventory", inventory, "--extra-vars", `@${variables}`, file, ...args],
+      { ...options, env: { ...(await environmentOf(stack, file, workspace)), ...options.env } },
+    );
+    const report = readIfPresent(path.join(workspace, "report.json"));
+    return { ...outcome, report: report ? (JSON.parse(report) as PlayReport) : undefined };
+  });
+}
+
+/** Runs one of our playbooks, named with or without `.yaml`, or any by its absolute path. It must succeed. */
+export async function runPlaybook(stack: Stack, playbook: string, options: PlaybookOptions): Promise<PlayReport> {
+  const { vars, limit, log } = options;
+  const file = path.resolve(PLAYBOOK_FOLDER, path.extname(playbook) ? playbook : `${playbook}.yaml`);
+  const failure = (cause: string): NestorError => new NestorError(`${path.basename(file)} failed: ${cause}`);
+  // To Ansible, an empty limit means every host.
+  if (limit?.length === 0) throw failure("it was given no node to run on");
+  const args = [...(limit ? ["--limit", limit.join(",")] : []), ...(options.args ?? [])];
+  const { report, ...outcome } = await attemptPlaybook(stack, file, { vars, args, onOutput: (text) => log(text) });
+  if (outcome.exitCode !== 0 || !report) {
+    throw failure((report && describeFailures(report)) || describeFailure(outcome));
+  }
+  const missed = missedHosts(report, limit);
+  if (missed) throw failure(missed);
+  return report;
+}

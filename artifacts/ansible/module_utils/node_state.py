@@ -1,0 +1,100 @@
+"""What a node really is, read-only. Modules import it, and nestor runs it over SSH to get the same facts as JSON."""
+
+import contextlib
+import fcntl
+import glob
+import json
+import os
+import re
+import shutil
+import subprocess
+
+LOCK = "/run/lock/nestor.lock"
+BUNDLE = "/opt/nestor/bundle/kubernetes"
+# Present from the start of an init, join or reset until its end.
+UNFINISHED = "/etc/nestor/unfinished"
+# Holds the marker of the stack that put this node in a cluster.
+ORIGIN = "/etc/kubernetes/nestor-origin"
+# One file for each service whose new configuration is written but not yet in force.
+UNAPPLIED = "/run/nestor-unapplied"
+SERVICES = ("containerd", "kubelet", "keepalived", "nestor-bridge", "etcd-snapshot.timer")
+ROUTE_PROTOCOL = "177"
+
+
+def read(path):
+    try:
+        with open(path, encoding="utf-8") as file:
+            return file.read()
+    except FileNotFoundError:
+        return ""
+
+
+def output(*argv):
+    if not shutil.which(argv[0]):
+        return ""
+    return subprocess.run(argv, capture_output=True, text=True, check=False).stdout
+
+
+def first_match(pattern, text):
+    match = re.search(pattern, text, re.MULTILINE)
+    return match.group(1) if match else ""
+
+
+@contextlib.contextmanager
+def node_lock():
+    """One change at a time. Work that outlived its SSH session still holds this, so the next run waits for it."""
+    descriptor = os.open(LOCK, os.O_CREAT | os.O_RDONLY, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def is_member():
+    return os.path.exists("/etc/kubernetes/kubelet.conf") and not os.path.exists(UNFINISHED)
+
+
+def holds_control_plane():
+    return os.path.exists("/etc/kubernetes/manifests/kube-apiserver.yaml") or os.path.isdir("/var/lib/etcd/member")
+
+
+def running_services():
+    states = output("systemctl", "is-active", *SERVICES).split()
+    return [
+        name
+        for name, state in zip(SERVICES, states)
+        if state == "active" and not os.path.exists(os.path.join(UNAPPLIED, name))
+    ]
+
+
+def bridge_routes():
+    routes = json.loads(output("ip", "-json", "route", "show", "proto", ROUTE_PROTOCOL) or "[]")
+    return {route["dst"]: route.get("gateway", "") for route in routes}
+
+
+def node_state():
+    balancer = read("/etc/keepalived/keepalived.conf")
+    return {
+        "member": is_member(),
+        "control": holds_control_plane(),
+        "unfinished": read(UNFINISHED).strip(),
+        "origin": read(ORIGIN).strip(),
+        "authority": read("/etc/kubernetes/pki/ca.crt"),
+        "container": output("systemd-detect-virt", "--container").strip() not in ("", "none"),
+        "architecture": {"x86_64": "amd64", "aarch64": "arm64"}.get(os.uname().machine, os.uname().machine),
+        "kubeletVersion": first_match(r"v(\d+\.\d+\.\d+)", output("kubelet", "--version")),
+        "containerdMajor": int(first_match(r" v?(\d+)\.\d+", output("containerd", "--version")) or 0),
+        "running": running_services(),
+        "apiAddress": first_match(r"^([\d.]+)\s.*\bcluster-api\b", read("/etc/hosts")),
+        "balancer": first_match(r"^# nestor: (.*)$", balancer),
+        "podSubnet": first_match(r'"subnet": "(.*?)"', read("/etc/cni/net.d/10-nestor-bridge.conflist")),
+        "routes": bridge_routes(),
+        "snapshots": len(glob.glob("/var/lib/etcd-backups/etcd-*.db")),
+        "bundles": {path.split("/")[-2]: json.loads(read(path)) for path in glob.glob(BUNDLE + "/*/images.json")},
+    }
+
+
+if __name__ == "__main__":
+    with node_lock():
+        print(json.dumps(node_state()))
