@@ -1,9 +1,10 @@
+import { readdirSync } from "node:fs";
 import path from "node:path";
 import { run } from "../../adapters/process";
 import { packageRoot } from "../../adapters/project";
 import { NestorError } from "../../model/errors";
 import { installSystemPackages } from "./apt";
-import { buildOnce } from "./cache";
+import { buildOnce, exclusively } from "./cache";
 import { condaEnvironment } from "./conda";
 import { commandProvider, engine, kubernetesProvider, languageHost } from "./pulumi";
 import { findOnPath } from "./search-path";
@@ -80,8 +81,33 @@ export const RUN_TOOLS = {
   lima,
 } satisfies Record<string, Tool>;
 
+/** Unpacked, not installed: the package would start a registry that listens on every address. */
+const testRegistry: Tool = {
+  pins: () => null,
+  async obtain(progress) {
+    const folder = await buildOnce({ name: "docker-registry", pins: null }, progress, async (target) => {
+      progress("docker-registry: unpacking Debian's package");
+      const download = (): Promise<string> => run("apt-get", ["download", "docker-registry"], { cwd: target });
+      await download().catch(() => exclusively("apt", () => run("apt-get", ["update"])).then(download));
+      await run("dpkg-deb", ["--extract", ...readdirSync(target), "."], { cwd: target });
+    });
+    return { origin: "from Debian", links: linksInto(path.join(folder, "usr", "bin"), ["docker-registry"]) };
+  },
+};
+
+/** Servers that the tests start on loopback. */
+export const TEST_TOOLS = {
+  "api-server": fromConda(
+    "api-server",
+    ["kubernetes-server=1.34.3", "etcd=3.4.16"],
+    ["etcd", "kube-apiserver", "kube-controller-manager"],
+  ),
+  "docker-registry": testRegistry,
+} satisfies Record<string, Tool>;
+
 export const TOOLS = {
   ...RUN_TOOLS,
+  ...TEST_TOOLS,
   shellcheck: fromConda("shellcheck", ["shellcheck=0.11.0"]),
   ruff: fromConda("ruff", ["ruff=0.16.9"]),
   "ansible-lint": ansibleLint,
