@@ -14,11 +14,11 @@ import { requestUrl } from "../../adapters/node-urls";
 import { lastLines } from "../../adapters/process";
 import { packageRoot, toolPath } from "../../adapters/project";
 import type { Stack } from "../../adapters/stack";
+import { holds, type Live } from "../../model/health/live";
 import type { ObjectRef } from "../../model/kube-object";
 import { ensureTools } from "../../tools/setup";
 
 const SHARED_CRDS = path.resolve(packageRoot, "..", "shared", "crds");
-const ESTABLISHED = '.status.conditions[?(@.type=="Established")].status';
 const START_SECONDS = 150;
 
 /** Tests that call `loadCrds` skip without it. */
@@ -95,8 +95,10 @@ export class ApiServer {
     await this.apply(...crds);
     const names = crds.map(({ metadata }) => `crd/${metadata.name}`);
     // `kubectl wait` fails on a CRD that has no conditions yet.
-    const query = ["get", ...names, "--no-headers", "-o", `custom-columns=A:${ESTABLISHED}`];
-    while (!/^(True\s*)+$/.test(await this.kubectl.run(query))) await sleep(200);
+    for (; ; await sleep(200)) {
+      const found = JSON.parse(await this.kubectl.run(["get", ...names, "-o", "json"]));
+      if ((found.items ?? [found]).every((crd: Live) => holds(crd, "Established"))) return;
+    }
   }
 
   /** Makes this the stack's cluster: an identity record with its fingerprint and no hosts, and its credentials. */
