@@ -1,0 +1,99 @@
+import { NestorError, Unreachable } from "../../model/errors";
+import { reservedAddress } from "../../model/sandbox-subnet";
+import { readRecord, updateRecord } from "../identity-record";
+import type { Driver, Provisioner } from "../machines/driver";
+import type { Stack } from "../stack";
+import { addressOf, readAddresses, type Addresses } from "./addresses";
+import {
+  listMachines,
+  prepareSandbox,
+  removeMachine,
+  removeSandbox,
+  startMachine,
+  statusOf,
+  stopMachine,
+} from "./machines";
+import { isLinked } from "./network";
+import { NODE_USER } from "./node-files";
+import { sandboxOf, type Sandbox } from "./places";
+import { requireRoot, requireSandboxHost } from "./prerequisites";
+
+function existingSandbox(stack: Stack): Sandbox | undefined {
+  const record = readRecord(stack);
+  return record && sandboxOf(record.id);
+}
+
+function addressesOf(stack: Stack): Addresses | undefined {
+  const sandbox = existingSandbox(stack);
+  return sandbox && readAddresses(sandbox);
+}
+
+async function prepared(stack: Stack, extraNodes: readonly string[]): Promise<[Sandbox, Addresses]> {
+  await requireSandboxHost();
+  const sandbox = existingSandbox(stack) ?? sandboxOf((await updateRecord(stack)).id);
+  const { nodes, network } = stack.topology;
+  const names = [...nodes.map(({ name }) => name), ...extraNodes];
+  return [sandbox, await prepareSandbox(sandbox, names, [network.podCidr, network.serviceCidr])];
+}
+
+async function ifCreated(stack: Stack, change: (sandbox: Sandbox) => Promise<void>): Promise<void> {
+  const sandbox = existingSandbox(stack);
+  if (!sandbox) return;
+  requireRoot();
+  await change(sandbox);
+}
+
+const provisioner: Provisioner = {
+  async list(stack) {
+    const sandbox = existingSandbox(stack);
+    return sandbox ? listMachines(sandbox) : [];
+  },
+  async prepare(stack) {
+    await prepared(stack, []);
+  },
+  async start(stack, { name, disks, resources }) {
+    const [sandbox, addresses] = await prepared(stack, [name]);
+    const materials = await (await import("../../tools/bundle")).nodeMaterials();
+    await startMachine(sandbox, { name, disks, memoryBytes: resources.memoryBytes }, addresses, materials);
+  },
+  stop: (stack, node) => ifCreated(stack, (sandbox) => stopMachine(sandbox, node)),
+  remove: (stack, node) => ifCreated(stack, (sandbox) => removeMachine(sandbox, node)),
+  removeAll: (stack) => ifCreated(stack, removeSandbox),
+};
+
+export const sandboxDriver: Driver = {
+  provisioner,
+
+  async sshRoute(stack, node) {
+    const sandbox = existingSandbox(stack);
+    const host = addressOf(addressesOf(stack), node);
+    const status = sandbox && (await statusOf(sandbox, node));
+    const remedy = `Run \`nestor up -s ${stack.name}\`.`;
+    if (!sandbox || !host || !status) throw new Unreachable(`The node ${node} does not exist. ${remedy}`);
+    if (status !== "running") throw new Unreachable(`The node ${node} is ${status}. ${remedy}`);
+    // With no link, the default route would carry the connection to whoever has that address.
+    if (!isLinked(sandbox)) throw new Unreachable(`This machine has no link to the node ${node}. ${remedy}`);
+    return { host, port: 22, user: NODE_USER.name, key: sandbox.clientKey, configFile: "/dev/null" };
+  },
+
+  async clusterAddress(stack, node, reported) {
+    const address = addressOf(addressesOf(stack), node);
+    if (address && reported.includes(address)) return address;
+    throw new NestorError(
+      `The node ${node} has ${reported.join(", ") || "no address"} in place of ${address ?? "its own"}. ` +
+        `Power it off and run \`nestor up -s ${stack.name}\`.`,
+    );
+  },
+
+  async virtualAddress(stack) {
+    const { balancer } = stack.topology.network;
+    const subnet = balancer && addressesOf(stack)?.subnet;
+    return subnet ? reservedAddress(subnet, "virtual") : undefined;
+  },
+
+  async reach(stack, target) {
+    const sandbox = existingSandbox(stack);
+    if (sandbox && isLinked(sandbox)) return target;
+    throw new Unreachable(`This machine has no link to the sandbox. Run \`nestor up -s ${stack.name}\`.`);
+  },
+};

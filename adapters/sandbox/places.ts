@@ -1,0 +1,52 @@
+import fs from "node:fs";
+import { homedir } from "node:os";
+import path from "node:path";
+
+/** Machine-wide and emptied by a reboot, like the processes and namespaces that it describes. */
+export const RUNTIME_ROOT = "/run/nestor";
+
+export function stateRoot(): string {
+  return path.join(process.env.XDG_STATE_HOME || path.join(homedir(), ".local", "state"), "nestor", "sandboxes");
+}
+
+/** Every name on the host that a sandbox uses. All come from its id, so none can be another's. */
+export interface Sandbox {
+  readonly id: string;
+  readonly folder: string;
+  readonly runtimeFolder: string;
+  readonly clientKey: string;
+  /** The network namespace that holds the bridge. */
+  readonly namespace: string;
+  /** Our end of the link to that namespace. An interface's name has 15 characters at most. */
+  readonly link: string;
+}
+
+export function sandboxOf(id: string): Sandbox {
+  const folder = path.join(stateRoot(), id);
+  return {
+    id,
+    folder,
+    runtimeFolder: path.join(RUNTIME_ROOT, id),
+    clientKey: path.join(folder, "id_ed25519"),
+    namespace: `nestor-${id}`,
+    link: `nst${id.slice(0, 12)}`,
+  };
+}
+
+export function nodeFolder(sandbox: Sandbox, node: string): string {
+  return path.join(sandbox.folder, "nodes", node);
+}
+
+/** Also the name of the node's cgroups. */
+export function containerName(sandbox: Sandbox, node: string): string {
+  return `nestor-${sandbox.id}-${node}`;
+}
+
+export function entriesOf(folder: string): string[] {
+  try {
+    return fs.readdirSync(folder).sort();
+  } catch (error) {
+    if (["ENOENT", "ENOTDIR"].includes((error as NodeJS.ErrnoException).code ?? "")) return [];
+    throw error;
+  }
+}

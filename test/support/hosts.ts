@@ -1,0 +1,75 @@
+import { randomBytes } from "node:crypto";
+import { run } from "../../adapters/process";
+import { removeSandbox, prepareSandbox, startMachine, stopMachine } from "../../adapters/sandbox/machines";
+import { runc } from "../../adapters/sandbox/container";
+import { NODE_USER } from "../../adapters/sandbox/node-files";
+import { sandboxOf } from "../../adapters/sandbox/places";
+import { reservedAddress } from "../../model/sandbox-subnet";
+import type { Disk } from "../../model/topology/types";
+import { nodeMaterials } from "../../tools/bundle";
+import { allFinished } from "../../tools/setup/cache";
+
+export interface HostsOptions {
+  /** Makes `host` reachable only from the other hosts, such as `bastion`. */
+  readonly behindBastion?: { readonly host: string; readonly bastion: string };
+  readonly disks?: Readonly<Record<string, readonly Disk[]>>;
+}
+
+export interface Hosts {
+  readonly addresses: Readonly<Record<string, string>>;
+  /** Has passwordless sudo. */
+  readonly user: string;
+  /** The path of the private key. */
+  readonly key: string;
+  /** `user@address`, when a host is behind one. */
+  readonly bastion?: string;
+  /** A free address on the hosts' network, for a VIP. */
+  readonly spareAddress: string;
+  /** Runs a command as root without SSH, as on a console. Returns its stdout. */
+  exec(host: string, command: readonly string[]): Promise<string>;
+  powerOff(host: string): Promise<void>;
+  powerOn(host: string): Promise<void>;
+  /** Removes the hosts and their network. */
+  stop(): Promise<void>;
+}
+
+const DEFAULT_CLUSTER_RANGES = ["10.244.0.0/16", "10.96.0.0/12"];
+const MEMORY_BYTES = 8 * 2 ** 30;
+
+/** Starts sandbox nodes that no stack knows, as the servers of an `existing` driver. A count names them host1, host2… */
+export async function startHosts(which: number | readonly string[], options: HostsOptions = {}): Promise<Hosts> {
+  const names = typeof which === "number" ? Array.from({ length: which }, (_, index) => `host${index + 1}`) : which;
+  const sandbox = sandboxOf(randomBytes(8).toString("hex"));
+  const materials = await nodeMaterials();
+  const stop = (): Promise<void> => removeSandbox(sandbox);
+  try {
+    const network = await prepareSandbox(sandbox, names, DEFAULT_CLUSTER_RANGES);
+    const { behindBastion, disks } = options;
+    const barrier = (action: string, host: string): Promise<string> =>
+      run("ip", ["-netns", sandbox.namespace, "route", action, "prohibit", `${network.nodes[host]}/32`]);
+    const start = (name: string): Promise<void> =>
+      startMachine(sandbox, { name, memoryBytes: MEMORY_BYTES, disks: disks?.[name] ?? [] }, network, materials);
+
+    await allFinished(names.map(start));
+    if (behindBastion) await barrier("add", behindBastion.host);
+    return {
+      addresses: network.nodes,
+      user: NODE_USER.name,
+      key: sandbox.clientKey,
+      bastion: behindBastion && `${NODE_USER.name}@${network.nodes[behindBastion.bastion]}`,
+      spareAddress: reservedAddress(network.subnet, "virtual"),
+      exec: (host, command) => runc(sandbox, host, ["exec"], ...command),
+      powerOff: (host) => stopMachine(sandbox, host),
+      async powerOn(host) {
+        const hidden = host === behindBastion?.host;
+        if (hidden) await barrier("delete", host);
+        await start(host);
+        if (hidden) await barrier("add", host);
+      },
+      stop,
+    };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

@@ -1,0 +1,86 @@
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { buffer } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { pack, type Header, type Pack } from "tar-stream";
+
+export type Entry =
+  | { readonly copyOf: string }
+  | { readonly text: string }
+  | { readonly linkTo: string }
+  | { readonly folderMode: number; readonly owner?: number };
+
+/** Entries by their absolute path in the image. */
+export type Layer = Readonly<Record<string, Entry>>;
+
+export interface ImageConfig {
+  readonly Entrypoint?: readonly string[];
+  readonly Cmd?: readonly string[];
+  readonly User?: string;
+  readonly Env?: readonly string[];
+  readonly WorkingDir?: string;
+}
+
+export interface Image {
+  readonly reference: string;
+  readonly layers: readonly Layer[];
+  readonly config: ImageConfig;
+}
+
+const SEARCH_PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/** The same files give the same layer, which a node then unpacks once. */
+const mtime = new Date(0);
+
+function withParents(layer: Layer): [string, Entry][] {
+  const entries = new Map(Object.entries(layer));
+  for (const file of entries.keys()) {
+    const parent = path.posix.dirname(file);
+    if (parent !== "/" && !entries.has(parent)) entries.set(parent, { folderMode: 0o755 });
+  }
+  return [...entries].sort(([one], [other]) => (one < other ? -1 : 1));
+}
+
+async function addEntry(tar: Pack, file: string, entry: Entry): Promise<void> {
+  const header: Partial<Header> & { name: string } = { name: file.slice(1), mode: 0o755, mtime };
+  if ("copyOf" in entry) tar.entry(header, await fs.promises.readFile(entry.copyOf));
+  else if ("text" in entry) tar.entry({ ...header, mode: entry.text.startsWith("#!") ? 0o755 : 0o644 }, entry.text);
+  else if ("linkTo" in entry) tar.entry({ ...header, type: "symlink", linkname: entry.linkTo });
+  else
+    tar.entry({ ...header, type: "directory", mode: entry.folderMode, uid: entry.owner ?? 0, gid: entry.owner ?? 0 });
+}
+
+async function packLayer(layer: Layer): Promise<Buffer> {
+  const tar = pack();
+  for (const [file, entry] of withParents(layer)) await addEntry(tar, file, entry);
+  tar.finalize();
+  return buffer(tar);
+}
+
+/** Writes the images as `docker save` would, which is what `ctr images import` reads. */
+export async function writeImageArchive(file: string, images: readonly Image[]): Promise<void> {
+  const tar = pack();
+  const stored = new Set<string>();
+  const store = (content: Buffer): string => {
+    const digest = createHash("sha256").update(content).digest("hex");
+    if (!stored.has(digest)) tar.entry({ name: digest, mtime }, content);
+    stored.add(digest);
+    return digest;
+  };
+  const manifest = [];
+  for (const { reference, layers, config } of images) {
+    const digests: string[] = [];
+    for (const layer of layers) digests.push(store(await packLayer(layer)));
+    const description = {
+      architecture: process.arch === "x64" ? "amd64" : process.arch,
+      os: "linux",
+      config: { ...config, Env: [SEARCH_PATH, ...(config.Env ?? [])], Labels: { "nestor.stands-in-for": reference } },
+      rootfs: { type: "layers", diff_ids: digests.map((digest) => `sha256:${digest}`) },
+    };
+    manifest.push({ RepoTags: [reference], Layers: digests, Config: store(Buffer.from(JSON.stringify(description))) });
+  }
+  tar.entry({ name: "manifest.json", mtime }, JSON.stringify(manifest));
+  tar.finalize();
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  await pipeline(tar, fs.createWriteStream(file));
+}

@@ -1,0 +1,74 @@
+import path from "node:path";
+import { stringify } from "yaml";
+import type { ImageId } from "../../model/images";
+import type { Progress } from "../setup/cache";
+import { condaEnvironment } from "../setup/conda";
+import { goEntry, goProgram, type GoProgram } from "../setup/go";
+import type { Debian } from "./debian";
+import type { ImageConfig, Layer } from "./image-archive";
+import { accounts, programs } from "./layers";
+
+/** How to make a stand-in for an upstream image, with its paths, user and entry point. It goes on top of busybox. */
+export interface Recipe {
+  /** What decides the content, besides this code and Debian. */
+  readonly pins?: () => unknown;
+  readonly layer?: (debian: Debian, progress: Progress) => Promise<Layer>;
+  readonly config: ImageConfig;
+}
+
+function fromGo(name: GoProgram, target: string, config: ImageConfig): Recipe {
+  return {
+    pins: () => goEntry(name),
+    layer: async (_, progress) => ({ [target]: { copyOf: await goProgram(name, progress) } }),
+    config,
+  };
+}
+
+const REGISTRY_SETTINGS = "/etc/distribution/config.yml";
+
+export const RECIPES: Partial<Record<ImageId, Recipe>> = {
+  busybox: { config: { Cmd: ["sh"] } },
+
+  "local-path-provisioner": fromGo("local-path-provisioner", "/usr/bin/local-path-provisioner", {
+    Cmd: ["local-path-provisioner"],
+  }),
+
+  "metrics-server": fromGo("metrics-server", "/metrics-server", { Entrypoint: ["/metrics-server"], User: "65534" }),
+
+  mailpit: fromGo("mailpit", "/mailpit", { Entrypoint: ["/mailpit"] }),
+
+  registry: {
+    layer: async (debian) => ({
+      ...(await programs(debian, { "/bin/registry": path.join(debian.extras, "usr/bin/docker-registry") })),
+      "/var/lib/registry": { folderMode: 0o755 },
+      [REGISTRY_SETTINGS]: {
+        text: stringify({
+          version: 0.1,
+          storage: { delete: { enabled: true }, filesystem: { rootdirectory: "/var/lib/registry" } },
+          http: { addr: ":5000" },
+        }),
+      },
+    }),
+    config: { Entrypoint: ["/bin/registry", "serve"], Cmd: [REGISTRY_SETTINGS] },
+  },
+
+  seaweedfs: {
+    async layer(debian, progress) {
+      const prefix = await condaEnvironment("seaweedfs", ["seaweedfs=4.18"], progress);
+      return {
+        ...(await programs(debian, { "/usr/bin/weed": path.join(prefix, "bin/weed") })),
+        ...accounts({ name: "seaweed", id: 1000, home: "/data" }),
+      };
+    },
+    config: { Entrypoint: ["/usr/bin/weed", "-logtostderr=true"], WorkingDir: "/data" },
+  },
+
+  node: {
+    pins: () => process.version,
+    layer: async (debian) => ({
+      ...(await programs(debian, { "/usr/local/bin/node": process.execPath })),
+      ...accounts({ name: "node", id: 1000, home: "/home/node" }),
+    }),
+    config: { Cmd: ["node"] },
+  },
+};
