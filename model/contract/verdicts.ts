@@ -32,6 +32,8 @@ export interface Finding extends Judgement {
   readonly port: number;
   readonly protocol: Protocol;
   readonly route: Route;
+  /** A ready pod is behind its Service, so it answers in the cluster and through a port forward. */
+  readonly served: boolean;
   readonly annotations: Readonly<Record<string, string>>;
 }
 
@@ -108,12 +110,15 @@ function judge(endpoint: Endpoint, observation: Observation): Judgement {
 
 function findingOf(endpoint: Endpoint, observation: Observation): Finding {
   const { id, title, purpose, layer, auth, namespace, service, port, protocol, route } = endpoint;
+  const live = findService(observation, namespace, service);
+  const served =
+    live?.spec.ports?.some((it) => it.port === port) === true && readyBackends(observation, live).length > 0;
   const annotations = {
-    ...annotationsOf(findService(observation, namespace, service)),
+    ...annotationsOf(live),
     ...annotationsOf(findService(observation, namespace, nodePortServiceOf(endpoint))),
   };
   const facts = { id, title, purpose, layer, auth, namespace, service, port, protocol, route };
-  return { ...facts, annotations, ...judge(endpoint, observation) };
+  return { ...facts, served, annotations, ...judge(endpoint, observation) };
 }
 
 function guessProtocol({ appProtocol, name, port }: LivePort): Protocol {
@@ -136,6 +141,7 @@ function strangerOf(service: LiveService, observation: Observation): Finding {
     port: port.port,
     protocol: guessProtocol(port),
     route: "nodeport",
+    served,
     annotations,
     verdict: "extra",
     detail: `A ${service.spec.type} Service that the contract does not expose.${served ? "" : " No ready pod is behind it."}`,

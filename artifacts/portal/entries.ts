@@ -1,0 +1,96 @@
+import { isFault } from "../../model/contract/verdicts";
+import { html, type Markup } from "./html";
+import { endpointIcon, icon } from "./icons";
+import type { Entry } from "./report";
+
+/** A UI that a browser can open gets a card. All else gets a row. */
+export function isCard({ route, protocol }: Entry): boolean {
+  return route !== "internal" && protocol !== "tcp";
+}
+
+export function badge(verdict: Entry["verdict"]): Markup {
+  return html`<span class="badge ${verdict}">${icon(verdict)}${verdict}</span>`;
+}
+
+export function copyable(text: string, what: string): Markup {
+  return html`<div class="copyable">
+    <code>${text}</code>
+    <button type="button" class="scripted" data-copy aria-label="Copy ${what}" title="Copy">
+      ${icon("copy")}${icon("match")}
+    </button>
+  </div>`;
+}
+
+function login({ credential, login }: Entry): Markup {
+  if (login) return html`User <strong>${login}</strong>`;
+  if (credential === "token") return html`Log in with a token`;
+  if (credential === "bucket keys") return html`S3 keys, one pair per consumer`;
+  return credential ? html`No login` : html`Login unknown`;
+}
+
+function access(entry: Entry): Markup {
+  const { secretCommand, credential, title } = entry;
+  if (!secretCommand) return html`<p class="login">${login(entry)}</p>`;
+  return html`<details id="secret-${entry.id}" class="login">
+    <summary><span>${login(entry)}</span><span class="toggle">Get the ${credential}</span></summary>
+    ${copyable(secretCommand, `the command that prints the ${credential} of ${title}`)}
+  </details>`;
+}
+
+function annotations({ id, annotations }: Entry): Markup | false {
+  const pairs = Object.entries(annotations);
+  return (
+    pairs.length > 0 &&
+    html`<details id="notes-${id}" class="notes">
+      <summary><span class="toggle">Annotations (${pairs.length})</span></summary>
+      <dl>
+        ${pairs.map(
+          ([key, value]) =>
+            html`<dt>${key}</dt>
+              <dd>${value}</dd>`,
+        )}
+      </dl>
+    </details>`
+  );
+}
+
+function finding(entry: Entry): Markup | false {
+  return (isFault(entry) || entry.verdict === "extra") && html`<p class="finding">${entry.detail}</p>`;
+}
+
+function item(entry: Entry, shape: "card" | "row", content: Markup): Markup {
+  const { id, title, purpose, namespace, service, layer, verdict } = entry;
+  const words = [id, title, purpose, namespace, service, layer, verdict].join(" ").toLowerCase();
+  return html`<li id="${id}" class="${shape} ${verdict}" data-verdict="${verdict}" data-words="${words}">
+    ${content}${finding(entry)}${access(entry)}${annotations(entry)}
+  </li>`;
+}
+
+export function card(entry: Entry): Markup {
+  const { id, title, purpose, verdict, url, route } = entry;
+  const name = url ? html`<a href="${url}" data-route="${route}" aria-describedby="url-${id}">${title}</a>` : title;
+  return item(
+    entry,
+    "card",
+    html`<div class="face">
+      <span class="tile">${endpointIcon(id)}</span>
+      <h3>${name}</h3>
+      ${badge(verdict)}
+      <p class="purpose">${purpose}</p>
+      ${url && html`<p class="url" id="url-${id}"><span>${url}</span>${icon("open")}</p>`}
+    </div>`,
+  );
+}
+
+export function row(entry: Entry): Markup {
+  const { title, purpose, verdict, url, clusterUrl } = entry;
+  return item(
+    entry,
+    "row",
+    html`<div class="name">
+        <h3>${title}</h3>
+        <p class="purpose">${purpose}</p>
+      </div>
+      ${copyable((url ?? clusterUrl).replace("tcp://", ""), `the address of ${title}`)} ${badge(verdict)}`,
+  );
+}

@@ -1,0 +1,42 @@
+import { loginHintOf, type LoginHint } from "../../model/contract/login";
+import { clusterHostOf, urlOf } from "../../model/contract/names";
+import { nodeStates, type NodeState, type Observation } from "../../model/contract/observation";
+import { judgeEndpoints, type Finding } from "../../model/contract/verdicts";
+import type { PortalSettings } from "./settings";
+
+export interface Entry extends Omit<Finding, "auth" | "door" | "served">, LoginHint {
+  /** From outside the cluster. Null unless a ready pod is behind it. */
+  readonly url: string | null;
+  readonly clusterUrl: string;
+}
+
+/** The page's content, and the JSON document. */
+export interface Report {
+  readonly stack: string;
+  readonly contractVersion: string;
+  readonly readAt: string;
+  readonly nodes: readonly NodeState[];
+  readonly endpoints: readonly Entry[];
+}
+
+function entryOf(finding: Finding, { stack, accessHost }: PortalSettings): Entry {
+  const { id, title, purpose, layer, namespace, service, port, protocol, route, verdict, detail, door } = finding;
+  const host = accessHost ?? door?.hosts[0];
+  return {
+    ...{ id, title, purpose, layer, namespace, service, port, protocol, route, verdict, detail },
+    url: door && host ? urlOf(protocol, { host, port: door.port }) : null,
+    clusterUrl: urlOf(protocol, { host: clusterHostOf(finding), port }),
+    ...loginHintOf(finding, stack),
+    annotations: finding.annotations,
+  };
+}
+
+export function reportOf(settings: PortalSettings, observation: Observation, now: Date): Report {
+  return {
+    stack: settings.stack,
+    contractVersion: settings.contractVersion,
+    readAt: now.toISOString(),
+    nodes: nodeStates(observation),
+    endpoints: judgeEndpoints(settings.endpoints, observation).map((finding) => entryOf(finding, settings)),
+  };
+}

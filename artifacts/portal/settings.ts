@@ -1,0 +1,13 @@
+import type { Endpoint } from "../../model/contract/types";
+import type { Kind } from "../../model/topology/types";
+
+export const SETTINGS_FILE = "settings.json";
+
+/** What the topology wants. The portal reads the rest from the cluster. */
+export interface PortalSettings {
+  readonly stack: string;
+  readonly kind: Kind;
+  readonly contractVersion: string;
+  readonly accessHost?: string;
+  readonly endpoints: readonly Endpoint[];
+}

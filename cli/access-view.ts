@@ -1,0 +1,84 @@
+import Table from "cli-table3";
+import colors from "picocolors";
+import { listed, needsForward, type Access, type Secret } from "../adapters/access";
+import { clusterHostOf } from "../model/contract";
+import { loginHintOf } from "../model/contract/login";
+import { isFault } from "../model/contract/verdicts";
+
+export type Secrets = ReadonlyMap<string, Secret | undefined>;
+
+const PAINT = {
+  match: colors.green,
+  drift: colors.yellow,
+  missing: colors.red,
+  extra: colors.magenta,
+  undeclared: colors.dim,
+};
+
+function columns(rows: readonly string[][]): string {
+  const borders = ["top", "bottom", "mid"].flatMap((edge) => [edge, `${edge}-mid`, `${edge}-left`, `${edge}-right`]);
+  const chars = Object.fromEntries(
+    [...borders, "left", "right", "left-mid", "right-mid", "middle"].map((name) => [name, ""]),
+  );
+  const table = new Table({ chars, style: { "padding-left": 0, "padding-right": 2, head: [], border: [] } });
+  table.push(...rows);
+  return table.toString().replace(/ +$/gm, "");
+}
+
+function place(endpoint: Access): string {
+  if (endpoint.address) return listed(endpoint).url ?? "";
+  return endpoint.served ? colors.dim(`${clusterHostOf(endpoint)}:${endpoint.port}`) : "-";
+}
+
+function login(endpoint: Access, stack: string): string {
+  const hint = loginHintOf(endpoint, stack);
+  return hint.login ?? hint.credential ?? "unknown";
+}
+
+function secretRows(secrets: Secrets): string[][] {
+  return [...secrets].map(([id, secret]) => [
+    id,
+    secret?.login ?? "",
+    secret?.value ?? colors.red("not in the cluster"),
+  ]);
+}
+
+function advice(stack: string, endpoints: readonly Access[], secrets: Secrets | undefined): string[] {
+  const hints: [boolean, string][] = [
+    [endpoints.some(isFault), `To mend: nestor up -s ${stack}`],
+    [
+      !secrets && endpoints.some((endpoint) => loginHintOf(endpoint, stack).secretCommand),
+      `To see passwords: nestor access -s ${stack} --passwords`,
+    ],
+    [endpoints.some(needsForward), `To reach the rest from this machine: nestor access -s ${stack} --forward`],
+  ];
+  return hints.filter(([applies]) => applies).map(([, hint]) => colors.dim(hint));
+}
+
+export function accessText(stack: string, endpoints: readonly Access[], secrets?: Secrets): string {
+  if (endpoints.length === 0)
+    return `The stack ${stack} has no endpoint. Add a layer, such as portal, to its topology.`;
+  const rows = endpoints.map((endpoint, index) => [
+    index > 0 && endpoint.layer === endpoints[index - 1]?.layer ? "" : (endpoint.layer ?? "other"),
+    endpoint.id,
+    PAINT[endpoint.verdict](endpoint.verdict),
+    place(endpoint),
+    login(endpoint, stack),
+  ]);
+  const remarks = endpoints.flatMap(({ id, verdict, detail, silent }) => [
+    ...(verdict === "match" ? [] : [`${id}: ${detail}`]),
+    ...(silent ? [`${id}: Its port does not answer from this machine.`] : []),
+  ]);
+  const heading = (...names: string[]): string[] => names.map(colors.bold);
+  return [
+    columns([heading("LAYER", "ENDPOINT", "VERDICT", "ADDRESS", "LOGIN"), ...rows]),
+    secrets &&
+      (secrets.size > 0
+        ? columns([heading("ENDPOINT", "LOGIN", "SECRET"), ...secretRows(secrets)])
+        : "No endpoint has a password."),
+    remarks.join("\n"),
+    advice(stack, endpoints, secrets).join("\n"),
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}

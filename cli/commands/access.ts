@@ -1,0 +1,49 @@
+import { listed, needsForward, readAccess, readSecret, type Access } from "../../adapters/access";
+import { clusterOf } from "../../adapters/credentials";
+import { writeDeveloperEnv } from "../../adapters/developer-env";
+import type { Kubectl } from "../../adapters/kubectl";
+import { PortForwards } from "../../adapters/port-forwards";
+import { UsageError } from "../../model/errors";
+import { accessText, type Secrets } from "../access-view";
+import type { CommandRunner } from "../command";
+
+function choose(endpoints: readonly Access[], ids: readonly string[]): readonly Access[] {
+  const known = endpoints.map(({ id }) => id);
+  const unknown = ids.find((id) => !known.includes(id));
+  if (unknown) throw new UsageError(`This stack has no endpoint ${unknown}. It has: ${known.join(", ") || "none"}.`);
+  return ids.length > 0 ? endpoints.filter(({ id }) => ids.includes(id)) : endpoints;
+}
+
+async function secretsOf(kubectl: Kubectl, endpoints: readonly Access[]): Promise<Secrets> {
+  const guarded = endpoints.filter(({ auth }) => auth?.kind === "password" || auth?.kind === "token");
+  return new Map(await Promise.all(guarded.map(async (it) => [it.id, await readSecret(kubectl, it)] as const)));
+}
+
+async function forwarded(forwards: PortForwards, endpoint: Access): Promise<Access> {
+  return needsForward(endpoint) ? { ...endpoint, address: await forwards.open(endpoint), silent: false } : endpoint;
+}
+
+export const run: CommandRunner = async (invocation) => {
+  const { passwords, json, forward, envFile } = invocation.options;
+  if (passwords && json)
+    throw new UsageError("JSON output never holds a secret. Give --passwords or --json, not both.");
+  const stack = await invocation.stack();
+  const kubectl = await clusterOf(stack);
+  const found = choose(await readAccess(stack, kubectl, { verify: true }), invocation.args);
+  const secrets = passwords ? await secretsOf(kubectl, found) : undefined;
+
+  const forwards = forward && found.some(needsForward) ? new PortForwards(kubectl) : undefined;
+  try {
+    const endpoints = forwards ? await Promise.all(found.map((endpoint) => forwarded(forwards, endpoint))) : found;
+    if (typeof envFile === "string") {
+      const inside = await writeDeveloperEnv(stack, kubectl, endpoints, envFile);
+      const caveat = ` Its addresses for ${inside.join(", ")} work in the cluster only; --forward gives local ones.`;
+      console.error(`Wrote ${envFile}.${inside.length > 0 ? caveat : ""}`);
+    }
+    invocation.report({ endpoints: endpoints.map(listed) }, () => accessText(stack.name, endpoints, secrets));
+    if (forward) console.error(forwards ? "\nForwarding. Ctrl-C ends it." : "\nNothing needs a forward.");
+    await forwards?.ended;
+  } finally {
+    forwards?.close();
+  }
+};
