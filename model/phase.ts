@@ -16,6 +16,8 @@ export interface Task extends TaskCall {
   readonly undo?: string;
   /** Keeps what the task returns as a secret, which later steps of the phase read with `taskOutput(name)`. */
   readonly secretOutput?: boolean;
+  /** Also runs again when a node is added or its machine is recreated. */
+  readonly perHost?: boolean;
 }
 
 /** An upstream chart or manifest from the table of sources. */

@@ -1,4 +1,7 @@
+import { existsSync } from "node:fs";
+import path from "node:path";
 import type { Stack } from "../../adapters/stack";
+import { NestorError } from "../../model/errors";
 
 export interface TaskContext<Input> {
   readonly stack: Stack;
@@ -12,3 +15,15 @@ export interface TaskContext<Input> {
 
 /** Each file in tasks/ exports one as `task`. The stack's identity is proved before it runs. */
 export type RunnerTask<Input = undefined> = (context: TaskContext<Input>) => Promise<string | void>;
+
+export interface TaskModule {
+  readonly task: RunnerTask<unknown>;
+  /** Lets an undo past the guard on `disposable`, when it is part of an ordinary update. */
+  readonly destroysNothing?: (context: TaskContext<unknown>) => boolean;
+}
+
+export async function loadTask(name: string): Promise<TaskModule> {
+  const file = path.join(__dirname, "tasks", `${name}.ts`);
+  if (!existsSync(file)) throw new NestorError(`There is no task called ${name}. Check the phase that names it.`);
+  return (await import(file)) as TaskModule;
+}

@@ -1,0 +1,64 @@
+import type { Verdict } from "../model/checks";
+import { messageOf, Refusal, Unreachable } from "../model/errors";
+import { MARKER_PATH, markerOf, type IdentityRecord } from "../model/identity";
+import { shortFingerprint } from "../model/kubeconfig";
+import { kubectlWith, provedCredentials, refuseForeignCredentials } from "./credentials";
+import { readRecord } from "./identity-record";
+import { attemptOnNode } from "./ssh";
+import type { Stack } from "./stack";
+
+export const CLUSTER_PROOF = "identity/cluster";
+const PROOF_TIMEOUT_SECONDS = 8;
+
+async function verdictOf(id: string, proof: () => Promise<string>): Promise<Verdict> {
+  try {
+    return { id, status: "ok", detail: await proof() };
+  } catch (error) {
+    if (error instanceof Unreachable) return { id, status: "skip", detail: error.message };
+    throw error;
+  }
+}
+
+async function proveCluster(stack: Stack, fingerprint: string): Promise<string> {
+  const credentials = provedCredentials(stack);
+  try {
+    await kubectlWith(stack, credentials).raw("/version", PROOF_TIMEOUT_SECONDS);
+  } catch (error) {
+    // Credentials that have expired, or a server that is starting, say nothing against its identity.
+    if (!messageOf(error).includes("signed by unknown authority")) throw new Unreachable(messageOf(error));
+    throw new Refusal(
+      `another cluster answers at ${credentials.cluster.server}: expected ${shortFingerprint(fingerprint)}, that of the ` +
+        `stack ${stack.name}, found a certificate from another CA. Check that address, and any tunnel or forward to it.`,
+    );
+  }
+  return `the cluster is ${shortFingerprint(fingerprint)}`;
+}
+
+async function proveHost(stack: Stack, record: IdentityRecord, node: string): Promise<string> {
+  const read = await attemptOnNode(stack, node, ["cat", MARKER_PATH], { timeoutSeconds: PROOF_TIMEOUT_SECONDS });
+  const found = read.stdout.trim();
+  if (found === markerOf(record) || (!found && !record.hosts[node]?.marked)) return `${node} has its pinned host key`;
+  throw new Refusal(
+    `${node} does not belong to the stack ${stack.name}: expected the marker "${markerOf(record)}" in ${MARKER_PATH}, ` +
+      `found ${found ? `"${found}"` : "none"}. If it should, run \`nestor stack adopt -s ${stack.name}\`.`,
+  );
+}
+
+/**
+ * Proves that the cluster and the hosts that answer are the ones the stack is bound to, and refuses if not.
+ * What does not answer is `skip`: the pinned CA and host keys still keep every later call from a stranger.
+ */
+export async function proveIdentity(stack: Stack): Promise<Verdict[]> {
+  const record = readRecord(stack);
+  if (!record) return [{ id: "identity", status: "skip", detail: `the stack ${stack.name} is bound to nothing yet` }];
+  const { fingerprint } = record;
+  if (!fingerprint) refuseForeignCredentials(stack, undefined);
+  return Promise.all([
+    ...(fingerprint ? [verdictOf(CLUSTER_PROOF, () => proveCluster(stack, fingerprint))] : []),
+    ...Object.keys(record.hosts).map((node) => verdictOf(`identity/${node}`, () => proveHost(stack, record, node))),
+  ]);
+}
+
+export function clusterIsProved(proof: readonly Verdict[]): boolean {
+  return proof.some(({ id, status }) => id === CLUSTER_PROOF && status === "ok");
+}

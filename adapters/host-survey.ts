@@ -1,0 +1,88 @@
+import { Unreachable } from "../model/errors";
+import { MARKER_PATH } from "../model/identity";
+import type { HostFacts } from "../model/preflight";
+import { readRecord } from "./identity-record";
+import { driverOf } from "./machines/driver";
+import { firstContact, runOnNode } from "./ssh";
+import type { Stack } from "./stack";
+
+export interface Survey {
+  readonly hosts: readonly HostFacts[];
+  readonly silent: readonly { readonly node: string; readonly reason: string }[];
+}
+
+// Plain commands, since a fresh host may have neither Python nor sudo.
+const QUESTIONS = {
+  marker: `cat ${MARKER_PATH}`,
+  hostname: "uname -n",
+  machineId: "cat /etc/machine-id",
+  system: '. /etc/os-release; echo "$ID $VERSION_ID"',
+  sudo: "sudo -n echo yes",
+  python: "command -v python3",
+  kubernetes: "ls /etc/kubernetes/kubelet.conf /etc/kubernetes/admin.conf",
+  cpus: "nproc",
+  memory: "grep MemTotal /proc/meminfo",
+  clock: "date +%s",
+  defaultRoute: "/sbin/ip -4 route show default",
+  addresses: "/sbin/ip -4 -o address show scope global",
+};
+type Question = keyof typeof QUESTIONS;
+
+const SCRIPT = Object.entries(QUESTIONS)
+  .map(([name, command]) => `echo "@@${name}"; (${command}) 2>/dev/null`)
+  .concat("true")
+  .join("\n");
+
+function answerTo(question: Question, stdout: string): string {
+  return stdout.split(`@@${question}\n`)[1]?.split("@@")[0]?.trim() ?? "";
+}
+
+function addressesIn(stdout: string): string[] {
+  const outward = / dev (\S+)/.exec(answerTo("defaultRoute", stdout))?.[1];
+  return [...answerTo("addresses", stdout).matchAll(/^\d+:\s+(\S+)\s+inet ([\d.]+)/gm)]
+    .sort((one, other) => Number(other[1] === outward) - Number(one[1] === outward))
+    .map((match) => match[2] ?? "");
+}
+
+async function surveyHost(stack: Stack, node: string, pinned: boolean): Promise<HostFacts> {
+  const bound = pinned ? readRecord(stack)?.hosts[node] : undefined;
+  const command = ["sh", "-c", SCRIPT];
+  const asked = Date.now() / 1000;
+  const { stdout, hostKeys } = bound
+    ? { stdout: await runOnNode(stack, node, command, { timeoutSeconds: 12 }), hostKeys: bound.hostKeys }
+    : await firstContact(stack, node, command);
+  const answer = (question: Question): string => answerTo(question, stdout);
+  const clock = Number(answer("clock"));
+  const offset = Math.max(0, asked - clock - 1, clock - Date.now() / 1000);
+  return {
+    node,
+    hostKeys,
+    marker: answer("marker"),
+    hostname: answer("hostname"),
+    machineId: answer("machineId"),
+    system: answer("system") || "an unknown system",
+    hasSudo: answer("sudo") === "yes",
+    hasPython: answer("python") !== "",
+    runsKubernetes: answer("kubernetes") !== "",
+    cpus: Number(answer("cpus")),
+    memoryBytes: Number(/\d+/.exec(answer("memory"))?.[0]) * 1024,
+    clockOffsetSeconds: Math.round(offset),
+    address: await (await driverOf(stack)).clusterAddress(stack, node, addressesIn(stdout)),
+  };
+}
+
+/** Reads every declared node at once, and changes nothing. Without `pinned`, recorded host keys are set aside. */
+export async function surveyHosts(stack: Stack, { pinned = true }: { pinned?: boolean } = {}): Promise<Survey> {
+  const results = await Promise.all(
+    stack.topology.nodes.map(({ name }) =>
+      surveyHost(stack, name, pinned).catch((error: unknown) => {
+        if (error instanceof Unreachable) return { node: name, reason: error.message };
+        throw error;
+      }),
+    ),
+  );
+  return {
+    hosts: results.filter((result) => "hostKeys" in result),
+    silent: results.filter((result) => "reason" in result),
+  };
+}

@@ -1,0 +1,47 @@
+import { NestorError, Refusal } from "../../model/errors";
+import { forgetCluster } from "../credentials";
+import { forgetHost, readRecord, updateRecord } from "../identity-record";
+import { closeConnections } from "../ssh";
+import type { Stack } from "../stack";
+import { driverOf, type Provisioner } from "./driver";
+
+export async function provisionerOf(stack: Stack): Promise<Provisioner> {
+  const { provisioner } = await driverOf(stack);
+  if (provisioner) return provisioner;
+  throw new Refusal(`the stack ${stack.name} runs on existing servers, which nestor neither creates nor deletes.`);
+}
+
+export async function startMachine(stack: Stack, name: string): Promise<void> {
+  const node = stack.topology.nodes.find((candidate) => candidate.name === name);
+  if (!node) throw new NestorError(`${name} has left ${stack.file} during the run. Run \`nestor up\` again.`);
+  const provisioner = await provisionerOf(stack);
+  const status = (await provisioner.list(stack)).find((machine) => machine.node === name)?.status;
+  if (status !== "running") await closeConnections(stack, name);
+  // A machine that we create has new keys, and is bound anew.
+  if (!status) await forgetHost(stack, name);
+  await provisioner.start(stack, node);
+}
+
+export async function removeMachine(stack: Stack, name: string): Promise<void> {
+  await closeConnections(stack, name);
+  await (await provisionerOf(stack)).remove(stack, name);
+  await forgetHost(stack, name);
+}
+
+/** Deletes the machines, and forgets the cluster only once they are seen to be gone. */
+export async function removeAllMachines(stack: Stack): Promise<void> {
+  const provisioner = await provisionerOf(stack);
+  await closeConnections(stack);
+  await provisioner.removeAll(stack);
+  const left = (await provisioner.list(stack)).map(({ node }) => node);
+  if (left.length) throw new NestorError(`These machines are still there: ${left.join(", ")}. Try again.`);
+  await forgetCluster(stack);
+  await updateRecord(stack, (record) => ({ ...record, hosts: {} }));
+}
+
+/** True when the bench had a cluster and none of its machines exists. An API that is merely down is not that. */
+export async function benchHasVanished(stack: Stack): Promise<boolean> {
+  const { provisioner } = await driverOf(stack);
+  if (!provisioner || !readRecord(stack)?.fingerprint) return false;
+  return (await provisioner.list(stack)).length === 0;
+}

@@ -1,0 +1,186 @@
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { digestOf } from "../model/digest";
+import { NestorError, Refusal, Unreachable } from "../model/errors";
+import { shellCommand } from "../model/shell";
+import { writeAtomically } from "./files";
+import { readRecord, requireRecord } from "./identity-record";
+import { driverOf, type SshRoute } from "./machines/driver";
+import { attempt, describeFailure, lastLines, TIMED_OUT, type Outcome, type RunOptions } from "./process";
+import { privateRuntimeFolder } from "./runtime-folder";
+import type { Stack } from "./stack";
+
+export interface SshTarget {
+  readonly host: string;
+  readonly options: string[];
+}
+
+export interface NodeOptions extends RunOptions {
+  readonly sudo?: boolean;
+}
+
+const SSH_FAILED = 255;
+const KEY_ALIAS = "nestor-node";
+const COMMON = { BatchMode: "yes", ConnectTimeout: "8", LogLevel: "ERROR" };
+const OUR_KEYS_ONLY = {
+  HostKeyAlias: KEY_ALIAS,
+  GlobalKnownHostsFile: "/dev/null",
+  UpdateHostKeys: "no",
+  HashKnownHosts: "no",
+  CheckHostIP: "no",
+  NoHostAuthenticationForLocalhost: "no",
+  VerifyHostKeyDNS: "no",
+};
+
+function settings(values: Record<string, string>): string[] {
+  return Object.entries(values).flatMap(([name, value]) => ["-o", `${name}=${value}`]);
+}
+
+/** ssh splits a setting at spaces and expands `%` in it. */
+function pathSetting(file: string): string {
+  return `"${file.replaceAll("%", "%%")}"`;
+}
+
+function keyOptions(stack: Stack, { key }: SshRoute): string[] {
+  if (!key) return [];
+  const file = path.resolve(stack.root, key);
+  if (!fs.existsSync(file)) throw new NestorError(`The SSH key ${file} does not exist. Mend ssh.key in ${stack.file}.`);
+  return settings({ IdentityFile: pathSetting(file), IdentitiesOnly: "yes" });
+}
+
+/** ProxyJump would drop our key and batch mode on the way to the bastion. */
+function bastionOptions(stack: Stack, route: SshRoute): string[] {
+  if (!route.bastion) return [];
+  fs.mkdirSync(stack.folder, { recursive: true });
+  const pinned = pathSetting(path.join(stack.folder, "bastion-known-hosts"));
+  const hop = [
+    "ssh",
+    ...settings({ ...COMMON, StrictHostKeyChecking: "accept-new", UserKnownHostsFile: pinned, ControlPath: "none" }),
+    ...keyOptions(stack, route).slice(0, 2),
+  ];
+  const escaped = (words: string[]): string => shellCommand(words).replaceAll("%", "%%");
+  return settings({ ProxyCommand: `${escaped(hop)} -W '[%h]:%p' ${escaped([`ssh://${route.bastion}`])}` });
+}
+
+export function routeOptions(stack: Stack, route: SshRoute): string[] {
+  return [
+    ...(route.configFile ? ["-F", route.configFile] : []),
+    ...(route.user ? settings({ User: route.user }) : []),
+    ...(route.port ? settings({ Port: String(route.port) }) : []),
+    ...keyOptions(stack, route),
+    ...bastionOptions(stack, route),
+    ...settings({ ...COMMON, ...OUR_KEYS_ONLY }),
+  ];
+}
+
+export function pinnedKeyOptions(stack: Stack, hostKeys: readonly string[]): string[] {
+  const file = path.join(stack.folder, "known-hosts", digestOf(hostKeys));
+  if (!fs.existsSync(file)) writeAtomically(file, hostKeys.map((key) => `${KEY_ALIAS} ${key}\n`).join(""));
+  return settings({ StrictHostKeyChecking: "yes", UserKnownHostsFile: pathSetting(file) });
+}
+
+function socketPrefix(id: string, node?: string): string {
+  return `ssh-${id.slice(0, 8)}-${node ? digestOf(node).slice(0, 6) : ""}`;
+}
+
+/** How to reach a node that the stack is bound to. Only the host with the pinned key can answer. */
+export async function sshTarget(stack: Stack, node: string): Promise<SshTarget> {
+  const { id, hosts } = requireRecord(stack);
+  const bound = hosts[node];
+  if (!bound) throw new Unreachable(`${node} is not bound to the stack yet. Run \`nestor up -s ${stack.name}\`.`);
+  const route = await (await driverOf(stack)).sshRoute(stack, node);
+  // A changed route or key gets a new connection, so an old one never hides the change.
+  const socket = path.join(privateRuntimeFolder(), socketPrefix(id, node) + digestOf([route, bound.hostKeys]));
+  const shared = { ControlMaster: "auto", ControlPersist: "60", ControlPath: pathSetting(socket) };
+  return {
+    host: route.host,
+    options: [
+      ...routeOptions(stack, route),
+      ...pinnedKeyOptions(stack, bound.hostKeys),
+      ...settings({ ...shared, ServerAliveInterval: "5", ServerAliveCountMax: "6" }),
+    ],
+  };
+}
+
+function keyFingerprint(hostKey: string): string {
+  const key = Buffer.from(hostKey.split(" ")[1] ?? "", "base64");
+  return `SHA256:${createHash("sha256").update(key).digest("base64").replace(/=+$/, "")}`;
+}
+
+function wrongHost(stack: Stack, node: string, host: string, stderr: string): Refusal {
+  const expected = requireRecord(stack).hosts[node]?.hostKeys.map(keyFingerprint).join(" or ");
+  const found = /SHA256:[\w+/]+/.exec(stderr)?.[0] ?? "a key of another type";
+  return new Refusal(
+    `${host} is not the ${node} of the stack ${stack.name}: expected the SSH host key ${expected}, found ${found}. ` +
+      `Mend its address in ${stack.file} or, if it was reinstalled, run \`nestor stack adopt -s ${stack.name}\`.`,
+  );
+}
+
+function unreachable(node: string, host: string, outcome: Outcome): Unreachable {
+  return new Unreachable(`${node} (${host}) does not answer over SSH: ${lastLines(describeFailure(outcome), 1)}`);
+}
+
+/** Runs a command on a bound node. Throws `Unreachable` if SSH fails, and `Refusal` if another host answers. */
+export async function attemptOnNode(
+  stack: Stack,
+  node: string,
+  command: readonly string[],
+  options: NodeOptions = {},
+): Promise<Outcome> {
+  const target = await sshTarget(stack, node);
+  const remote = shellCommand(options.sudo ? ["sudo", "-n", "--", ...command] : command);
+  const outcome = await attempt("ssh", [...target.options, "--", target.host, remote], options);
+  if (outcome.exitCode !== SSH_FAILED && outcome.exitCode !== TIMED_OUT) return outcome;
+  if (outcome.stderr.includes("Host key verification failed"))
+    throw wrongHost(stack, node, target.host, outcome.stderr);
+  throw unreachable(node, target.host, outcome);
+}
+
+export async function runOnNode(
+  stack: Stack,
+  node: string,
+  command: readonly string[],
+  options: NodeOptions = {},
+): Promise<string> {
+  const outcome = await attemptOnNode(stack, node, command, options);
+  if (outcome.exitCode !== 0) throw new NestorError(`${command[0]} failed on ${node}: ${describeFailure(outcome)}`);
+  return outcome.stdout;
+}
+
+/** Runs a read-only command on a host that is not bound yet, and reports the keys that it showed. */
+export async function firstContact(
+  stack: Stack,
+  node: string,
+  command: readonly string[],
+): Promise<{ stdout: string; hostKeys: string[] }> {
+  const route = await (await driverOf(stack)).sshRoute(stack, node);
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-contact-"));
+  try {
+    const seen = path.join(folder, "known_hosts");
+    const learn = { StrictHostKeyChecking: "accept-new", UserKnownHostsFile: pathSetting(seen), ControlPath: "none" };
+    const args = [...routeOptions(stack, route), ...settings(learn), "--", route.host, shellCommand(command)];
+    const outcome = await attempt("ssh", args, { timeoutSeconds: 60 });
+    if (outcome.exitCode !== 0) throw unreachable(node, route.host, outcome);
+    const lines = fs.readFileSync(seen, "utf8").trim().split("\n");
+    return { stdout: outcome.stdout, hostKeys: lines.map((line) => line.split(" ").slice(1, 3).join(" ")) };
+  } finally {
+    fs.rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** Ends the shared connections to one node, or to all. */
+export async function closeConnections(stack: Stack, node?: string): Promise<void> {
+  const record = readRecord(stack);
+  if (!record) return;
+  const folder = privateRuntimeFolder();
+  const sockets = fs.readdirSync(folder).filter((name) => name.startsWith(socketPrefix(record.id, node)));
+  await Promise.all(
+    sockets.map(async (name) => {
+      const socket = path.join(folder, name);
+      await attempt("ssh", ["-F", "/dev/null", "-S", socket, "-O", "exit", KEY_ALIAS], { timeoutSeconds: 5 });
+      fs.rmSync(socket, { force: true });
+    }),
+  );
+}

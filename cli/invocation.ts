@@ -1,0 +1,57 @@
+import colors from "picocolors";
+import { projectRoot } from "../adapters/project";
+import { selectedStack } from "../adapters/selection";
+import { openStack, openStackFile, type Stack } from "../adapters/stack";
+import { Refusal, UsageError } from "../model/errors";
+import type { CommandSpec, Invocation } from "./command";
+
+type Options = Invocation["options"];
+
+export function warn(text: string): void {
+  console.error(`${colors.yellow("warning:")} ${text}`);
+}
+
+function chooseStack(spec: CommandSpec, { stack, file }: Options): Stack {
+  if (stack !== undefined && file !== undefined) throw new UsageError("Give -s or -f, not both.");
+  if (typeof file === "string") return openStackFile(file);
+  if (typeof stack === "string") return openStack(stack);
+  const selected = selectedStack(projectRoot());
+  if (!selected) {
+    throw new UsageError(
+      "No stack is selected. Add `-s NAME`, or run `nestor stack select NAME`. See `nestor stack ls`.",
+    );
+  }
+  const opened = openStack(selected);
+  if (spec.stack === "changes" && opened.topology.kind === "prod") {
+    throw new Refusal(`the selected stack ${selected} is prod, and changing it always needs \`-s ${selected}\`.`);
+  }
+  return opened;
+}
+
+async function confirm(question: string, { yes }: Options): Promise<void> {
+  if (yes) return;
+  if (!process.stdin.isTTY || !process.stderr.isTTY) {
+    throw new UsageError(`${question} There is no terminal to ask on: add --yes. Nothing was changed.`);
+  }
+  const { default: prompts } = await import("prompts");
+  const { agreed } = await prompts({ type: "confirm", name: "agreed", message: question, stdout: process.stderr });
+  if (agreed !== true) throw new UsageError("Not confirmed. Nothing was changed.");
+}
+
+export function invocationOf(spec: CommandSpec, args: readonly string[], options: Options): Invocation {
+  return {
+    args,
+    options,
+    async stack() {
+      const stack = chooseStack(spec, options);
+      stack.warnings.forEach(warn);
+      if (process.env.KUBECONFIG) {
+        const notice = (await import("../adapters/credentials")).exportedKubeconfigNotice(stack);
+        if (notice) console.error(`notice: ${notice}`);
+      }
+      return stack;
+    },
+    report: (document, text) => console.log(options.json ? JSON.stringify(document, null, 2) : text()),
+    confirm: (question) => confirm(question, options),
+  };
+}

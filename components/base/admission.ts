@@ -1,0 +1,84 @@
+// What must hold before the program declares its first resource. Being here, it holds under bare `pulumi` too.
+import { clusterOf } from "../../adapters/credentials";
+import { passphraseIsEmpty } from "../../adapters/engine/passphrase";
+import { readRecord, recordPath } from "../../adapters/identity-record";
+import type { Stack } from "../../adapters/stack";
+import { refuseUnlessDisposable } from "../../model/destruction";
+import type { RecordedPhase } from "../../model/engine-state";
+import { NestorError, Refusal } from "../../model/errors";
+import { refuseUnsafeChange } from "../../model/membership-refusals";
+import type { ResolvedPhase } from "./resolve";
+
+interface LiveNode {
+  readonly metadata: { readonly name: string };
+  readonly status: { readonly nodeInfo: { readonly kubeletVersion: string } };
+}
+
+export function refuseProdExample({ topology, file, name }: Stack): void {
+  if (topology.kind !== "prod" || !/\.example\.ya?ml$/.test(file)) return;
+  throw new Refusal(
+    `${name} is an example of kind prod, and its addresses are not yours. Copy it first: ` +
+      `\`cp topologies/${name}.example.yaml topologies/${name}.yaml\`, then edit the copy.`,
+  );
+}
+
+export function refuseStateWithoutRecord(stack: Stack, recorded: readonly RecordedPhase[]): void {
+  const stateId = recorded[0]?.stackId;
+  const recordId = readRecord(stack)?.id;
+  if (stateId === undefined || stateId === recordId) return;
+  throw new Refusal(
+    `the state of ${stack.name} has no identity record to go with it: expected the id ${stateId} in ` +
+      `${recordPath(stack)}, found ${recordId ?? "no file"}. Restore it, or run \`nestor stack adopt -s ${stack.name}\`.`,
+  );
+}
+
+export function refuseLostPhases(
+  stack: Stack,
+  recorded: readonly RecordedPhase[],
+  phases: readonly ResolvedPhase[],
+): void {
+  const lost = recorded.filter(({ name }) => !phases.some((phase) => phase.name === name));
+  const [first] = lost;
+  if (!first) return;
+  const names = lost.map(({ name }) => name).join(", ");
+  refuseUnlessDisposable(stack.topology, `taking ${names} out of the topology`);
+  if (lost.some(({ isProtected }) => isProtected)) {
+    throw new Refusal(
+      `${names} was mounted before the bench became disposable, and is still protected. ` +
+        "Put it back in the topology, run `nestor up` once, then take it out.",
+    );
+  }
+}
+
+/** Why `up` can't mount this phase at all. A preview shows these as warnings. */
+export function obstaclesTo({ name, isBuilt, missingSources }: ResolvedPhase): string[] {
+  if (!isBuilt) return [`the phase ${name} is not built yet. Take it out of \`layers\`.`];
+  return missingSources.length
+    ? [
+        `could not expand ${missingSources.join(", ")}: not in the cache, and not downloadable. Go online, or see \`nestor artifact bundle\`.`,
+      ]
+    : [];
+}
+
+export function refuseUnmountable(stack: Stack, phases: readonly ResolvedPhase[]): void {
+  refuseProdExample(stack);
+  if (stack.topology.kind === "prod" && passphraseIsEmpty()) {
+    throw new Refusal(
+      `the state of the prod stack ${stack.name} will hold admin credentials, and its passphrase is empty. ` +
+        "Set one with `pulumi stack change-secrets-provider passphrase`, and export PULUMI_CONFIG_PASSPHRASE.",
+    );
+  }
+  const obstacles = phases.flatMap((phase) => obstaclesTo(phase).map((obstacle) => `\n  ${phase.name}: ${obstacle}`));
+  if (obstacles.length) throw new NestorError(`Nothing was changed, because:${obstacles.join("")}`);
+}
+
+export async function refuseUnsafeMembership(stack: Stack, clusterAnswers: boolean): Promise<void> {
+  const record = readRecord(stack);
+  if (!record) return;
+  const nodes = clusterAnswers ? await (await clusterOf(stack)).list<LiveNode>("nodes") : undefined;
+  const live = nodes?.map(({ metadata, status }) => ({
+    name: metadata.name,
+    kubeletVersion: status.nodeInfo.kubeletVersion,
+  }));
+  refuseUnsafeChange(stack.topology, record, live);
+}

@@ -1,0 +1,108 @@
+import * as pulumi from "@pulumi/pulumi";
+import { exportedKubeconfigNotice } from "../../adapters/credentials";
+import { readState, runningBackend } from "../../adapters/engine/state";
+import { clusterIsProved } from "../../adapters/guard";
+import { readRecord, updateRecord } from "../../adapters/identity-record";
+import { benchHasVanished } from "../../adapters/machines/bench";
+import { openStack, openStackFile, type Stack } from "../../adapters/stack";
+import { isDisposable, refuseUnlessDisposable } from "../../model/destruction";
+import { phaseOfUrn, recordedPhases, type RecordedPhase } from "../../model/engine-state";
+import { NestorError, Refusal } from "../../model/errors";
+import type { PhaseDefinition } from "../../model/phase";
+import * as admission from "./admission";
+import { Gatekeeper } from "./clearance";
+import { stackOutputs, type StackOutputs } from "./outputs";
+import { Phase, type PhaseSite } from "./phase";
+import { clusterProvider, provedKubeconfig } from "./provider";
+import { resolvePhases, type ResolvedPhase } from "./resolve";
+import { secretSeed } from "./secrets";
+import { stopping } from "./stop";
+
+export interface MountOptions {
+  /** Phases of your own. One that bears a built-in phase's name replaces it. */
+  readonly phases?: readonly PhaseDefinition[];
+}
+
+function stackOfThisRun(): Stack {
+  // Set by `nestor preview -f`.
+  const file = new pulumi.Config("nestor").get("previewFile");
+  if (!file) return openStack(pulumi.getStack());
+  if (pulumi.runtime.isDryRun()) return openStackFile(file);
+  throw new Refusal("nestor:previewFile is for previews only. Take it out of the stack's configuration.");
+}
+
+/** With this hook in state, `pulumi destroy` stops before it plans. State keeps only its name, so it is always there. */
+function deleteGuardOf(stack: Stack): pulumi.ResourceHook | undefined {
+  const refuse = ({ urn }: pulumi.ResourceHookArgs): void =>
+    refuseUnlessDisposable(stack.topology, `removing the phase ${phaseOfUrn(urn)}`);
+  const hook = new pulumi.ResourceHook("needs-a-disposable-bench", refuse, { onDryRun: true });
+  return isDisposable(stack.topology) ? undefined : hook;
+}
+
+async function admit(
+  stack: Stack,
+  recorded: RecordedPhase[],
+  phases: ResolvedPhase[],
+  gatekeeper: Gatekeeper,
+): Promise<void> {
+  admission.refuseStateWithoutRecord(stack, recorded);
+  admission.refuseLostPhases(stack, recorded, phases);
+  if (!pulumi.runtime.isDryRun()) {
+    admission.refuseUnmountable(stack, phases);
+    if (await benchHasVanished(stack)) {
+      throw new NestorError(`Every machine of ${stack.name} is gone. \`nestor up -s ${stack.name}\` mounts it anew.`);
+    }
+  }
+  const notice = exportedKubeconfigNotice(stack);
+  if (notice) void pulumi.log.warn(notice);
+  await admission.refuseUnsafeMembership(stack, clusterIsProved(await gatekeeper.prove()));
+}
+
+function once<T>(make: () => T): () => T {
+  let made: T | undefined;
+  return () => (made ??= make());
+}
+
+function declarePhases(stack: Stack, resolved: readonly ResolvedPhase[], gatekeeper: Gatekeeper): StackOutputs {
+  const phases = new Map<string, Phase>();
+  const declared = (name: string): Phase => {
+    const phase = phases.get(name);
+    if (!phase) throw new NestorError(`Objects and secrets need the phase ${name} to be mounted first.`);
+    return phase;
+  };
+  const kubeconfig = once(() => provedKubeconfig(stack, declared("bootstrap"), gatekeeper));
+  const deleteGuard = deleteGuardOf(stack);
+  const site: PhaseSite = {
+    stack,
+    stackId: readRecord(stack)?.id ?? "",
+    deleteGuard,
+    provider: once(() => clusterProvider(stack, declared("bootstrap"), kubeconfig())),
+    seed: once(() => {
+      const parent = declared("bootstrap");
+      return secretSeed({ parent, dependsOn: [parent.seal], protect: deleteGuard !== undefined });
+    }),
+    clear: (phase, component) => stopping(() => gatekeeper.clear(phase, component)),
+  };
+  for (const phase of resolved) {
+    const component = new Phase(phase, site, phase.needs.map(declared));
+    for (const obstacle of admission.obstaclesTo(phase)) void pulumi.log.warn(obstacle, component);
+    phases.set(phase.name, component);
+  }
+  // Both belong to `bootstrap` whatever the layers, so that adding a layer changes no other phase.
+  site.provider();
+  site.seed();
+  return stackOutputs(stack, [...phases.values()], kubeconfig());
+}
+
+/** The Pulumi program: mounts the phases of the topology that bears the stack's name. */
+export function mountStack({ phases: extra }: MountOptions = {}): Promise<StackOutputs> {
+  return stopping(async () => {
+    const stack = stackOfThisRun();
+    const recorded = recordedPhases(readState(stack, runningBackend(stack.root)).resources ?? []);
+    const phases = await resolvePhases(stack, extra);
+    const gatekeeper = new Gatekeeper(stack, recorded);
+    await admit(stack, recorded, phases, gatekeeper);
+    if (!pulumi.runtime.isDryRun() && !readRecord(stack)) await updateRecord(stack);
+    return declarePhases(stack, phases, gatekeeper);
+  });
+}

@@ -1,0 +1,69 @@
+import * as k8s from "@pulumi/kubernetes";
+import type * as pulumi from "@pulumi/pulumi";
+import { PHASE_LABEL, type KubeObject } from "../../model/kube-object";
+import { fillDeep, type PlaceholderValues } from "./secrets";
+
+export interface ObjectScope {
+  readonly phase: string;
+  readonly parent: pulumi.Resource;
+  readonly provider: k8s.Provider;
+  readonly values: PlaceholderValues;
+  readonly protectData: boolean;
+}
+
+type ObjectClass = new (name: string, args: unknown, options: pulumi.CustomResourceOptions) => pulumi.CustomResource;
+
+const FOUNDATIONS = ["Namespace", "CustomResourceDefinition", "PriorityClass"];
+const WORKLOADS = ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "Pod"];
+const HOLDS_DATA =
+  /^(Namespace|CustomResourceDefinition|PersistentVolume(Claim)?|Ceph\w+|ObjectBucketClaim|Cluster|Database)$/;
+
+const ENGINE_ANNOTATIONS = {
+  // The gate does the waiting, and says what it saw.
+  "pulumi.com/skipAwait": "true",
+  // A hand edit takes a field away from us; mending it means taking the field back.
+  "pulumi.com/patchForce": "true",
+  "pulumi.com/deletionPropagationPolicy": "background",
+};
+
+function classOf({ apiVersion, kind }: KubeObject): ObjectClass {
+  const [group = "", version = ""] = apiVersion.includes("/") ? apiVersion.split("/") : ["core", apiVersion];
+  const isBuiltIn = !group.includes(".") || /^(rbac\.authorization|[a-z]+)\.k8s\.io$/.test(group);
+  const groups = k8s as unknown as Record<string, Record<string, Record<string, ObjectClass>> | undefined>;
+  const typed = isBuiltIn ? groups[group.split(".")[0] ?? ""]?.[version]?.[kind] : undefined;
+  return typed ?? (k8s.apiextensions.CustomResource as unknown as ObjectClass);
+}
+
+function declareObject(object: KubeObject, scope: ObjectScope, dependsOn: pulumi.Resource[]): pulumi.Resource {
+  const { name, namespace, labels, annotations } = object.metadata;
+  const metadata = {
+    ...object.metadata,
+    labels: { ...labels, [PHASE_LABEL]: scope.phase },
+    annotations: { ...annotations, ...ENGINE_ANNOTATIONS },
+  };
+  const Resource = classOf(object);
+  return new Resource(namespace ? `${namespace}/${name}` : name, fillDeep({ ...object, metadata }, scope.values), {
+    parent: scope.parent,
+    provider: scope.provider,
+    dependsOn,
+    protect: scope.protectData && HOLDS_DATA.test(object.kind),
+  });
+}
+
+function waveOf({ kind }: KubeObject): number {
+  if (FOUNDATIONS.includes(kind)) return 0;
+  // A pod that starts before its account, secret or policy crashes, and then backs off.
+  return WORKLOADS.includes(kind) ? 2 : 1;
+}
+
+/** Declares one step's objects, and returns those that the next step must wait for. */
+export function declareObjects(
+  objects: readonly KubeObject[],
+  scope: ObjectScope,
+  after: pulumi.Resource[],
+): pulumi.Resource[] {
+  return [0, 1, 2].reduce((previous, wave) => {
+    const members = objects.filter((object) => waveOf(object) === wave);
+    return members.length ? members.map((object) => declareObject(object, scope, previous)) : previous;
+  }, after);
+}

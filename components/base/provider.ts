@@ -1,0 +1,37 @@
+import * as k8s from "@pulumi/kubernetes";
+import * as pulumi from "@pulumi/pulumi";
+import { kubeconfigText, provedCredentials } from "../../adapters/credentials";
+import { clusterIsProved } from "../../adapters/guard";
+import type { Stack } from "../../adapters/stack";
+import type { Gatekeeper } from "./clearance";
+import { stopping } from "./stop";
+import type { Phase } from "./phase";
+
+/** The credentials themselves, never a path: state then holds the CA, and any other cluster fails TLS. */
+export function provedKubeconfig(stack: Stack, bootstrap: Phase, gatekeeper: Gatekeeper): pulumi.Output<string> {
+  const read = (): string => kubeconfigText(stack, provedCredentials(stack));
+  const kubeconfig = bootstrap.seal.urn.apply(() =>
+    stopping(async () => {
+      if (clusterIsProved(await gatekeeper.prove())) return pulumi.output(read());
+      // With no cluster to see, the seal is still to run. Its output is then unknown, and so nothing is dialled.
+      return bootstrap.seal.stdout.apply(read);
+    }),
+  );
+  return pulumi.secret(kubeconfig) as unknown as pulumi.Output<string>;
+}
+
+export function clusterProvider(stack: Stack, bootstrap: Phase, kubeconfig: pulumi.Output<string>): k8s.Provider {
+  const settings: k8s.ProviderArgs = {
+    kubeconfig,
+    context: stack.name,
+    // Renewed credentials or a new address must not replace every object.
+    clusterIdentifier: stack.name,
+    // Explicit, since PULUMI_K8S_* variables could otherwise turn them on, and an outage would erase state.
+    deleteUnreachable: false,
+    skipUpdateUnreachable: false,
+    enableServerSideApply: true,
+    enableConfigMapMutable: true,
+    enableSecretMutable: true,
+  };
+  return new k8s.Provider("cluster", settings, { parent: bootstrap, dependsOn: [bootstrap.seal] });
+}

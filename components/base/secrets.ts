@@ -1,0 +1,51 @@
+import { createHmac } from "node:crypto";
+import { local } from "@pulumi/command";
+import * as pulumi from "@pulumi/pulumi";
+import { NestorError } from "../../model/errors";
+import { fillPlaceholders, placeholdersIn } from "../../model/placeholders";
+
+export interface PlaceholderValues {
+  readonly seed: () => pulumi.Output<string>;
+  readonly outputs: ReadonlyMap<string, pulumi.Output<string>>;
+}
+
+const SECRET_LENGTH = 32;
+
+/** Every generated secret derives from this one, which is made once and lives encrypted in state. */
+export function secretSeed(options: pulumi.CustomResourceOptions): pulumi.Output<string> {
+  const args = { create: "head -c 32 /dev/urandom | base64", logging: "none", addPreviousOutputInEnv: false } as const;
+  const keep = { additionalSecretOutputs: ["stdout"], ignoreChanges: Object.keys(args) };
+  return new local.Command("secret-seed", args, { ...options, ...keep }).stdout;
+}
+
+export function deriveSecret(seed: string, name: string): string {
+  return createHmac("sha512", seed)
+    .update(name)
+    .digest("base64")
+    .replace(/[^A-Za-z0-9]/g, "")
+    .slice(0, SECRET_LENGTH);
+}
+
+/** `encode` escapes a value for the text that it goes into. */
+export function fillText(
+  text: string,
+  values: PlaceholderValues,
+  encode: (value: string) => string = String,
+): pulumi.Input<string> {
+  const wanted = placeholdersIn(text).map(({ kind, name }) => {
+    const value =
+      kind === "secret" ? values.seed().apply((seed) => deriveSecret(seed, name)) : values.outputs.get(name);
+    if (!value) throw new NestorError(`No earlier task called ${name} has a secret output. Check the phase's steps.`);
+    return value;
+  });
+  if (wanted.length === 0) return text;
+  return pulumi.secret(pulumi.all(wanted).apply((found) => fillPlaceholders(text, found.map(encode))));
+}
+
+/** The same data, with each string that holds a placeholder turned into a secret Output. */
+export function fillDeep(data: unknown, values: PlaceholderValues): unknown {
+  if (typeof data === "string") return fillText(data, values);
+  if (Array.isArray(data)) return data.map((item) => fillDeep(item, values));
+  if (typeof data !== "object" || data === null) return data;
+  return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, fillDeep(value, values)]));
+}

@@ -1,0 +1,11 @@
+import * as pulumi from "@pulumi/pulumi";
+import { NestorError } from "../../model/errors";
+
+/** Pulumi prints a stack trace for every error but its own RunError. */
+export async function stopping<T>(work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    throw error instanceof NestorError ? new pulumi.RunError(error.message) : error;
+  }
+}

@@ -1,0 +1,3 @@
+import { mountStack } from "./components/base/mount";
+
+export = mountStack();

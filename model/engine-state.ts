@@ -1,0 +1,60 @@
+import { ENTRY, SEAL, type RunnerEnvironment } from "./runner-call";
+
+export const PHASE_TYPE = "nestor:phase:";
+const COMMAND_TYPE = "command:local:Command";
+
+export interface StateResource {
+  readonly urn: string;
+  readonly type: string;
+  readonly protect?: boolean;
+  readonly dependencies?: readonly string[];
+  readonly inputs?: { readonly environment?: Partial<RunnerEnvironment> };
+}
+
+/** What state says of a phase. Whether it works is for its gate to say. */
+export interface RecordedPhase {
+  readonly name: string;
+  /** False for a mount that failed or was interrupted. */
+  readonly sealed: boolean;
+  readonly revision: number;
+  readonly needs: readonly string[];
+  readonly isProtected: boolean;
+  readonly stackId?: string;
+}
+
+export function phaseOfUrn(urn: string): string | undefined {
+  return /::nestor:phase:([^:$]+)/.exec(urn)?.[1];
+}
+
+export function isPhaseCommand(urn: string, name: string): boolean {
+  return urn.endsWith(`$${COMMAND_TYPE}::${name}`);
+}
+
+/** The two targets that together match a phase and its children, and no phase with a longer name. */
+export function phaseTargets(phase: string): string[] {
+  return [`**::${PHASE_TYPE}${phase}::*`, `**::${PHASE_TYPE}${phase}$**`];
+}
+
+/** The phases that have begun to mount, in the order of state. */
+export function recordedPhases(resources: readonly StateResource[]): RecordedPhase[] {
+  return resources
+    .filter(({ urn }) => isPhaseCommand(urn, ENTRY))
+    .map((entry) => {
+      const name = phaseOfUrn(entry.urn) ?? "";
+      const needs = new Set(entry.dependencies?.flatMap((urn) => phaseOfUrn(urn) ?? []));
+      return {
+        name,
+        sealed: resources.some(({ urn }) => isPhaseCommand(urn, SEAL) && phaseOfUrn(urn) === name),
+        revision: Number(entry.inputs?.environment?.NESTOR_REVISION ?? 0),
+        needs: [...needs].filter((need) => need !== name),
+        isProtected: entry.protect === true,
+        stackId: entry.inputs?.environment?.NESTOR_STACK_ID,
+      };
+    });
+}
+
+/** The phases that need `phase`, directly or not, each before those that it needs: the order to remove them in. */
+export function dependentsOf(phase: string, phases: readonly RecordedPhase[]): string[] {
+  const direct = phases.filter(({ needs }) => needs.includes(phase));
+  return [...new Set(direct.flatMap(({ name }) => [...dependentsOf(name, phases), name]))];
+}

@@ -1,0 +1,96 @@
+import { isPhaseCommand, PHASE_TYPE, phaseOfUrn } from "./engine-state";
+import { ENTRY, SEAL, type RunnerEnvironment } from "./runner-call";
+
+/** Starts each line in which the program says why a mounted phase needs repair. */
+export const PROBE_MARK = "needs repair: ";
+
+export type Action = "mount" | "update" | "repair" | "remove" | "none";
+
+interface StepState {
+  readonly inputs?: { readonly environment?: Partial<RunnerEnvironment> };
+}
+
+/** One step of the engine, as its events describe it. */
+export interface EngineStep {
+  readonly op: string;
+  readonly urn: string;
+  readonly type: string;
+  readonly old?: StepState | null;
+  readonly new?: StepState | null;
+  readonly diffs?: readonly string[] | null;
+}
+
+export interface EngineNote {
+  readonly urn?: string;
+  readonly severity: string;
+  readonly message: string;
+}
+
+export interface PlannedPhase {
+  readonly name: string;
+  readonly action: Action;
+  /** How many Kubernetes objects it declares. */
+  readonly objects: number;
+  /** What its probes found wrong. */
+  readonly findings: readonly string[];
+  /** `create deployment registry/registry`. */
+  readonly changes: readonly string[];
+  readonly warnings: readonly string[];
+}
+
+const CHANGING = ["create", "update", "replace", "delete"];
+
+export function isChange({ op }: EngineStep): boolean {
+  return CHANGING.includes(op);
+}
+
+function isObject({ type }: EngineStep): boolean {
+  return type.startsWith("kubernetes:");
+}
+
+export function describeStep(step: EngineStep): string {
+  const name = step.urn.split("::").slice(3).join("::");
+  return isObject(step) ? `${step.op} ${step.type.split(":").at(-1)?.toLowerCase()} ${name}` : `${step.op} ${name}`;
+}
+
+function actionOf(steps: readonly EngineStep[]): Action {
+  const changes = steps.filter(isChange);
+  const seal = changes.find(({ urn }) => isPhaseCommand(urn, SEAL));
+  if (changes.some(({ urn, op }) => op === "delete" && isPhaseCommand(urn, ENTRY))) return "remove";
+  if (seal?.op === "create") return "mount";
+  const digest = (state: StepState | null | undefined): unknown => state?.inputs?.environment?.NESTOR_DIGEST;
+  if (seal && digest(seal.old) !== digest(seal.new)) return "update";
+  if (changes.length === 0) return "none";
+  // What is left of an update: a task that follows the list of nodes, or renewed credentials.
+  return seal || changes.some(isObject) ? "repair" : "update";
+}
+
+/** The one reading of an engine run, whether it was a preview or the real thing. `order` is the topology's sequence. */
+export function planOf(
+  steps: readonly EngineStep[],
+  notes: readonly EngineNote[],
+  order: readonly string[],
+): PlannedPhase[] {
+  const seen = new Set(steps.flatMap(({ urn }) => phaseOfUrn(urn) ?? []));
+  return [...new Set([...order.filter((name) => seen.has(name)), ...seen])].map((name) => {
+    const own = steps.filter(({ urn, type }) => phaseOfUrn(urn) === name && !type.startsWith(PHASE_TYPE));
+    const said = notes.filter(({ urn }) => urn && phaseOfUrn(urn) === name);
+    return {
+      name,
+      action: actionOf(own),
+      objects: new Set(own.filter((step) => isObject(step) && step.op !== "refresh").map(({ urn }) => urn)).size,
+      findings: said
+        .filter(({ message }) => message.startsWith(PROBE_MARK))
+        .map(({ message }) => message.slice(PROBE_MARK.length)),
+      changes: own
+        .filter((step) => isChange(step) && isObject(step))
+        .map(describeStep)
+        .sort(),
+      warnings: said.filter(({ severity }) => severity === "warning").map(({ message }) => message),
+    };
+  });
+}
+
+export function pendingPhases(plan: readonly PlannedPhase[]): PlannedPhase[] {
+  return plan.filter(({ action }) => action !== "none");
+}

@@ -1,0 +1,96 @@
+import type { Verdict } from "./checks";
+
+/** What a host says of itself, before anything is changed on it. */
+export interface HostFacts {
+  readonly node: string;
+  readonly hostKeys: readonly string[];
+  /** Empty on a host that no stack has claimed. */
+  readonly marker: string;
+  readonly hostname: string;
+  readonly machineId: string;
+  /** `debian 13`. */
+  readonly system: string;
+  readonly hasSudo: boolean;
+  readonly hasPython: boolean;
+  readonly runsKubernetes: boolean;
+  readonly cpus: number;
+  readonly memoryBytes: number;
+  /** How far its clock is from ours, at the least. */
+  readonly clockOffsetSeconds: number;
+  /** The address that it would have in the cluster. */
+  readonly address: string;
+}
+
+const SYSTEM = "debian 13";
+const MIN_CPUS = 2;
+// A machine with 4 GiB reports less, since the kernel keeps some.
+const MIN_MEMORY_BYTES = 3.5 * 2 ** 30;
+// A new certificate is backdated by five minutes; stay well inside that.
+const MAX_CLOCK_OFFSET_SECONDS = 60;
+
+function twinsOf(host: HostFacts, all: readonly HostFacts[]): string[] {
+  const traits: Record<string, (facts: HostFacts) => string | undefined> = {
+    "host name": (facts) => facts.hostname,
+    "machine id": (facts) => facts.machineId,
+    "SSH host key": (facts) => facts.hostKeys[0],
+    address: (facts) => facts.address,
+  };
+  return all
+    .filter((other) => other.node !== host.node)
+    .flatMap((other) => {
+      const shared = Object.entries(traits).filter(([, of]) => of(host) && of(host) === of(other));
+      return shared.length ? [`the same ${shared.map(([trait]) => trait).join(", ")} as ${other.node}`] : [];
+    });
+}
+
+function judgeHost(host: HostFacts, all: readonly HostFacts[]): Verdict[] {
+  const verdict = (check: string, holds: boolean, found: string, remedy: string): Verdict => ({
+    id: `${host.node}/${check}`,
+    status: holds ? "ok" : "fail",
+    detail: holds ? found : `${found}. ${remedy}`,
+  });
+  const size = `${host.cpus} CPUs and ${(host.memoryBytes / 2 ** 30).toFixed(1)} GiB of memory`;
+  const twins = twinsOf(host, all);
+  return [
+    verdict(
+      "sudo",
+      host.hasSudo,
+      `sudo ${host.hasSudo ? "needs no password" : "is missing or asks for a password"}`,
+      `Run \`nestor node first-access ${host.node}\`.`,
+    ),
+    verdict("os", host.system === SYSTEM, `runs ${host.system}`, "Install Debian 13."),
+    verdict("python", host.hasPython, `python3 is ${host.hasPython ? "there" : "missing"}`, "Install it with apt."),
+    verdict(
+      "size",
+      host.cpus >= MIN_CPUS && host.memoryBytes >= MIN_MEMORY_BYTES,
+      `has ${size}`,
+      "A node needs 2 CPUs and 4 GiB.",
+    ),
+    verdict(
+      "clock",
+      host.clockOffsetSeconds <= MAX_CLOCK_OFFSET_SECONDS,
+      `its clock is ${host.clockOffsetSeconds} s from this machine's`,
+      "Turn on time synchronisation on both.",
+    ),
+    verdict(
+      "unique",
+      twins.length === 0,
+      twins.length ? `has ${twins.join("; ")}` : "shares no identity with another node",
+      "Check the addresses in the topology; give a cloned machine its own name, machine id and keys.",
+    ),
+  ];
+}
+
+/** Every check on every host, so that one run reports all there is to mend. */
+export function judgeHosts(hosts: readonly HostFacts[]): Verdict[] {
+  return hosts.flatMap((host) => judgeHost(host, hosts));
+}
+
+/** Why a stack may not take this host, if it may not. A host must be unclaimed or already the stack's own. */
+export function claimObstacle(host: HostFacts, ourMarker: string | undefined): string | undefined {
+  if (host.marker === ourMarker) return undefined;
+  const expected = ourMarker ? `no marker or "${ourMarker}"` : "no marker";
+  if (host.marker) return `${host.node} belongs to another stack: expected ${expected}, found "${host.marker}"`;
+  if (host.runsKubernetes) return `${host.node} is in a cluster that nestor did not create: expected a bare host`;
+  return undefined;
+}
