@@ -28,12 +28,15 @@ function login({ credential, login }: Entry): Markup {
   return credential ? html`No login` : html`Login unknown`;
 }
 
+function secretCommand({ secretCommand, credential, title }: Entry): Markup | false {
+  return !!secretCommand && copyable(secretCommand, `the command that prints the ${credential} of ${title}`);
+}
+
 function access(entry: Entry): Markup {
-  const { secretCommand, credential, title } = entry;
-  if (!secretCommand) return html`<p class="login">${login(entry)}</p>`;
+  if (!entry.secretCommand) return html`<p class="login">${login(entry)}</p>`;
   return html`<details id="secret-${entry.id}" class="login">
-    <summary><span>${login(entry)}</span><span class="toggle">Get the ${credential}</span></summary>
-    ${copyable(secretCommand, `the command that prints the ${credential} of ${title}`)}
+    <summary><span>${login(entry)}</span><span class="toggle">Get the ${entry.credential}</span></summary>
+    ${secretCommand(entry)}
   </details>`;
 }
 
@@ -62,7 +65,7 @@ function item(entry: Entry, shape: "card" | "row", content: Markup): Markup {
   const { id, title, purpose, namespace, service, layer, verdict } = entry;
   const words = [id, title, purpose, namespace, service, layer, verdict].join(" ").toLowerCase();
   return html`<li id="${id}" class="${shape} ${verdict}" data-verdict="${verdict}" data-words="${words}">
-    ${content}${finding(entry)}${access(entry)}${annotations(entry)}
+    ${content}
   </li>`;
 }
 
@@ -73,24 +76,34 @@ export function card(entry: Entry): Markup {
     entry,
     "card",
     html`<div class="face">
-      <span class="tile">${endpointIcon(id)}</span>
-      <h3>${name}</h3>
-      ${badge(verdict)}
-      <p class="purpose">${purpose}</p>
-      ${url && html`<p class="url" id="url-${id}"><span>${url}</span>${icon("open")}</p>`}
-    </div>`,
+        <span class="tile">${endpointIcon(id)}</span>
+        <h3>${name}</h3>
+        <p class="purpose">${purpose}</p>
+        <div class="door">
+          <p class="url" id="url-${id}">${url ? html`<span>${url}</span>${icon("open")}` : "No link"}</p>
+          ${badge(verdict)}
+        </div>
+      </div>
+      ${finding(entry)}${access(entry)}${annotations(entry)}`,
   );
 }
 
-export function row(entry: Entry): Markup {
-  const { title, purpose, verdict, url, clusterUrl } = entry;
+export function row(entry: Entry, unfolded: boolean): Markup {
+  const { id, title, purpose, verdict, url, clusterUrl } = entry;
   return item(
     entry,
     "row",
-    html`<div class="name">
-        <h3>${title}</h3>
+    html`<details id="row-${id}" ${unfolded && "open"}>
+        <summary>
+          <h3>${title}</h3>
+          ${badge(verdict)}<span class="toggle"></span>
+        </summary>
         <p class="purpose">${purpose}</p>
-      </div>
-      ${copyable((url ?? clusterUrl).replace("tcp://", ""), `the address of ${title}`)} ${badge(verdict)}`,
+        <p class="login">${url ? "Address" : "Address in the cluster"}</p>
+        ${copyable((url ?? clusterUrl).replace("tcp://", ""), `the address of ${title}`)}
+        <p class="login">${login(entry)}${entry.secretCommand && html`. This prints the ${entry.credential}:`}</p>
+        ${secretCommand(entry)}${annotations(entry)}
+      </details>
+      ${finding(entry)}`,
   );
 }

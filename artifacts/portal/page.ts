@@ -14,6 +14,9 @@ const LAYERS: Readonly<Record<Layer, string>> = {
   dataops: "DataOps",
 };
 
+/** So few endpoints fit one screen with their details shown. */
+const FITS_UNFOLDED = 6;
+
 function count(amount: number, one: string, many: string): string {
   return `${amount} ${amount === 1 ? one : many}`;
 }
@@ -54,7 +57,7 @@ function summary({ stack, nodes, endpoints }: Report): Markup {
   </section>`;
 }
 
-function group(id: string, title: string, entries: readonly Entry[]): Markup | false {
+function group(id: string, title: string, entries: readonly Entry[], unfolded: boolean): Markup | false {
   const [cards, rows] = [entries.filter(isCard), entries.filter((entry) => !isCard(entry))];
   return (
     entries.length > 0 &&
@@ -70,7 +73,7 @@ function group(id: string, title: string, entries: readonly Entry[]): Markup | f
         ${
           rows.length > 0 &&
           html`<ul class="rows">
-            ${rows.map(row)}
+            ${rows.map((entry) => row(entry, unfolded))}
           </ul>`
         }
       </div>
@@ -128,12 +131,19 @@ function layout({ stack, kind, contractVersion, accessHost }: PortalSettings, re
 export function reportPage(settings: PortalSettings, report: Report): string {
   const shown = report.endpoints.filter(({ verdict }) => verdict !== "undeclared");
   const absent = report.endpoints.filter(({ verdict }) => verdict === "undeclared");
-  const inLayer = (layer?: string): Entry[] => shown.filter((entry) => entry.layer === layer);
+  const layer = (id: string, title: string): Markup | false =>
+    group(
+      id,
+      title,
+      shown.filter(({ layer = "other" }) => layer === id),
+      shown.length <= FITS_UNFOLDED,
+    );
   return layout(
     settings,
     report.readAt,
-    html`${summary(report)} ${Object.entries(LAYERS).map(([layer, title]) => group(layer, title, inLayer(layer)))}
-      ${group("other", "Outside the contract", inLayer(undefined))}
+    html`${summary(report)}
+      <div class="layers">${Object.entries(LAYERS).map(([id, title]) => layer(id, title))}</div>
+      ${layer("other", "Outside the contract")}
       <p id="no-result" hidden>No endpoint has these words.</p>
       ${
         absent.length > 0 &&

@@ -15,14 +15,14 @@ function password(login: string, secret: string, key: string = "password"): Auth
 
 // prettier-ignore
 const PLATFORM: readonly ContractEntry[] = [
-  { id: "portal-ui", title: "Portal", purpose: "Every endpoint of the platform, and its state", layer: "platform",
+  { id: "portal-ui", title: "Portal", purpose: "Every endpoint and its state", layer: "platform",
     phase: "portal", namespace: "portal", service: "portal", port: 80, protocol: "http", auth: open,
     exposed: true, target: { selector: { app: "portal" }, containerPort: 8080, hostPort: 8080, probePath: "/readyz" } },
   { id: "k8s-dashboard-ui", title: "Kubernetes Dashboard", purpose: "Workloads, logs and events", layer: "platform",
     phase: "dashboard", namespace: "kubernetes-dashboard", service: "kubernetes-dashboard-kong-proxy", port: 443,
     protocol: "https", auth: { kind: "token", serviceAccount: "admin-user" },
     exposed: true, target: { containerPort: 8443, selector: { [NAME]: "kong", [COMPONENT]: "app", [INSTANCE]: "kubernetes-dashboard" } } },
-  { id: "ceph-dashboard-ui", title: "Ceph Dashboard", purpose: "Disks, pools and storage health", layer: "platform",
+  { id: "ceph-dashboard-ui", title: "Ceph Dashboard", purpose: "Disks, pools and their health", layer: "platform",
     phase: "ceph", backend: "ceph", namespace: "rook-ceph", service: "rook-ceph-mgr-dashboard", port: 8443,
     protocol: "https", auth: password("admin", "rook-ceph-dashboard-password"),
     exposed: true, target: { containerPort: 8443, unfenced: true, selector: { app: "rook-ceph-mgr", mgr_role: "active", rook_cluster: "rook-ceph" } } },
@@ -40,7 +40,7 @@ const PLATFORM: readonly ContractEntry[] = [
 
 // prettier-ignore
 const MONITORING: readonly ContractEntry[] = [
-  { id: "grafana-ui", title: "Grafana", purpose: "Dashboards over metrics and logs", layer: "monitoring",
+  { id: "grafana-ui", title: "Grafana", purpose: "Dashboards, metrics and logs", layer: "monitoring",
     phase: "monitoring", namespace: "monitoring", service: "kube-prometheus-stack-grafana", port: 80, protocol: "http",
     auth: password("admin", "kube-prometheus-stack-grafana", "admin-password"),
     exposed: true, target: { containerPort: 3000, probePath: "/api/health", selector: { [NAME]: "grafana", [INSTANCE]: "kube-prometheus-stack" } } },
@@ -76,7 +76,7 @@ const DATAOPS: readonly ContractEntry[] = [
   { id: "dagster-webserver", title: "Dagster", purpose: "Data pipelines and their runs", layer: "dataops",
     phase: "dataops", namespace: "dagster", service: "dagster-dagster-webserver", port: 80, protocol: "http", auth: open,
     exposed: true, target: { containerPort: 80, probePath: "/server_info", selector: { [NAME]: "dagster", [INSTANCE]: "dagster", component: "dagster-webserver" } } },
-  { id: "marquez-web", title: "Marquez", purpose: "Where each data set comes from", layer: "dataops",
+  { id: "marquez-web", title: "Marquez", purpose: "The lineage of each data set", layer: "dataops",
     phase: "dataops", namespace: "marquez", service: "marquez-web", port: 3000, protocol: "http", auth: open,
     exposed: true, target: { containerPort: 3000, selector: { [NAME]: "marquez", [INSTANCE]: "marquez", [COMPONENT]: "web" } } },
   { id: "mlflow-tracking", title: "MLflow", purpose: "Experiments and models", layer: "dataops",
