@@ -10,6 +10,8 @@ export interface RunOptions {
   readonly timeoutSeconds?: number;
   /** Gives the program our terminal. Nothing is captured. */
   readonly interactive?: boolean;
+  /** Ends the program. */
+  readonly signal?: AbortSignal;
   /** Sees stdout and stderr as they come. */
   readonly onOutput?: (text: string, stream: "stdout" | "stderr") => void;
 }
@@ -41,6 +43,7 @@ export async function attempt(program: string, args: readonly string[], options:
   }
   // A program may end without reading its input.
   child.stdin?.on("error", () => undefined);
+  options.signal?.addEventListener("abort", () => child.kill(), { once: true });
   running.add(child);
   const result = await child.finally(() => running.delete(child));
   if (child.pid === undefined) {

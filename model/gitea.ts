@@ -1,4 +1,5 @@
 import { Refusal } from "./errors";
+import type { ObjectRef } from "./kube-object";
 import type { Topology } from "./topology/types";
 
 /** Names that Gitea's manifests and the tasks that talk to it must agree on. Its namespace comes from the topology. */
@@ -9,9 +10,14 @@ export const GITEA = {
   configFile: "/etc/gitea/app.ini",
   /** Holds `username` and `password`. */
   adminSecret: "gitea-admin",
-  /** In Argo CD's namespace. Holds `secret`. */
-  webhookSecret: "argocd-webhook-shared",
 } as const;
+
+/** Its key `secret` signs Gitea's webhooks to Argo CD. */
+export function webhookSecretOf({ gitea }: Topology): Required<ObjectRef> {
+  return { resource: "secret", namespace: gitea.argocdNamespace, name: "argocd-webhook-shared" };
+}
+
+export const SEED_BRANCH = "main";
 
 /** `toy` is for benches and `apps` for prod. */
 export type SeedVariant = "toy" | "apps";

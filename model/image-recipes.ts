@@ -1,7 +1,13 @@
 import { image, imagePin, type ImageId } from "./images";
 
 /** The in-cluster registry. Nodes know it as `host`. */
-export const REGISTRY = { namespace: "registry", service: "registry", port: 80, host: "registry:80" } as const;
+export const REGISTRY = {
+  namespace: "registry",
+  service: "registry",
+  port: 80,
+  host: "registry:80",
+  hostsFile: "/etc/containerd/certs.d/registry:80/hosts.toml",
+} as const;
 
 export type Architecture = "amd64" | "arm64";
 

@@ -3,6 +3,9 @@ import { image } from "../../model/images";
 import type { Topology } from "../../model/topology/types";
 import type { Workload } from "./workload";
 
+/** The shared daemon of the `buildkit` phase. */
+export const BUILDKITD = { namespace: "buildkit", name: "buildkitd", port: 1234 } as const;
+
 export const BUILDER_SETTINGS = { "buildkitd.toml": `[registry."${REGISTRY.host}"]\n  http = true\n` };
 
 /** Lets a pod of any namespace call the registry by the name that the nodes use. */

@@ -8,6 +8,6 @@ export const task: RunnerTask<{ name: string }> = async ({ stack, input, log }) 
   for (const { metadata } of await kubectl.list("storageclass.storage.k8s.io")) {
     if (metadata.name === input.name || metadata.annotations?.[DEFAULT_CLASS_ANNOTATION] !== "true") continue;
     await kubectl.run(["annotate", "--overwrite", "storageclass", metadata.name, `${DEFAULT_CLASS_ANNOTATION}=false`]);
-    log(`${metadata.name} is no longer the default storage class\n`);
+    log(`${metadata.name} is no longer the default storage class`);
   }
 };

@@ -1,0 +1,75 @@
+import { setTimeout as pause } from "node:timers/promises";
+import { NestorError } from "../model/errors";
+import { buildJob, type BuildOrder } from "../model/image-build-job";
+import { REGISTRY, type Architecture, type ImageBuild } from "../model/image-recipes";
+import type { Kubectl } from "./kubectl";
+import { describeFailure, lastLines } from "./process";
+
+const POLL_MILLISECONDS = 2000;
+
+interface JobStatus {
+  readonly status?: { readonly conditions?: readonly { type: string; status: string; message?: string }[] };
+}
+
+export interface BuildReporter {
+  readonly log: (text: string) => void;
+  readonly progress: (text: string) => void;
+}
+
+export async function registryHas(kubectl: Kubectl, { name, tag }: { name: string; tag: string }): Promise<boolean> {
+  const { namespace, service, port } = REGISTRY;
+  const path = `/api/v1/namespaces/${namespace}/services/${service}:${port}/proxy/v2/${name}/tags/list`;
+  const outcome = await kubectl.attempt(["get", "--raw", path], { timeoutSeconds: 30 });
+  if (outcome.exitCode === 0)
+    return (JSON.parse(outcome.stdout) as { tags: string[] | null }).tags?.includes(tag) ?? false;
+  if (outcome.stderr.includes("(NotFound)")) return false;
+  throw new NestorError(`The registry does not list the tags of ${name}: ${describeFailure(outcome)}`);
+}
+
+async function architectureOf(kubectl: Kubectl): Promise<Architecture> {
+  const nodes = await kubectl.list<{ status: { nodeInfo: { architecture: string } } }>("node");
+  const found = [...new Set(nodes.map(({ status }) => status.nodeInfo.architecture))].join(" and ");
+  if (found === "amd64" || found === "arm64") return found;
+  throw new NestorError(`Images are built for nodes that are all amd64 or all arm64, and these are ${found}.`);
+}
+
+/** The Job's own deadline ends the wait. Returns why it failed, if it did. */
+async function failureOf(kubectl: Kubectl, namespace: string, name: string): Promise<string | undefined> {
+  for (; ; await pause(POLL_MILLISECONDS)) {
+    const job = await kubectl.get<JobStatus>({ resource: "job.batch", namespace, name });
+    if (!job) return "its Job was deleted";
+    const end = job.status?.conditions?.find(
+      ({ type, status }) => status === "True" && /^(Complete|Failed)$/.test(type),
+    );
+    if (end) return end.type === "Failed" ? (end.message ?? "its Job failed") : undefined;
+  }
+}
+
+async function runBuild(kubectl: Kubectl, order: BuildOrder, build: ImageBuild, { log }: BuildReporter): Promise<void> {
+  const objects = buildJob(order, build, await architectureOf(kubectl));
+  const manifests = { input: JSON.stringify({ apiVersion: "v1", kind: "List", items: objects }), timeoutSeconds: 120 };
+  const remove = ["delete", "--ignore-not-found", "--cascade=foreground", "-f", "-"];
+  const name = `build-${build.name}`;
+  // An interrupted run may have left them.
+  await kubectl.run(remove, manifests);
+  await kubectl.run(["create", "-f", "-"], manifests);
+  const failure = await failureOf(kubectl, order.namespace, name);
+  const { stdout } = await kubectl.attempt(["logs", "-n", order.namespace, `job/${name}`], { timeoutSeconds: 30 });
+  log(stdout);
+  await kubectl.run(remove, manifests);
+  if (failure)
+    throw new NestorError(`Building ${build.name}:${build.tag} failed: ${failure}\n${lastLines(stdout, 20)}`);
+  if (!(await registryHas(kubectl, build))) {
+    throw new NestorError(`The build of ${build.name}:${build.tag} ended, but the registry does not have that tag.`);
+  }
+}
+
+/** Builds what the registry lacks, side by side. One failure lets the others finish, so a second run has less to do. */
+export async function buildMissingImages(kubectl: Kubectl, order: BuildOrder, reporter: BuildReporter): Promise<void> {
+  const present = await Promise.all(order.builds.map((build) => registryHas(kubectl, build)));
+  const missing = order.builds.filter((_, index) => !present[index]);
+  if (missing.length === 0) return;
+  reporter.progress(`building ${missing.map(({ name }) => name).join(", ")}`);
+  const results = await Promise.allSettled(missing.map((build) => runBuild(kubectl, order, build, reporter)));
+  for (const result of results) if (result.status === "rejected") throw result.reason;
+}
