@@ -3,9 +3,47 @@ const { createHash } = require("node:crypto");
 const fs = require("node:fs");
 const os = require("node:os");
 const path = require("node:path");
+const vm = require("node:vm");
+const { dependencies, engines } = require("../package.json");
 
-const compiler = `esbuild ${require("../package.json").dependencies.esbuild}`;
+const oldestNode = engines.node.replace(">=", "");
+const [major, minor] = process.versions.node.split(".").map(Number);
+const [oldestMajor, oldestMinor] = oldestNode.split(".").map(Number);
+if ((major - oldestMajor || minor - oldestMinor) < 0) {
+  process.stderr.write(`nestor needs Node.js ${oldestNode} or later, not ${process.version} (https://nodejs.org).\n`);
+  process.exit(1);
+}
+
+const compiler = `esbuild ${dependencies.esbuild}`;
 const cache = path.join(process.env.XDG_CACHE_HOME || path.join(os.homedir(), ".cache"), "nestor", "compiled");
+const ownFolder = path.dirname(__dirname) + path.sep;
+
+/** Packages of many small files, which most commands load. One file with V8's own cache starts several times faster. */
+const BUNDLED = ["zod", "yaml"];
+const bundles = new Map();
+
+function cacheFile(...parts) {
+  return path.join(cache, createHash("sha256").update(compiler).update(parts.join("\0")).digest("hex"));
+}
+
+function recall(file, encoding) {
+  try {
+    return fs.readFileSync(file, encoding);
+  } catch {
+    return undefined;
+  }
+}
+
+function remember(file, content) {
+  try {
+    fs.mkdirSync(cache, { recursive: true });
+    fs.writeFileSync(`${file}.${process.pid}`, content);
+    fs.renameSync(`${file}.${process.pid}`, file);
+  } catch {
+    // A read-only cache only costs time.
+  }
+  return content;
+}
 
 function compile(source, sourcefile, sourcemap = false) {
   const options = { loader: "ts", format: "cjs", target: "node20", sourcefile, sourcemap };
@@ -13,23 +51,35 @@ function compile(source, sourcefile, sourcemap = false) {
   return require("esbuild").transformSync(source, { ...options, supported: { "dynamic-import": false } }).code;
 }
 
-function remember(file, code) {
-  try {
-    fs.mkdirSync(cache, { recursive: true });
-    fs.writeFileSync(`${file}.${process.pid}`, code);
-    fs.renameSync(`${file}.${process.pid}`, file);
-  } catch {
-    // A read-only cache only costs time.
-  }
+function bundle(name) {
+  const options = { entryPoints: [name], absWorkingDir: __dirname, bundle: true, platform: "node", write: false };
+  const [{ text }] = require("esbuild").buildSync({ ...options, minifyWhitespace: true }).outputFiles;
+  return `(function (module, exports, require) {${text}\n})`;
+}
+
+function loadBundle(name) {
+  const file = cacheFile(name, dependencies[name]);
+  const bytecode = cacheFile(name, dependencies[name], process.version, process.arch);
+  const cachedData = recall(bytecode);
+  const script = new vm.Script(recall(file, "utf8") ?? remember(file, bundle(name)), { filename: name, cachedData });
+  // At exit, it also holds the functions that this run compiled on the way.
+  if (!cachedData || script.cachedDataRejected)
+    process.once("exit", () => remember(bytecode, script.createCachedData()));
+  const loaded = { exports: {} };
+  script.runInThisContext()(loaded, loaded.exports, require);
+  bundles.set(name, loaded.exports);
+  return loaded.exports;
 }
 
 function load(module, filename) {
+  // A user's own files get the user's own versions.
+  if (filename.startsWith(ownFolder)) {
+    const plain = module.require.bind(module);
+    module.require = (id) => (BUNDLED.includes(id) ? (bundles.get(id) ?? loadBundle(id)) : plain(id));
+  }
   const source = fs.readFileSync(filename, "utf8");
-  const cached = path.join(cache, createHash("sha256").update(compiler).update(source).digest("hex"));
-  if (fs.existsSync(cached)) return module._compile(fs.readFileSync(cached, "utf8"), filename);
-  const code = compile(source, filename);
-  remember(cached, code);
-  return module._compile(code, filename);
+  const file = cacheFile(source);
+  return module._compile(recall(file, "utf8") ?? remember(file, compile(source, filename)), filename);
 }
 
 require.extensions[".ts"] = load;

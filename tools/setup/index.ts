@@ -1,6 +1,6 @@
 import type { Stack } from "../../adapters/stack";
 import type { Verdict } from "../../model/checks";
-import { requireSystemPackages } from "./apt";
+import { installSystemPackages } from "./apt";
 import { allFinished, type Progress } from "./cache";
 import { RUN_TOOLS, TOOLS, type ToolName } from "./catalogue";
 import { link, receiptOf } from "./links";
@@ -30,14 +30,25 @@ export async function ensureTools(names: readonly ToolName[], { root, progress }
 /** All that mounting this stack needs, and no more. `images` are those that its plans name. */
 export async function ensureToolsFor(stack: Stack, images: readonly string[], progress: Progress): Promise<void> {
   const { topology, root } = stack;
-  requireSystemPackages(SSH_PACKAGES);
+  await installSystemPackages(SSH_PACKAGES, progress);
   const names: ToolName[] = [
     ...ENGINE_TOOLS,
     "ansible",
     "helm",
     ...(topology.driver === "lima" ? ["lima" as const] : []),
   ];
-  await ensureTools(names, { root, progress });
+  if (topology.driver !== "sandbox") return ensureTools(names, { root, progress });
+
+  const [{ ensureBundle }, { requireSandboxHost }] = await Promise.all([
+    import("../bundle"),
+    import("../../adapters/sandbox/prerequisites"),
+  ]);
+  // A machine that cannot hold a sandbox should hear so before the long builds.
+  await requireSandboxHost(progress);
+  await allFinished<unknown>([
+    ensureTools(names, { root, progress }),
+    ensureBundle({ kubernetesVersions: [topology.kubernetesVersion], images, progress }),
+  ]);
 }
 
 /** For `doctor`: where each tool came from, which tells the stand-ins from the official plugins. Changes nothing. */

@@ -62,7 +62,7 @@ async function officialEngine(progress: Progress): Promise<Program | undefined> 
   if (own) return own;
   const folder = await release({ name: "pulumi-release", pins: PULUMI_VERSION }, progress, async (root) => {
     const [{ PulumiCommand }, { SemVer }] = await Promise.all([
-      import("@pulumi/pulumi/automation/index.js"),
+      import("@pulumi/pulumi/automation"),
       import("semver"),
     ]);
     await PulumiCommand.install({ root, version: new SemVer(PULUMI_VERSION) });

@@ -1,0 +1,48 @@
+const js = require("@eslint/js");
+const typescript = require("typescript-eslint");
+
+const IMPORTS = ":matches(ImportDeclaration, ImportExpression, ExportNamedDeclaration, ExportAllDeclaration)";
+// A selector's pattern cannot hold a slash.
+const SLASH = "\\u002F";
+
+function noImportOf(...folders) {
+  return {
+    selector: `${IMPORTS}[source.value=/^(\\.\\.${SLASH})+(${folders.join("|")})(${SLASH}|$)/]`,
+    message: "Imports point one way: cli -> components -> adapters -> model.",
+  };
+}
+
+const NO_INPUT_OR_OUTPUT = {
+  selector: `${IMPORTS}[importKind!="type"][source.value=/^(@pulumi|execa$|(node:)?(fs|child_process|os|https?|dns|tls)\\b)/]`,
+  message: "model/ is pure: no I/O and no Pulumi.",
+};
+
+function restrict(folder, ...restrictions) {
+  return { files: [`${folder}/**`], rules: { "no-restricted-syntax": ["error", ...restrictions] } };
+}
+
+module.exports = typescript.config(
+  { ignores: [".tools", ".nestor", "types"] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+  {
+    rules: {
+      eqeqeq: "error",
+      "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_", ignoreRestSiblings: true }],
+    },
+  },
+  {
+    files: ["**/*.ts"],
+    ignores: ["test/**"],
+    rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
+  },
+  {
+    files: ["**/*.{js,cjs}"],
+    languageOptions: { sourceType: "commonjs", globals: { process: "readonly", __dirname: "readonly" } },
+  },
+  // Loaders and mocks have to choose when a module loads.
+  { files: ["**/*.{js,cjs}", "test/**"], rules: { "@typescript-eslint/no-require-imports": "off" } },
+  restrict("model", noImportOf("adapters", "components", "cli", "tools"), NO_INPUT_OR_OUTPUT),
+  restrict("adapters", noImportOf("components", "cli")),
+  restrict("components", noImportOf("cli")),
+);

@@ -1,0 +1,163 @@
+import execa from "execa";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { packageRoot } from "../../adapters/project";
+import { toolReport } from "../../tools/setup";
+import { buildOnce, folderOf, isBuilt } from "../../tools/setup/cache";
+import { condaEnvironment } from "../../tools/setup/conda";
+import { link, receiptOf } from "../../tools/setup/links";
+import { findOnPath } from "../../tools/setup/search-path";
+
+const LOADER = path.join(packageRoot, "tools", "typescript-loader.cjs");
+const silent = () => undefined;
+const ambient = { ...process.env };
+let folder;
+
+function write(file, text) {
+  fs.mkdirSync(path.dirname(path.join(folder, file)), { recursive: true });
+  fs.writeFileSync(path.join(folder, file), text, { mode: 0o755 });
+  return path.join(folder, file);
+}
+
+beforeEach(() => {
+  folder = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "nestor setup ")));
+  process.env.XDG_CACHE_HOME = path.join(folder, "cache");
+});
+
+afterEach(() => {
+  process.env = { ...ambient };
+  fs.rmSync(folder, { recursive: true });
+});
+
+describe("the cache", () => {
+  const entry = { name: "thing", pins: "1" };
+
+  test("builds once for each set of pins", async () => {
+    const build = jest.fn(async () => undefined);
+    const [first, second] = await Promise.all([buildOnce(entry, silent, build), buildOnce(entry, silent, build)]);
+    expect([second, await buildOnce(entry, silent, build)]).toEqual([first, first]);
+    expect(build).toHaveBeenCalledTimes(1);
+    expect(await buildOnce({ ...entry, pins: "2" }, silent, build)).not.toBe(first);
+  });
+
+  test("starts again from nothing after a build that did not finish", async () => {
+    const broken = buildOnce(entry, silent, async (target) => {
+      fs.writeFileSync(path.join(target, "half"), "");
+      throw new Error("cut short");
+    });
+    await expect(broken).rejects.toThrow("cut short");
+    expect(isBuilt(entry)).toBe(false);
+    await buildOnce(entry, silent, async (target) => expect(fs.readdirSync(target)).toEqual([]));
+    expect(isBuilt(entry)).toBe(true);
+  });
+
+  test("makes another process wait for the build under way", async () => {
+    const script = `require("./tools/setup/cache.ts").buildOnce(${JSON.stringify(entry)}, console.log, () => process.exit(9)).then(console.log)`;
+    let finished;
+    await buildOnce(entry, silent, async () => {
+      const other = execa(process.execPath, ["-r", LOADER, "-e", script], { cwd: packageRoot, env: process.env });
+      finished = other.then(({ stdout }) => stdout);
+      await new Promise((resolve) => other.stdout.once("data", resolve));
+    });
+    expect(await finished).toBe(`thing: waiting for another set-up\n${folderOf(entry)}`);
+  });
+
+  test("names micromamba when it is missing", async () => {
+    process.env.PATH = folder;
+    delete process.env.MAMBA_EXE;
+    await expect(condaEnvironment("helm", ["x=1"], silent)).rejects.toThrow(/micromamba is missing.*helm. Install it/);
+  });
+});
+
+describe(".tools", () => {
+  const pinnedAt = (version) => ({ pins: () => version, obtain: jest.fn() });
+
+  test("leads to the same programs after the project has moved", () => {
+    const links = { "bin/inner": write("a b/src/inner", "inner"), "bin/outer": write("elsewhere/outer", "outer") };
+    link("tool", pinnedAt(1), { origin: "here", links }, path.join(folder, "a b"));
+    const moved = path.join(folder, "elsewhere", "deeper");
+    fs.renameSync(path.join(folder, "a b"), moved);
+    for (const name of ["inner", "outer"]) expect(fs.readFileSync(`${moved}/.tools/bin/${name}`, "utf8")).toBe(name);
+    expect(receiptOf("tool", pinnedAt(1), moved)?.origin).toBe("here");
+  });
+
+  test("is out of date once a pin changes or the cache is emptied", () => {
+    const program = write("cache/program", "");
+    link("tool", pinnedAt(1), { origin: "here", links: { "bin/program": program } }, folder);
+    expect(receiptOf("tool", pinnedAt(1), folder)).toBeDefined();
+    expect(receiptOf("tool", pinnedAt(2), folder)).toBeUndefined();
+    fs.rmSync(program);
+    expect(receiptOf("tool", pinnedAt(1), folder)).toBeUndefined();
+  });
+
+  test("is never taken for the user's own installation", () => {
+    const programs = [write(".tools/bin/pulumi", ""), write("usr/bin/pulumi", "")];
+    process.env.PATH = programs.map((file) => path.dirname(file)).join(":");
+    expect(findOnPath("pulumi")).toBe(programs[1]);
+  });
+
+  test("reports no tool as ok before set-up, and writes nothing", () => {
+    expect(new Set(toolReport(folder).map(({ status }) => status))).toEqual(new Set(["skip"]));
+    expect(fs.readdirSync(folder)).toEqual([]);
+  });
+});
+
+describe("the launcher", () => {
+  function checkoutWith(programs) {
+    const launcher = write("checkout/nestor", fs.readFileSync(path.join(packageRoot, "nestor")));
+    write("checkout/package-lock.json", "{}");
+    for (const [name, text] of Object.entries(programs)) write(`bin/${name}`, `#!/bin/sh\n${text}`);
+    fs.mkdirSync(path.join(folder, "bin"), { recursive: true });
+    for (const name of ["readlink", "mkdir"]) fs.symlinkSync(findOnPath(name), path.join(folder, "bin", name));
+    return (...args) => execa(launcher, args, { env: { PATH: path.join(folder, "bin") }, reject: false });
+  }
+
+  test("names a missing Node.js", async () => {
+    expect(await checkoutWith({})()).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("Install Node.js") });
+  });
+
+  test("installs packages on first use only, and keeps stdout for the command", async () => {
+    const npm = 'echo "npm $1"; mkdir node_modules; : > node_modules/.package-lock.json';
+    const nestor = checkoutWith({ npm, node: 'echo "$4"' });
+    expect(await nestor("a b")).toMatchObject({ stdout: "a b", stderr: expect.stringMatching(/^npm ci$/m) });
+    expect(await nestor("a b")).toMatchObject({ stdout: "a b", stderr: "" });
+  });
+
+  test("stops when that fails", async () => {
+    const outcome = await checkoutWith({ npm: "exit 1", node: "echo ran" })();
+    expect(outcome).toMatchObject({ exitCode: 1, stdout: "", stderr: expect.stringContaining("npm ci failed") });
+  });
+});
+
+describe("the TypeScript loader", () => {
+  const node = async (...args) =>
+    (await execa(process.execPath, ["-r", LOADER, ...args], { cwd: packageRoot, env: process.env })).stdout;
+
+  test("follows an edit", async () => {
+    expect(await node(write("a.ts", "console.log(1 as number)"))).toBe("1");
+    expect(await node(write("a.ts", "console.log(2 as number)"))).toBe("2");
+  });
+
+  test("reads a topology alike with a cold, a warm and an unwritable cache", async () => {
+    const script =
+      'JSON.stringify(require("./adapters/topology-file.ts").readTopologyFile("topologies/banc.example.yaml"))';
+    const cold = await node("-p", script);
+    expect(JSON.parse(cold).topology.stack).toBe("banc");
+    expect(await node("-p", script)).toBe(cold);
+    process.env.XDG_CACHE_HOME = write("a file", "");
+    expect(await node("-p", script)).toBe(cold);
+  });
+});
+
+test.each([
+  ["model/a.ts", 'import "../adapters/files";', true],
+  ["model/a.ts", 'import "node:fs";', true],
+  ["adapters/b/a.ts", 'void import("../../cli/main");', true],
+  ["components/a.ts", 'export * from "../cli/main";', true],
+  ["components/a.ts", 'import "../adapters/files";', false],
+])("the lint rule on imports, for %s with %s", (filename, code, refused) => {
+  const { Linter } = require("eslint");
+  const rules = require("../../eslint.config.js").filter((config) => config.rules?.["no-restricted-syntax"]);
+  expect(new Linter().verify(code, [{ files: ["**/*.ts"] }, ...rules], filename).length > 0).toBe(refused);
+});

@@ -1,0 +1,17 @@
+import { NestorError } from "../model/errors";
+
+export const CLOSED_NETWORK_PACKAGES = { ip: "iproute2", unshare: "util-linux" };
+
+export function isLinuxRoot(): boolean {
+  return process.platform === "linux" && process.getuid?.() === 0;
+}
+
+export function requireLinuxRoot(what: string): void {
+  if (isLinuxRoot()) return;
+  throw new NestorError(`Only root on Linux can run ${what}. Try again behind: sudo env "PATH=$PATH"`);
+}
+
+/** The same command in a new network namespace that has only loopback, so that nothing it dials is real. */
+export function inClosedNetwork(program: string, args: readonly string[]): [program: string, args: string[]] {
+  return ["unshare", ["--net", "sh", "-c", 'ip link set lo up && exec "$@"', "closed-network", program, ...args]];
+}

@@ -1,0 +1,20 @@
+import { resolveVersion } from "../../model/topology/versions";
+import { ensureBundle } from "../bundle";
+import { isLinuxRoot } from "../closed-network";
+import { allFinished } from "./cache";
+import { RUN_TOOLS, TEST_TOOLS, type ToolName } from "./catalogue";
+import { ensureTools, type SetupOptions } from "./index";
+
+/** After this, every phase that the sandbox can run mounts with no network. Lima waits for a stack that uses it. */
+export async function ensureEverything(options: SetupOptions): Promise<void> {
+  const { progress } = options;
+  const names = (Object.keys(RUN_TOOLS) as ToolName[]).filter((name) => name !== "lima");
+  if (!isLinuxRoot()) {
+    progress("Skipping the sandbox's bundle and the tests' servers, which need root on Linux.");
+    return ensureTools(names, options);
+  }
+  await allFinished<unknown>([
+    ensureTools([...names, ...(Object.keys(TEST_TOOLS) as ToolName[])], options),
+    ensureBundle({ kubernetesVersions: [resolveVersion(undefined, "bundle")], images: "all", progress }),
+  ]);
+}

@@ -1,0 +1,73 @@
+// npm test [-- FILTER…] and npm run test:slow [-- FILTER…]. A filter is a pattern of file paths, as jest takes it.
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { readIfPresent } from "../adapters/files";
+import { attempt, run } from "../adapters/process";
+import { cacheRoot, packageRoot } from "../adapters/project";
+import { UsageError } from "../model/errors";
+import { CLOSED_NETWORK_PACKAGES, inClosedNetwork, isLinuxRoot, requireLinuxRoot } from "./closed-network";
+import { runScript } from "./script";
+import { ensureTools, SSH_PACKAGES } from "./setup";
+import { installSystemPackages } from "./setup/apt";
+import { allFinished } from "./setup/cache";
+import { ensureEverything } from "./setup/everything";
+
+interface Tally {
+  passed: number;
+  failed: number;
+  skipped: number;
+}
+
+type JestReport = Record<`num${"Passed" | "Failed" | "Pending"}Tests` | "numRuntimeErrorTestSuites", number>;
+
+const JEST = require.resolve("jest/bin/jest");
+const QUICK_SUITES = ["unit", "program"];
+const setup = { root: packageRoot, progress: console.error };
+
+async function filesOf(suites: readonly string[], filters: readonly string[]): Promise<string[]> {
+  const args = [JEST, ...filters, "--listTests", "--json", "--selectProjects", ...suites];
+  const listing = await run(process.execPath, args, { cwd: packageRoot });
+  return JSON.parse(listing.slice(listing.indexOf("["))) as string[];
+}
+
+async function runJest(files: readonly string[], flags: readonly string[], tally: Tally): Promise<void> {
+  if (files.length === 0) return;
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-jest-"));
+  const outputFile = path.join(folder, "report.json");
+  const args = [JEST, ...flags, "--json", "--outputFile", outputFile, "--runTestsByPath", ...files];
+  const command = isLinuxRoot() ? inClosedNetwork(process.execPath, args) : ([process.execPath, args] as const);
+  // Tests have homes of their own, and must still find the tools.
+  const env = { XDG_CACHE_HOME: path.dirname(cacheRoot()) };
+  const { exitCode } = await attempt(command[0], command[1], { cwd: packageRoot, env, interactive: true });
+  const report = JSON.parse(readIfPresent(outputFile) ?? "{}") as Partial<JestReport>;
+  fs.rmSync(folder, { recursive: true });
+  const failed = (report.numFailedTests ?? 0) + (report.numRuntimeErrorTestSuites ?? 0);
+  tally.passed += report.numPassedTests ?? 0;
+  tally.skipped += report.numPendingTests ?? 0;
+  // A jest that crashed has counted nothing.
+  tally.failed += Math.max(failed, exitCode === 0 ? 0 : 1);
+}
+
+runScript(async ([liveSuite = "e2e", ...filters]) => {
+  const [quick, live] = await Promise.all([
+    liveSuite === "e2e" ? filesOf(QUICK_SUITES, filters) : [],
+    filesOf([liveSuite], filters),
+  ]);
+  if (quick.length + live.length === 0) throw new UsageError(`No test file matches ${filters.join(" ")}.`);
+  if (live.length > 0)
+    requireLinuxRoot(`the ${liveSuite} tests (\`npm test -- test/unit test/program\` needs no root)`);
+
+  await allFinished([
+    installSystemPackages({ ...SSH_PACKAGES, ...(isLinuxRoot() && CLOSED_NETWORK_PACKAGES) }, setup.progress),
+    ensureTools(["runner", "kubectl", "ansible", "helm"], setup),
+    ...(live.length > 0 ? [ensureEverything(setup), ensureTools(["chromium"], setup)] : []),
+  ]);
+
+  const tally: Tally = { passed: 0, failed: 0, skipped: 0 };
+  await runJest(quick, [`--maxWorkers=${os.availableParallelism()}`], tally);
+  // One at a time: a cluster takes the whole machine.
+  await runJest(live, ["--runInBand", "--verbose"], tally);
+  console.log(`${tally.passed} passed, ${tally.failed} failed, ${tally.skipped} skipped`);
+  return tally.failed > 0 ? 1 : 0;
+});
