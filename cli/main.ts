@@ -2,12 +2,9 @@ import { Command, CommanderError } from "commander";
 import { messageOf, NestorError } from "../model/errors";
 import { COMMANDS, GROUPS } from "./catalogue";
 import type { CommandRunner, CommandSpec } from "./command";
+import { flagsOf, STACK_FLAG } from "./flags";
 
 const USAGE_ERROR = 2;
-const STACK_FLAG = ["-s, --stack <name>", "the stack, which reads topologies/<name>.yaml"] as const;
-const FILE_FLAG = ["-f, --file <path>", "read this topology file"] as const;
-const YES_FLAG = ["-y, --yes", "skip the question, never a proof"] as const;
-const JSON_FLAG = ["--json", "print one JSON document"] as const;
 
 async function invoke(spec: CommandSpec, command: Command): Promise<void> {
   const [{ invocationOf }, { run }] = await Promise.all([
@@ -33,11 +30,7 @@ function declare(program: Command, spec: CommandSpec): void {
   const parent = second ? groupFor(program, first) : program;
   const command = parent.command(second ?? first, { isDefault: spec.isDefault }).description(spec.summary);
   if (spec.arguments) command.arguments(spec.arguments);
-  if (spec.stack !== "none") command.option(...STACK_FLAG);
-  if (spec.stack === "reads") command.option(...FILE_FLAG);
-  if (spec.stack === "changes") command.option(...YES_FLAG);
-  if (spec.json) command.option(...JSON_FLAG);
-  for (const [flags, help] of Object.entries(spec.options ?? {})) command.option(flags, help);
+  for (const flag of flagsOf(spec)) command.option(...flag);
   if (spec.passThrough) command.passThroughOptions().allowUnknownOption();
   command.addHelpText("after", `\nExamples:\n${spec.examples.map((example) => `  ${example}`).join("\n")}`);
   command.action(() => invoke(spec, command));

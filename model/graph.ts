@@ -79,3 +79,8 @@ export function dependentsOf(phase: string, needs: Readonly<Record<string, reado
   }
   return closure.slice(1);
 }
+
+/** The whole graph of a backend, in mount order. */
+export function allNeeds(backend: Backend): Record<string, string[]> {
+  return Object.fromEntries(phasesOn(backend).map((phase) => [phase, directNeeds(phase, backend)]));
+}

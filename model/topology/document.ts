@@ -2,6 +2,7 @@ import * as yaml from "yaml";
 import { messageOf } from "../errors";
 import { readFlag } from "./fields";
 import { quoted, TopologyError, type KeyPath } from "./problem";
+import { syntaxFaults, type LineFault } from "./syntax";
 
 export const MAX_FILE_BYTES = 1024 * 1024;
 /** Far more than 1,000 nodes need, and few enough to expand at once. */
@@ -12,16 +13,10 @@ export interface Source {
   /** Aliases and merges expanded, scalars as the text that was typed, and empty values as `undefined`. */
   readonly data: unknown;
   /** Faults that don't stop the file from being read. */
-  readonly faults: readonly { line: number; message: string }[];
+  readonly faults: readonly LineFault[];
   /** The line of a key, or of the nearest one above it that the file has. */
   lineOf(path: KeyPath): number;
 }
-
-const REMEDIES: Partial<Record<yaml.ErrorCode, string>> = {
-  TAB_AS_INDENT: "a tab is used to indent. Indent with spaces.",
-  BAD_INDENT: "the indentation is off, or a bracket is not closed. Line the entry up with its siblings.",
-  BLOCK_AS_IMPLICIT_KEY: "a mapping starts inside a value. Check the indentation, and quote a value that holds `: `.",
-};
 
 class Fault extends Error {
   constructor(
@@ -126,17 +121,16 @@ export function tidied(text: string): string {
 }
 
 export function readSource(text: string, file: string): Source {
+  const tidy = tidied(text);
   const lineCounter = new yaml.LineCounter();
   const lineAt = (offset: number): number => Math.max(1, lineCounter.linePos(offset).line);
   const at = (offset: number, message: string): string => `${file}:${lineAt(offset)}: ${message}`;
   // Duplicate keys are found below: the library's search for them is quadratic.
-  const documents = yaml.parseAllDocuments(tidied(text), { lineCounter, prettyErrors: false, uniqueKeys: false });
+  const documents = yaml.parseAllDocuments(tidy, { lineCounter, prettyErrors: false, uniqueKeys: false });
   const errors = documents.flatMap((document) => document.errors);
   if (errors.length > 0) {
-    const firstOfEachLine = new Map(errors.toReversed().map((error) => [lineAt(error.pos[0]), error]));
-    const explain = ({ code, message, pos }: yaml.YAMLError): string =>
-      at(pos[0], REMEDIES[code] ?? `this is not valid YAML (${message}). Check the quotes, colons and indentation.`);
-    throw new TopologyError([...firstOfEachLine.values()].sort((a, b) => a.pos[0] - b.pos[0]).map(explain));
+    const faults = syntaxFaults(tidy, errors, lineAt);
+    throw new TopologyError(faults.map(({ line, message }) => `${file}:${line}: ${message}`));
   }
   const [document, second] = documents.filter((each) => !isBlank(each));
   if (!document)

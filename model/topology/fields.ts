@@ -40,7 +40,7 @@ export function integer(min: number, max: number): z.ZodType<number> {
 export function choice<const T extends string>(values: readonly T[]): z.ZodType<T> {
   const error: ErrorOption["error"] = ({ input }) =>
     `${found(input)} is not known. ${suggest(typeof input === "string" ? input : "", values)}`;
-  return z.enum(values, { error });
+  return reading((input) => input.toLowerCase(), z.enum(values, { error }));
 }
 
 export function list<T>(item: z.ZodType<T>): z.ZodType<T[]> {

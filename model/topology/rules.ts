@@ -1,5 +1,9 @@
 // What no single value shows: each rule judges the file as written, with its defaults applied.
 import { phaseRow } from "../graph";
+import { RESERVED_NAMES } from "../inventory";
+import { REPLICA_CAPS } from "../scaling";
+import { CHART_NAMES } from "../sources";
+import { suggest } from "../suggestion";
 import { networkRules } from "./network-rules";
 import { controlNodes, storageNodes } from "./nodes";
 import type { KeyPath, Problem } from "./problem";
@@ -41,6 +45,9 @@ function* completeNodes({ nodes = [] }: TopologyFile, topology: Topology): Itera
   for (const [index, { name, roles, disks = [] }] of nodes.entries()) {
     const path = ["nodes", index];
     if (!name) yield { path: [...path, "name"], message: "the node has no name. Give it one." };
+    if (name && RESERVED_NAMES.includes(name)) {
+      yield { path: [...path, "name"], message: `${name} has its own meaning in an inventory. Try ${name}1.` };
+    }
     if (!roles?.length) yield { path: [...path, "roles"], message: "the node has no role. Give it control or worker." };
     for (const [at, disk] of disks.entries()) {
       if (!disk.name) yield { path: [...path, "disks", at, "name"], message: "the disk has no name. Name its device." };
@@ -110,6 +117,18 @@ function* wholeRelayLogin({ hardening }: TopologyFile): Iterable<Problem> {
   }
 }
 
+function* knownOverrides({ charts = {}, replicas = {} }: TopologyFile): Iterable<Problem> {
+  const sections = [
+    ["charts", charts, "chart", CHART_NAMES],
+    ["replicas", replicas, "brick that scales", [...REPLICA_CAPS.keys()]],
+  ] as const;
+  for (const [key, written, what, known] of sections) {
+    for (const name of Object.keys(written).filter((each) => !known.includes(each))) {
+      yield { path: [key, name], message: `there is no such ${what}. ${suggest(name, known)}` };
+    }
+  }
+}
+
 const RULES: readonly Rule[] = [
   oneKind,
   completeNodes,
@@ -117,6 +136,7 @@ const RULES: readonly Rule[] = [
   fittingBackend,
   knownVersion,
   wholeRelayLogin,
+  knownOverrides,
   ...networkRules,
 ];
 

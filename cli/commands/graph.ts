@@ -1,0 +1,24 @@
+import { UsageError } from "../../model/errors";
+import { allNeeds } from "../../model/graph";
+import type { Needs } from "../../model/pictures/needs";
+import { asDot, asMermaid } from "../../model/pictures/notations";
+import { asRails } from "../../model/pictures/rails";
+import { asSvg } from "../../model/pictures/svg";
+import { needsOf } from "../../model/sequence";
+import type { CommandRunner, Invocation } from "../command";
+import { choiceOption } from "../options";
+
+const PICTURES = { text: asRails, mermaid: asMermaid, dot: asDot, svg: asSvg };
+
+async function needsFor({ options, stack }: Invocation): Promise<Needs> {
+  const backend = choiceOption(options, "backend", ["local-path", "ceph"]);
+  if (!backend) return needsOf((await stack()).topology);
+  if (options.stack ?? options.file) throw new UsageError("--backend draws the whole graph: give it no stack.");
+  return allNeeds(backend);
+}
+
+export const run: CommandRunner = async (invocation) => {
+  const format = choiceOption(invocation.options, "format", ["text", "mermaid", "dot", "svg"]) ?? "text";
+  const needs = await needsFor(invocation);
+  invocation.report({ sequence: Object.keys(needs), needs }, () => PICTURES[format](needs));
+};

@@ -1,0 +1,12 @@
+import { selectStack } from "../../adapters/selection";
+import { openStack } from "../../adapters/stack";
+import type { CommandRunner } from "../command";
+import { warn } from "../invocation";
+
+export const run: CommandRunner = async ({ args: [wanted = ""] }) => {
+  const { name, root, topology, warnings } = openStack(wanted);
+  warnings.forEach(warn);
+  selectStack(name, root);
+  const reminder = topology.kind === "prod" ? ` It is prod, so changing it still needs \`-s ${name}\`.` : "";
+  console.log(`Selected ${name}.${reminder}`);
+};

@@ -1,0 +1,20 @@
+import { shownPath } from "../../adapters/topology-file";
+import { needsOf, sequenceOf } from "../../model/sequence";
+import type { CommandRunner } from "../command";
+
+export const run: CommandRunner = async (invocation) => {
+  const { name, file, topology, warnings } = await invocation.stack();
+  const { kind, driver, kubernetesVersion } = topology;
+  const { backend } = topology.storage;
+  const nodes = topology.nodes.map((node) => ({ name: node.name, roles: node.roles }));
+  const sequence = sequenceOf(topology);
+  invocation.report({ stack: name, kind, backend, nodes, sequence, needs: needsOf(topology), warnings }, () =>
+    [
+      `${shownPath(file)} is valid.`,
+      `  stack     ${name} (${kind}, ${driver}${topology.disposable ? ", disposable" : ""})`,
+      `  cluster   Kubernetes ${kubernetesVersion}, ${topology.network.cni}, ${backend}`,
+      `  nodes     ${nodes.map((node) => `${node.name} (${node.roles.join(", ")})`).join(", ")}`,
+      `  sequence  ${sequence.join(", ")}`,
+    ].join("\n"),
+  );
+};

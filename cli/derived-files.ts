@@ -1,0 +1,15 @@
+import { renderInertInventory } from "../model/inventory";
+import { sequenceOf } from "../model/sequence";
+import type { Topology } from "../model/topology/types";
+import { yamlText } from "../model/topology/write";
+import type { Invocation } from "./command";
+import { choiceOption } from "./options";
+
+export const DERIVED_FILES = {
+  inventory: renderInertInventory,
+  "run-params": (topology: Topology): string => yamlText({ ...topology, sequence: sequenceOf(topology) }),
+};
+
+export function derivedFileIn(options: Invocation["options"]): keyof typeof DERIVED_FILES {
+  return choiceOption(options, "what", ["inventory", "run-params"]) ?? "inventory";
+}
