@@ -56,6 +56,23 @@ export const COMMANDS: readonly CommandSpec[] = [
     examples: ["nestor destroy -s sandbox"],
   },
   {
+    name: "access",
+    arguments: "[endpoints...]",
+    summary: "List the endpoints, with their URLs and how to log in",
+    stack: "reads",
+    json: true,
+    options: {
+      "--passwords": "also print passwords and tokens",
+      "--env-file <path>": "write the variables that applications need (mode 0600)",
+      "--forward": "forward local ports to what this machine can't reach, until Ctrl-C",
+    },
+    examples: [
+      "nestor access -s sandbox",
+      "nestor access gitea-ui --passwords",
+      "nestor access --forward --env-file ../app/.env.cluster.local",
+    ],
+  },
+  {
     name: "kubectl",
     arguments: "[args...]",
     summary: "Run kubectl on this stack's cluster, and no other",

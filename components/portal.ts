@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { portalFiles, type PortalFiles } from "../adapters/portal-bundle";
 import { SETTINGS_FILE, type PortalSettings } from "../artifacts/portal/settings";
 import { CONTRACT_VERSION, endpointOf, endpointsOf } from "../model/contract";
@@ -9,7 +8,7 @@ import type { Topology } from "../model/topology/types";
 import { exposureOf, type Exposure } from "./bricks/exposure";
 import { grant, manifest, serviceOf } from "./bricks/manifests";
 import { closedNamespace } from "./bricks/network-policy";
-import { deploymentOf, rolledOut, type PodSpec } from "./bricks/workload";
+import { deploymentOf, digestOf, rolledOut, type PodSpec } from "./bricks/workload";
 
 const PORTAL = { namespace: "portal", name: "portal" };
 const PORT = 8080;
@@ -57,8 +56,8 @@ function deployment(topology: Topology, files: PortalFiles, { hostPort, podLabel
     resources: { cpu: "25m", memory: "64Mi", memoryLimit: "192Mi" },
     replicas: topology.replicas.portal,
     serviceAccount: PORTAL.name,
-    labels: podLabels,
-    podAnnotations: { "nestor/content": createHash("sha256").update(JSON.stringify(files)).digest("hex") },
+    podLabels,
+    podAnnotations: digestOf(JSON.stringify(files)),
     pod: PLACEMENT,
   });
 }

@@ -1,0 +1,112 @@
+import { once } from "node:events";
+import fs from "node:fs";
+import type { AddressInfo } from "node:net";
+import os from "node:os";
+import path from "node:path";
+import { portalFiles } from "../../adapters/portal-bundle";
+import { packageRoot } from "../../adapters/project";
+import { createPortal } from "../../artifacts/portal/server";
+import { phase } from "../../components/portal";
+import { endpointsOf } from "../../model/contract";
+import { ownObjects } from "../../model/plan-contents";
+import { healthyCluster } from "../support/observation";
+import { topologyOf } from "../support/topology";
+
+const endpoints = endpointsOf(topologyOf({ layers: ["gitops", "portal"] }));
+
+async function get(route: string, observe: () => Promise<any>, settings = {}) {
+  const server = createPortal({
+    settings: { stack: "lab", kind: "bench", contractVersion: "1.0", endpoints, ...settings },
+    assets: { stylesheet: "", script: "" },
+    observe,
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  try {
+    const response = await fetch(`http://127.0.0.1:${(server.address() as AddressInfo).port}${route}`);
+    return { status: response.status, text: await response.text() };
+  } finally {
+    server.close();
+  }
+}
+
+describe("the server", () => {
+  const healthy = async () => healthyCluster(endpoints);
+
+  test("links are in the served HTML, on a Ready node or on the access host", async () => {
+    expect((await get("/", healthy)).text).toContain('href="http://192.0.2.10:30100"');
+    const { text } = await get("/", healthy, { accessHost: "lab.example" });
+    expect(text).toContain('href="http://lab.example:30100"');
+    expect(text).not.toContain('href="http://192.0.2.10');
+  });
+
+  test("JSON gives the verdict, the link, the login and the command", async () => {
+    const report = JSON.parse((await get("/api/endpoints", healthy)).text);
+    expect(report.endpoints.find(({ id }: any) => id === "argocd-ui")).toMatchObject({
+      verdict: "match",
+      url: "http://192.0.2.10:30102",
+      login: "admin",
+      secretCommand: expect.stringContaining("-s lab get secret argocd-initial-admin-secret -n argocd"),
+    });
+  });
+
+  test("nothing from the cluster becomes markup", async () => {
+    const markup = `"'><blink onload=x>`;
+    const annotations = { description: markup, [markup]: markup };
+    const spec = { type: "NodePort", ports: [{ port: 80, nodePort: 31_000 }] };
+    const cluster = healthyCluster(endpoints)
+      .node("a" + markup, markup)
+      .service(markup, markup, spec, { annotations });
+    const { text } = await get("/", async () => cluster);
+    expect(text).toContain("&#34;&#39;&#62;&#60;blink");
+    expect(text).not.toContain("<blink");
+  });
+
+  test("an API error is shown as one, with no verdict, and the pod stays healthy", async () => {
+    const log = jest.spyOn(console, "error").mockImplementation(() => undefined);
+    const refuse = () => Promise.reject(new Error("HTTP 403: <forbidden>"));
+    const page = await get("/", refuse);
+    expect(page).toMatchObject({ status: 503, text: expect.stringContaining("HTTP 403: &#60;forbidden&#62;") });
+    expect(page.text).not.toContain("data-verdict");
+    expect(JSON.parse((await get("/api/endpoints", refuse)).text)).toEqual({ error: "HTTP 403: <forbidden>" });
+    expect((await get("/readyz", refuse)).status).toBe(503);
+    expect((await get("/healthz", refuse)).status).toBe(200);
+    log.mockRestore();
+  });
+});
+
+describe("the bundle", () => {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-portal-"));
+  afterAll(() => fs.rmSync(folder, { recursive: true }));
+  afterEach(() => jest.restoreAllMocks());
+
+  /** A copy of the sources, with an empty cache of its own. */
+  function elsewhere(name: string) {
+    const root = path.join(folder, name);
+    for (const source of ["artifacts/portal", "model"]) {
+      fs.cpSync(path.join(packageRoot, source), path.join(root, source), { recursive: true });
+    }
+    jest.replaceProperty(process, "env", { ...process.env, XDG_CACHE_HOME: path.join(root, "cache") });
+    return root;
+  }
+
+  test("is the same wherever the project lies", () => {
+    const here = portalFiles();
+    expect(portalFiles(elsewhere("node_modules/a b/nestor"))).toEqual(here);
+  });
+
+  test("is never stale", () => {
+    const root = elsewhere("edited");
+    portalFiles(root);
+    fs.appendFileSync(path.join(root, "model/contract/names.ts"), 'console.log("edited");');
+    expect(portalFiles(root)["server.js"]).toContain('"edited"');
+    fs.appendFileSync(path.join(root, "artifacts/portal/main.ts"), 'import "../../model/errors";');
+    expect(() => portalFiles(root)).toThrow(/imports model\/errors.ts/);
+  });
+});
+
+test("the pod rolls when its content changes, and only then", () => {
+  const pod = (file: object) =>
+    (ownObjects(phase.plan(topologyOf(file))).find(({ kind }) => kind === "Deployment") as any).spec.template;
+  expect(pod({ layers: ["portal"] })).toEqual(pod({ layers: ["portal"], persistence: { mode: "ephemeral" } }));
+  expect(pod({ layers: ["portal"] })).not.toEqual(pod({ layers: ["portal", "registry"] }));
+});
