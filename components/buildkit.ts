@@ -2,7 +2,7 @@ import type { PhaseDefinition } from "../model/phase";
 import { BUILDER_SETTINGS, BUILDKITD, rootlessBuilder } from "./bricks/builder";
 import { manifest, serviceOf } from "./bricks/manifests";
 import { closedNamespace } from "./bricks/network-policy";
-import { deploymentOf, digestOf, rolledOut } from "./bricks/workload";
+import { deploymentOf, restartOn, rolledOut } from "./bricks/workload";
 
 const { namespace, name, port } = BUILDKITD;
 const daemon = { namespace, name };
@@ -21,7 +21,7 @@ export const phase: PhaseDefinition = {
         args: [`--addr=tcp://0.0.0.0:${port}`, "--oci-worker-no-process-sandbox"],
         ports: { grpc: port },
         probe: { exec: { command: ["buildctl", `--addr=tcp://127.0.0.1:${port}`, "debug", "workers"] } },
-        podAnnotations: digestOf(BUILDER_SETTINGS),
+        podAnnotations: restartOn(BUILDER_SETTINGS),
       }),
       serviceOf(daemon, name, { grpc: port }),
     ];

@@ -6,7 +6,7 @@ import { generatedSecret } from "../model/placeholders";
 import type { Topology } from "../model/topology/types";
 import { claimOf, manifest, secretOf, serviceOf } from "./bricks/manifests";
 import { closedNamespace } from "./bricks/network-policy";
-import { besidePodsOf, deploymentOf, digestOf, fromClaim, podOf, rolledOut, type Workload } from "./bricks/workload";
+import { besidePodsOf, deploymentOf, restartOn, fromClaim, podOf, rolledOut, type Workload } from "./bricks/workload";
 
 const registry = { namespace: REGISTRY.namespace, name: REGISTRY.service };
 const CLAIM = "registry-pvc";
@@ -65,22 +65,16 @@ export const phase: PhaseDefinition = {
         replicas: topology.replicas[registry.name],
         ports: { http: PORT },
         probe: { httpGet: { path: "/v2/", port: "http" } },
-        podAnnotations: digestOf(settings),
+        podAnnotations: restartOn(settings),
       }),
       serviceOf(registry, registry.name, { http: REGISTRY.port }),
       garbageCollection(topology),
     ];
-    // With the nodes in its input, the task runs again when one is added.
-    const nodeSide = {
-      name: "nodes",
-      run: "route-to-registry",
-      input: { nodes: topology.nodes.map(({ name }) => name) },
-    };
     return {
       perimeter: { namespaces: [registry.namespace], nodeCleanup: { run: "forget-registry" } },
       steps: [
         { kind: "objects", objects },
-        { kind: "tasks", tasks: [nodeSide] },
+        { kind: "tasks", tasks: [{ name: "nodes", run: "route-to-registry", perHost: true }] },
       ],
       gate: {
         checks: [

@@ -5,7 +5,7 @@ import { DEFAULT_CLASS_ANNOTATION, LOCAL_PATH_CLASS, storageClassOf } from "../m
 import type { Topology } from "../model/topology/types";
 import { grant, manifest } from "./bricks/manifests";
 import { closedNamespace } from "./bricks/network-policy";
-import { deploymentOf, digestOf, rolledOut } from "./bricks/workload";
+import { deploymentOf, restartOn, rolledOut } from "./bricks/workload";
 
 const namespace = "local-path-storage";
 const provisioner = { namespace, name: "local-path-provisioner" };
@@ -69,7 +69,7 @@ function provisionerObjects(topology: Topology): KubeObject[] {
         "--helper-pod-file=/etc/config/helperPod.yaml",
       ],
       mounts: { config: { path: "/etc/config", from: { configMap: { name: CONFIG_MAP } } } },
-      podAnnotations: digestOf(data),
+      podAnnotations: restartOn(data),
       resources: { cpu: "10m", memory: "32Mi", memoryLimit: "256Mi" },
     }),
   ];

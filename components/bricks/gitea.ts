@@ -6,7 +6,7 @@ import { exposureOf } from "./exposure";
 import { claimOf, secretOf, serviceOf } from "./manifests";
 import type { Brick } from "./merge";
 import { closedNamespace } from "./network-policy";
-import { deploymentOf, digestOf, fromClaim, rolledOut } from "./workload";
+import { deploymentOf, restartOn, fromClaim, rolledOut } from "./workload";
 
 const HOME = "/var/lib/gitea";
 const CLAIM = "gitea-data";
@@ -84,7 +84,7 @@ export function gitea(topology: Topology): Brick {
       ports: { http: GITEA.port },
       hostPorts: { http: ui.hostPort },
       podLabels: ui.podLabels,
-      podAnnotations: digestOf(settings),
+      podAnnotations: restartOn(settings),
       mounts: {
         data: { path: HOME, from: fromClaim(CLAIM) },
         settings: { path: "/etc/gitea", from: { secret: { secretName: SETTINGS_SECRET } } },

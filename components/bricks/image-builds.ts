@@ -1,10 +1,11 @@
+import { digestOf } from "../../model/digest";
 import { RECIPES, REGISTRY, type ImageBuild, type RecipeId } from "../../model/image-recipes";
 import type { Topology } from "../../model/topology/types";
 import { BUILDER_SETTINGS, rootlessBuilder } from "./builder";
 import { manifest } from "./manifests";
 import type { Brick } from "./merge";
 import { closedNamespace } from "./network-policy";
-import { hashOf, podOf } from "./workload";
+import { podOf } from "./workload";
 
 const BUILDS_OF_PHASE = { dataops: ["dagster", "marquez", "marquez-web"], mlflow: ["mlflow"] } as const;
 
@@ -22,7 +23,7 @@ export interface BuiltImage {
 /** The tag ends with a hash of the recipe: an image never changes under its tag, and a new recipe rolls its pods. */
 export function builtImage(id: RecipeId): BuiltImage {
   const { name, version, sources } = RECIPES[id];
-  const [repository, tag] = [`${REGISTRY.host}/${name}`, `${version}-${hashOf(sources)}`];
+  const [repository, tag] = [`${REGISTRY.host}/${name}`, `${version}-${digestOf(sources)}`];
   return { registry: REGISTRY.host, name, repository, tag, reference: `${repository}:${tag}` };
 }
 

@@ -88,7 +88,9 @@ function reloadHook(): KubeObject {
 
 function render(objects: readonly KubeObject[]): string {
   // Kubernetes reads YAML 1.1, where more plain words are booleans.
-  return objects.map((object) => stringify(object, { version: "1.1", aliasDuplicateObjects: false })).join("---\n");
+  return objects
+    .map((object) => stringify(object, { version: "1.1", aliasDuplicateObjects: false, lineWidth: 0 }))
+    .join("---\n");
 }
 
 /** A bench's first repository. Argo CD creates its objects; they carry the phase's label, so its rollback finds them. */

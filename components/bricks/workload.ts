@@ -1,6 +1,6 @@
 import type { types } from "@pulumi/kubernetes";
-import { createHash } from "node:crypto";
 import type { Check } from "../../model/checks";
+import { digestOf } from "../../model/digest";
 import type { KubeObject } from "../../model/kube-object";
 import { manifest, type Labels, type Named } from "./manifests";
 
@@ -121,13 +121,9 @@ export function besidePodsOf(app: string): Partial<PodSpec> {
   return { affinity: { podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [sameNode] } } };
 }
 
-export function hashOf(content: unknown): string {
-  return createHash("sha256").update(JSON.stringify(content)).digest("hex").slice(0, 12);
-}
-
 /** A pod annotation that restarts a program when the settings that it reads once have changed. */
-export function digestOf(settings: unknown): Labels {
-  return { "nestor/settings": hashOf(settings) };
+export function restartOn(settings: unknown): Labels {
+  return { "nestor/settings": digestOf(settings) };
 }
 
 export function deploymentOf(workload: Workload): KubeObject {

@@ -6,7 +6,7 @@ import { condaEnvironment } from "../setup/conda";
 import { goEntry, goProgram, type GoProgram } from "../setup/go";
 import type { Debian } from "./debian";
 import type { ImageConfig, Layer } from "./image-archive";
-import { accounts, programs } from "./layers";
+import { accounts, copyOfFolder, links, programs } from "./layers";
 
 /** How to make a stand-in for an upstream image, with its paths, user and entry point. It goes on top of busybox. */
 export interface Recipe {
@@ -61,6 +61,25 @@ export const RECIPES: Partial<Record<ImageId, Recipe>> = {
       };
     },
     config: { Entrypoint: ["/usr/bin/weed", "-logtostderr=true"], WorkingDir: "/data" },
+  },
+
+  gitea: {
+    async layer(debian, progress) {
+      const prefix = await condaEnvironment("gitea", ["gitea=1.25.5"], progress);
+      const files = {
+        "/usr/local/bin/gitea": path.join(prefix, "bin/gitea"),
+        "/usr/bin/git": path.join(debian.extras, "usr/bin/git"),
+        // Gitea's hooks are bash scripts.
+        "/bin/bash": path.join(debian.root, "usr/bin/bash"),
+      };
+      return {
+        ...(await programs(debian, files)),
+        ...links("/usr/lib/git-core", ["git", "git-receive-pack", "git-upload-pack"], "/usr/bin/git"),
+        ...copyOfFolder(debian.extras, "/usr/share/git-core/templates"),
+        ...accounts({ name: "git", id: 1000, home: "/var/lib/gitea/git" }),
+      };
+    },
+    config: { Entrypoint: ["/usr/local/bin/gitea"], User: "1000:1000", WorkingDir: "/var/lib/gitea" },
   },
 
   node: {

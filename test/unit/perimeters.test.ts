@@ -1,0 +1,59 @@
+import { existsSync } from "node:fs";
+import { plansOf } from "../../components/catalogue";
+import { PHASES } from "../../model/graph";
+import { describeRef, refOf } from "../../model/kube-object";
+import { outsidePerimeter } from "../../model/perimeter";
+import { placeholdersIn } from "../../model/placeholders";
+import { ownObjects } from "../../model/plan-contents";
+import { VARIANTS } from "../support/platforms";
+
+const repeated = (items: string[]) => items.filter((item, index) => items.indexOf(item) !== index);
+
+describe.each(VARIANTS)("the whole platform on %s", (_, topology) => {
+  const plans = [...plansOf(topology)];
+
+  test("includes every built phase of its backend", () => {
+    const wanted = PHASES.filter(
+      (row) => !row.implied && (row.backend ?? topology.storage.backend) === topology.storage.backend,
+    )
+      .map(({ name }) => name)
+      .filter((name) => existsSync(`${__dirname}/../../components/${name}.ts`));
+    expect(plans.map(([name]) => name)).toEqual(expect.arrayContaining(wanted));
+  });
+
+  test("each phase's own objects lie inside its perimeter", () => {
+    const strays = plans.flatMap(([name, plan]) =>
+      outsidePerimeter(plan.perimeter, ownObjects(plan)).map((object) => `${name}: ${object}`),
+    );
+    expect(strays).toEqual([]);
+  });
+
+  test("no object and no namespace has two owners", () => {
+    expect(repeated(plans.flatMap(([, plan]) => ownObjects(plan).map((object) => describeRef(refOf(object)))))).toEqual(
+      [],
+    );
+    expect(repeated(plans.flatMap(([, { perimeter }]) => perimeter.namespaces ?? []))).toEqual([]);
+  });
+
+  test("every task that a plan names exists", () => {
+    const calls = plans.flatMap(([, { steps, perimeter }]) => [
+      perimeter.nodeCleanup?.run,
+      ...steps.flatMap((step) => (step.kind === "tasks" ? step.tasks.flatMap(({ run, undo }) => [run, undo]) : [])),
+    ]);
+    expect(calls.filter((run) => run && !existsSync(`${__dirname}/../../cli/runner/tasks/${run}.ts`))).toEqual([]);
+  });
+
+  test("a task's output is read only after that task, in its own phase", () => {
+    const early = plans.flatMap(([phase, { steps }]) => {
+      const known = new Set<string>();
+      return steps.flatMap((step) => {
+        const read = placeholdersIn(JSON.stringify(step)).filter(
+          ({ kind, name }) => kind === "output" && !known.has(name),
+        );
+        if (step.kind === "tasks") for (const task of step.tasks) if (task.secretOutput) known.add(task.name);
+        return read.map(({ name }) => `${phase}: ${name}`);
+      });
+    });
+    expect(early).toEqual([]);
+  });
+});
