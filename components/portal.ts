@@ -8,7 +8,7 @@ import type { Topology } from "../model/topology/types";
 import { exposureOf, type Exposure } from "./bricks/exposure";
 import { grant, manifest, serviceOf } from "./bricks/manifests";
 import { closedNamespace } from "./bricks/network-policy";
-import { deploymentOf, digestOf, rolledOut, type PodSpec } from "./bricks/workload";
+import { deploymentOf, restartOn, rolledOut, type PodSpec } from "./bricks/workload";
 
 const PORTAL = { namespace: "portal", name: "portal" };
 const PORT = 8080;
@@ -57,7 +57,7 @@ function deployment(topology: Topology, files: PortalFiles, { hostPort, podLabel
     replicas: topology.replicas.portal,
     serviceAccount: PORTAL.name,
     podLabels,
-    podAnnotations: digestOf(JSON.stringify(files)),
+    podAnnotations: restartOn(JSON.stringify(files)),
     pod: PLACEMENT,
   });
 }
