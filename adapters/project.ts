@@ -5,11 +5,12 @@ import path from "node:path";
 /** Where nestor's own files are: the checkout, or the installed package. */
 export const packageRoot: string = path.resolve(__dirname, "..");
 
-/** The nearest folder above the current one that holds a Pulumi project with topologies, or else the package. */
+/** The nearest folder above the current one that holds a Pulumi project with topologies, or else the checkout. */
 export function projectRoot(from: string = process.cwd()): string {
   for (let folder = from; ; folder = path.dirname(folder)) {
     if (["Pulumi.yaml", "topologies"].every((entry) => existsSync(path.join(folder, entry)))) return folder;
-    if (folder === path.dirname(folder)) return packageRoot;
+    // An installed package has no program, and state kept there would go with the next install.
+    if (folder === path.dirname(folder)) return existsSync(path.join(packageRoot, "index.ts")) ? packageRoot : from;
   }
 }
 

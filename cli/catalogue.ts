@@ -177,6 +177,13 @@ export const COMMANDS: readonly CommandSpec[] = [
     ],
   },
   {
+    name: "init",
+    arguments: "[folder]",
+    summary: "Start a project of your own, here or in a folder",
+    stack: "none",
+    examples: ["nestor init", "nestor init ../our-platform"],
+  },
+  {
     name: "stack adopt",
     summary: "Bind the stack to a kubeadm cluster that already runs",
     stack: "changes",

@@ -31,6 +31,14 @@ async function filesOf(suites: readonly string[], filters: readonly string[]): P
   return JSON.parse(listing.slice(listing.indexOf("["))) as string[];
 }
 
+/** What a test must download, `<name>.prepare.ts` beside it gets while there is still a network. */
+async function prepare(testFile: string): Promise<void> {
+  const script = testFile.replace(/\.test\.ts$/, ".prepare.ts");
+  if (!fs.existsSync(script)) return;
+  setup.progress(`Running ${path.relative(packageRoot, script)}`);
+  await run(process.execPath, [...process.execArgv, script], { cwd: packageRoot });
+}
+
 async function runJest(files: readonly string[], flags: readonly string[], tally: Tally): Promise<void> {
   if (files.length === 0) return;
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-jest-"));
@@ -63,6 +71,8 @@ runScript(async ([liveSuite = "e2e", ...filters]) => {
     ensureTools(["runner", "kubectl", "ansible", "helm"], setup),
     ...(live.length > 0 ? [ensureEverything(setup), ensureTools(["chromium"], setup)] : []),
   ]);
+
+  for (const file of live) await prepare(file);
 
   const tally: Tally = { passed: 0, failed: 0, skipped: 0 };
   await runJest(quick, [`--maxWorkers=${os.availableParallelism()}`], tally);

@@ -1,0 +1,2 @@
+require("../tools/typescript-loader.cjs");
+module.exports = require("./index.ts");

@@ -1,0 +1,29 @@
+// What a user's own index.ts can import. docs/library.md describes it.
+import { openStack } from "../adapters/stack";
+import { readTopologyFile } from "../adapters/topology-file";
+import type { Topology } from "../model/topology/types";
+
+export { mountStack, type MountOptions } from "../components/base/mount";
+export type { StackOutputs } from "../components/base/outputs";
+export type { Check, Gate } from "../model/checks";
+export { NestorError } from "../model/errors";
+export { refOf, type KubeObject, type ObjectRef } from "../model/kube-object";
+export type { Perimeter, PhaseDefinition, PhasePlan, Step } from "../model/phase";
+export { generatedSecret, taskOutput } from "../model/placeholders";
+export { needsOf, sequenceOf } from "../model/sequence";
+export type { Topology, TopologyNode } from "../model/topology/types";
+
+export interface LoadedTopology {
+  readonly topology: Topology;
+  readonly warnings: readonly string[];
+}
+
+/** Reads a stack's topology from the project at `root`, or else from the one around the current folder. */
+export function loadTopology(stack: string, root?: string): LoadedTopology {
+  const { topology, warnings } = openStack(stack, root);
+  return { topology, warnings };
+}
+
+export function loadTopologyFile(file: string): LoadedTopology {
+  return readTopologyFile(file);
+}

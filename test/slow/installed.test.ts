@@ -1,0 +1,93 @@
+import execa from "execa";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { cacheRoot, packageRoot } from "../../adapters/project";
+import { install, INSTALL_KINDS } from "../support/install";
+import { exits, succeeds } from "../support/project";
+
+jest.setTimeout(900_000);
+
+const ONE_NODE = `
+target_kind: bench
+disposable: true
+machines: { driver: sandbox }
+nodes: [{ name: cp1, roles: [control, worker] }]
+layers: [storage-simple]
+`;
+const documented = /```ts\n(.*?)```/s.exec(fs.readFileSync(path.join(packageRoot, "docs/library.md"), "utf8"))![1];
+
+describe.each(INSTALL_KINDS)("installed from %s", (kind) => {
+  let scratch, root;
+  const start = (program, args) =>
+    execa(program, args, {
+      cwd: root,
+      reject: false,
+      all: true,
+      env: { HOME: scratch, XDG_CACHE_HOME: path.dirname(cacheRoot()), KUBECONFIG: undefined, NO_COLOR: "1" },
+    });
+  const nestor = (...args) => start(path.join(root, "node_modules/.bin/nestor"), args);
+  const typeCheck = () => start(process.execPath, [require.resolve("typescript/bin/tsc")]);
+  const write = (file, text) => fs.writeFileSync(path.join(root, file), text);
+  const previewed = async (stack) => {
+    const { phases } = JSON.parse((await succeeds(nestor("preview", "-s", stack, "--json"))).stdout);
+    return Object.fromEntries(phases.map(({ name, action }) => [name, action]));
+  };
+
+  beforeAll(async () => {
+    scratch = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-installed-"));
+    root = await install(kind, scratch, { offline: true });
+    await succeeds(nestor("init"));
+  });
+
+  afterAll(() => fs.rmSync(scratch, { recursive: true, force: true }));
+
+  test("previews the sandbox after init", async () => {
+    expect(await previewed("sandbox")).toEqual({
+      machines: "mount",
+      bootstrap: "mount",
+      "storage-simple": "mount",
+      "metrics-server": "mount",
+    });
+  });
+
+  test("gives a plain script the topology and its sequence", async () => {
+    const script = `const n = require("@nestor-planner/nestor"); n.sequenceOf(n.loadTopology("dirqual").topology)[0]`;
+    expect((await succeeds(start(process.execPath, ["-p", script]))).stdout).toBe("bootstrap");
+  });
+
+  test("previews the documented phase, whose types are checked", async () => {
+    write("index.ts", documented.replace('kind: "field"', 'kind: "filed"'));
+    expect((await exits(2, typeCheck())).stdout).toMatch(/^index\.ts.*filed/s);
+    write("index.ts", documented);
+    await succeeds(typeCheck());
+    expect(await previewed("sandbox")).toMatchObject({ team: "mount" });
+  });
+
+  describe("on a cluster", () => {
+    afterAll(() => nestor("destroy", "-s", "one", "--yes"));
+
+    test("mounts, changes nothing once its folder has moved, and rolls the user's phase back", async () => {
+      write("index.ts", documented);
+      write("topologies/one.yaml", ONE_NODE);
+      await succeeds(nestor("up", "-s", "one", "--yes"));
+      await succeeds(nestor("kubectl", "-s", "one", "get", "secret", "token", "-n", "team"));
+
+      const moved = path.join(scratch, "moved", "some where else");
+      fs.mkdirSync(path.dirname(moved));
+      fs.renameSync(root, moved);
+      root = moved;
+      expect(await previewed("one")).toEqual({
+        machines: "none",
+        bootstrap: "none",
+        "storage-simple": "none",
+        team: "none",
+      });
+
+      expect((await exits(2, nestor("rollback", "storage-simple", "-s", "one", "--yes"))).all).toContain("team");
+      await succeeds(nestor("rollback", "team", "-s", "one", "--yes"));
+      expect((await exits(1, nestor("kubectl", "-s", "one", "get", "namespace", "team"))).all).toContain("NotFound");
+      await succeeds(nestor("destroy", "-s", "one", "--yes"));
+    });
+  });
+});
