@@ -63,13 +63,13 @@ export const COMMANDS: readonly CommandSpec[] = [
     json: true,
     options: {
       "--passwords": "also print passwords and tokens",
-      "--env-file <path>": "write the variables that applications need (mode 0600)",
+      "--write-env <path>": "write the variables that applications need (mode 0600)",
       "--forward": "forward local ports to what this machine can't reach, until Ctrl-C",
     },
     examples: [
       "nestor access -s sandbox",
       "nestor access gitea-ui --passwords",
-      "nestor access --forward --env-file ../app/.env.cluster.local",
+      "nestor access --forward --write-env ../app/.env.cluster.local",
     ],
   },
   {

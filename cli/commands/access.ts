@@ -24,7 +24,7 @@ async function forwarded(forwards: PortForwards, endpoint: Access): Promise<Acce
 }
 
 export const run: CommandRunner = async (invocation) => {
-  const { passwords, json, forward, envFile } = invocation.options;
+  const { passwords, json, forward, writeEnv } = invocation.options;
   if (passwords && json)
     throw new UsageError("JSON output never holds a secret. Give --passwords or --json, not both.");
   const stack = await invocation.stack();
@@ -35,10 +35,10 @@ export const run: CommandRunner = async (invocation) => {
   const forwards = forward && found.some(needsForward) ? new PortForwards(kubectl) : undefined;
   try {
     const endpoints = forwards ? await Promise.all(found.map((endpoint) => forwarded(forwards, endpoint))) : found;
-    if (typeof envFile === "string") {
-      const inside = await writeDeveloperEnv(stack, kubectl, endpoints, envFile);
+    if (typeof writeEnv === "string") {
+      const inside = await writeDeveloperEnv(stack, kubectl, endpoints, writeEnv);
       const caveat = ` Its addresses for ${inside.join(", ")} work in the cluster only; --forward gives local ones.`;
-      console.error(`Wrote ${envFile}.${inside.length > 0 ? caveat : ""}`);
+      console.error(`Wrote ${writeEnv}.${inside.length > 0 ? caveat : ""}`);
     }
     invocation.report({ endpoints: endpoints.map(listed) }, () => accessText(stack.name, endpoints, secrets));
     if (forward) console.error(forwards ? "\nForwarding. Ctrl-C ends it." : "\nNothing needs a forward.");

@@ -1,0 +1,175 @@
+// `nestor access`, the portal's bundle and the removal of legacy exposure, against a real API server.
+import execa from "execa";
+import { once } from "node:events";
+import fs from "node:fs";
+import net from "node:net";
+import path from "node:path";
+import { legacyExposure, removeLegacyExposure } from "../../adapters/legacy-exposure";
+import { exposureOf } from "../../components/bricks/exposure";
+import { phase } from "../../components/portal";
+import { ownObjects } from "../../model/plan-contents";
+import { startApiServer, type ApiServer } from "../support/api-server";
+import { createProject, exits, succeeds } from "../support/project";
+import { topologyText } from "../support/topology";
+
+const PASSWORD = "it's a $ecret";
+const nodes = [{ name: "cp1", roles: ["control", "worker"], address: "127.0.0.1" }];
+const lab = topologyText({ machines: { driver: "existing" }, nodes, layers: ["gitops", "dataops", "portal"] });
+const project = createProject({ topologies: { lab, unmounted: lab } });
+const access = (...args: string[]) => project.nestor(["access", "-s", "lab", ...args]);
+let api: ApiServer;
+let giteaPort: number;
+
+const object = (kind: string, namespace: string | undefined, name: string, body = {}, apiVersion = "v1") => ({
+  apiVersion,
+  kind,
+  metadata: { namespace, name },
+  ...body,
+});
+
+function readyPodBehind(namespace: string, name: string) {
+  const metadata = { namespace, name, labels: { "kubernetes.io/service-name": name } };
+  const endpoints = [{ addresses: ["10.244.0.9"], nodeName: "cp1", conditions: { ready: true } }];
+  return { apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice", metadata, addressType: "IPv4", endpoints };
+}
+
+beforeAll(async () => {
+  api = await startApiServer();
+  const stack = project.stack("lab");
+  await api.bind(stack);
+  await api.addNode("cp1");
+  // Ready as far as Kubernetes knows, and first by name, but nothing listens there.
+  await api.addNode("a-stopped", { address: "127.0.0.2" });
+  await api.apply(
+    ...ownObjects(phase.plan(stack.topology)),
+    ...["gitea", "postgres"].map((name) => object("Namespace", undefined, name)),
+    object("Service", "gitea", "gitea-http", { spec: { ports: [{ port: 80 }] } }),
+    object("Service", "postgres", "pg-rw", { spec: { ports: [{ port: 5432 }] } }),
+    ...exposureOf(stack.topology, "gitea-ui").objects,
+    ...["gitea-http", "gitea-http-nodeport"].map((name) => readyPodBehind("gitea", name)),
+    readyPodBehind("postgres", "pg-rw"),
+    object("Secret", "gitea", "gitea-admin", { stringData: { username: "renamed", password: PASSWORD } }),
+    object("Secret", "postgres", "pg-role-pgvector", { stringData: { username: "pgvector", password: PASSWORD } }),
+  );
+  const service = await api.kubectl.get<any>({ resource: "service", namespace: "gitea", name: "gitea-http-nodeport" });
+  giteaPort = service.spec.ports[0].nodePort;
+}, 180_000);
+
+afterAll(async () => {
+  await api?.stop();
+  project.remove();
+});
+
+describe("access", () => {
+  test("gives the URL of a node that answers", async () => {
+    const gitea = net.createServer((socket) => socket.end()).listen(giteaPort, "127.0.0.1");
+    await once(gitea, "listening");
+    const { stdout } = await succeeds(access("--json")).finally(() => gitea.close());
+    expect(JSON.parse(stdout).endpoints).toEqual(
+      expect.arrayContaining([
+        { id: "gitea-ui", url: `http://127.0.0.1:${giteaPort}`, verdict: "match" },
+        { id: "postgres-rw", url: null, verdict: "match" },
+        { id: "portal-ui", url: null, verdict: "drift" },
+        { id: "argocd-ui", url: null, verdict: "missing" },
+      ]),
+    );
+    expect(stdout).not.toContain("mlflow");
+  });
+
+  test("prints passwords only on request, with the login that the cluster holds", async () => {
+    const plain = await succeeds(access());
+    expect(plain.all).not.toContain(PASSWORD);
+    expect(plain.stdout).toContain("gitea-ui: Its port does not answer from this machine");
+    const { stdout } = await succeeds(access("--passwords"));
+    expect(stdout).toMatch(/gitea-ui +renamed +it's a \$ecret/);
+    expect(stdout).toMatch(/argocd-ui +not in the cluster/);
+    expect((await exits(2, access("--passwords", "--json"))).stdout).toBe("");
+  });
+
+  test("writes an env file that only its owner reads, even over one that all could", async () => {
+    const file = path.join(project.root, "app.env");
+    fs.writeFileSync(file, "OLD=1\n", { mode: 0o644 });
+    expect((await succeeds(access("--write-env", "app.env"))).all).not.toContain(PASSWORD);
+    expect(fs.statSync(file).mode & 0o777).toBe(0o600);
+    const { stdout } = await execa("sh", ["-c", '. "$0"; echo "$POSTGRES_HOST|$POSTGRES_PASSWORD|$OLD"', file]);
+    expect(stdout).toBe(`pg-rw.postgres.svc.cluster.local|${PASSWORD}|`);
+  });
+
+  test("names what is wrong with a request", async () => {
+    expect((await exits(2, access("gitae"))).stderr).toMatch(/no endpoint gitae.*gitea-ui/);
+    expect((await exits(1, access("--write-env", "topologies"))).stderr).toContain("Cannot write topologies");
+    expect((await exits(1, access("postgres-rw", "--forward"))).stderr).toContain("Cannot forward to the Service");
+    expect((await exits(1, project.nestor(["access", "-s", "unmounted"]))).stderr).toContain("has no cluster yet");
+  });
+
+  test("gives up on a cluster that answers nothing", async () => {
+    api.freeze();
+    const { stdout, stderr } = await exits(1, access("--json")).finally(() => api.thaw());
+    expect(stderr).toContain("does not answer");
+    expect(stdout).toBe("");
+  });
+});
+
+test("the bundle runs on its own role, which reads no Secret, and reports a role that is gone", async () => {
+  const folder = path.join(project.home, "pod");
+  const { data } = await api.kubectl.get<any>({ resource: "configmap", namespace: "portal", name: "portal" });
+  const token = await api.kubectl.run(["create", "token", "portal", "-n", "portal"]);
+  const files = { ...data, token, "ca.crt": fs.readFileSync(path.join(api.folder, "apiserver.crt")) };
+  fs.mkdirSync(folder);
+  for (const [name, content] of Object.entries<string>(files)) fs.writeFileSync(path.join(folder, name), content);
+  const server = new URL(JSON.parse(fs.readFileSync(api.kubeconfig, "utf8")).clusters[0].cluster.server);
+  const env = {
+    KUBERNETES_SERVICE_HOST: server.hostname,
+    KUBERNETES_SERVICE_PORT: server.port,
+    ACCOUNT_FOLDER: folder,
+    PORT: "0",
+  };
+  const portal = execa(process.execPath, [path.join(folder, "server.js")], { env, reject: false });
+  try {
+    const port = /\d+/.exec(String(await once(portal.stdout!, "data")))![0];
+    const load = async () => (await fetch(`http://127.0.0.1:${port}/api/endpoints`)).json() as any;
+    expect((await load()).endpoints).toContainEqual(expect.objectContaining({ id: "gitea-ui", verdict: "match" }));
+    const asPortal = ["--as", "system:serviceaccount:portal:portal"];
+    expect((await api.kubectl.attempt(["get", "secrets", "-n", "portal", ...asPortal])).stderr).toContain("Forbidden");
+
+    await api.kubectl.run(["delete", "clusterrolebinding", "portal-read"]);
+    // The API server's authorizer learns of it a moment later.
+    let report = await load();
+    while (!report.error) report = await load();
+    expect(report).toEqual({ error: expect.stringMatching(/HTTP 403: .*cannot list/) });
+  } finally {
+    portal.kill();
+    await portal;
+  }
+});
+
+test("legacy exposure is listed, and only what was listed is removed", async () => {
+  expect(await legacyExposure(api.kubectl)).toEqual([]);
+  const kinds = [
+    ["gateway.networking.k8s.io", "HTTPRoute", "httproutes", "gitea"],
+    ["gateway.networking.k8s.io", "Gateway", "gateways", "gitea"],
+    ["cilium.io", "CiliumL2AnnouncementPolicy", "ciliuml2announcementpolicies"],
+    ["cilium.io", "CiliumLoadBalancerIPPool", "ciliumloadbalancerippools"],
+  ] as [string, string, string, string?][];
+  const versions = [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } }];
+  await api.apply(
+    ...kinds.map(([group, kind, plural, namespace]) => ({
+      apiVersion: "apiextensions.k8s.io/v1",
+      kind: "CustomResourceDefinition",
+      metadata: { name: `${plural}.${group}`, annotations: { "api-approved.kubernetes.io": "unapproved, a test" } },
+      spec: { group, names: { kind, plural }, scope: namespace ? "Namespaced" : "Cluster", versions },
+    })),
+  );
+  const old = kinds.map(([group, kind, , namespace]) => object(kind, namespace, "old", {}, `${group}/v1`));
+  // New kinds are served a moment after they are defined.
+  while (
+    await api.apply(...old).catch((error) => /no matches|could not find/.test(error.message) || Promise.reject(error))
+  );
+
+  const refs = await legacyExposure(api.kubectl);
+  expect(refs.map(({ resource }) => resource.split(".")[0])).toEqual(kinds.map(([, kind]) => kind.toLowerCase()));
+  await api.apply(object("Gateway", "gitea", "since", {}, "gateway.networking.k8s.io/v1"));
+  await removeLegacyExposure(api.kubectl, refs);
+  await removeLegacyExposure(api.kubectl, refs);
+  expect((await legacyExposure(api.kubectl)).map(({ name }) => name)).toEqual(["since"]);
+});
