@@ -69,9 +69,7 @@ export const SOURCES: readonly Source[] = [
   ),
   pin("manifest", "argo-cd", "v3.4.3", `${RAW}/argoproj/argo-cd/%/manifests`, ["install.yaml"]),
   pin("manifest", "cloudnative-pg", "1.29.1", `${RAW}/cloudnative-pg/cloudnative-pg/v%/releases`, ["cnpg-%.yaml"]),
-  pin("manifest", "barman-cloud", "v0.12.0", `${GITHUB}/cloudnative-pg/plugin-barman-cloud/releases/download/%`, [
-    "manifest.yaml",
-  ]),
+  pin("manifest", "barman-cloud", "v0.12.0", `${RAW}/cloudnative-pg/plugin-barman-cloud/%`, ["manifest.yaml"]),
   { ...chart("dagster", "1.13.7", "https://dagster-io.github.io/helm"), remoteSchema: true },
   {
     ...marquez,

@@ -1,7 +1,14 @@
 import { refOf, resourceOf, type KubeObject } from "../../model/kube-object";
 import type { Step } from "../../model/phase";
 import { generatedSecret, taskOutput } from "../../model/placeholders";
-import { BUCKETS, CEPH_BUCKET_CLASS, CEPH_NAMESPACE, S3_STORES, type BucketConsumer } from "../../model/storage";
+import {
+  BUCKETS,
+  CEPH_BUCKET_CLASS,
+  CEPH_NAMESPACE,
+  retentionOf,
+  S3_STORES,
+  type BucketConsumer,
+} from "../../model/storage";
 import type { Topology } from "../../model/topology/types";
 import { secretOf, type Named } from "./manifests";
 import type { Brick } from "./merge";
@@ -26,12 +33,18 @@ function credentialsStep(secret: Named, name: string, keys: typeof SEAWEEDFS_KEY
   return { kind: "objects", objects: [secretOf(secret, data)] };
 }
 
-function cephBucket(claimName: string, secret: Named): Bucket {
+function expiryOf(topology: Topology): object | undefined {
+  const { datalakeExpiryDays: days } = retentionOf(topology);
+  const rule = { ID: "expiry", Status: "Enabled", Prefix: "", Expiration: { Days: days } };
+  return days ? { additionalConfig: { bucketLifecycle: JSON.stringify({ Rules: [rule] }) } } : undefined;
+}
+
+function cephBucket(topology: Topology, claimName: string, secret: Named): Bucket {
   const claim: KubeObject = {
     apiVersion: "objectbucket.io/v1alpha1",
     kind: "ObjectBucketClaim",
     metadata: { namespace: CEPH_NAMESPACE, name: claimName },
-    spec: { generateBucketName: claimName, storageClassName: CEPH_BUCKET_CLASS },
+    spec: { generateBucketName: claimName, storageClassName: CEPH_BUCKET_CLASS, ...expiryOf(topology) },
   };
   const bound = { kind: "field", object: refOf(claim), path: ["status", "phase"], equals: "Bound" } as const;
   const values = [
@@ -81,5 +94,7 @@ function seaweedBucket(name: string, secret: Named): Bucket {
 export function bucketFor(topology: Topology, consumer: BucketConsumer): Bucket {
   const { claim, bucket, namespace, secret } = BUCKETS[consumer];
   const credentials = { namespace, name: secret };
-  return topology.storage.backend === "ceph" ? cephBucket(claim, credentials) : seaweedBucket(bucket, credentials);
+  return topology.storage.backend === "ceph"
+    ? cephBucket(topology, claim, credentials)
+    : seaweedBucket(bucket, credentials);
 }

@@ -39,6 +39,7 @@ function networkOf({ network = {} }: TopologyFile, supply: types.Supply): types.
     cni: network.cni ?? (supply === "bundle" ? "bridge" : "cilium"),
     podCidr: network.pod_cidr ?? "10.244.0.0/16",
     serviceCidr: network.service_cidr ?? "10.96.0.0/12",
+    egressProbe: network.egress_probe,
     controlPlaneEndpoint: network.control_plane_endpoint,
     controlPlanePort: network.control_plane_port ?? 6443,
     balancer: balancer && {

@@ -47,6 +47,9 @@ const network = section({
   cni: is.choice(["cilium", "bridge"]).describe("Default: bridge with a bundle, else cilium."),
   pod_cidr: is.cidr.describe("Default: 10.244.0.0/16."),
   service_cidr: is.cidr.describe("Default: 10.96.0.0/12."),
+  egress_probe: is.host.describe(
+    "The host whose port 443 `dataops` proves its egress on, or `none`. Default: registry-1.docker.io.",
+  ),
   control_plane_endpoint: is.host.describe("The API's name or address, as this machine reaches it."),
   control_plane_port: is.port.describe("Default: 6443."),
   control_plane_lb: section({

@@ -59,6 +59,8 @@ export interface Network {
   readonly cni: "cilium" | "bridge";
   readonly podCidr: string;
   readonly serviceCidr: string;
+  /** A host, or `none`. */
+  readonly egressProbe?: string;
   readonly controlPlaneEndpoint?: string;
   readonly controlPlanePort: number;
   readonly balancer?: ControlPlaneBalancer;

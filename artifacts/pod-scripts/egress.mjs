@@ -1,0 +1,19 @@
+// Reports whether a TCP connection opens. A name that does not resolve says nothing of a policy, so it is an error.
+import { lookup } from "node:dns/promises";
+import { writeFileSync } from "node:fs";
+import { connect } from "node:net";
+
+const { TARGET_HOST, TARGET_PORT, REPORT_FILE } = process.env;
+
+async function report() {
+  const { address } = await lookup(TARGET_HOST, 4);
+  const socket = connect({ host: address, port: Number(TARGET_PORT), timeout: 10_000 });
+  const open = await new Promise((resolve) => {
+    socket.on("connect", () => resolve(true));
+    for (const event of ["error", "timeout"]) socket.on(event, () => resolve(false));
+  });
+  socket.destroy();
+  return { open };
+}
+
+writeFileSync(REPORT_FILE, JSON.stringify(await report().catch((error) => ({ error: error.message }))));

@@ -1,0 +1,21 @@
+import { clusterOf } from "../../../adapters/credentials";
+import { runProbe } from "../../../adapters/probe-job";
+import { requireEgress, type EgressProof, type EgressReport } from "../../../model/proofs";
+import type { RunnerTask } from "../task";
+
+export const task: RunnerTask<EgressProof> = async ({ stack, input, log, progress }) => {
+  if ("skip" in input) {
+    const notice = `skip: egress is not proved, since ${input.skip}`;
+    progress(notice);
+    log(`${notice}\n`);
+    return notice;
+  }
+  const kubectl = await clusterOf(stack);
+  const [allowed, denied] = await Promise.all([
+    runProbe<EgressReport>(kubectl, input.allowed),
+    runProbe<EgressReport>(kubectl, input.denied),
+  ]);
+  const verdict = requireEgress(input.target, allowed, denied);
+  log(`${verdict}\n`);
+  return verdict;
+};

@@ -1,0 +1,193 @@
+import type { Check } from "../../model/checks";
+import { image } from "../../model/images";
+import { refOf, type KubeObject } from "../../model/kube-object";
+import { generatedSecret } from "../../model/placeholders";
+import { retentionOf, s3StoreOf, storageClassOf } from "../../model/storage";
+import type { Topology } from "../../model/topology/types";
+import { bucketFor, type Bucket } from "./buckets";
+import { secretOf } from "./manifests";
+import { mergeBricks, type Brick } from "./merge";
+import { closedNamespace } from "./network-policy";
+import {
+  awaitAdmission,
+  CLUSTER_RBAC,
+  customResource,
+  hasCondition,
+  hasPhase,
+  inTurn,
+  patchedPod,
+  waitFor,
+  WEBHOOKS,
+  without,
+} from "./upstream";
+import { LOCKED_DOWN, rolledOut, type Container } from "./workload";
+
+const API = "postgresql.cnpg.io/v1";
+const PLUGIN = "barman-cloud.cloudnative-pg.io";
+const OPERATOR_NAMESPACE = "cnpg-system";
+const namespace = "postgres";
+const CLUSTER = "pg";
+const BACKUP_STORE = "pg-backup";
+
+/** Each is a login role that owns the database of its name. */
+const ROLES = ["dagster", "pgvector", "marquez", "mlflow", "cache"] as const;
+export type Role = (typeof ROLES)[number];
+
+export const POSTGRES = { host: `${CLUSTER}-rw.${namespace}`, port: 5432 };
+
+/** Every copy of a password comes from here, so none can drift. */
+export function passwordOf(role: Role): string {
+  return generatedSecret(`pg-role-${role}`);
+}
+
+/** An init container that spares its pod a crash loop while the database is away. */
+export function waitForDatabase(topology: Topology): Container {
+  const ready = `pg_isready --host ${POSTGRES.host} --port ${POSTGRES.port} --username postgres`;
+  return {
+    name: "wait-for-db",
+    image: image(topology, "wait-for-db"),
+    command: ["sh", "-c", `until ${ready}; do sleep 2; done`],
+    securityContext: { ...LOCKED_DOWN, runAsNonRoot: true, runAsUser: 999 },
+  };
+}
+
+function roleSecret(role: Role): KubeObject {
+  const metadata = { namespace, name: `pg-role-${role}`, labels: { "cnpg.io/reload": "true" } };
+  return secretOf(metadata, { username: role, password: passwordOf(role) }, "kubernetes.io/basic-auth");
+}
+
+function clusterOf(topology: Topology): KubeObject {
+  const roles = ROLES.map((name) => ({
+    name,
+    ensure: "present",
+    login: true,
+    passwordSecret: { name: `pg-role-${name}` },
+  }));
+  return customResource(
+    API,
+    "Cluster",
+    { namespace, name: CLUSTER },
+    {
+      instances: 3,
+      imageName: image(topology, "postgresql"),
+      storage: { size: "5Gi", storageClass: storageClassOf(topology) },
+      postgresql: { extensions: [{ name: "pgvector", image: { reference: image(topology, "pgvector") } }] },
+      managed: { roles },
+      plugins: [{ name: PLUGIN, isWALArchiver: true, parameters: { barmanObjectName: BACKUP_STORE } }],
+    },
+  );
+}
+
+function databaseOf(name: Role): KubeObject {
+  const extensions = name === "pgvector" && { extensions: [{ name: "vector", version: "0.8.2" }] };
+  return customResource(
+    API,
+    "Database",
+    { namespace, name },
+    { name, owner: name, cluster: { name: CLUSTER }, ...extensions },
+  );
+}
+
+function backupStore(topology: Topology, bucket: Bucket): KubeObject {
+  const { endpoint, region } = s3StoreOf(topology);
+  const { keep } = retentionOf(topology).databaseBackups;
+  const { name } = bucket.secret;
+  return customResource(
+    "barmancloud.cnpg.io/v1",
+    "ObjectStore",
+    { namespace, name: BACKUP_STORE },
+    {
+      ...(keep && { retentionPolicy: keep }),
+      configuration: {
+        destinationPath: `s3://${bucket.name}/`,
+        endpointURL: endpoint,
+        s3Credentials: {
+          accessKeyId: { name, key: "ACCESS_KEY_ID" },
+          secretAccessKey: { name, key: "ACCESS_SECRET_KEY" },
+        },
+        wal: { compression: "gzip" },
+        data: { compression: "gzip" },
+      },
+      instanceSidecarConfiguration: {
+        env: [
+          { name: "AWS_DEFAULT_REGION", value: region },
+          // Stores other than Amazon's may refuse the checksums that boto3 now adds by default.
+          { name: "AWS_REQUEST_CHECKSUM_CALCULATION", value: "when_required" },
+          { name: "AWS_RESPONSE_CHECKSUM_VALIDATION", value: "when_required" },
+        ],
+      },
+    },
+  );
+}
+
+/** The archived WAL is of no use without a base backup, so the first is taken at once. */
+function dailyBackup(topology: Topology): KubeObject {
+  const { suspended } = retentionOf(topology).databaseBackups;
+  return customResource(
+    API,
+    "ScheduledBackup",
+    { namespace, name: "pg-daily" },
+    {
+      schedule: "0 0 2 * * *",
+      suspend: suspended,
+      immediate: !suspended,
+      backupOwnerReference: "self",
+      cluster: { name: CLUSTER },
+      method: "plugin",
+      pluginConfiguration: { name: PLUGIN },
+    },
+  );
+}
+
+const operatorsRunning = ["cnpg-controller-manager", "barman-cloud"].map((name) =>
+  rolledOut({ namespace: OPERATOR_NAMESPACE, name }),
+);
+
+/** CloudNativePG and its backup plugin. They start while later steps run, and `postgres` waits for them. */
+export function postgresOperators(topology: Topology): Brick {
+  // The manifest in the plugin's repository names its test images.
+  const sidecar = { name: "SIDECAR_IMAGE", value: image(topology, "barman-sidecar"), valueFrom: undefined };
+  const released = { containers: [{ name: "barman-cloud", image: image(topology, "barman-plugin"), env: [sidecar] }] };
+  const adjustPlugin = inTurn(without("Secret"), patchedPod("barman-cloud", released));
+  return {
+    perimeter: {
+      namespaces: [OPERATOR_NAMESPACE, namespace],
+      crdGroups: ["postgresql.cnpg.io", "barmancloud.cnpg.io"],
+      labelled: [...CLUSTER_RBAC, ...WEBHOOKS],
+    },
+    steps: [
+      { kind: "objects", objects: [OPERATOR_NAMESPACE, namespace].flatMap((name) => closedNamespace(topology, name)) },
+      { kind: "source", source: "cloudnative-pg", namespace: OPERATOR_NAMESPACE, adjust: without("Namespace") },
+      { kind: "source", source: "barman-cloud", namespace: OPERATOR_NAMESPACE, adjust: adjustPlugin },
+    ],
+    gate: { checks: operatorsRunning, timeoutSeconds: 300 },
+  };
+}
+
+/** The cluster, with its roles, databases and backups. It ends once the databases exist. */
+export function postgres(topology: Topology): Brick {
+  const bucket = bucketFor(topology, "cnpg");
+  const cluster = clusterOf(topology);
+  const databases = ROLES.map(databaseOf);
+  const serving = [
+    hasPhase(cluster, "Cluster in healthy state"),
+    ...databases.map((database): Check => ({
+      kind: "field",
+      object: refOf(database),
+      path: ["status", "applied"],
+      equals: "true",
+    })),
+  ];
+  return mergeBricks(bucket, {
+    steps: [
+      waitFor("postgres-operators", operatorsRunning),
+      awaitAdmission("postgres-admits", cluster),
+      { kind: "objects", objects: [...ROLES.map(roleSecret), backupStore(topology, bucket)] },
+      { kind: "objects", objects: [cluster, ...databases] },
+      waitFor("postgres-serving", serving, 900),
+      { kind: "objects", objects: [dailyBackup(topology)] },
+    ],
+    gate: { checks: [...serving, hasCondition(cluster, "ContinuousArchiving")], timeoutSeconds: 600 },
+    extraImages: (["postgresql", "pgvector", "barman-sidecar"] as const).map((id) => image(topology, id)),
+  });
+}

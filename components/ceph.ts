@@ -1,0 +1,97 @@
+import { cephNodesOf } from "../model/ceph-devices";
+import { image } from "../model/images";
+import type { KubeObject } from "../model/kube-object";
+import type { PhaseDefinition, Step } from "../model/phase";
+import { CEPH_NAMESPACE as namespace } from "../model/storage";
+import type { Topology } from "../model/topology/types";
+import { exposureOf } from "./bricks/exposure";
+import { closedNamespace } from "./bricks/network-policy";
+import {
+  CLUSTER_RBAC,
+  customResource,
+  inTurn,
+  patched,
+  patchedPod,
+  resources,
+  waitFor,
+  without,
+} from "./bricks/upstream";
+import { rolledOut } from "./bricks/workload";
+
+const operator = rolledOut({ namespace, name: "rook-ceph-operator" });
+const TOOLBOX = "rook-ceph-tools";
+
+const OPERATOR_SETTINGS = {
+  // Rook would wait for a CSI operator, which is another install.
+  ROOK_USE_CSI_OPERATOR: "false",
+  ROOK_DISABLE_DEVICE_HOTPLUG: "true",
+  // Their CRDs are not installed.
+  CSI_ENABLE_VOLUME_GROUP_SNAPSHOT: "false",
+  ROOK_OBC_ALLOW_ADDITIONAL_CONFIG_FIELDS: "maxObjects,maxSize,bucketLifecycle",
+};
+
+function cluster(topology: Topology): KubeObject {
+  return customResource(
+    "ceph.rook.io/v1",
+    "CephCluster",
+    { namespace, name: "rook-ceph" },
+    {
+      cephVersion: { image: image(topology, "ceph") },
+      dataDirHostPath: "/var/lib/rook",
+      mon: { count: 3, allowMultiplePerNode: false },
+      mgr: { count: 2, allowMultiplePerNode: false, modules: [{ name: "rook", enabled: true }] },
+      dashboard: { enabled: true, ssl: true },
+      // The manager serves its metrics either way. `monitoring` scrapes them, once there is a Prometheus.
+      monitoring: { enabled: false },
+      disruptionManagement: { managePodBudgets: true },
+      priorityClassNames: { mon: "system-node-critical", osd: "system-node-critical", mgr: "system-cluster-critical" },
+      resources: {
+        mon: resources("200m", "1Gi", "2Gi"),
+        mgr: resources("200m", "512Mi", "1Gi"),
+        osd: resources("200m", topology.kind === "bench" ? "512Mi" : "2Gi", "4Gi"),
+      },
+      storage: { useAllNodes: false, useAllDevices: false, nodes: cephNodesOf(topology) },
+    },
+  );
+}
+
+function rook(topology: Topology): Step {
+  const adjust = inTurn(
+    without("Namespace"),
+    patched("ConfigMap", "rook-ceph-operator-config", { data: OPERATOR_SETTINGS }),
+    patchedPod(TOOLBOX, { containers: [{ name: TOOLBOX, image: image(topology, "ceph") }] }),
+  );
+  return { kind: "source", source: "rook", namespace, adjust };
+}
+
+export const phase: PhaseDefinition = {
+  name: "ceph",
+  plan(topology) {
+    const ui = exposureOf(topology, "ceph-dashboard-ui");
+    return {
+      perimeter: {
+        namespaces: [namespace],
+        crdGroups: ["ceph.rook.io", "objectbucket.io"],
+        labelled: CLUSTER_RBAC,
+        nodeCleanup: { run: "wipe-ceph-disks" },
+      },
+      steps: [
+        { kind: "tasks", tasks: [{ name: "check-disks", run: "check-ceph-disks", input: cephNodesOf(topology) }] },
+        { kind: "objects", objects: closedNamespace(topology, namespace, "privileged") },
+        rook(topology),
+        waitFor("rook-operator", [operator]),
+        { kind: "objects", objects: [cluster(topology), ...ui.objects] },
+      ],
+      gate: {
+        checks: [
+          operator,
+          { kind: "ceph-healthy", osds: topology.storage.osdExpected },
+          rolledOut({ namespace, name: TOOLBOX }),
+          ...ui.checks,
+        ],
+        timeoutSeconds: 1200,
+      },
+      extraImages: [image(topology, "ceph")],
+    };
+  },
+};

@@ -1,0 +1,45 @@
+import type { PhaseDefinition } from "../model/phase";
+import { generatedSecret } from "../model/placeholders";
+import { exposureOf } from "./bricks/exposure";
+import { bindingOf, manifest, secretOf } from "./bricks/manifests";
+import { closedNamespace } from "./bricks/network-policy";
+import { CLUSTER_RBAC, resources, type Adjustment } from "./bricks/upstream";
+import { rolledOut } from "./bricks/workload";
+
+const namespace = "kubernetes-dashboard";
+const admin = { namespace, name: "admin-user" };
+const csrf = { namespace, name: `${namespace}-csrf` };
+
+/** The dashboard wants 256 bytes in base64, which is 342 characters and their padding. */
+const CSRF_KEY = `${generatedSecret("dashboard-csrf-key").repeat(10)}${"A".repeat(22)}==`;
+
+const sized = { containers: { resources: resources("50m", "200Mi", "400Mi") } };
+// Without a key, the chart draws one at each render. This one is never used: its Secret is dropped for ours.
+const values = { app: { security: { csrfKey: "unused" } }, api: sized, web: sized, metricsScraper: sized };
+const adjust: Adjustment = (objects) => objects.filter(({ metadata }) => metadata.name !== csrf.name);
+
+export const phase: PhaseDefinition = {
+  name: "dashboard",
+  plan(topology) {
+    const ui = exposureOf(topology, "k8s-dashboard-ui");
+    const objects = [
+      ...closedNamespace(topology, namespace),
+      secretOf(csrf, { "private.key": CSRF_KEY }),
+      // It has no token at rest. Users ask for a short-lived one.
+      manifest("ServiceAccount", admin, { automountServiceAccountToken: false }),
+      bindingOf({ name: `${namespace}-${admin.name}` }, { kind: "ClusterRole", name: "cluster-admin" }, admin),
+      ...ui.objects,
+    ];
+    const running = ["api", "auth", "web", "kong"].map((part) =>
+      rolledOut({ namespace, name: `${namespace}-${part}` }),
+    );
+    return {
+      perimeter: { namespaces: [namespace], labelled: CLUSTER_RBAC },
+      steps: [
+        { kind: "objects", objects },
+        { kind: "source", source: "kubernetes-dashboard", namespace, values, adjust },
+      ],
+      gate: { checks: [...running, ...ui.checks], timeoutSeconds: 300 },
+    };
+  },
+};
