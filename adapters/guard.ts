@@ -3,7 +3,7 @@ import { messageOf, Refusal, Unreachable } from "../model/errors";
 import { MARKER_PATH, markerOf, type IdentityRecord } from "../model/identity";
 import { shortFingerprint } from "../model/kubeconfig";
 import { kubectlWith, provedCredentials, refuseForeignCredentials } from "./credentials";
-import { readRecord } from "./identity-record";
+import { readRecord, refuseChangedDriver } from "./identity-record";
 import { attemptOnNode } from "./ssh";
 import type { Stack } from "./stack";
 
@@ -51,6 +51,7 @@ async function proveHost(stack: Stack, record: IdentityRecord, node: string): Pr
 export async function proveIdentity(stack: Stack): Promise<Verdict[]> {
   const record = readRecord(stack);
   if (!record) return [{ id: "identity", status: "skip", detail: `the stack ${stack.name} is bound to nothing yet` }];
+  refuseChangedDriver(stack, record);
   const { fingerprint } = record;
   if (!fingerprint) refuseForeignCredentials(stack, undefined);
   return Promise.all([

@@ -10,6 +10,7 @@ const recordSchema = z.looseObject({
   format: z.literal(IDENTITY_FORMAT),
   stack: z.string(),
   id: z.string().regex(/^[0-9a-f]{16}$/),
+  driver: z.enum(["lima", "sandbox", "existing"]).optional(),
   fingerprint: z.string().optional(),
   adopted: z.boolean().optional(),
   hosts: z.record(
@@ -62,7 +63,8 @@ export function updateRecord(
       id: randomBytes(8).toString("hex"),
       hosts: {},
     } as const;
-    const record = change(readRecord(stack) ?? fresh);
+    const changed = change(readRecord(stack) ?? fresh);
+    const record = { ...changed, driver: changed.driver ?? stack.topology.driver };
     writeAtomically(recordPath(stack), `${JSON.stringify(record, null, 2)}\n`);
     return record;
   });
@@ -74,4 +76,12 @@ export async function forgetHost(stack: Stack, node: string): Promise<void> {
     ...record,
     hosts: Object.fromEntries(Object.entries(record.hosts).filter(([name]) => name !== node)),
   }));
+}
+
+export function refuseChangedDriver(stack: Stack, { driver }: IdentityRecord): void {
+  if (!driver || driver === stack.topology.driver) return;
+  throw new Refusal(
+    `the stack ${stack.name} is bound to other machines than its file describes: expected the driver ${driver}, ` +
+      `found ${stack.topology.driver}. Put the kind and driver back in ${stack.file}, or give this topology a new name.`,
+  );
 }

@@ -8,6 +8,7 @@ export interface StateResource {
   readonly type: string;
   readonly protect?: boolean;
   readonly dependencies?: readonly string[];
+  readonly outputs?: { readonly fingerprint?: unknown };
   readonly inputs?: { readonly environment?: Partial<RunnerEnvironment> };
 }
 
@@ -53,8 +54,8 @@ export function recordedPhases(resources: readonly StateResource[]): RecordedPha
     });
 }
 
-/** The phases that need `phase`, directly or not, each before those that it needs: the order to remove them in. */
-export function dependentsOf(phase: string, phases: readonly RecordedPhase[]): string[] {
-  const direct = phases.filter(({ needs }) => needs.includes(phase));
-  return [...new Set(direct.flatMap(({ name }) => [...dependentsOf(name, phases), name]))];
+/** The cluster that the last run left the stack bound to. */
+export function recordedFingerprint(resources: readonly StateResource[]): string | undefined {
+  const fingerprint = resources.find(({ type }) => type === "pulumi:pulumi:Stack")?.outputs?.fingerprint;
+  return typeof fingerprint === "string" ? fingerprint : undefined;
 }

@@ -1,3 +1,5 @@
+import type { DriverName } from "./topology/types";
+
 export const IDENTITY_FORMAT = 1;
 
 /** Where a node says which stack it belongs to, as one line: the stack's name, a space, its id. */
@@ -18,6 +20,8 @@ export interface IdentityRecord {
   readonly stack: string;
   /** Random, so that two clones' stacks of one name are strangers. */
   readonly id: string;
+  /** Kept so that editing the file can't turn production's servers into a bench. */
+  readonly driver?: DriverName;
   /** SHA-256 of the cluster's CA certificate. Absent until there is a cluster. */
   readonly fingerprint?: string;
   /** The cluster ran before nestor knew it, so nestor never runs init or reset there. */

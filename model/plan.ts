@@ -29,6 +29,8 @@ export interface EngineNote {
 export interface PlannedPhase {
   readonly name: string;
   readonly action: Action;
+  /** Changes with anything that it declares. */
+  readonly digest: string;
   /** How many Kubernetes objects it declares. */
   readonly objects: number;
   /** What its probes found wrong. */
@@ -53,13 +55,16 @@ export function describeStep(step: EngineStep): string {
   return isObject(step) ? `${step.op} ${step.type.split(":").at(-1)?.toLowerCase()} ${name}` : `${step.op} ${name}`;
 }
 
+function digestIn(state: StepState | null | undefined): string {
+  return state?.inputs?.environment?.NESTOR_DIGEST ?? "";
+}
+
 function actionOf(steps: readonly EngineStep[]): Action {
   const changes = steps.filter(isChange);
   const seal = changes.find(({ urn }) => isPhaseCommand(urn, SEAL));
   if (changes.some(({ urn, op }) => op === "delete" && isPhaseCommand(urn, ENTRY))) return "remove";
   if (seal?.op === "create") return "mount";
-  const digest = (state: StepState | null | undefined): unknown => state?.inputs?.environment?.NESTOR_DIGEST;
-  if (seal && digest(seal.old) !== digest(seal.new)) return "update";
+  if (seal && digestIn(seal.old) !== digestIn(seal.new)) return "update";
   if (changes.length === 0) return "none";
   // What is left of an update: a task that follows the list of nodes, or renewed credentials.
   return seal || changes.some(isObject) ? "repair" : "update";
@@ -78,6 +83,7 @@ export function planOf(
     return {
       name,
       action: actionOf(own),
+      digest: digestIn(own.findLast(({ urn }) => isPhaseCommand(urn, SEAL))?.new),
       objects: new Set(own.filter((step) => isObject(step) && step.op !== "refresh").map(({ urn }) => urn)).size,
       findings: said
         .filter(({ message }) => message.startsWith(PROBE_MARK))

@@ -4,6 +4,7 @@ import os from "node:os";
 import path from "node:path";
 import { Refusal } from "../../model/errors";
 import { readIfPresent, writeAtomically } from "../files";
+import { isAlive } from "../liveness";
 import type { Stack } from "../stack";
 import { PROJECT, projectBackend } from "./state";
 
@@ -35,12 +36,7 @@ export function holderOf({ pid, hostname, timestamp }: EngineLock): "alive" | "d
   if (hostname !== os.hostname()) return "elsewhere";
   // Since a reboot, the same pid is another process.
   if (Date.parse(timestamp) < Date.now() - os.uptime() * 1000 - 60_000) return "dead";
-  try {
-    process.kill(pid, 0);
-    return /\) Z /.test(readIfPresent(`/proc/${pid}/stat`) ?? "") ? "dead" : "alive";
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "ESRCH" ? "dead" : "alive";
-  }
+  return isAlive(pid) ? "alive" : "dead";
 }
 
 export function describeLock({ pid, username, hostname, timestamp }: EngineLock): string {
@@ -52,16 +48,23 @@ export function releaseLock({ file }: Pick<EngineLock, "file">): void {
   for (const part of [file, `${file}.attrs`]) fs.rmSync(part, { force: true });
 }
 
+function refuseIfHeld(stack: Stack, locks: readonly EngineLock[]): void {
+  const held = locks.find((lock) => holderOf(lock) !== "dead");
+  if (!held) return;
+  throw new Refusal(
+    `another run holds the stack ${stack.name} (${describeLock(held)}). ` +
+      `Wait for it to end, or see \`nestor stack unlock -s ${stack.name}\`.`,
+  );
+}
+
+export function refuseWhileLocked(stack: Stack): void {
+  refuseIfHeld(stack, engineLocks(stack));
+}
+
 /** Releases the locks of runs that are proved dead, and returns them. Refuses while another run may be going on. */
 export function releaseDeadLocks(stack: Stack, except?: string): EngineLock[] {
   const locks = engineLocks(stack).filter(({ file }) => file !== except);
-  const held = locks.find((lock) => holderOf(lock) !== "dead");
-  if (held) {
-    throw new Refusal(
-      `another run holds the stack ${stack.name} (${describeLock(held)}). ` +
-        `Wait for it to end, or see \`nestor stack unlock -s ${stack.name}\`.`,
-    );
-  }
+  refuseIfHeld(stack, locks);
   locks.forEach(releaseLock);
   return locks;
 }

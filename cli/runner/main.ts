@@ -5,6 +5,7 @@ import { engineLocks, holderOf } from "../../adapters/engine/locks";
 import { runningBackend } from "../../adapters/engine/state";
 import { proveIdentity } from "../../adapters/guard";
 import { requireRecord } from "../../adapters/identity-record";
+import { isAlive } from "../../adapters/liveness";
 import { openLog } from "../../adapters/logs";
 import { signalChildren } from "../../adapters/process";
 import { openStack, type Stack } from "../../adapters/stack";
@@ -24,8 +25,9 @@ function stop(): never {
 function stopWhenAbandoned(stack: Stack): void {
   const shell = process.ppid;
   const engines = engineLocks(stack, runningBackend(stack.root)).filter((lock) => holderOf(lock) !== "elsewhere");
+  const masters = [...engines.map(({ pid }) => pid), Number(process.env.NESTOR_CLI_PID)].filter(Boolean);
   const check = (): void => {
-    if (process.ppid !== shell || engines.some((lock) => holderOf(lock) === "dead")) stop();
+    if (process.ppid !== shell || !masters.every(isAlive)) stop();
   };
   check();
   setInterval(check, 100).unref();

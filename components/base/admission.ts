@@ -14,8 +14,13 @@ interface LiveNode {
   readonly status: { readonly nodeInfo: { readonly kubeletVersion: string } };
 }
 
-export function refuseProdExample({ topology, file, name }: Stack): void {
-  if (topology.kind !== "prod" || !/\.example\.ya?ml$/.test(file)) return;
+export function isProdExample({ topology, file }: Stack): boolean {
+  return topology.kind === "prod" && /\.example\.ya?ml$/.test(file);
+}
+
+export function refuseProdExample(stack: Stack): void {
+  if (!isProdExample(stack)) return;
+  const { name } = stack;
   throw new Refusal(
     `${name} is an example of kind prod, and its addresses are not yours. Copy it first: ` +
       `\`cp topologies/${name}.example.yaml topologies/${name}.yaml\`, then edit the copy.`,

@@ -54,7 +54,8 @@ async function admit(
     }
   }
   const notice = exportedKubeconfigNotice(stack);
-  if (notice) void pulumi.log.warn(notice);
+  // Our own command line has said it already.
+  if (notice && !process.env.NESTOR_CLI_PID) void pulumi.log.warn(notice);
   await admission.refuseUnsafeMembership(stack, clusterIsProved(await gatekeeper.prove()));
 }
 

@@ -1,0 +1,90 @@
+import { NestorError, Refusal } from "../model/errors";
+import { fingerprintOf, shortFingerprint, type Credentials } from "../model/kubeconfig";
+import type { HostFacts } from "../model/preflight";
+import { credentialsPath, kubectlWith } from "./credentials";
+import { surveyHosts } from "./host-survey";
+import { credentialsIn } from "./kubeconfig/read";
+import type { Stack } from "./stack";
+
+/** A running cluster and its hosts, seen but not yet bound. */
+export interface Candidate {
+  readonly fingerprint: string;
+  readonly server: string;
+  readonly members: readonly { readonly name: string; readonly version: string }[];
+  readonly hosts: readonly HostFacts[];
+}
+
+interface LiveNode {
+  readonly metadata: { readonly name: string };
+  readonly status: {
+    readonly nodeInfo: { readonly kubeletVersion: string; readonly machineID: string };
+    readonly addresses: readonly { readonly type: string; readonly address: string }[];
+  };
+}
+
+function offeredCredentials(stack: Stack): Credentials {
+  const file = credentialsPath(stack);
+  const all = credentialsIn([file]);
+  const isOneCluster = new Set(all.map(({ cluster }) => fingerprintOf(cluster))).size === 1;
+  const chosen = all.find(({ context }) => context === stack.name) ?? (isOneCluster ? all[0] : undefined);
+  if (chosen) return { cluster: chosen.cluster, user: chosen.user };
+  throw new NestorError(
+    all.length
+      ? `${file} holds several clusters. Name the context of the one to adopt ${stack.name}.`
+      : `${file} holds no cluster. Copy /etc/kubernetes/admin.conf from a control node to it, or set \`kubeconfig:\`.`,
+  );
+}
+
+function mismatchesOf(stack: Stack, nodes: readonly LiveNode[], hosts: readonly HostFacts[]): string[] {
+  const declared = [...stack.topology.nodes, ...stack.topology.retiredNodes].map(({ name }) => name);
+  const undeclared = nodes.map(({ metadata }) => metadata.name).filter((name) => !declared.includes(name));
+  return [
+    ...undeclared.map((name) => `the cluster has a node ${name}, and the topology has none`),
+    ...hosts.flatMap(({ node, marker, machineId, runsKubernetes }) => {
+      const expected = nodes.find(({ metadata }) => metadata.name === node)?.status.nodeInfo.machineID;
+      if (marker && marker.split(" ")[0] !== stack.name) return `${node} belongs to another stack: found "${marker}"`;
+      if (expected === undefined) return runsKubernetes ? `${node} is a member of another cluster` : [];
+      // A member that was reinstalled is bare, and `up` joins it again.
+      if (expected === machineId || !runsKubernetes) return [];
+      return `${node} is not the cluster's ${node}: expected the machine id ${expected}, found ${machineId}`;
+    }),
+  ];
+}
+
+/** Reads the cluster in the stack's kubeconfig and the hosts in its topology, and refuses unless they are one. */
+export async function examine(stack: Stack, boundTo: string | undefined): Promise<Candidate> {
+  const credentials = offeredCredentials(stack);
+  const fingerprint = fingerprintOf(credentials.cluster);
+  if (boundTo && boundTo !== fingerprint) {
+    throw new Refusal(
+      `the stack ${stack.name} describes another cluster: expected ${shortFingerprint(boundTo)}, found ` +
+        `${shortFingerprint(fingerprint)} in ${credentialsPath(stack)}. Give that one a topology with a new name.`,
+    );
+  }
+  const kubectl = kubectlWith(stack, credentials);
+  const [kubeadm, nodes, { hosts, silent }] = await Promise.all([
+    kubectl.get({ resource: "configmap", namespace: "kube-system", name: "kubeadm-config" }),
+    kubectl.list<LiveNode>("nodes"),
+    surveyHosts(stack, { pinned: false }),
+  ]);
+  const problems = [
+    ...(kubeadm ? [] : ["kubeadm did not create this cluster"]),
+    ...silent.map(({ reason }) => reason),
+    ...hosts.filter(({ hasSudo }) => !hasSudo).map(({ node }) => `${node} has no sudo without a password`),
+    ...mismatchesOf(stack, nodes, hosts),
+  ];
+  if (problems.length) {
+    const list = problems.map((problem) => `\n  ${problem}`).join("");
+    throw new Refusal(`this cluster can't be adopted as ${stack.file} describes it:${list}\nNothing was changed.`);
+  }
+  const addressOf = (host: HostFacts): string =>
+    nodes
+      .find(({ metadata }) => metadata.name === host.node)
+      ?.status.addresses.find(({ type }) => type === "InternalIP")?.address ?? host.address;
+  return {
+    fingerprint,
+    server: credentials.cluster.server,
+    members: nodes.map(({ metadata, status }) => ({ name: metadata.name, version: status.nodeInfo.kubeletVersion })),
+    hosts: hosts.map((host) => ({ ...host, address: addressOf(host) })),
+  };
+}

@@ -1,0 +1,35 @@
+import { stripVTControlCharacters } from "node:util";
+import type { EngineNote, EngineStep } from "../../model/plan";
+
+export type EngineEvent =
+  | { readonly kind: "started" | "finished" | "failed"; readonly step: EngineStep }
+  | { readonly kind: "note"; readonly note: EngineNote };
+
+interface RawEvent {
+  readonly resourcePreEvent?: { readonly metadata: EngineStep };
+  readonly resOutputsEvent?: { readonly metadata: EngineStep };
+  readonly resOpFailedEvent?: { readonly metadata: EngineStep };
+  readonly diagnosticEvent?: EngineNote;
+}
+
+function eventOf(line: string): EngineEvent | undefined {
+  if (!line.startsWith("{")) return undefined;
+  const raw = JSON.parse(line) as RawEvent;
+  if (raw.resourcePreEvent) return { kind: "started", step: raw.resourcePreEvent.metadata };
+  if (raw.resOutputsEvent) return { kind: "finished", step: raw.resOutputsEvent.metadata };
+  if (raw.resOpFailedEvent) return { kind: "failed", step: raw.resOpFailedEvent.metadata };
+  if (!raw.diagnosticEvent || raw.diagnosticEvent.severity === "debug") return undefined;
+  const { urn, severity, message } = raw.diagnosticEvent;
+  const plain = stripVTControlCharacters(message.replace(/<\{%.*?%\}>/g, "")).trim();
+  return plain ? { kind: "note", note: { urn, severity, message: plain } } : undefined;
+}
+
+/** Takes the engine's `--json` output in pieces of any size. */
+export function eventReader(onEvent: (event: EngineEvent) => void): (text: string) => void {
+  let unfinished = "";
+  return (text) => {
+    const lines = (unfinished + text).split("\n");
+    unfinished = lines.pop() ?? "";
+    for (const event of lines.map(eventOf)) if (event) onEvent(event);
+  };
+}

@@ -1,0 +1,30 @@
+import fs from "node:fs";
+import { refuseWhileLocked } from "../../adapters/engine/locks";
+import { readState } from "../../adapters/engine/state";
+import { readRecord, recordPath, refuseChangedDriver } from "../../adapters/identity-record";
+import { provisionerOf } from "../../adapters/machines/bench";
+import { refuseStateWithoutRecord } from "../../components/base/admission";
+import { refuseUnlessDisposable } from "../../model/destruction";
+import { recordedPhases } from "../../model/engine-state";
+import type { CommandRunner } from "../command";
+import { clearBench, resumeEngine } from "../runs/changes";
+import { setUp } from "../runs/tools";
+
+export const run: CommandRunner = async (invocation) => {
+  const stack = await invocation.stack();
+  refuseUnlessDisposable(stack.topology, `destroying ${stack.name}`);
+  const { resources = [] } = readState(stack);
+  refuseStateWithoutRecord(stack, recordedPhases(resources));
+  const record = readRecord(stack);
+  if (!record) return console.log(`${stack.name} has no machines.`);
+  refuseChangedDriver(stack, record);
+  refuseWhileLocked(stack);
+
+  // A driver finds machines by the stack's random id, so these are its own whatever the cluster's health.
+  const machines = (await (await provisionerOf(stack)).list(stack)).map(({ node }) => node);
+  await invocation.confirm(`Destroy ${stack.name} (${machines.join(", ") || "no machine left"}), with all its data?`);
+  if (resources.length) await setUp(stack, ["pulumi"]);
+  await clearBench(stack, resources.length ? await resumeEngine(stack) : undefined);
+  fs.rmSync(recordPath(stack));
+  console.log(`${stack.name} is destroyed.`);
+};

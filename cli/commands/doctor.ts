@@ -1,0 +1,41 @@
+import { surveyHosts } from "../../adapters/host-survey";
+import { readRecord } from "../../adapters/identity-record";
+import { projectRoot } from "../../adapters/project";
+import { selectedStack } from "../../adapters/selection";
+import type { Stack } from "../../adapters/stack";
+import { isProdExample } from "../../components/base/admission";
+import type { Verdict } from "../../model/checks";
+import { markerOf } from "../../model/identity";
+import { claimObstacle, judgeHosts } from "../../model/preflight";
+import { toolReport } from "../../tools/setup";
+import type { CommandRunner } from "../command";
+import { reportVerdicts } from "../verdicts";
+
+async function preflight(stack: Stack): Promise<Verdict[]> {
+  const record = readRecord(stack);
+  const skipped = (detail: string): Verdict[] => [{ id: "hosts", status: "skip", detail }];
+  if (isProdExample(stack)) return skipped(`${stack.name} is an example, so its hosts are not dialled. Copy it first.`);
+  if (stack.topology.kind === "bench" && !record) return skipped(`${stack.name} has no machines yet`);
+  const { hosts, silent } = await surveyHosts(stack);
+  const claims = hosts.map((host): Verdict => {
+    const obstacle = claimObstacle(host, record && markerOf(record));
+    const detail = obstacle
+      ? `${obstacle}. Check its address, or see \`nestor stack adopt\`.`
+      : "free, or already ours";
+    return { id: `${host.node}/claim`, status: obstacle ? "fail" : "ok", detail };
+  });
+  return [
+    ...silent.map(({ node, reason }): Verdict => ({ id: `${node}/reach`, status: "fail", detail: reason })),
+    ...claims,
+    ...judgeHosts(hosts),
+  ].sort((one, other) => one.id.localeCompare(other.id));
+}
+
+export const run: CommandRunner = async (invocation) => {
+  const { stack, file } = invocation.options;
+  const hosts: Verdict[] =
+    (stack ?? file ?? selectedStack(projectRoot()))
+      ? await preflight(await invocation.stack())
+      : [{ id: "hosts", status: "skip", detail: "no stack is selected: add -s NAME to check its nodes" }];
+  return reportVerdicts(invocation, [...toolReport(projectRoot()), ...hosts]);
+};

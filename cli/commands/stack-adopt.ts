@@ -1,0 +1,94 @@
+import fs from "node:fs";
+import { examine, type Candidate } from "../../adapters/adoption";
+import { clusterOf, publishContext } from "../../adapters/credentials";
+import { withEngineLock } from "../../adapters/engine/locks";
+import { readState } from "../../adapters/engine/state";
+import { bindHosts } from "../../adapters/hosts";
+import { readRecord, recordPath, refuseChangedDriver, updateRecord } from "../../adapters/identity-record";
+import { handOver, unowned } from "../../adapters/perimeter/hand-over";
+import type { Stack } from "../../adapters/stack";
+import { refuseProdExample, refuseStateWithoutRecord } from "../../components/base/admission";
+import { resolvePhases, type ResolvedPhase } from "../../components/base/resolve";
+import { recordedFingerprint, recordedPhases } from "../../model/engine-state";
+import { UsageError } from "../../model/errors";
+import { footprintOf } from "../../model/footprint";
+import { describeRef } from "../../model/kube-object";
+import { ownObjects } from "../../model/plan-contents";
+import { suggest } from "../../model/suggestion";
+import { columns } from "../columns";
+import type { CommandRunner, Invocation } from "../command";
+import { warn } from "../invocation";
+import { setUpToPreview } from "../runs/tools";
+
+function describe({ fingerprint, server, members, hosts }: Candidate): string {
+  const rows = hosts.map(({ node, address, marker }) => [
+    node,
+    address,
+    members.find(({ name }) => name === node)?.version ?? "not a member",
+    marker || "none",
+  ]);
+  return `cluster      ${server}\nfingerprint  ${fingerprint}\n\n${columns(["node", "address", "kubelet", "marker"], rows)}\n`;
+}
+
+async function phasesToTakeOver(stack: Stack, list: unknown): Promise<ResolvedPhase[]> {
+  if (typeof list !== "string") return [];
+  const phases = await resolvePhases(stack);
+  return list.split(",").map((name) => {
+    const phase = phases.find((candidate) => candidate.name === name.trim());
+    if (phase) return phase;
+    throw new UsageError(
+      `${stack.name} has no phase ${name}. ${suggest(
+        name,
+        phases.map((known) => known.name),
+      )}`,
+    );
+  });
+}
+
+async function bind(invocation: Invocation, stack: Stack): Promise<void> {
+  const { resources = [] } = readState(stack);
+  const recorded = recordedPhases(resources);
+  const before = readRecord(stack);
+  if (before) {
+    refuseChangedDriver(stack, before);
+    refuseStateWithoutRecord(stack, recorded);
+  }
+  // A lost record comes back under the id that state has, which is also how a bench's machines are found.
+  const lostId = before ? undefined : recorded[0]?.stackId;
+  if (lostId) await updateRecord(stack, (record) => ({ ...record, id: lostId }));
+  let candidate: Candidate;
+  try {
+    candidate = await examine(stack, before?.fingerprint ?? recordedFingerprint(resources));
+    console.log(describe(candidate));
+    await invocation.confirm(`Bind the ${stack.topology.kind} stack ${stack.name} to this cluster and these hosts?`);
+  } catch (error) {
+    if (lostId) fs.rmSync(recordPath(stack));
+    throw error;
+  }
+  const adopted = before?.fingerprint ? before.adopted : !(lostId && stack.topology.kind === "bench");
+  await updateRecord(stack, (record) => ({ ...record, fingerprint: candidate.fingerprint, adopted }));
+  await bindHosts(stack, candidate.hosts);
+}
+
+async function takeOver(invocation: Invocation, stack: Stack, { name, plan }: ResolvedPhase): Promise<void> {
+  const kubectl = await clusterOf(stack);
+  const refs = await unowned(kubectl, name, footprintOf(plan.perimeter, ownObjects(plan)));
+  if (refs.length === 0) return console.log(`${name} has nothing to take over.`);
+  console.log(refs.map((ref) => `${name}: ${describeRef(ref)}`).join("\n"));
+  await invocation.confirm(`Hand these over to the phase ${name}? The next \`up\` rewrites them as it declares them.`);
+  await handOver(kubectl, name, refs);
+}
+
+export const run: CommandRunner = async (invocation) => {
+  const stack = await invocation.stack();
+  refuseProdExample(stack);
+  await setUpToPreview(stack);
+  const phases = await phasesToTakeOver(stack, invocation.options.takeOver);
+  await withEngineLock(stack, async () => {
+    await bind(invocation, stack);
+    for (const phase of phases) await takeOver(invocation, stack, phase);
+  });
+  const notice = await publishContext(stack);
+  if (notice) warn(notice);
+  console.log(`${stack.name} is bound. See what is left to do with \`nestor preview -s ${stack.name}\`.`);
+};

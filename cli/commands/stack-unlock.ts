@@ -1,0 +1,25 @@
+import { describeLock, engineLocks, holderOf, releaseLock } from "../../adapters/engine/locks";
+import { Refusal } from "../../model/errors";
+import type { CommandRunner } from "../command";
+
+export const run: CommandRunner = async (invocation) => {
+  const stack = await invocation.stack();
+  const locks = engineLocks(stack);
+  if (locks.length === 0) return console.log(`${stack.name} is not locked.`);
+  for (const lock of locks) {
+    const holder = holderOf(lock);
+    if (holder === "alive") {
+      throw new Refusal(`the run that holds ${stack.name} is alive (${describeLock(lock)}). Wait for it, or stop it.`);
+    }
+    if (holder === "elsewhere") {
+      throw new Refusal(
+        `${stack.name} is held from another machine (${describeLock(lock)}), so the run may be alive. ` +
+          `Unlock it there or, once you are sure that it has ended, delete ${lock.file}.`,
+      );
+    }
+  }
+  for (const lock of locks) {
+    releaseLock(lock);
+    console.log(`Released the lock of a run that died (${describeLock(lock)}).`);
+  }
+};

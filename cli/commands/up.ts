@@ -1,0 +1,34 @@
+import { clusterOf } from "../../adapters/credentials";
+import { removeLegacyExposure } from "../../adapters/legacy-exposure";
+import { describeRef } from "../../model/kube-object";
+import type { CommandRunner } from "../command";
+import { mount } from "../runs/changes";
+import { prepareToMount, reportMount, showPlan } from "../runs/mount-command";
+import { readSavedPlan, refuseStalePlan } from "../runs/saved-plan";
+import { hasWork } from "../runs/survey";
+
+export const run: CommandRunner = async (invocation) => {
+  const { yes, plan: planFile } = invocation.options;
+  const stack = await invocation.stack();
+  const saved = typeof planFile === "string" ? readSavedPlan(planFile) : undefined;
+  const situation = await prepareToMount(stack);
+
+  if (saved || !yes) {
+    const plan = await showPlan(stack, situation);
+    if (saved) refuseStalePlan(saved, stack, plan);
+    if (!hasWork(plan))
+      return reportMount(
+        invocation,
+        stack,
+        plan.phases.map(({ name, action }) => ({ name, action, seconds: 0 })),
+      );
+    await invocation.confirm(`Apply this plan to the ${stack.topology.kind} stack ${stack.name}?`);
+  }
+
+  const phases = await mount(stack, situation);
+  if (situation.leftovers.length) {
+    await removeLegacyExposure(await clusterOf(stack), situation.leftovers);
+    console.error(`Removed ${situation.leftovers.map(describeRef).join(", ")}.`);
+  }
+  await reportMount(invocation, stack, phases);
+};

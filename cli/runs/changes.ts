@@ -1,0 +1,91 @@
+// The two things that nestor asks of the engine: mount, and take phases off.
+import { Engine, type EngineRun } from "../../adapters/engine/engine";
+import { failureOf } from "../../adapters/engine/failure";
+import { describeLock, releaseDeadLocks, withEngineLock } from "../../adapters/engine/locks";
+import { readState } from "../../adapters/engine/state";
+import { removeAllMachines } from "../../adapters/machines/bench";
+import type { Stack } from "../../adapters/stack";
+import { phaseTargets, recordedPhases } from "../../model/engine-state";
+import { planOf, type Action } from "../../model/plan";
+import { sequenceOf } from "../../model/sequence";
+import { LiveLines, secondsOf } from "./live-lines";
+import type { Situation } from "./survey";
+
+export interface PhaseOutcome {
+  readonly name: string;
+  readonly action: Action;
+  readonly seconds: number;
+}
+
+interface EngineCall {
+  readonly verb: "up" | "destroy";
+  readonly flags: readonly string[];
+}
+
+function targeting(phases: readonly string[]): string[] {
+  return phases.flatMap(phaseTargets).flatMap((target) => ["--target", target]);
+}
+
+/** Opens the stack, and clears what a killed run left: its lock, and the steps that it had begun. */
+export async function resumeEngine(stack: Stack): Promise<Engine> {
+  for (const lock of releaseDeadLocks(stack))
+    console.error(`Released the lock of a run that died (${describeLock(lock)}).`);
+  const engine = await Engine.open(stack);
+  // Every step is safe to repeat, so those that were begun are simply done again.
+  if (readState(stack).pending_operations?.length)
+    await engine.editState((state) => ({ ...state, pending_operations: [] }));
+  return engine;
+}
+
+/** Deletes whatever is left of the machines, and only then forgets what ran on them. */
+export async function clearBench(stack: Stack, engine: Engine | undefined): Promise<void> {
+  await withEngineLock(stack, () => removeAllMachines(stack));
+  await engine?.editState((state) => ({ ...state, resources: [], pending_operations: [] }));
+}
+
+async function follow(
+  stack: Stack,
+  engine: Engine,
+  shown: readonly string[],
+  calls: readonly EngineCall[],
+): Promise<PhaseOutcome[]> {
+  const lines = new LiveLines(shown);
+  const runs: EngineRun[] = [];
+  try {
+    for (const { verb, flags } of calls) {
+      if (runs.every(({ succeeded }) => succeeded)) runs.push(await engine.change(verb, flags, lines.onEvent));
+    }
+  } finally {
+    lines.close();
+  }
+  const failed = runs.find(({ succeeded }) => !succeeded);
+  if (failed) throw failureOf(stack, failed);
+  const steps = runs.flatMap((run) => run.steps);
+  return planOf(steps, [], shown).flatMap(({ name, action }) => {
+    const progress = lines.phases.get(name);
+    return progress ? { name, action, seconds: secondsOf(progress) } : [];
+  });
+}
+
+/** Mounts the whole topology, or `only` these phases. */
+export async function mount(stack: Stack, situation: Situation, only?: readonly string[]): Promise<PhaseOutcome[]> {
+  const engine = await resumeEngine(stack);
+  if (situation.vanished) await clearBench(stack, engine);
+  const sequence = sequenceOf(stack.topology);
+  const hasObjects = readState(stack).resources?.some(({ type }) => type.startsWith("kubernetes:")) ?? false;
+  const up = (flags: readonly string[]): EngineCall => ({ verb: "up", flags });
+  if (only)
+    return follow(stack, engine, only, [up([...targeting(only), ...(situation.clusterAnswers ? ["--refresh"] : [])])]);
+  if (!hasObjects) return follow(stack, engine, sequence, [up([])]);
+  // A refresh comes before any step, and needs the API: a cluster that is down is brought back first.
+  const revive = situation.clusterAnswers ? [] : [up(targeting(["machines", "bootstrap"]))];
+  return follow(stack, engine, sequence, [...revive, up(["--refresh"])]);
+}
+
+export async function unmount(stack: Stack, phases: readonly string[]): Promise<PhaseOutcome[]> {
+  const engine = await resumeEngine(stack);
+  // State is as protected as the file was at the last `up`. The program knows what the file says now.
+  const isProtected = recordedPhases(readState(stack).resources ?? []).some((phase) => phase.isProtected);
+  const flags = [...targeting(phases), ...(isProtected ? ["--run-program"] : [])];
+  return follow(stack, engine, phases, [{ verb: "destroy", flags }]);
+}

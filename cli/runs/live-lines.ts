@@ -1,0 +1,119 @@
+import logUpdate from "log-update";
+import colors from "picocolors";
+import type { EngineEvent } from "../../adapters/engine/events";
+import { isPhaseCommand, phaseOfUrn } from "../../model/engine-state";
+import { describeStep, isChange, PROBE_MARK, type EngineNote, type EngineStep } from "../../model/plan";
+import { ENTRY, FAILURE_MARK, SEAL } from "../../model/runner-call";
+
+type Status = "waiting" | "running" | "done" | "unchanged" | "removed" | "failed" | "stopped";
+
+export interface PhaseProgress {
+  readonly name: string;
+  status: Status;
+  startedAt?: number;
+  endedAt?: number;
+  doing?: string;
+}
+
+const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+const FRAME_MS = 120;
+const MARKS: Record<Exclude<Status, "running">, string> = {
+  waiting: colors.dim("·"),
+  done: colors.green("✓"),
+  unchanged: colors.green("✓"),
+  removed: colors.green("✓"),
+  failed: colors.red("✗"),
+  stopped: colors.yellow("!"),
+};
+
+export function secondsOf({ startedAt, endedAt = Date.now() }: PhaseProgress): number {
+  return startedAt === undefined ? 0 : Math.round((endedAt - startedAt) / 100) / 10;
+}
+
+/** One line per phase: redrawn on a terminal, and printed at each change of status elsewhere. */
+export class LiveLines {
+  readonly phases = new Map<string, PhaseProgress>();
+  private readonly redraw = process.stderr.isTTY ? logUpdate.create(process.stderr, { showCursor: true }) : undefined;
+  private readonly timer = setInterval(() => this.draw(), FRAME_MS).unref();
+  private readonly warned = new Set<string>();
+  private readonly sealed = new Set<string>();
+
+  constructor(names: readonly string[]) {
+    for (const name of names) this.phases.set(name, { name, status: "waiting" });
+  }
+
+  readonly onEvent = (event: EngineEvent): void => {
+    if (event.kind === "note") this.onNote(event.note);
+    else this.onStep(event.kind, event.step);
+  };
+
+  close(): void {
+    clearInterval(this.timer);
+    for (const phase of this.phases.values()) if (phase.status === "running") this.settle(phase, "stopped");
+    this.draw();
+    this.redraw?.done();
+  }
+
+  private onStep(moment: "started" | "finished" | "failed", step: EngineStep): void {
+    const name = phaseOfUrn(step.urn);
+    if (!name || step.op === "refresh") return;
+    const phase = this.phases.get(name) ?? { name, status: "waiting" };
+    const isWork = isChange(step) && /^(command|kubernetes):/.test(step.type);
+    if (isWork) this.phases.set(name, phase);
+    if (moment === "failed") return this.settle(phase, "failed");
+    if (moment === "started" && isWork && ["waiting", "unchanged"].includes(phase.status)) {
+      Object.assign(phase, { status: "running", startedAt: Date.now(), endedAt: undefined });
+      this.print(phase);
+    }
+    if (moment === "started" && isWork) phase.doing = isPhaseCommand(step.urn, SEAL) ? "gate" : describeStep(step);
+    if (moment !== "finished" || !this.phases.has(name)) return;
+    if (step.op === "delete") {
+      // What an update drops goes at the very end of the run, after the seal.
+      if (isPhaseCommand(step.urn, ENTRY)) this.settle(phase, "removed");
+      else if (this.sealed.has(name) && phase.status === "running") this.settle(phase, "done");
+    } else if (isPhaseCommand(step.urn, SEAL) && ["waiting", "running"].includes(phase.status)) {
+      this.sealed.add(name);
+      this.settle(phase, phase.status === "running" ? "done" : "unchanged");
+    }
+  }
+
+  private onNote({ urn, severity, message }: EngineNote): void {
+    const phase = this.phases.get(phaseOfUrn(urn ?? "") ?? "");
+    if (message.startsWith(PROBE_MARK)) return this.say(`${phase?.name} ${message}`);
+    if (severity === "warning") return this.say(`${colors.yellow("warning:")} ${message}`);
+    if (phase && severity !== "error" && !message.startsWith(FAILURE_MARK)) phase.doing = message.split("\n")[0];
+  }
+
+  private say(text: string): void {
+    if (this.warned.has(text)) return;
+    this.warned.add(text);
+    this.redraw?.clear();
+    console.error(text);
+  }
+
+  private settle(phase: PhaseProgress, status: Status): void {
+    if (phase.status === status) return;
+    Object.assign(phase, { status, endedAt: Date.now() });
+    this.print(phase);
+  }
+
+  private print(phase: PhaseProgress): void {
+    if (this.redraw) return;
+    const time = phase.startedAt !== undefined && phase.status !== "running" ? ` in ${secondsOf(phase)} s` : "";
+    console.error(`${phase.name}: ${phase.status === "running" ? "started" : phase.status}${time}`);
+  }
+
+  private draw(): void {
+    if (!this.redraw) return;
+    const width = Math.max(...[...this.phases.keys()].map((name) => name.length));
+    const spinner = colors.cyan(SPINNER[Math.floor(Date.now() / FRAME_MS) % SPINNER.length]);
+    const room = Math.max(10, (process.stderr.columns || 80) - width - 15);
+    const lines = [...this.phases.values()].map((phase) => {
+      const time = phase.startedAt === undefined ? "" : `${secondsOf(phase).toFixed(1)} s`;
+      const [mark, text] =
+        phase.status === "running" ? [spinner, phase.doing ?? ""] : [MARKS[phase.status], phase.status];
+      return `${mark} ${phase.name.padEnd(width)} ${time.padStart(8)}  ${colors.dim(text.slice(0, room))}`;
+    });
+    this.redraw(lines.join("\n"));
+  }
+}

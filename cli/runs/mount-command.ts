@@ -1,0 +1,55 @@
+// What `up` and `next` share.
+import { publishContext } from "../../adapters/credentials";
+import { refuseWhileLocked } from "../../adapters/engine/locks";
+import { passphraseEnvironment } from "../../adapters/engine/passphrase";
+import { hasState } from "../../adapters/engine/state";
+import { readRecord } from "../../adapters/identity-record";
+import type { Stack } from "../../adapters/stack";
+import { refuseProdExample } from "../../components/base/admission";
+import type { Invocation } from "../command";
+import { warn } from "../invocation";
+import type { PhaseOutcome } from "./changes";
+import { planText } from "./plan-text";
+import { planFor, situationOf, type Situation, type StackPlan } from "./survey";
+import { setUpToMount } from "./tools";
+
+/** The quick refusals come first, since set-up can take a while. */
+export async function prepareToMount(stack: Stack): Promise<Situation> {
+  refuseProdExample(stack);
+  passphraseEnvironment(stack, !hasState(stack));
+  refuseWhileLocked(stack);
+  await setUpToMount(stack);
+  return situationOf(stack);
+}
+
+export async function showPlan(stack: Stack, situation: Situation): Promise<StackPlan> {
+  const plan = await planFor(stack, situation);
+  plan.warnings.forEach(warn);
+  console.error(`${planText(stack, plan)}\n`);
+  return plan;
+}
+
+async function portalUrl(stack: Stack, phases: readonly PhaseOutcome[]): Promise<string | undefined> {
+  if (!phases.some(({ name }) => name === "portal")) return undefined;
+  const { accessList } = await import("../../adapters/access");
+  return (await accessList(stack).catch(() => [])).find(({ id }) => id === "portal-ui")?.url ?? undefined;
+}
+
+export async function reportMount(
+  invocation: Invocation,
+  stack: Stack,
+  phases: readonly PhaseOutcome[],
+): Promise<void> {
+  const notice = readRecord(stack)?.fingerprint && (await publishContext(stack));
+  if (notice) warn(notice);
+  const portal = await portalUrl(stack, phases);
+  const changed = phases.filter(({ action }) => action !== "none").map(({ name }) => name);
+  invocation.report({ stack: stack.name, phases, portal }, () =>
+    [
+      changed.length
+        ? `${stack.name}: ${changed.join(", ")} done in ${Math.round(process.uptime())} s.`
+        : `${stack.name}: nothing to do.`,
+      ...(portal ? [`Portal: ${portal}`] : []),
+    ].join("\n"),
+  );
+}

@@ -1,0 +1,61 @@
+import colors from "picocolors";
+import type { Stack } from "../../adapters/stack";
+import { describeRef } from "../../model/kube-object";
+import { pendingPhases, type Action, type PlannedPhase } from "../../model/plan";
+import { columns } from "../columns";
+import type { StackPlan } from "./survey";
+
+const SHOWN_DETAILS = 6;
+const ACTIONS: Record<Action, string> = {
+  mount: colors.green("+ mount"),
+  update: colors.yellow("~ update"),
+  repair: colors.yellow("! repair"),
+  remove: colors.red("- remove"),
+  none: colors.dim("= none"),
+};
+
+function count(number: number, noun: string): string {
+  return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+function wanted({ topology }: Stack, { name, action, objects, warnings }: PlannedPhase): string {
+  if (action === "remove") return "not in the file";
+  if (name === "machines") return `${count(topology.nodes.length, "node")}, ${topology.driver}`;
+  if (name === "bootstrap") return `Kubernetes ${topology.kubernetesVersion}, ${topology.network.cni}`;
+  const unexpanded = warnings.some((warning) => warning.startsWith("could not expand"));
+  return objects || unexpanded ? `${count(objects, "object")}${unexpanded ? " + sources" : ""}` : "node settings";
+}
+
+function real({ action, findings, changes }: PlannedPhase): string {
+  if (findings.some((finding) => finding.startsWith("unconfirmed"))) return "unconfirmed";
+  if (findings.length) return action === "mount" ? "half mounted" : "gate fails";
+  if (action === "mount") return "not mounted";
+  if (action === "remove") return "mounted";
+  return changes.length ? `${count(changes.length, "object")} to change` : "gate holds";
+}
+
+function details({ name, action, findings, changes, warnings }: PlannedPhase): string[] {
+  const lines = [...warnings, ...findings, ...(action === "mount" || action === "remove" ? [] : changes)];
+  const hidden = lines.length - SHOWN_DETAILS;
+  const shown = hidden > 1 ? [...lines.slice(0, SHOWN_DETAILS), `and ${hidden} more`] : lines;
+  return shown.map((line) => `${name}: ${line}`);
+}
+
+export function planText(stack: Stack, plan: StackPlan): string {
+  const { kind, storage } = stack.topology;
+  const head = ["phase", "wanted", "real", "plan"].map((title) => colors.bold(title));
+  const rows = plan.phases.map((phase) => [phase.name, wanted(stack, phase), real(phase), ACTIONS[phase.action]]);
+  const pending = pendingPhases(plan.phases).length;
+  return [
+    `${colors.bold(stack.name)} (${kind === "prod" ? colors.red(kind) : kind}, ${storage.backend})`,
+    columns(head, rows),
+    [...plan.phases.flatMap(details), ...plan.leftovers.map((ref) => `leftover to remove: ${describeRef(ref)}`)].join(
+      "\n",
+    ),
+    pending || plan.leftovers.length
+      ? `${pending} of ${count(plan.phases.length, "phase")} to change.`
+      : "Nothing to do.",
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}

@@ -1,0 +1,57 @@
+import { z } from "zod";
+import { readIfPresent, writeAtomically } from "../../adapters/files";
+import { readRecord } from "../../adapters/identity-record";
+import type { Stack } from "../../adapters/stack";
+import { digestOf } from "../../model/digest";
+import { NestorError, Refusal } from "../../model/errors";
+import type { StackPlan } from "./survey";
+
+const savedPlanSchema = z.object({
+  format: z.literal(1),
+  stack: z.string(),
+  topology: z.string(),
+  cluster: z.object({ id: z.string().nullable(), fingerprint: z.string().nullable() }),
+  phases: z.array(z.object({ name: z.string(), action: z.string(), digest: z.string(), changes: z.array(z.string()) })),
+  leftovers: z.array(z.unknown()),
+});
+type SavedPlan = z.infer<typeof savedPlanSchema>;
+
+function savedForm(stack: Stack, { phases, leftovers }: StackPlan): SavedPlan {
+  const record = readRecord(stack);
+  return {
+    format: 1,
+    stack: stack.name,
+    topology: digestOf(stack.topology),
+    cluster: { id: record?.id ?? null, fingerprint: record?.fingerprint ?? null },
+    phases: phases.map(({ name, action, digest, changes }) => ({ name, action, digest, changes: [...changes] })),
+    leftovers: [...leftovers],
+  };
+}
+
+export function savePlan(file: string, stack: Stack, plan: StackPlan): void {
+  writeAtomically(file, `${JSON.stringify(savedForm(stack, plan), null, 2)}\n`, 0o644);
+}
+
+export function readSavedPlan(file: string): SavedPlan {
+  try {
+    return savedPlanSchema.parse(JSON.parse(readIfPresent(file) ?? ""));
+  } catch {
+    throw new NestorError(`${file} is missing, or is not a saved plan. Make one with \`nestor preview --out FILE\`.`);
+  }
+}
+
+export function refuseStalePlan(saved: SavedPlan, stack: Stack, plan: StackPlan): void {
+  if (saved.stack !== stack.name) throw new Refusal(`that plan is for the stack ${saved.stack}, not ${stack.name}.`);
+  const now = savedForm(stack, plan);
+  const parts = {
+    topology: "the topology",
+    cluster: "the cluster",
+    phases: "the plan",
+    leftovers: "the plan",
+  } as const;
+  const changed = (Object.keys(parts) as (keyof typeof parts)[]).find(
+    (part) => digestOf(saved[part]) !== digestOf(now[part]),
+  );
+  if (changed)
+    throw new Refusal(`${parts[changed]} has changed since that plan was saved. Preview again, and review it.`);
+}

@@ -1,0 +1,57 @@
+import { clusterOf } from "../../adapters/credentials";
+import { Engine } from "../../adapters/engine/engine";
+import { failureOf } from "../../adapters/engine/failure";
+import { hasState } from "../../adapters/engine/state";
+import { clusterIsProved, proveIdentity } from "../../adapters/guard";
+import { readRecord } from "../../adapters/identity-record";
+import { legacyExposure } from "../../adapters/legacy-exposure";
+import { benchHasVanished } from "../../adapters/machines/bench";
+import type { Stack } from "../../adapters/stack";
+import type { ObjectRef } from "../../model/kube-object";
+import { pendingPhases, planOf, type PlannedPhase } from "../../model/plan";
+import { sequenceOf } from "../../model/sequence";
+
+/** What `up` must know before it starts the engine. */
+export interface Situation {
+  readonly clusterAnswers: boolean;
+  /** Every machine of the bench is gone, so what state remembers is gone with them. */
+  readonly vanished: boolean;
+  /** Gateways and address pools that an adopted cluster still has. */
+  readonly leftovers: readonly ObjectRef[];
+}
+
+export interface StackPlan extends Situation {
+  readonly phases: readonly PlannedPhase[];
+  readonly warnings: readonly string[];
+}
+
+export async function situationOf(stack: Stack): Promise<Situation> {
+  const clusterAnswers = clusterIsProved(await proveIdentity(stack));
+  const adopted = clusterAnswers && readRecord(stack)?.adopted;
+  return {
+    clusterAnswers,
+    vanished: !clusterAnswers && (await benchHasVanished(stack)),
+    leftovers: adopted ? await legacyExposure(await clusterOf(stack)) : [],
+  };
+}
+
+/** Runs the program as a preview. `up` runs the same program, so the two cannot disagree. */
+export async function planFor(stack: Stack, situation: Situation): Promise<StackPlan> {
+  const fromNothing = situation.vanished || !hasState(stack);
+  const flags = situation.clusterAnswers && !fromNothing ? ["--refresh"] : [];
+  const run = await Engine.preview(stack, flags, fromNothing);
+  if (!run.succeeded) throw failureOf(stack, run);
+  const warnings = run.notes.filter(({ urn, severity }) => severity === "warning" && !urn?.includes(":phase:"));
+  return {
+    ...situation,
+    phases: planOf(run.steps, run.notes, sequenceOf(stack.topology)),
+    warnings: [
+      ...(situation.vanished ? ["every machine is gone, so the bench will be mounted anew"] : []),
+      ...new Set(warnings.map(({ message }) => message)),
+    ],
+  };
+}
+
+export function hasWork({ phases, leftovers }: StackPlan): boolean {
+  return pendingPhases(phases).length + leftovers.length > 0;
+}
