@@ -9,7 +9,7 @@ import { markerOf } from "../../model/identity";
 import { claimObstacle, judgeHosts } from "../../model/preflight";
 import { toolReport } from "../../tools/setup";
 import type { CommandRunner } from "../command";
-import { reportVerdicts } from "../verdicts";
+import { reportVerdicts } from "../verdict-report";
 
 async function preflight(stack: Stack): Promise<Verdict[]> {
   const record = readRecord(stack);

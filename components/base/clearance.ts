@@ -60,6 +60,8 @@ export class Gatekeeper {
   }
 
   private announce(proof: Verdict[]): Verdict[] {
+    // A new bench has nothing to be mistaken for.
+    if (this.stack.topology.kind === "bench" && !readRecord(this.stack)) return proof;
     for (const { id, status, detail } of proof) {
       if (status !== "skip" || this.announced.has(id)) continue;
       this.announced.add(id);
