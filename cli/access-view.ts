@@ -1,9 +1,9 @@
-import Table from "cli-table3";
 import colors from "picocolors";
 import { listed, needsForward, type Access, type Secret } from "../adapters/access";
 import { clusterHostOf } from "../model/contract";
 import { loginHintOf } from "../model/contract/login";
 import { isFault } from "../model/contract/verdicts";
+import { columns } from "./columns";
 
 export type Secrets = ReadonlyMap<string, Secret | undefined>;
 
@@ -14,16 +14,6 @@ const PAINT = {
   extra: colors.magenta,
   undeclared: colors.dim,
 };
-
-function columns(rows: readonly string[][]): string {
-  const borders = ["top", "bottom", "mid"].flatMap((edge) => [edge, `${edge}-mid`, `${edge}-left`, `${edge}-right`]);
-  const chars = Object.fromEntries(
-    [...borders, "left", "right", "left-mid", "right-mid", "middle"].map((name) => [name, ""]),
-  );
-  const table = new Table({ chars, style: { "padding-left": 0, "padding-right": 2, head: [], border: [] } });
-  table.push(...rows);
-  return table.toString().replace(/ +$/gm, "");
-}
 
 function place(endpoint: Access): string {
   if (endpoint.address) return listed(endpoint).url ?? "";
@@ -69,12 +59,11 @@ export function accessText(stack: string, endpoints: readonly Access[], secrets?
     ...(verdict === "match" ? [] : [`${id}: ${detail}`]),
     ...(silent ? [`${id}: Its port does not answer from this machine.`] : []),
   ]);
-  const heading = (...names: string[]): string[] => names.map(colors.bold);
   return [
-    columns([heading("LAYER", "ENDPOINT", "VERDICT", "ADDRESS", "LOGIN"), ...rows]),
+    columns(["LAYER", "ENDPOINT", "VERDICT", "ADDRESS", "LOGIN"], rows),
     secrets &&
       (secrets.size > 0
-        ? columns([heading("ENDPOINT", "LOGIN", "SECRET"), ...secretRows(secrets)])
+        ? columns(["ENDPOINT", "LOGIN", "SECRET"], secretRows(secrets))
         : "No endpoint has a password."),
     remarks.join("\n"),
     advice(stack, endpoints, secrets).join("\n"),

@@ -38,6 +38,8 @@ const LINTERS: readonly Linter[] = [
   },
   { name: "eslint", args: () => ["--max-warnings=0", "."] },
   { name: "prettier", args: () => ["--check", "--log-level=warn", "."] },
+  // The portal's script has the browser's globals, which nothing else may see.
+  { name: "tsc", args: () => ["--project", "artifacts/portal/browser"] },
   { name: "shellcheck", tools: ["shellcheck"], args: shellScripts },
   { name: "ruff", tools: ["ruff"], args: () => ["check", "--no-cache", "--quiet", "."] },
 ];
@@ -54,7 +56,7 @@ async function passes({ name, tools, cwd = ".", args }: Linter): Promise<boolean
 }
 
 runScript(async (names) => {
-  const known = LINTERS.map(({ name }) => name);
+  const known = [...new Set(LINTERS.map(({ name }) => name))];
   const unknown = names.find((name) => !known.includes(name));
   if (unknown) throw new UsageError(`Unknown linter ${unknown}. Choose from: ${known.join(", ")}.`);
   const queue = LINTERS.filter(({ name }) => names.length === 0 || names.includes(name));

@@ -7,6 +7,7 @@ import path from "node:path";
 import { legacyExposure, removeLegacyExposure } from "../../adapters/legacy-exposure";
 import { exposureOf } from "../../components/bricks/exposure";
 import { phase } from "../../components/portal";
+import type { LiveService } from "../../model/contract/observation";
 import { ownObjects } from "../../model/plan-contents";
 import { startApiServer, type ApiServer } from "../support/api-server";
 import { createProject, exits, succeeds } from "../support/project";
@@ -51,8 +52,12 @@ beforeAll(async () => {
     object("Secret", "gitea", "gitea-admin", { stringData: { username: "renamed", password: PASSWORD } }),
     object("Secret", "postgres", "pg-role-pgvector", { stringData: { username: "pgvector", password: PASSWORD } }),
   );
-  const service = await api.kubectl.get<any>({ resource: "service", namespace: "gitea", name: "gitea-http-nodeport" });
-  giteaPort = service.spec.ports[0].nodePort;
+  const service = await api.kubectl.get<LiveService>({
+    resource: "service",
+    namespace: "gitea",
+    name: "gitea-http-nodeport",
+  });
+  giteaPort = service!.spec.ports![0]!.nodePort!;
 }, 180_000);
 
 afterAll(async () => {
@@ -112,11 +117,15 @@ describe("access", () => {
 
 test("the bundle runs on its own role, which reads no Secret, and reports a role that is gone", async () => {
   const folder = path.join(project.home, "pod");
-  const { data } = await api.kubectl.get<any>({ resource: "configmap", namespace: "portal", name: "portal" });
+  const configMap = await api.kubectl.get<{ data: object }>({
+    resource: "configmap",
+    namespace: "portal",
+    name: "portal",
+  });
   const token = await api.kubectl.run(["create", "token", "portal", "-n", "portal"]);
-  const files = { ...data, token, "ca.crt": fs.readFileSync(path.join(api.folder, "apiserver.crt")) };
+  const files = { ...configMap!.data, token, "ca.crt": fs.readFileSync(path.join(api.folder, "apiserver.crt")) };
   fs.mkdirSync(folder);
-  for (const [name, content] of Object.entries<string>(files)) fs.writeFileSync(path.join(folder, name), content);
+  for (const [name, content] of Object.entries(files)) fs.writeFileSync(path.join(folder, name), content);
   const server = new URL(JSON.parse(fs.readFileSync(api.kubeconfig, "utf8")).clusters[0].cluster.server);
   const env = {
     KUBERNETES_SERVICE_HOST: server.hostname,
@@ -127,7 +136,11 @@ test("the bundle runs on its own role, which reads no Secret, and reports a role
   const portal = execa(process.execPath, [path.join(folder, "server.js")], { env, reject: false });
   try {
     const port = /\d+/.exec(String(await once(portal.stdout!, "data")))![0];
-    const load = async () => (await fetch(`http://127.0.0.1:${port}/api/endpoints`)).json() as any;
+    const load = async () =>
+      (await fetch(`http://127.0.0.1:${port}/api/endpoints`)).json() as Promise<{
+        endpoints?: object[];
+        error?: string;
+      }>;
     expect((await load()).endpoints).toContainEqual(expect.objectContaining({ id: "gitea-ui", verdict: "match" }));
     const asPortal = ["--as", "system:serviceaccount:portal:portal"];
     expect((await api.kubectl.attempt(["get", "secrets", "-n", "portal", ...asPortal])).stderr).toContain("Forbidden");

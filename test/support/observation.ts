@@ -1,10 +1,11 @@
 import { nodePortServiceOf, type Endpoint } from "../../model/contract";
+import type { LiveNode, LiveService, LiveSlice } from "../../model/contract/observation";
 
 /** What the API lists, built up by a test. */
 export class Cluster {
-  services: any[] = [];
-  slices: any[] = [];
-  nodes: any[] = [];
+  services: LiveService[] = [];
+  slices: LiveSlice[] = [];
+  nodes: LiveNode[] = [];
   private nextPort = 30_100;
 
   node(name: string, address: string, ready = "True") {
@@ -14,7 +15,12 @@ export class Cluster {
   }
 
   /** A Service with one pod behind it. It replaces one of the same name. */
-  service(namespace: string, name: string, spec: object, { ready = true, nodeName = "cp1", annotations = {} } = {}) {
+  service(
+    namespace: string,
+    name: string,
+    spec: LiveService["spec"],
+    { ready = true, nodeName = "cp1", annotations = {} } = {},
+  ) {
     this.remove(name);
     this.services.push({ metadata: { namespace, name, annotations }, spec });
     this.slices.push({

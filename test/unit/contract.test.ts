@@ -3,7 +3,10 @@ import { exposureOf } from "../../components/bricks/exposure";
 import { plansOf } from "../../components/catalogue";
 import { endpointsOf, EXPOSED_LABEL, nodePortServiceOf } from "../../model/contract";
 import { contractOf } from "../../model/contract/endpoints";
+import type { LiveService } from "../../model/contract/observation";
 import { PHASE_NAMES, phasesOn } from "../../model/graph";
+import type { KubeObject, ObjectMetadata } from "../../model/kube-object";
+import type { PhasePlan } from "../../model/phase";
 import { ownObjects } from "../../model/plan-contents";
 import { topologyOf } from "../support/topology";
 
@@ -13,9 +16,16 @@ const PRIVATE_SERVICES = ["buildkit/buildkitd"];
 /** An operator creates these. With those of upstream sources, `artifact check-sources` and the gates vouch for them. */
 const BY_OPERATOR = ["s3-datalake-ceph"];
 
-const nameOf = ({ metadata }: any) => `${metadata.namespace}/${metadata.name}`;
-const portsOf = (pod: any) => pod.spec.containers.flatMap(({ ports = [] }: any) => ports);
-const selects = (selector: object, pod: any) =>
+interface Pod {
+  metadata?: Partial<ObjectMetadata>;
+  spec: { containers?: { ports?: { containerPort: number; hostPort?: number }[] }[] };
+}
+type Manifest = KubeObject & { spec: LiveService["spec"] & { template?: Pod } };
+
+const manifestsOf = (plan: PhasePlan) => ownObjects(plan) as Manifest[];
+const nameOf = ({ metadata }: Manifest) => `${metadata.namespace}/${metadata.name}`;
+const portsOf = (pod: Pod) => (pod.spec.containers ?? []).flatMap(({ ports = [] }) => ports);
+const selects = (selector: object, pod: Pod) =>
   Object.entries(selector).every(([key, value]) => pod.metadata?.labels?.[key] === value);
 
 test("entries have unique ids, real phases, and host ports that clash with nothing", () => {
@@ -37,15 +47,15 @@ describe.each([
   const topology = topologyOf({ storage: { backend }, exposition: { mode }, layers });
   const plans = plansOf(topology);
   const endpoints = endpointsOf(topology).filter(({ phase }) => plans.has(phase));
-  const objects: any[] = [...plans.values()].flatMap(ownObjects);
+  const objects = [...plans.values()].flatMap(manifestsOf);
   const services = objects.filter(({ kind }) => kind === "Service");
   const pods = objects
     .filter(({ spec }) => spec?.template?.spec?.containers)
-    .map(({ metadata, spec }) => ({ ...spec.template, namespace: metadata.namespace }));
+    .map(({ metadata, spec }) => ({ ...spec.template!, namespace: metadata.namespace }));
 
   test.each(endpoints)("the phase $phase provides $id", (endpoint) => {
     const plan = plans.get(endpoint.phase)!;
-    const own: any[] = ownObjects(plan);
+    const own = manifestsOf(plan);
     const service = own.find(
       (it) => it.kind === "Service" && nameOf(it) === `${endpoint.namespace}/${endpoint.service}`,
     );
@@ -60,7 +70,7 @@ describe.each([
     expect(service.spec.ports).toContainEqual(expect.objectContaining({ port: endpoint.port }));
     if (endpoint.auth.kind === "password") {
       const { secret, key } = endpoint.auth;
-      expect(own.find((it) => it.kind === "Secret" && it.metadata.name === secret).stringData).toHaveProperty([key]);
+      expect(own.find((it) => it.kind === "Secret" && it.metadata.name === secret)?.stringData).toHaveProperty([key]);
     }
     if (!endpoint.target) return;
     const { selector, containerPort } = endpoint.target;
@@ -79,15 +89,15 @@ describe.each([
   test("nothing is open to the outside but what the contract exposes, labelled and with no node port pinned", () => {
     const open = services.filter(({ spec }) => (spec.type ?? "ClusterIP") !== "ClusterIP");
     const routed = (route: string) => endpoints.filter((endpoint) => endpoint.route === route);
-    expect(open.map(({ metadata }) => metadata.labels[EXPOSED_LABEL]).sort()).toEqual(
+    expect(open.map(({ metadata }) => metadata.labels?.[EXPOSED_LABEL]).sort()).toEqual(
       routed("nodeport")
         .map(({ id }) => id)
         .sort(),
     );
-    expect(open.flatMap(({ spec }) => spec.ports).filter(({ nodePort }) => nodePort)).toEqual([]);
+    expect(open.flatMap(({ spec }) => spec.ports ?? []).filter(({ nodePort }) => nodePort)).toEqual([]);
 
     const labelled = pods.filter(({ metadata }) => metadata?.labels?.[EXPOSED_LABEL]);
-    const hostPorts = (among: any[]) =>
+    const hostPorts = (among: Pod[]) =>
       among
         .flatMap(portsOf)
         .flatMap(({ hostPort }) => hostPort ?? [])
@@ -103,6 +113,6 @@ describe.each([
 });
 
 test("an ingress policy opens the container's port to any source", () => {
-  const policy: any = exposureOf(topologyOf(), "argocd-ui").objects.find(({ kind }) => kind === "NetworkPolicy");
-  expect(policy.spec.ingress).toEqual([{ ports: [{ protocol: "TCP", port: 8080 }] }]);
+  const policy = exposureOf(topologyOf(), "argocd-ui").objects.find(({ kind }) => kind === "NetworkPolicy");
+  expect(policy).toHaveProperty("spec.ingress", [{ ports: [{ protocol: "TCP", port: 8080 }] }]);
 });

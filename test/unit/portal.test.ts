@@ -5,7 +5,7 @@ import os from "node:os";
 import path from "node:path";
 import { portalFiles } from "../../adapters/portal-bundle";
 import { packageRoot } from "../../adapters/project";
-import { createPortal } from "../../artifacts/portal/server";
+import { createPortal, type PortalParts } from "../../artifacts/portal/server";
 import { phase } from "../../components/portal";
 import { endpointsOf } from "../../model/contract";
 import { ownObjects } from "../../model/plan-contents";
@@ -14,7 +14,7 @@ import { topologyOf } from "../support/topology";
 
 const endpoints = endpointsOf(topologyOf({ layers: ["gitops", "portal"] }));
 
-async function get(route: string, observe: () => Promise<any>, settings = {}) {
+async function get(route: string, observe: PortalParts["observe"], settings = {}) {
   const server = createPortal({
     settings: { stack: "lab", kind: "bench", contractVersion: "1.0", endpoints, ...settings },
     assets: { stylesheet: "", script: "" },
@@ -41,7 +41,7 @@ describe("the server", () => {
 
   test("JSON gives the verdict, the link, the login and the command", async () => {
     const report = JSON.parse((await get("/api/endpoints", healthy)).text);
-    expect(report.endpoints.find(({ id }: any) => id === "argocd-ui")).toMatchObject({
+    expect(report.endpoints.find(({ id }: { id: string }) => id === "argocd-ui")).toMatchObject({
       verdict: "match",
       url: "http://192.0.2.10:30102",
       login: "admin",
@@ -105,8 +105,7 @@ describe("the bundle", () => {
 });
 
 test("the pod rolls when its content changes, and only then", () => {
-  const pod = (file: object) =>
-    (ownObjects(phase.plan(topologyOf(file))).find(({ kind }) => kind === "Deployment") as any).spec.template;
+  const pod = (file: object) => ownObjects(phase.plan(topologyOf(file))).find(({ kind }) => kind === "Deployment");
   expect(pod({ layers: ["portal"] })).toEqual(pod({ layers: ["portal"], persistence: { mode: "ephemeral" } }));
   expect(pod({ layers: ["portal"] })).not.toEqual(pod({ layers: ["portal", "registry"] }));
 });
