@@ -39,9 +39,9 @@ export async function removeAllMachines(stack: Stack): Promise<void> {
   await updateRecord(stack, (record) => ({ ...record, hosts: {} }));
 }
 
-/** True when the bench had a cluster and none of its machines exists. An API that is merely down is not that. */
+/** True when the bench had machines and none of them exists. An API that is merely down is not that. */
 export async function benchHasVanished(stack: Stack): Promise<boolean> {
   const { provisioner } = await driverOf(stack);
-  if (!provisioner || !readRecord(stack)?.fingerprint) return false;
+  if (!provisioner || Object.keys(readRecord(stack)?.hosts ?? {}).length === 0) return false;
   return (await provisioner.list(stack)).length === 0;
 }
