@@ -1,6 +1,7 @@
 import http from "node:http";
 import https from "node:https";
 import type { Check } from "../model/checks";
+import { urlOf } from "../model/contract/names";
 import { holds, type Live } from "../model/health/live";
 import { readyAddresses, type LiveNode } from "../model/health/nodes";
 import type { LivePod } from "../model/health/pods";
@@ -9,11 +10,13 @@ import { driverOf } from "./machines/driver";
 import type { Stack } from "./stack";
 
 export type ExposedPort = Omit<Extract<Check, { kind: "http" }>, "kind">;
-export type NodeUrl = { readonly url: string; readonly node: string } | { readonly problem: string };
+type Reached = { readonly url: string; readonly node: string };
+type Problem = { readonly problem: string };
+export type NodeUrl = Reached | Problem;
 export type HttpAnswer = { readonly status: number; readonly body: string } | { readonly error: string };
 
 /** Without `nodes`, the port is open on every node. */
-type Opening = { readonly port: number; readonly nodes?: readonly (string | undefined)[] } | { problem: string };
+type Opening = { readonly port: number; readonly nodes?: readonly (string | undefined)[] } | Problem;
 
 const BODY_LIMIT = 65_536;
 
@@ -33,17 +36,29 @@ async function findOpening(reader: ClusterReader, { namespace, via }: ExposedPor
   return { problem: `no ready pod ${via.podSelector} in ${namespace} opens host port ${via.hostPort}` };
 }
 
-/** Where this machine reaches an exposed port: the observed port, on the first Ready node by name that has it open. */
-export async function findNodeUrl(stack: Stack, reader: ClusterReader, exposed: ExposedPort): Promise<NodeUrl> {
+/** Where this machine reaches an exposed port: the observed port, on the Ready nodes that have it open, by name. */
+export async function findNodeUrls(
+  stack: Stack,
+  reader: ClusterReader,
+  exposed: ExposedPort,
+  limit: number = Infinity,
+): Promise<Reached[] | Problem> {
   const [opening, nodes] = await Promise.all([findOpening(reader, exposed), reader.list<LiveNode>(["node"])]);
   if ("problem" in opening) return opening;
-  const first = readyAddresses(nodes).find(({ node }) => opening.nodes?.includes(node) ?? true);
-  if (!first) return { problem: `no Ready node has port ${opening.port} open` };
-  const { host, port } = await (await driverOf(stack)).reach(stack, { host: first.address, port: opening.port });
-  return {
-    url: `${exposed.scheme}://${host.includes(":") ? `[${host}]` : host}:${port}${exposed.path}`,
-    node: first.node,
-  };
+  const serving = readyAddresses(nodes).filter(({ node }) => opening.nodes?.includes(node) ?? true);
+  if (serving.length === 0) return { problem: `no Ready node has port ${opening.port} open` };
+  const driver = await driverOf(stack);
+  const reached = serving.slice(0, limit).map(async ({ node, address }) => {
+    const place = await driver.reach(stack, { host: address, port: opening.port });
+    return { node, url: urlOf(exposed.scheme, place) + exposed.path };
+  });
+  return Promise.all(reached);
+}
+
+/** The URL that users get. */
+export async function findNodeUrl(stack: Stack, reader: ClusterReader, exposed: ExposedPort): Promise<NodeUrl> {
+  const found = await findNodeUrls(stack, reader, exposed, 1);
+  return "problem" in found ? found : (found[0] as Reached);
 }
 
 /** One GET, which follows no redirect. It sends no credential, so the UIs' self-signed certificates are accepted. */

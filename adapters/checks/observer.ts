@@ -1,10 +1,15 @@
 import { Unreachable } from "../../model/errors";
 import { ClusterReader } from "../cluster-reader";
 import { clusterOf } from "../credentials";
-import { requireRecord } from "../identity-record";
-import { TIMED_OUT, type Outcome } from "../process";
+import type { Outcome } from "../process";
 import { attemptOnNode } from "../ssh";
 import type { Stack } from "../stack";
+
+/** Targets that are known not to answer, or not to be the stack's, each with the reason. They are not dialled. */
+export interface Unconfirmed {
+  readonly cluster?: string;
+  readonly hosts?: Readonly<Record<string, string>>;
+}
 
 /** One look at a stack's proved cluster and hosts. All its reads share one deadline. */
 export class Observer {
@@ -14,6 +19,7 @@ export class Observer {
   constructor(
     readonly stack: Stack,
     private readonly seconds: number,
+    private readonly unconfirmed: Unconfirmed = {},
   ) {
     this.deadline = Date.now() + seconds * 1000;
   }
@@ -24,16 +30,15 @@ export class Observer {
   }
 
   cluster(): Promise<ClusterReader> {
+    if (this.unconfirmed.cluster) return Promise.reject(new Unreachable(this.unconfirmed.cluster));
     this.reader ??= clusterOf(this.stack).then((kubectl) => new ClusterReader(kubectl, () => this.secondsLeft()));
     return this.reader;
   }
 
   async onNode(node: string, argv: readonly string[], options: { sudo?: boolean; input?: string }): Promise<Outcome> {
-    // A stack that is bound to nothing dials no host.
-    requireRecord(this.stack);
-    const outcome = await attemptOnNode(this.stack, node, argv, { ...options, timeoutSeconds: this.secondsLeft() });
-    if (outcome.exitCode === TIMED_OUT) throw new Unreachable(`${node} gave no answer in time`);
-    return outcome;
+    const reason = this.unconfirmed.hosts?.[node];
+    if (reason) throw new Unreachable(reason);
+    return attemptOnNode(this.stack, node, argv, { ...options, timeoutSeconds: this.secondsLeft() });
   }
 
   /** For work with waits of its own, which the deadline does not reach. */

@@ -1,5 +1,9 @@
 import { conditionOf, holds, type Live } from "./live";
 
+interface Container {
+  readonly ports?: readonly { readonly hostPort?: number }[];
+}
+
 interface ContainerStatus {
   readonly name: string;
   readonly ready?: boolean;
@@ -13,7 +17,8 @@ export type LivePod = Live<
   {
     nodeName: string;
     hostNetwork: boolean;
-    containers: readonly { readonly ports?: readonly { readonly hostPort?: number }[] }[];
+    containers: readonly Container[];
+    initContainers: readonly Container[];
     volumes: readonly { readonly persistentVolumeClaim?: { readonly claimName: string } }[];
   },
   { phase: string; containerStatuses: readonly ContainerStatus[]; initContainerStatuses: readonly ContainerStatus[] }

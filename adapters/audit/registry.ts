@@ -1,0 +1,81 @@
+// A reader of the OCI distribution API: anonymous bearer tokens, and rate limits.
+import { createHash } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { classifyManifest, PIN_THE_INDEX, type ImageManifest, type PinnedImage } from "../../model/audit/digests";
+import { failWith } from "../../model/audit/host-facts";
+import type { Verdict } from "../../model/checks";
+import { messageOf, Unreachable } from "../../model/errors";
+import { skip, type Finding } from "../../model/health/live";
+
+const TOTAL_MS = 12_000;
+const ACCEPT = [
+  "application/vnd.oci.image.index.v1+json",
+  "application/vnd.oci.image.manifest.v1+json",
+  "application/vnd.docker.distribution.manifest.list.v2+json",
+  "application/vnd.docker.distribution.manifest.v2+json",
+].join(", ");
+
+function baseUrlOf(registry: string): string {
+  if (registry === "docker.io") return "https://registry-1.docker.io";
+  return `${/^(localhost|127(\.\d+){3})(:|$)/.test(registry) ? "http" : "https"}://${registry}`;
+}
+
+/** `Retry-After` holds seconds or a date. */
+function pauseAskedBy(response: Response): number {
+  const header = response.headers.get("retry-after") ?? "1";
+  return Math.max(250, (/^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now()) || 0);
+}
+
+async function get(url: URL | string, headers: Record<string, string>, deadline: number): Promise<Response> {
+  for (;;) {
+    const response = await fetch(url, { headers, signal: AbortSignal.timeout(Math.max(1, deadline - Date.now())) });
+    if (response.status !== 429) return response;
+    await response.body?.cancel();
+    const pause = pauseAskedBy(response);
+    if (Date.now() + pause >= deadline) {
+      throw new Unreachable(`its rate limit is reached; try again in ${Math.ceil(pause / 1000)} s`);
+    }
+    await sleep(pause);
+  }
+}
+
+async function tokenFor(challenge: string, { path }: PinnedImage, deadline: number): Promise<string> {
+  const field = (name: string): string | undefined => new RegExp(`\\b${name}="([^"]*)"`, "i").exec(challenge)?.[1];
+  const realm = /^Bearer /i.test(challenge) && field("realm");
+  if (!realm) throw new Unreachable("it asks for a login");
+  const url = new URL(realm);
+  url.searchParams.set("service", field("service") ?? "");
+  url.searchParams.set("scope", field("scope") ?? `repository:${path}:pull`);
+  const response = await get(url, {}, deadline);
+  const body = await response.text();
+  if (!response.ok) throw new Unreachable(`its token service answers ${response.status}`);
+  const { token, access_token } = JSON.parse(body) as { token?: string; access_token?: string };
+  return token ?? access_token ?? "";
+}
+
+async function inspect(image: PinnedImage, base: string, deadline: number): Promise<Finding> {
+  const url = `${base}/v2/${image.path}/manifests/${image.digest}`;
+  let response = await get(url, { accept: ACCEPT }, deadline);
+  if (response.status === 401) {
+    await response.body?.cancel();
+    const token = await tokenFor(response.headers.get("www-authenticate") ?? "", image, deadline);
+    response = await get(url, { accept: ACCEPT, authorization: `Bearer ${token}` }, deadline);
+  }
+  const body = Buffer.from(await response.arrayBuffer());
+  if (response.status === 404) return failWith(`${base} has no ${image.path}@${image.digest}`, PIN_THE_INDEX);
+  if (!response.ok) throw new Unreachable(`it answers ${response.status}`);
+  if (`sha256:${createHash("sha256").update(body).digest("hex")}` !== image.digest) {
+    throw new Unreachable("what it sent does not have that digest");
+  }
+  return classifyManifest(JSON.parse(body.toString()) as ImageManifest);
+}
+
+export function auditDigests(images: readonly PinnedImage[], mirror?: string): Promise<Verdict[]> {
+  const deadline = Date.now() + TOTAL_MS;
+  const verdicts = images.map(async (image) => {
+    const base = mirror?.replace(/\/+$/, "") ?? baseUrlOf(image.registry);
+    const unread = (error: Error): Finding => skip(`${base} was not read: ${messageOf(error.cause ?? error)}`);
+    return { id: `image/${image.id}`, ...(await inspect(image, base, deadline).catch(unread)) };
+  });
+  return Promise.all(verdicts);
+}

@@ -1,0 +1,82 @@
+import {
+  checksBeyondGate,
+  classifyClaims,
+  classifyExposure,
+  classifyMembers,
+  classifyPodRange,
+  classifyTokens,
+  podRangeSource,
+  type ConfigMap,
+  type LiveClaim,
+  type LiveService,
+} from "../../model/audit/cluster-state";
+import { failWith, runUp } from "../../model/audit/host-facts";
+import { classifyHostState } from "../../model/audit/host-state";
+import type { Check, Verdict } from "../../model/checks";
+import { messageOf } from "../../model/errors";
+import { CEPH_CLUSTER, checkId } from "../../model/health/check-names";
+import { skip, type Finding } from "../../model/health/live";
+import type { LivePod } from "../../model/health/pods";
+import type { PhasePlan } from "../../model/phase";
+import { sequenceOf } from "../../model/sequence";
+import type { Topology } from "../../model/topology/types";
+import { judgeWith } from "../checks";
+import type { Observer } from "../checks/observer";
+import type { ClusterReader } from "../cluster-reader";
+import { auditHosts } from "./hosts";
+
+type Plans = ReadonlyMap<string, PhasePlan>;
+type ClusterCheck = (reader: ClusterReader) => Promise<Finding>;
+
+function clusterChecks(topology: Topology, plans: Plans): Record<string, ClusterCheck> {
+  const tokens: ClusterCheck = async (reader) =>
+    classifyTokens(await reader.list(["secret"], { namespace: "kubernetes-dashboard" }));
+  return {
+    members: async (reader) => classifyMembers(topology, await reader.list(["node"])),
+    "pod-range": async (reader) => classifyPodRange(topology, await reader.get<ConfigMap>(podRangeSource(topology))),
+    claims: async (reader) =>
+      classifyClaims(
+        ...(await Promise.all([reader.list<LiveClaim>(["persistentvolumeclaim"]), reader.list<LivePod>(["pod"])])),
+      ),
+    exposure: async (reader) =>
+      classifyExposure(...(await Promise.all([reader.list<LiveService>(["service"]), reader.list<LivePod>(["pod"])]))),
+    ...(plans.has("dashboard") && { "dashboard-tokens": tokens }),
+  };
+}
+
+function auditCluster(observer: Observer, plans: Plans): Promise<Verdict[]> {
+  const verdicts = Object.entries(clusterChecks(observer.stack.topology, plans)).map(async ([name, check]) => ({
+    id: `cluster/${name}`,
+    ...(await observer.inTime(observer.cluster().then(check)).catch((error) => skip(messageOf(error)))),
+  }));
+  return Promise.all(verdicts);
+}
+
+/** Judges a phase's checks, and adds what to do about each that fails. */
+export async function auditPhase(observer: Observer, phase: string, checks: readonly Check[]): Promise<Verdict[]> {
+  const distinct = [...new Map(checks.map((check) => [checkId(check), check])).values()];
+  const remedy = `${runUp(observer.stack.topology)}, which repairs ${phase} or says what holds it back`;
+  return (await judgeWith(observer, distinct)).map((verdict) => ({
+    ...verdict,
+    ...(verdict.status === "fail" && failWith(verdict.detail, remedy)),
+    id: `phase/${phase}/${verdict.id}`,
+  }));
+}
+
+async function cephIsMounted(observer: Observer): Promise<boolean | undefined> {
+  if (observer.stack.topology.storage.backend !== "ceph") return false;
+  const reading = observer.cluster().then((reader) => reader.get(CEPH_CLUSTER));
+  return reading.then(Boolean, () => undefined);
+}
+
+export async function auditState(observer: Observer, plans: Plans): Promise<Verdict[]> {
+  const { topology } = observer.stack;
+  const ceph = cephIsMounted(observer);
+  const phases = sequenceOf(topology).map((phase) => {
+    const plan = plans.get(phase);
+    if (!plan) return [{ id: `phase/${phase}`, ...skip("this version of nestor has no gate for it") }];
+    return auditPhase(observer, phase, [...checksBeyondGate(topology, phase), ...plan.gate.checks]);
+  });
+  const hosts = auditHosts(observer, async (host) => classifyHostState(host, await ceph));
+  return (await Promise.all([hosts, auditCluster(observer, plans), ...phases])).flat();
+}

@@ -1,0 +1,7 @@
+import { auditHosts } from "../../adapters/audit/hosts";
+import { classifyHostSecurity } from "../../model/audit/host-security";
+import { runAudit } from "../audit";
+import type { CommandRunner } from "../command";
+
+export const run: CommandRunner = (invocation) =>
+  runAudit(invocation, (observer) => auditHosts(observer, classifyHostSecurity));

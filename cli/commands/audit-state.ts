@@ -1,0 +1,7 @@
+import { auditState } from "../../adapters/audit/state";
+import { plansOf } from "../../components/catalogue";
+import { runAudit } from "../audit";
+import type { CommandRunner } from "../command";
+
+export const run: CommandRunner = (invocation) =>
+  runAudit(invocation, (observer) => auditState(observer, plansOf(observer.stack.topology)));

@@ -1,0 +1,112 @@
+import path from "node:path";
+import { awaitGate } from "../../adapters/checks";
+import { ClusterReader } from "../../adapters/cluster-reader";
+import { clusterOf } from "../../adapters/credentials";
+import { withFileLock } from "../../adapters/files";
+import { CLUSTER_PROOF, proveIdentity } from "../../adapters/guard";
+import { findNodeUrl, requestUrl, type ExposedPort } from "../../adapters/node-urls";
+import { foreignObjects, wipePerimeter } from "../../adapters/perimeter";
+import type { Stack } from "../../adapters/stack";
+import { TRIAL, TRIAL_WEB, trialWebObjects, type TrialWeb } from "../../components/bricks/trial-web";
+import { rolledOut } from "../../components/bricks/workload";
+import type { Check, Verdict } from "../../model/checks";
+import { messageOf, NestorError, Refusal, Unreachable } from "../../model/errors";
+import { fail, holds, skip, type Finding } from "../../model/health/live";
+import type { LivePod } from "../../model/health/pods";
+import { image } from "../../model/images";
+import type { TaskCall } from "../../model/phase";
+import { sequenceOf } from "../../model/sequence";
+import type { Topology } from "../../model/topology/types";
+import { ensureTools } from "../../tools/setup";
+import { loadTask } from "../runner/task";
+
+const { namespace, name } = TRIAL_WEB;
+const PERIMETER = { namespaces: [namespace] };
+const WAIT_SECONDS = 180;
+
+export const WEB_PORT: ExposedPort = { namespace, via: { service: name }, scheme: "http", path: "/" };
+
+export function hasStorage(topology: Topology): boolean {
+  return sequenceOf(topology).some((phase) => phase === "storage-simple" || phase === "sc");
+}
+
+/** What the proofs on a live cluster share. */
+export class Trial {
+  private constructor(
+    readonly stack: Stack,
+    readonly reader: ClusterReader,
+  ) {}
+
+  /** Throws `Unreachable` unless the stack's own cluster answers. */
+  static async open(stack: Stack): Promise<Trial> {
+    const kubectl = await clusterOf(stack);
+    await ensureTools(["kubectl"], { root: stack.root, progress: console.error });
+    const proof = (await proveIdentity(stack)).find(({ id }) => id === CLUSTER_PROOF);
+    if (proof?.status !== "ok") throw new Unreachable(proof?.detail);
+    return new Trial(stack, new ClusterReader(kubectl));
+  }
+
+  readonly progress = (text: string): void => console.error(`  ${text.trimEnd()}`);
+
+  until(...checks: readonly Check[]): Promise<void> {
+    return awaitGate(this.stack, { checks, timeoutSeconds: WAIT_SECONDS }, this.progress);
+  }
+
+  async runTask(phase: string, { run, input }: TaskCall): Promise<void> {
+    const { task } = await loadTask(run);
+    await task({ stack: this.stack, phase, input, log: () => undefined, progress: this.progress });
+  }
+
+  /** Starts the web server for `work`, and wipes it afterwards, with what an interrupted trial left. */
+  withWeb<T>(web: TrialWeb, work: () => Promise<T>): Promise<T> {
+    const { kubectl } = this.reader;
+    const { topology, folder } = this.stack;
+    const force = topology.kind === "bench" && topology.disposable;
+    const wipe = (): Promise<void> => wipePerimeter(kubectl, TRIAL, PERIMETER, { force, log: this.progress });
+    return withFileLock(path.join(folder, TRIAL), async () => {
+      if ((await foreignObjects(kubectl, TRIAL, PERIMETER, [])).length > 0) {
+        throw new Refusal(`the namespace ${namespace} exists and is not nestor's. Trials need that name: free it.`);
+      }
+      await wipe();
+      const loadImages = { run: "load-images", input: { images: [image(topology, "busybox")] } };
+      if (topology.supply === "bundle") await this.runTask(TRIAL, loadImages);
+      try {
+        const input = JSON.stringify({ apiVersion: "v1", kind: "List", items: trialWebObjects(topology, web) });
+        await kubectl.run(["create", "-f", "-"], { input, timeoutSeconds: 60 });
+        await this.untilServed();
+        return await work();
+      } finally {
+        await wipe();
+      }
+    });
+  }
+
+  untilServed(): Promise<void> {
+    return this.until(rolledOut(TRIAL_WEB), { kind: "http", ...WEB_PORT });
+  }
+
+  async webPod(): Promise<LivePod> {
+    const pods = await this.reader.list<LivePod>(["pod"], { namespace });
+    const pod = pods.find((candidate) => holds(candidate, "Ready") && !candidate.metadata.deletionTimestamp);
+    if (!pod) throw new NestorError(`the trial's pod in ${namespace} is no longer ready`);
+    return pod;
+  }
+
+  async page(): Promise<{ url: string; text: string }> {
+    const found = await findNodeUrl(this.stack, this.reader, WEB_PORT);
+    if ("problem" in found) throw new NestorError(found.problem);
+    const answer = await requestUrl(found.url, 10);
+    if ("error" in answer) throw new NestorError(`${found.url} does not answer: ${answer.error}`);
+    return { url: found.url, text: answer.body.trim() };
+  }
+}
+
+/** A proof that could not reach its target is `skip`. A guard's refusal is no verdict, and ends the command. */
+export async function verdictOf(id: string, proof: () => Promise<Finding>): Promise<Verdict> {
+  try {
+    return { id, ...(await proof()) };
+  } catch (error) {
+    if (error instanceof Refusal || !(error instanceof NestorError)) throw error;
+    return { id, ...(error instanceof Unreachable ? skip : fail)(messageOf(error)) };
+  }
+}
