@@ -1,12 +1,25 @@
+import { lookup } from "node:dns/promises";
+import { NestorError } from "../../model/errors";
 import { clusterSettings, type ClusterSettings } from "../../model/kubeadm-settings";
 import { readRecord } from "../identity-record";
 import { driverOf } from "../machines/driver";
 import type { Stack } from "../stack";
 
+/** An external balancer may be declared by its name alone, and /etc/hosts needs an address. */
+async function balancerAddress(stack: Stack): Promise<string | undefined> {
+  const { balancer, controlPlaneEndpoint: name } = stack.topology.network;
+  if (!balancer) return undefined;
+  const vip = await (await driverOf(stack)).virtualAddress(stack);
+  if (vip || !name) return vip;
+  const found = await lookup(name, { family: 4, all: true }).catch(() => {
+    throw new NestorError(`${name} has no IPv4 address from here. Set network.control_plane_lb.vip in ${stack.file}.`);
+  });
+  return found.map(({ address }) => address).sort()[0];
+}
+
 /** What every playbook knows of the stack, as the variable `nestor`. */
 export async function settingsOf(stack: Stack): Promise<ClusterSettings> {
-  const vip = stack.topology.network.balancer ? await (await driverOf(stack)).virtualAddress(stack) : undefined;
-  return clusterSettings(stack.topology, readRecord(stack), vip);
+  return clusterSettings(stack.topology, readRecord(stack), await balancerAddress(stack));
 }
 
 /** JSON keeps `false` a boolean, and the mark keeps Ansible from reading a string as a template. */

@@ -17,7 +17,8 @@ UNFINISHED = "/etc/nestor/unfinished"
 ORIGIN = "/etc/kubernetes/nestor-origin"
 # One file for each service whose new configuration is written but not yet in force.
 UNAPPLIED = "/run/nestor-unapplied"
-SERVICES = ("containerd", "kubelet", "keepalived", "nestor-bridge", "etcd-snapshot.timer")
+PREPARED_SERVICES = ("containerd", "kubelet", "keepalived")
+SERVICES = (*PREPARED_SERVICES, "nestor-bridge", "etcd-snapshot.timer")
 ROUTE_PROTOCOL = "177"
 
 
@@ -61,11 +62,7 @@ def holds_control_plane():
 
 def running_services():
     states = output("systemctl", "is-active", *SERVICES).split()
-    return [
-        name
-        for name, state in zip(SERVICES, states)
-        if state == "active" and not os.path.exists(os.path.join(UNAPPLIED, name))
-    ]
+    return [name for name, state in zip(SERVICES, states) if state == "active"]
 
 
 def bridge_routes():
@@ -86,6 +83,7 @@ def node_state():
         "kubeletVersion": first_match(r"v(\d+\.\d+\.\d+)", output("kubelet", "--version")),
         "containerdMajor": int(first_match(r" v?(\d+)\.\d+", output("containerd", "--version")) or 0),
         "running": running_services(),
+        "unapplied": any(os.path.exists(os.path.join(UNAPPLIED, name)) for name in PREPARED_SERVICES),
         "apiAddress": first_match(r"^([\d.]+)\s.*\bcluster-api\b", read("/etc/hosts")),
         "balancer": first_match(r"^# nestor: (.*)$", balancer),
         "podSubnet": first_match(r'"subnet": "(.*?)"', read("/etc/cni/net.d/10-nestor-bridge.conflist")),

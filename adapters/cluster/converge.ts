@@ -1,0 +1,156 @@
+import { NestorError } from "../../model/errors";
+import { leavingNodes, nextMove, refuseUnreachableGoal, type Move } from "../../model/membership";
+import {
+  controlMembers,
+  nodeToInit,
+  refuseForeignMembers,
+  silentNodes,
+  stoppedMembers,
+} from "../../model/membership-hosts";
+import { refuseUnsafeChange } from "../../model/membership-refusals";
+import type { ClusterView, HostsView } from "../../model/membership-state";
+import { runPlaybook } from "../ansible/run";
+import { runOnNode } from "../ssh";
+import { connect, fetchCredentials } from "./connect";
+import { uncordon } from "./drain";
+import { createCluster, joinControl, joinWorkers, prepareNewcomers } from "./join";
+import { forgetStale, leaveCluster, refuseLastCopies, releaseHost } from "./leave";
+import { awaitNodes, observeCluster, observeHosts } from "./observe";
+import { insist, type Session, type Work } from "./session";
+import { upgradeNode } from "./upgrade";
+
+async function startServices(work: Work, hosts: HostsView): Promise<HostsView> {
+  const stopped = stoppedMembers(hosts);
+  if (stopped.length === 0) return hosts;
+  const nodes = stopped.map(({ node }) => node);
+  work.progress(`starting the services of ${nodes.join(", ")}`);
+  const services = Object.fromEntries(
+    stopped.map(({ node, services: names }) => [node, names.map((name) => ({ name }))]),
+  );
+  await runPlaybook(work.stack, "start", { limit: nodes, vars: { stopped_services: services }, log: work.log });
+  return observeHosts(work, hosts, nodes);
+}
+
+async function makeMove(session: Session, view: ClusterView, move: Move, prepared: Set<string>): Promise<unknown> {
+  const { stack, log, progress } = session;
+  const prepare = (nodes: readonly string[]): Promise<void> =>
+    prepareNewcomers(
+      session,
+      view,
+      nodes.filter((node) => !prepared.delete(node)),
+    );
+  switch (move.kind) {
+    case "forget-stale":
+      prepared.delete(move.node);
+      return forgetStale(session, view, move.node);
+    case "leave":
+      await leaveCluster(session, view, move.node, { bare: !move.rejoin });
+      return move.rejoin || releaseHost(session, move.node, view.nodes.has(move.node));
+    case "configure":
+      progress(`configuring ${move.nodes.join(", ")}`);
+      return runPlaybook(stack, "prepare", { limit: move.nodes, log });
+    case "register":
+      // A kubelet creates its Node only when it starts.
+      for (const node of move.nodes) await runOnNode(stack, node, ["systemctl", "restart", "kubelet"], { sudo: true });
+      return awaitNodes(session, move.nodes, "registered", ({ podSubnet }) => podSubnet !== undefined);
+    case "tweak":
+      return Promise.all(
+        move.tweaks.map(({ resource, name, patch }) =>
+          insist(session, ["patch", resource, name, "-n", "kube-system", "--type=merge", "-p", JSON.stringify(patch)]),
+        ),
+      );
+    case "join-workers":
+      await prepare(move.nodes);
+      return joinWorkers(session, view, move.nodes);
+    case "join-control":
+      await prepare([move.node]);
+      return joinControl(session, view, move.node);
+    case "bridge":
+      progress("routing the pod network");
+      return runPlaybook(stack, "network", { limit: nodesOf(move), vars: { bridge_tables: move.tables }, log });
+    case "cilium":
+      progress("installing Cilium");
+      return runPlaybook(stack, "network", {
+        limit: controlMembers(view).slice(0, 1),
+        vars: { cilium: move.install },
+        log,
+      });
+    case "snapshots":
+      return runPlaybook(stack, "etcd-snapshots", { limit: move.nodes, log });
+    case "upgrade":
+      return upgradeNode(session, view, move.node, move.first);
+    case "uncordon":
+      return uncordon(session, move.node);
+  }
+}
+
+function nodesOf(move: Move): readonly string[] {
+  if (move.kind === "bridge") return Object.keys(move.tables);
+  return "node" in move ? [move.node] : "nodes" in move ? move.nodes : [];
+}
+
+/** Routes can't be written for a node until the controller manager has given it a subnet. */
+async function awaitSubnets(session: Session, view: ClusterView): Promise<ClusterView> {
+  const waiting = view.liveNodes.filter(({ podSubnet }) => !podSubnet).map(({ name }) => name);
+  if (waiting.length === 0 || view.record.adopted || view.settings.cni !== "bridge") return view;
+  await awaitNodes(session, waiting, "given a pod subnet", ({ podSubnet }) => podSubnet !== undefined);
+  return observeCluster(session, view);
+}
+
+/** Once the nodes use the topology's address for the API, so do the stack's credentials. */
+async function followApi(work: Work, session: Session, hosts: HostsView): Promise<Session> {
+  const [member] = controlMembers(hosts);
+  if (!member || hosts.record.adopted || hosts.nodes.get(member)?.apiAddress !== hosts.settings.apiAddress)
+    return session;
+  await fetchCredentials(work, member);
+  return connect(work, hosts);
+}
+
+function failOnSilentNodes({ log }: Work, view: ClusterView): void {
+  const behind = view.liveNodes.filter(({ kubeletVersion }) => kubeletVersion !== view.settings.version);
+  if (view.record.adopted && behind.length > 0)
+    log(`The cluster is adopted, so it is not moved to ${view.settings.version}.`);
+  // An adopted cluster's members need nothing from us, as long as they are Ready.
+  const excused = (name: string): boolean =>
+    view.record.adopted === true && view.liveNodes.some((node) => node.name === name && node.ready);
+  const silent = silentNodes(view).filter((name) => !excused(name));
+  if (silent.length === 0) return;
+  throw new NestorError(
+    `${silent.join(", ")} does not answer over SSH. The other nodes are as the topology says. ` +
+      "Bring it back, or take it out of the topology, and run `nestor up` again.",
+  );
+}
+
+/** Makes the cluster what the topology says, from whatever state it is in. */
+export async function convergeCluster(work: Work): Promise<void> {
+  work.progress("reading the nodes");
+  let hosts = await observeHosts(work);
+  refuseUnsafeChange(hosts.topology, hosts.record, undefined);
+  refuseForeignMembers(hosts);
+  const first = nodeToInit(hosts);
+  const prepared = new Set(first ? await createCluster(work, hosts, first) : []);
+  hosts = first ? await observeHosts(work, hosts, [first]) : await startServices(work, hosts);
+
+  let session = await connect(work, hosts);
+  if (!first) session = await followApi(work, session, hosts);
+  // The record may have gained its fingerprint since the hosts were read.
+  let view = await observeCluster(session, await observeHosts(work, hosts));
+  refuseUnsafeChange(view.topology, view.record, view.liveNodes);
+  refuseUnreachableGoal(view);
+  await refuseLastCopies(session, leavingNodes(view));
+
+  let previous = "";
+  for (let move = nextMove(view); move; move = nextMove(view)) {
+    const described = JSON.stringify(move);
+    const nodes = nodesOf(move);
+    if (described === previous) throw new NestorError(`The step ${move.kind} had no effect. ${nodes.join(", ")}`);
+    previous = described;
+    work.log(`${new Date().toISOString()} ${move.kind} ${nodes.join(", ")}`);
+    await makeMove(session, view, move, prepared);
+    hosts = await observeHosts(work, view, nodes);
+    if (move.kind === "configure") session = await followApi(work, session, hosts);
+    view = await observeCluster(session, hosts);
+    if (move.kind !== "tweak") view = await awaitSubnets(session, view);
+  }
+  failOnSilentNodes(work, view);
+}

@@ -1,0 +1,54 @@
+import { NestorError } from "../../model/errors";
+import { neverYields, selectorOf, type Budget } from "../../model/membership-removal";
+import { DRAINED_ANNOTATION } from "./observe";
+import { insist, type Session } from "./session";
+
+const DRAIN_SECONDS = 300;
+
+async function setDrained(session: Session, node: string, drained: boolean): Promise<void> {
+  const mark = drained || null;
+  const patch = { metadata: { annotations: { [DRAINED_ANNOTATION]: mark && "true" } }, spec: { unschedulable: mark } };
+  await insist(session, ["patch", "node", node, "--type=merge", "--patch", JSON.stringify(patch)]);
+}
+
+export function uncordon(session: Session, node: string): Promise<void> {
+  return setDrained(session, node, false);
+}
+
+function blocked(node: string, cause: string): NestorError {
+  return new NestorError(`${node} can't be drained, so it stays in the cluster as it was. ${cause}`);
+}
+
+/** Finds a budget that would block the drain for good, before a single pod is evicted. */
+async function failOnFirmBudget(session: Session, node: string): Promise<void> {
+  const { items } = JSON.parse(await insist(session, ["get", "pdb", "-A", "-o", "json"])) as { items: Budget[] };
+  for (const budget of items.filter(neverYields)) {
+    const { namespace, name } = budget.metadata;
+    // Operators such as CloudNativePG and Rook move their pods, or lift the budget, when they see the cordon.
+    if (budget.metadata.ownerReferences?.length) continue;
+    const filter = [`--selector=${selectorOf(budget)}`, `--field-selector=spec.nodeName=${node},status.phase=Running`];
+    const pods = (await insist(session, ["get", "pods", "-n", namespace, ...filter, "-o", "name"])).trim();
+    if (!pods) continue;
+    throw blocked(
+      node,
+      `The disruption budget ${namespace}/${name} allows no eviction of ${pods.split("\n").join(", ")}. ` +
+        "Add a replica or relax the budget, then run the command again.",
+    );
+  }
+}
+
+/** Moves the node's pods away. If that fails, the node takes pods again and the error names the blocker. */
+export async function drain(session: Session, node: string, { force = false } = {}): Promise<void> {
+  session.progress(`draining ${node}`);
+  if (!force) await failOnFirmBudget(session, node);
+  await setDrained(session, node, true);
+  const flags = ["--ignore-daemonsets", "--delete-emptydir-data", ...(force ? ["--force", "--disable-eviction"] : [])];
+  const { exitCode, stderr } = await session.kubectl.attempt(["drain", node, ...flags, `--timeout=${DRAIN_SECONDS}s`], {
+    timeoutSeconds: DRAIN_SECONDS + 30,
+    onOutput: (text) => session.log(text),
+  });
+  if (exitCode === 0) return;
+  await uncordon(session, node);
+  const causes = new Set(stderr.split("\n").filter((line) => line && !line.startsWith("Warning:")));
+  throw blocked(node, `kubectl said:\n${[...causes].slice(0, 10).join("\n")}`);
+}

@@ -1,0 +1,105 @@
+import { randomInt } from "node:crypto";
+import { discoveryConfig, initConfig, joinConfig } from "../../model/kubeadm-config";
+import { NestorError } from "../../model/errors";
+import { controlMembers, namesOf } from "../../model/membership-hosts";
+import type { ClusterView, HostsView, NodeState } from "../../model/membership-state";
+import { runPlaybook } from "../ansible/run";
+import { provedCredentials } from "../credentials";
+import { fetchCredentials } from "./connect";
+import { awaitHealthyEtcd, removeEtcdMember } from "./etcd";
+import { awaitNodes } from "./observe";
+import { insist, type Session, type Work } from "./session";
+
+const TOKEN_LIFE_MS = 15 * 60_000;
+
+/** Creates the cluster on `first`, while the other nodes are prepared. Returns those that were. */
+export async function createCluster(work: Work, hosts: HostsView, first: string): Promise<string[]> {
+  const { stack, log, progress } = work;
+  const others = namesOf(stack.topology.nodes).filter((name) => name !== first && hosts.nodes.has(name));
+  const configs = { [first]: initConfig(hosts.settings, first, hosts.nodes.get(first) as NodeState) };
+  progress(`creating the cluster on ${first}`);
+  const outcomes = await Promise.allSettled([
+    runPlaybook(stack, "init", { limit: [first], vars: { kubeadm: { configs } }, log }).then(() =>
+      fetchCredentials(work, first),
+    ),
+    others.length > 0 && runPlaybook(stack, "prepare", { limit: others, log }),
+  ]);
+  for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+  return others;
+}
+
+function randomText(length: number): string {
+  return Array.from({ length }, () => randomInt(36).toString(36)).join("");
+}
+
+/** A token lives for one join. If we are killed, it expires by itself. */
+async function withJoinToken(session: Session, join: (token: string) => Promise<unknown>): Promise<void> {
+  const [id, secret] = [randomText(6), randomText(16)];
+  const metadata = { name: `bootstrap-token-${id}`, namespace: "kube-system" };
+  const stringData = {
+    "token-id": id,
+    "token-secret": secret,
+    expiration: new Date(Date.now() + TOKEN_LIFE_MS).toISOString(),
+    "usage-bootstrap-authentication": "true",
+    "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
+  };
+  const token = { apiVersion: "v1", kind: "Secret", type: "bootstrap.kubernetes.io/token", metadata, stringData };
+  await insist(session, ["apply", "--server-side", "--validate=false", "-f", "-"], JSON.stringify(token));
+  try {
+    await join(`${id}.${secret}`);
+  } finally {
+    const deletion = ["delete", "secret", metadata.name, "-n", metadata.namespace, "--wait=false"];
+    await session.kubectl.attempt(deletion, { timeoutSeconds: 10 });
+  }
+}
+
+/** A newcomer gets the version that the cluster runs, even if an upgrade follows. */
+export async function prepareNewcomers(
+  { stack, log, progress }: Work,
+  view: ClusterView,
+  nodes: string[],
+): Promise<void> {
+  if (nodes.length === 0) return;
+  progress(`preparing ${nodes.join(", ")}`);
+  const images = [...new Set(view.liveNodes.flatMap((node) => node.images))];
+  await runPlaybook(stack, "prepare", {
+    limit: nodes,
+    vars: { install_version: view.version, cluster_images: images },
+    log,
+  });
+}
+
+async function join(session: Session, view: ClusterView, nodes: readonly string[], donor?: string): Promise<void> {
+  const { stack, log, progress } = session;
+  progress(`joining ${nodes.join(", ")}`);
+  const authority = Buffer.from(provedCredentials(stack).cluster["certificate-authority-data"] ?? "", "base64");
+  const discovery = discoveryConfig(view.endpoint, authority.toString());
+  await withJoinToken(session, (token) => {
+    const configs = Object.fromEntries(nodes.map((node) => [node, joinConfig(view.settings, node, !!donor, token)]));
+    return runPlaybook(stack, "join", { limit: nodes, vars: { kubeadm: { configs, discovery, token, donor } }, log });
+  });
+  const needsSubnet = view.settings.cni === "bridge" && !view.record.adopted;
+  await awaitNodes(session, nodes, "registered", ({ podSubnet }) => !needsSubnet || podSubnet !== undefined);
+}
+
+export function joinWorkers(session: Session, view: ClusterView, nodes: readonly string[]): Promise<void> {
+  return join(session, view, nodes);
+}
+
+export async function joinControl(session: Session, view: ClusterView, node: string): Promise<void> {
+  const [donor] = controlMembers(view);
+  if (!donor) throw new NestorError(`${node} needs the control plane's keys, and no control node answers over SSH.`);
+  // A join that was killed may have got as far as etcd.
+  await removeEtcdMember(session, view, node);
+  await awaitHealthyEtcd(session, view);
+  try {
+    await join(session, view, [node], donor);
+  } catch (error) {
+    // Only a node that has reset itself: a failure after kubeadm leaves a sound member.
+    if (String(error).includes("The node was reset")) {
+      await removeEtcdMember(session, view, node).catch((cleanup: unknown) => session.log(String(cleanup)));
+    }
+    throw error;
+  }
+  await awaitHealthyEtcd(session, view);
+}

@@ -1,0 +1,111 @@
+import { NestorError } from "../../model/errors";
+import { MARKER_PATH } from "../../model/identity";
+import { refuseDataLoss, type Volume } from "../../model/membership-removal";
+import type { ClusterView } from "../../model/membership-state";
+import type { TopologyNode } from "../../model/topology/types";
+import { runPlaybook } from "../ansible/run";
+import { forgetHost, updateRecord } from "../identity-record";
+import { closeConnections, runOnNode } from "../ssh";
+import type { Stack } from "../stack";
+import { drain } from "./drain";
+import { removableMember, removeEtcdMember } from "./etcd";
+import { insist, type Session, type Work } from "./session";
+
+const CEPH = { namespace: "rook-ceph" };
+
+/** A bench's node may be gone from the file, and must still be in the inventory that resets it. */
+function withRetired(stack: Stack, names: readonly string[]): Stack {
+  const { topology } = stack;
+  const listed = [...topology.nodes, ...topology.retiredNodes].map(({ name }) => name);
+  const unlisted = names
+    .filter((name) => !listed.includes(name))
+    .map((name): TopologyNode => ({ ...(topology.nodes[0] as TopologyNode), name, address: undefined }));
+  return { ...stack, topology: { ...topology, retiredNodes: [...topology.retiredNodes, ...unlisted] } };
+}
+
+/** With `bare`, also removes all that bootstrap installed. */
+export async function resetNodes(
+  { stack, log, progress }: Work,
+  nodes: readonly string[],
+  bare: boolean,
+): Promise<void> {
+  progress(`resetting ${nodes.join(", ")}`);
+  await runPlaybook(withRetired(stack, nodes), "reset", { limit: nodes, vars: { reset: { nodes, bare } }, log });
+}
+
+export async function refuseLastCopies({ kubectl }: Session, leaving: readonly string[]): Promise<void> {
+  if (leaving.length === 0) return;
+  type Osd = { spec: { template: { spec: { nodeSelector?: Record<string, string> } } } };
+  const [volumes, osds, [ceph]] = await Promise.all([
+    kubectl.list<Volume>("persistentvolumes"),
+    kubectl.list<Osd>("deployments.apps", { ...CEPH, selector: "app=rook-ceph-osd" }),
+    kubectl.list<{ status?: { ceph?: { health?: string } } }>("cephclusters.ceph.rook.io", CEPH),
+  ]);
+  const hosts = osds.flatMap(({ spec }) => spec.template.spec.nodeSelector?.["kubernetes.io/hostname"] ?? []);
+  refuseDataLoss(leaving, volumes, { osdHosts: [...new Set(hosts)], health: ceph?.status?.ceph?.health });
+}
+
+function hasControlPlane(view: ClusterView, node: string): boolean {
+  return view.nodes.get(node)?.control || view.liveNodes.some(({ name, control }) => name === node && control);
+}
+
+async function deleteNode(session: Session, node: string): Promise<void> {
+  await insist(session, ["delete", "node", node, "--ignore-not-found"]);
+}
+
+export async function forgetStale(session: Session, view: ClusterView, node: string): Promise<void> {
+  session.progress(`forgetting the earlier ${node}`);
+  if (hasControlPlane(view, node)) await removeEtcdMember(session, view, node);
+  // Its kubelet may be running, from a join that was cut short, and would register again.
+  if (view.nodes.get(node)?.unfinished) await resetNodes(session, [node], false);
+  await deleteNode(session, node);
+}
+
+export interface LeaveOptions {
+  readonly bare: boolean;
+  /** Evicts every pod, whatever its budget. */
+  readonly force?: boolean;
+}
+
+/** Drains the node, takes it out of etcd, resets it and deletes it. Each step may be repeated. */
+export async function leaveCluster(
+  session: Session,
+  view: ClusterView,
+  node: string,
+  options: LeaveOptions,
+): Promise<void> {
+  const live = view.liveNodes.find(({ name }) => name === node);
+  const state = view.nodes.get(node);
+  if (!state && live?.ready && view.record.hosts[node]) {
+    throw new NestorError(
+      `${node} is Ready but does not answer over SSH, so it can't be stopped. Mend its SSH access, or power it off ` +
+        "and wait for it to show as NotReady.",
+    );
+  }
+  const inEtcd = hasControlPlane(view, node) && (await removableMember(session, view, node));
+  // A node that is down ends none of its pods; they go with the Node object.
+  if (live?.ready && (state?.member ?? true)) await drain(session, node, options);
+  // Before etcd, or the VIP would stay for seconds with an API server that has lost its store.
+  if (state?.balancer) await runOnNode(session.stack, node, ["systemctl", "stop", "keepalived"], { sudo: true });
+  if (inEtcd) await removeEtcdMember(session, view, node);
+  if (state && view.record.adopted) {
+    await runOnNode(session.stack, node, ["systemctl", "disable", "--now", "kubelet"], { sudo: true });
+  } else if (state) {
+    await resetNodes(session, [node], options.bare);
+  }
+  await deleteNode(session, node);
+}
+
+/** Frees a host that has left, so that any stack may claim it. */
+export async function releaseHost({ stack }: Work, node: string, reachable: boolean): Promise<void> {
+  if (reachable) {
+    // First, since a marked host without its marker fails the identity proof.
+    await updateRecord(stack, (record) => {
+      const host = record.hosts[node];
+      return host ? { ...record, hosts: { ...record.hosts, [node]: { ...host, marked: false } } } : record;
+    });
+    await runOnNode(stack, node, ["rm", "-f", MARKER_PATH], { sudo: true });
+  }
+  await closeConnections(stack, node);
+  await forgetHost(stack, node);
+}

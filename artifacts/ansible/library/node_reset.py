@@ -1,0 +1,112 @@
+"""Takes a node out of its cluster and, if `bare`, removes all that bootstrap installed. Data disks and hardening stay."""
+
+import glob
+import os
+import pwd
+import re
+import shutil
+import subprocess
+
+from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.membership import wipe_membership
+from ansible.module_utils.node_change import attempt, remove, rewrite, run, write_file
+from ansible.module_utils.node_state import BUNDLE, ROUTE_PROTOCOL, UNAPPLIED, UNFINISHED, node_lock, output, read
+
+MEMBER_UNITS = ("keepalived", "nestor-bridge", "etcd-snapshot.timer")
+MEMBER_FILES = """
+    /etc/cni/net.d/* /var/lib/cni /run/cilium /var/lib/kubelet/* /var/log/pods /var/log/containers /etc/nestor/cni
+    /etc/keepalived/keepalived.conf /etc/systemd/system/nestor-bridge.service /usr/local/sbin/nestor-cni
+    /etc/systemd/system/etcd-snapshot.* /usr/local/sbin/etcd-snapshot /var/lib/etcd-backups
+""".split()
+INSTALLED_FILES = """
+    /etc/containerd/* /var/lib/containerd/* /opt/cni /usr/local/bin/cilium /etc/systemd/system/kubelet.service
+    /etc/modules-load.d/kubernetes.conf /etc/sysctl.d/99-kubernetes.conf
+    /etc/apt/sources.list.d/nestor-*.sources /etc/apt/keyrings/nestor-*.asc
+""".split()
+PACKAGES = ("kubelet", "kubeadm", "kubectl", "cri-tools", "kubernetes-cni", "containerd.io", "keepalived")
+LINKS = ("cni0", "cilium_host", "cilium_vxlan", "cilium_wg0")
+OUR_RULES = re.compile(r"KUBE-|CNI-|CILIUM|nestor-bridge")
+
+
+def existing(patterns):
+    return [path for pattern in patterns for path in glob.glob(pattern)]
+
+
+def unmount_under(folder):
+    """Removing a folder with a volume mounted in it would empty the volume."""
+    targets = [line.split()[1] for line in read("/proc/mounts").splitlines()]
+    return [attempt("umount", target) for target in sorted(targets, reverse=True) if target.startswith(folder + "/")]
+
+
+def clear_network():
+    attempt("ip", "route", "flush", "proto", ROUTE_PROTOCOL)
+    for link in LINKS:
+        attempt("ip", "link", "delete", link)
+    for tool in ("iptables", "ip6tables"):
+        rules = output(tool + "-save")
+        if OUR_RULES.search(rules):
+            kept = "".join(line for line in rules.splitlines(keepends=True) if not OUR_RULES.search(line))
+            subprocess.run([tool + "-restore"], input=kept, text=True, check=True)
+
+
+def leave(module, lock):
+    write_file(UNFINISHED, "reset\n")
+    for unit in MEMBER_UNITS:
+        attempt("systemctl", "disable", "--now", unit)
+    # kubeadm stops the pods through it.
+    attempt("systemctl", "start", "containerd")
+    user_config = os.path.join(pwd.getpwnam(os.environ.get("SUDO_USER", "root")).pw_dir, ".kube", "config")
+    if "cluster-api" in read(user_config):
+        remove(os.path.dirname(user_config))
+    wipe_membership(module, lock)
+    for result in unmount_under("/var/lib/kubelet") + unmount_under("/run/cilium"):
+        if result.returncode != 0:
+            module.fail_json(msg="A volume is still mounted: " + result.stdout)
+    clear_network()
+    for path in existing(MEMBER_FILES):
+        remove(path)
+
+
+def installed_packages():
+    listing = output("dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\n", *PACKAGES)
+    return [line.split()[0] for line in listing.splitlines() if not line.endswith("not-installed")]
+
+
+def bundle_links():
+    return [path for path in glob.glob("/usr/local/bin/kube*") if os.path.realpath(path).startswith(BUNDLE)]
+
+
+def uninstall(module):
+    attempt("systemctl", "disable", "--now", "kubelet")
+    attempt("systemctl", "stop", "containerd")
+    # A bundle's node came with its packages, and could not get them back.
+    packages = installed_packages() if module.params["supply"] == "internet" else []
+    if packages:
+        os.environ["DEBIAN_FRONTEND"] = "noninteractive"
+        run(module, "apt-get", "purge", "--yes", "--allow-change-held-packages", *packages)
+    for path in existing(INSTALLED_FILES) + bundle_links() + [UNAPPLIED]:
+        remove(path)
+    rewrite("/etc/hosts", re.sub(r"(?m)^\S+\s+cluster-api\s*\n", "", read("/etc/hosts")))
+    for name in ("net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables", "net.bridge.bridge-nf-call-ip6tables"):
+        attempt("sysctl", "--write", name + "=0")
+    if not module.params["container"]:
+        attempt("modprobe", "--remove", "br_netfilter", "overlay")
+
+
+def main():
+    flag = {"type": "bool", "required": True}
+    module = AnsibleModule({"bare": flag, "container": flag, "supply": {"required": True}}, supports_check_mode=True)
+    with node_lock() as lock:
+        in_cluster = existing([UNFINISHED, "/etc/kubernetes/*.conf", "/var/lib/etcd/member", *MEMBER_FILES])
+        installed = module.params["bare"] and (shutil.which("kubeadm") or "cluster-api" in read("/etc/hosts"))
+        changed = bool(in_cluster or installed)
+        if changed and not module.check_mode:
+            leave(module, lock)
+            if module.params["bare"]:
+                uninstall(module)
+            run(module, "systemctl", "daemon-reload")
+    module.exit_json(changed=changed)
+
+
+if __name__ == "__main__":
+    main()

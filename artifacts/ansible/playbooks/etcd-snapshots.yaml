@@ -1,0 +1,7 @@
+- name: Schedule snapshots of etcd
+  hosts: control
+  gather_facts: false
+  become: true
+  roles:
+    - guard
+    - etcd_snapshots

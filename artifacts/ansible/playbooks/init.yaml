@@ -1,0 +1,14 @@
+- name: Create the cluster on its first control node
+  hosts: control
+  gather_facts: false
+  become: true
+  roles:
+    - guard
+    - host
+    - runtime
+    - kubernetes
+    - images
+    - balancer
+    - role: member
+      member_action: init
+    - etcd_snapshots

@@ -1,0 +1,37 @@
+- name: Install keepalived
+  ansible.builtin.apt:
+    name: [keepalived, curl]
+    update_cache: true
+    cache_valid_time: 3600
+    lock_timeout: 300
+  when: nestor.keepalived is not none and nestor.supply == 'internet'
+
+- name: Carry the VIP
+  when: nestor.keepalived is not none
+  block:
+    - name: Find the interface that holds the node's address
+      ansible.builtin.command:
+        argv: [ip, -json, address, show, to, "{{ nestor.addresses[inventory_hostname] }}"]
+      register: balancer_links
+      changed_when: false
+      check_mode: false
+      when: nestor.keepalived.interface == ''
+
+    - name: Configure keepalived
+      node_files:
+        files:
+          - path: /etc/keepalived/keepalived.conf
+            content: "{{ lookup('template', 'keepalived.conf.j2') }}"
+            service: keepalived
+        services:
+          # A reload keeps the VIP where it is.
+          - { name: keepalived, reload: true }
+
+- name: Give up the VIP
+  when: nestor.keepalived is none and ansible_facts.node.balancer != ''
+  block:
+    - name: Stop keepalived
+      ansible.builtin.systemd_service: { name: keepalived, state: stopped, enabled: false }
+
+    - name: Remove its configuration
+      ansible.builtin.file: { path: /etc/keepalived/keepalived.conf, state: absent }

@@ -1,0 +1,26 @@
+- name: Install etcdctl
+  ansible.builtin.apt:
+    name: etcd-client
+    update_cache: true
+    cache_valid_time: 3600
+    lock_timeout: 300
+  when: nestor.supply == 'internet'
+
+- name: Schedule hourly snapshots
+  node_files:
+    files:
+      - path: /usr/local/sbin/etcd-snapshot
+        content: "{{ lookup('file', 'etcd-snapshot', rstrip=false) }}"
+        mode: "0755"
+      - path: /etc/systemd/system/etcd-snapshot.service
+        content: "{{ lookup('file', 'etcd-snapshot.service', rstrip=false) }}"
+      - path: /etc/systemd/system/etcd-snapshot.timer
+        content: "{{ lookup('file', 'etcd-snapshot.timer', rstrip=false) }}"
+        service: etcd-snapshot.timer
+    services:
+      - name: etcd-snapshot.timer
+
+- name: Take the first snapshot, which proves that the others will work
+  ansible.builtin.command:
+    cmd: /usr/local/sbin/etcd-snapshot
+    creates: /var/lib/etcd-backups/etcd-*.db

@@ -1,0 +1,19 @@
+- name: Set up the bridge and the routes to the other nodes
+  # `nestor up` gives `bridge_tables` for the nodes whose routes are wrong. Without it, the table on the node stands.
+  vars:
+    fresh: "{{ inventory_hostname in bridge_tables | default({}) }}"
+    table:
+      path: /etc/nestor/cni/routes
+      content: "{{ bridge_tables[inventory_hostname] | default('') }}"
+    unit:
+      path: /etc/systemd/system/nestor-bridge.service
+      content: "{{ lookup('template', 'nestor-bridge.service.j2') }}"
+  node_files:
+    files: "{{ [network_script, unit] + ([table] if fresh else []) }}"
+    services:
+      - { name: nestor-bridge, restart: "{{ fresh }}" }
+  when: nestor.cni == 'bridge'
+
+- name: Install Cilium
+  ansible.builtin.include_tasks: cilium.yaml
+  when: cilium is defined
