@@ -6,6 +6,7 @@ import { suggest } from "../model/suggestion";
 import { MAX_FILE_BYTES } from "../model/topology/document";
 import { parseTopology, refuseOversized, type ParsedTopology } from "../model/topology/parse";
 import { isStackName, isTopologyFileName, requireStackName, stackNameOf } from "../model/topology/stack-name";
+import { encodingOf } from "./text-encoding";
 
 export { isExampleFile } from "../model/topology/stack-name";
 
@@ -63,22 +64,10 @@ function readBounded(file: string): Buffer {
   }
 }
 
-/** UTF-8, or what Windows tools save: UTF-16 and the ANSI code page. */
-function decode(bytes: Buffer): string {
-  const start = bytes.subarray(0, 2).toString("hex");
-  if (start === "fffe" || bytes[1] === 0) return new TextDecoder("utf-16le").decode(bytes);
-  if (start === "feff" || bytes[0] === 0) return new TextDecoder("utf-16be").decode(bytes);
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    return bytes.toString("latin1");
-  }
-}
-
-export function readTopologyText(file: string): string {
+function readTopologyText(file: string): string {
   const bytes = readBounded(file);
   refuseOversized(bytes.length, shownPath(file));
-  return decode(bytes);
+  return encodingOf(bytes).decode(bytes);
 }
 
 /** Judges `text` as if `file` held it. */

@@ -1,5 +1,10 @@
+import { refOf, type ObjectRef } from "./kube-object";
+import type { PhasePlan } from "./phase";
+import { ownObjects } from "./plan-contents";
+
 /** The bricks that read `replicas.<name>`, each with the most that `scale` gives it. */
 export const REPLICA_CAPS: ReadonlyMap<string, number> = new Map([
+  ["buildkitd", 3],
   ["gitea", 3],
   ["mailpit", 2],
   ["metrics-server", 2],
@@ -27,4 +32,12 @@ export function fitReplicas(brick: LiveBrick, readyNodes: number): Fit {
   const cap = REPLICA_CAPS.get(brick.name) ?? 1;
   if (readyNodes > cap) return { replicas: cap, reason: `its cap is ${cap}` };
   return { replicas: Math.max(1, readyNodes), reason: "one for each Ready node" };
+}
+
+/** The Deployments of these plans whose count the topology can set. */
+export function scalableIn(plans: Iterable<PhasePlan>): ObjectRef[] {
+  return [...plans]
+    .flatMap(ownObjects)
+    .filter(({ kind, metadata }) => kind === "Deployment" && REPLICA_CAPS.has(metadata.name))
+    .map(refOf);
 }

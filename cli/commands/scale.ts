@@ -1,0 +1,72 @@
+import { ClusterReader } from "../../adapters/cluster-reader";
+import { clusterOf } from "../../adapters/credentials";
+import { readNodes } from "../../adapters/discovery/cluster";
+import type { Kubectl } from "../../adapters/kubectl";
+import { readBrick, setReplicas } from "../../adapters/scaling";
+import type { Stack } from "../../adapters/stack";
+import { shownPath } from "../../adapters/topology-file";
+import { rewriteOf } from "../../adapters/topology-rewrite";
+import { plansOf } from "../../components/catalogue";
+import { NestorError } from "../../model/errors";
+import { holds } from "../../model/health/live";
+import type { ObjectRef } from "../../model/kube-object";
+import { fitReplicas, scalableIn } from "../../model/scaling";
+import { ensureTools } from "../../tools/setup";
+import { columns } from "../columns";
+import type { CommandRunner } from "../command";
+
+interface Row {
+  readonly ref: ObjectRef;
+  readonly declared: number;
+  readonly live: number;
+  readonly wanted: number;
+  readonly reason: string;
+  readonly changes: boolean;
+}
+
+async function rowsOf({ topology }: Stack, kubectl: Kubectl, readyNodes: number): Promise<Row[]> {
+  const reader = new ClusterReader(kubectl);
+  const rows = scalableIn(plansOf(topology).values()).map(async (ref): Promise<Row[]> => {
+    const brick = await readBrick(reader, ref);
+    if (!brick) return [];
+    const { replicas: wanted, reason } = fitReplicas(brick, readyNodes);
+    const declared = topology.replicas[ref.name] ?? 1;
+    const changes = !brick.managedByArgo && (wanted !== declared || wanted !== brick.replicas);
+    return [{ ref, declared, live: brick.replicas, wanted, reason, changes }];
+  });
+  return (await Promise.all(rows)).flat();
+}
+
+function table(rows: readonly Row[]): string {
+  if (rows.length === 0) return "No brick that scales is mounted.";
+  const cells = rows.map(({ ref, declared, live, wanted, reason }) =>
+    [ref.name, declared, live, wanted, reason].map(String),
+  );
+  return columns(["BRICK", "FILE", "LIVE", "FITS", "WHY"], cells);
+}
+
+export const run: CommandRunner = async ({ options, stack: open, report }) => {
+  const stack = await open();
+  const kubectl = await clusterOf(stack);
+  await ensureTools(["kubectl"], { root: stack.root, progress: console.error });
+  const readyNodes = (await readNodes(kubectl)).filter((node) => holds(node, "Ready")).length;
+  if (readyNodes === 0) throw new NestorError("No node is Ready, so there is nothing to fit to. See `nestor preview`.");
+  const rows = await rowsOf(stack, kubectl, readyNodes);
+  const changes = rows.filter((row) => row.changes);
+  const applied = options.apply === true && changes.length > 0;
+  let outcome =
+    changes.length > 0 ? "`--apply` writes these counts in the file, and on the cluster." : "Nothing to change.";
+  if (applied) {
+    const stale = changes.filter(({ wanted, declared }) => wanted !== declared);
+    const rewrite = rewriteOf(
+      stack.file,
+      stale.map(({ ref, wanted }) => ({ path: ["replicas", ref.name], update: () => wanted })),
+    );
+    // The file comes first: if the cluster then fails, the next `up` finishes the job.
+    if (stale.length > 0) rewrite.write();
+    for (const { ref, wanted } of changes) await setReplicas(kubectl, ref, wanted);
+    outcome = stale.length > 0 ? `Scaled, and wrote ${shownPath(rewrite.file)}.` : "Scaled.";
+  }
+  const bricks = rows.map(({ ref, ...row }) => ({ name: ref.name, namespace: ref.namespace, ...row }));
+  report({ stack: stack.name, readyNodes, bricks, applied }, () => `${table(rows)}\n${outcome}`);
+};

@@ -1,0 +1,47 @@
+import { judge } from "../adapters/checks";
+import { observeCluster, type Variant } from "../adapters/discovery/cluster";
+import type { DiscoveryTarget } from "../adapters/discovery/target";
+import { readRecord } from "../adapters/identity-record";
+import { projectRoot } from "../adapters/project";
+import type { Stack } from "../adapters/stack";
+import { builtPhase, plansOf } from "../components/catalogue";
+import type { Observation } from "../model/discovery/observation";
+import { phasesOn } from "../model/graph";
+import { LAYER_PHASES } from "../model/layers";
+import { resolveTopology } from "../model/topology/resolve";
+import type { Backend, Kind, Topology } from "../model/topology/types";
+import { ensureTools } from "../tools/setup";
+
+function variant(backend: Backend, kind: Kind, known?: Topology): Variant {
+  const nodes = ["a", "b", "c"].map((name, index) => ({
+    name,
+    roles: [index ? ("worker" as const) : ("control" as const)],
+  }));
+  const layers = phasesOn(backend).filter((phase) => LAYER_PHASES.includes(phase));
+  const plain = resolveTopology({ target_kind: kind, nodes, layers, storage: { backend } }, "discovery", "");
+  const topology = { ...plain, gitea: known?.gitea ?? plain.gitea };
+  return { topology, plans: plansOf(topology) };
+}
+
+/** Between them, these two hold all that any plan can put on a cluster. */
+export function everyPlan(known?: Topology): Variant[] {
+  return [variant("local-path", "bench", known), variant("ceph", "prod", known)];
+}
+
+/** Whether the phase's gate holds on the stack's hosts, for the tags of its file. */
+async function isHardened(stack: Stack): Promise<boolean | undefined> {
+  const { topology } = stack;
+  const plan = builtPhase("hardening")?.plan({ ...topology, hardening: { ...topology.hardening, enabled: true } });
+  if (!plan?.gate.checks.length || Object.keys(readRecord(stack)?.hosts ?? {}).length === 0) return undefined;
+  const statuses = (await judge(stack, plan.gate.checks)).map(({ status }) => status);
+  return statuses.includes("skip") ? undefined : !statuses.includes("fail");
+}
+
+export async function observe({ kubectl, stack }: DiscoveryTarget): Promise<Observation> {
+  await ensureTools(["kubectl"], { root: stack?.root ?? projectRoot(), progress: console.error });
+  const [seen, hardened] = await Promise.all([
+    observeCluster(kubectl, everyPlan(stack?.topology)),
+    stack && isHardened(stack),
+  ]);
+  return { ...seen, hardened };
+}
