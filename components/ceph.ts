@@ -21,6 +21,16 @@ import { rolledOut } from "./bricks/workload";
 const operator = rolledOut({ namespace, name: "rook-ceph-operator" });
 const TOOLBOX = "rook-ceph-tools";
 
+const STARTED_BY_ROOK = [
+  "ceph",
+  "ceph-csi",
+  "csi-attacher",
+  "csi-registrar",
+  "csi-provisioner",
+  "csi-resizer",
+  "csi-snapshotter",
+] as const;
+
 const OPERATOR_SETTINGS = {
   // Rook would wait for a CSI operator, which is another install.
   ROOK_USE_CSI_OPERATOR: "false",
@@ -91,7 +101,7 @@ export const phase: PhaseDefinition = {
         ],
         timeoutSeconds: 1200,
       },
-      extraImages: [image(topology, "ceph")],
+      extraImages: STARTED_BY_ROOK.map((id) => image(topology, id)),
     };
   },
 };

@@ -3,7 +3,7 @@ import { generatedSecret } from "../model/placeholders";
 import { exposureOf } from "./bricks/exposure";
 import { bindingOf, manifest, secretOf } from "./bricks/manifests";
 import { closedNamespace } from "./bricks/network-policy";
-import { CLUSTER_RBAC, resources, type Adjustment } from "./bricks/upstream";
+import { CLUSTER_RBAC, inTurn, resources, without } from "./bricks/upstream";
 import { rolledOut } from "./bricks/workload";
 
 const namespace = "kubernetes-dashboard";
@@ -16,7 +16,10 @@ const CSRF_KEY = `${generatedSecret("dashboard-csrf-key").repeat(10)}${"A".repea
 const sized = { containers: { resources: resources("50m", "200Mi", "400Mi") } };
 // Without a key, the chart draws one at each render. This one is never used: its Secret is dropped for ours.
 const values = { app: { security: { csrfKey: "unused" } }, api: sized, web: sized, metricsScraper: sized };
-const adjust: Adjustment = (objects) => objects.filter(({ metadata }) => metadata.name !== csrf.name);
+// Kong's CRDs serve its ingress controller, which is off.
+const adjust = inTurn(without("CustomResourceDefinition"), (objects) =>
+  objects.filter(({ metadata }) => metadata.name !== csrf.name),
+);
 
 export const phase: PhaseDefinition = {
   name: "dashboard",

@@ -67,6 +67,14 @@ const BY_TAG_ONLY = {
   dagster: "docker.io/dagster/dagster-celery-k8s:1.13.7",
   marquez: "docker.io/marquezproject/marquez:0.51.1",
   "marquez-web": "docker.io/marquezproject/marquez-web:0.51.1",
+  // Rook and the Prometheus operator start these by themselves. They are here so that a bundle holds them.
+  "ceph-csi": "quay.io/cephcsi/cephcsi:v3.16.2",
+  "csi-attacher": "registry.k8s.io/sig-storage/csi-attacher:v4.11.0",
+  "csi-registrar": "registry.k8s.io/sig-storage/csi-node-driver-registrar:v2.16.0",
+  "csi-provisioner": "registry.k8s.io/sig-storage/csi-provisioner:v6.1.1",
+  "csi-resizer": "registry.k8s.io/sig-storage/csi-resizer:v2.1.0",
+  "csi-snapshotter": "registry.k8s.io/sig-storage/csi-snapshotter:v8.5.0",
+  "prometheus-reloader": "quay.io/prometheus-operator/prometheus-config-reloader:v0.91.0",
 } as const;
 
 const REFERENCES = { ...BY_DIGEST, ...BY_TAG_ONLY };

@@ -66,7 +66,7 @@ export function inNamespace(objects: readonly KubeObject[], namespace: string): 
 }
 
 /** `redis:8` is `docker.io/library/redis:8`. */
-function qualified(reference: string): string {
+export function qualified(reference: string): string {
   const [first = "", ...rest] = reference.split("/");
   if (rest.length === 0) return `docker.io/library/${first}`;
   return /[.:]/.test(first) ? reference : `docker.io/${reference}`;

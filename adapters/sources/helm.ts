@@ -2,10 +2,11 @@ import fs from "node:fs";
 import path from "node:path";
 import { NestorError } from "../../model/errors";
 import { describeSource, type Source } from "../../model/sources";
-import { attempt, describeFailure } from "../process";
+import { attempt, describeFailure, run } from "../process";
 import { toolPath } from "../project";
 import type { SourceFiles } from "./cache";
 import { inScratchFolder } from "./download";
+import { parseManifests } from "./manifest-text";
 
 export interface Release {
   readonly name: string;
@@ -24,7 +25,7 @@ async function withoutAbsentDependencies(chartYaml: Buffer, files: SourceFiles):
 }
 
 /** Writes the very bytes that were checked, and returns the chart's path. */
-export async function layOutChart(source: Source, files: SourceFiles, folder: string): Promise<string> {
+async function layOutChart(source: Source, files: SourceFiles, folder: string): Promise<string> {
   const chart = path.join(folder, "chart");
   for (const [file, content] of files) {
     const target = path.join(chart, file);
@@ -62,5 +63,13 @@ export function renderChart(source: Source, files: SourceFiles, release: Release
       `The chart ${describeSource(source)} does not render. If the topology overrides its values, check them first.\n` +
         describeFailure(outcome),
     );
+  });
+}
+
+export function defaultsOf(source: Source, files: SourceFiles): Promise<unknown> {
+  return inScratchFolder(async (folder) => {
+    const args = ["show", "values", await layOutChart(source, files, folder)];
+    const text = await run(toolPath("helm"), args, { env: isolation(folder) });
+    return (await parseManifests(text, `The values of ${describeSource(source)}`))[0];
   });
 }

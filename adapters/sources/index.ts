@@ -1,6 +1,7 @@
 import path from "node:path";
 import type { KubeObject } from "../../model/kube-object";
-import type { SourceUse } from "../../model/phase";
+import type { PhasePlan, SourceUse } from "../../model/phase";
+import type { ExpandedPhase } from "../../model/source-check";
 import { describeSource, sourceOf, type Source } from "../../model/sources";
 import type { Topology } from "../../model/topology/types";
 import { inNamespace, slimmed, withPinnedImages } from "../../model/upstream-objects";
@@ -17,27 +18,25 @@ const RENDER_FORMAT = 1;
 
 export interface ExpandOptions {
   readonly fetch: boolean;
-  /** Renders again, even if a render is kept. */
-  readonly fresh?: boolean;
   /** Instead of the table's row. */
   readonly source?: Source;
 }
 
-function releaseOf(topology: Topology, { source, namespace, release, values }: SourceUse): Release {
+export function releaseOf(topology: Topology, { source, namespace, release, values }: SourceUse): Release {
   const layers = [values ?? {}, topology.chartValues[source] ?? {}];
   return { name: release ?? source, namespace, kubernetesVersion: topology.kubernetesVersion, values: layers };
 }
 
 /** Parsing megabytes of CRDs takes seconds, so the result is kept under a hash of all that goes into it. */
-async function render(source: Source, files: SourceFiles, release: Release, fresh?: boolean): Promise<KubeObject[]> {
+async function render(source: Source, files: SourceFiles, release: Release): Promise<KubeObject[]> {
   const isChart = source.kind !== "manifest";
   const key = sha256(JSON.stringify([RENDER_FORMAT, [...files.values()].map(sha256), isChart && release]));
   const file = path.join(cacheRoot(), "renders", `${source.id}-${key.slice(0, 32)}.json`);
-  const kept = fresh ? undefined : readIfPresent(file);
+  const kept = readIfPresent(file);
   if (kept) return JSON.parse(kept) as KubeObject[];
   const text = isChart ? await renderChart(source, files, release) : [...files.values()].join("\n---\n");
   const objects = slimmed(await parseManifests(text, `The source ${describeSource(source)}`));
-  if (!fresh) writeAtomically(file, JSON.stringify(objects));
+  writeAtomically(file, JSON.stringify(objects));
   return objects;
 }
 
@@ -45,10 +44,34 @@ async function render(source: Source, files: SourceFiles, release: Release, fres
 export async function expandSource(
   topology: Topology,
   use: SourceUse,
-  { fetch, fresh, source = sourceOf(use.source) }: ExpandOptions,
+  { fetch, source = sourceOf(use.source) }: ExpandOptions,
 ): Promise<readonly KubeObject[] | undefined> {
   const files = await filesOf(source, { fetch });
   if (!files) return undefined;
-  const objects = inNamespace(await render(source, files, releaseOf(topology, use), fresh), use.namespace);
+  const objects = inNamespace(await render(source, files, releaseOf(topology, use)), use.namespace);
   return withPinnedImages(topology, use.adjust?.(objects) ?? objects);
+}
+
+export interface ExpandedPlans {
+  readonly phases: readonly (ExpandedPhase & { readonly isWhole: boolean })[];
+  /** One for each source. */
+  readonly uses: readonly SourceUse[];
+  readonly missing: readonly string[];
+}
+
+export async function expandPlans(topology: Topology, plans: ReadonlyMap<string, PhasePlan>): Promise<ExpandedPlans> {
+  const uses = new Map<string, SourceUse>();
+  const missing = new Set<string>();
+  const phases = [...plans].map(async ([name, plan]) => {
+    const steps = plan.steps.filter((step) => step.kind === "source");
+    for (const step of steps) uses.set(step.source, step);
+    const upstream: KubeObject[] = [];
+    for (const step of steps) {
+      const objects = await expandSource(topology, step, { fetch: true });
+      if (!objects) missing.add(step.source);
+      upstream.push(...(objects ?? []));
+    }
+    return { name, plan, upstream, isWhole: !steps.some(({ source }) => missing.has(source)) };
+  });
+  return { phases: await Promise.all(phases), uses: [...uses.values()], missing: [...missing].sort() };
 }

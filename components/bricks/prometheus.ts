@@ -1,3 +1,4 @@
+import { image } from "../../model/images";
 import type { KubeObject } from "../../model/kube-object";
 import type { SourceUse } from "../../model/phase";
 import { generatedSecret } from "../../model/placeholders";
@@ -131,5 +132,6 @@ export function prometheusStack(topology: Topology): Brick {
       ],
       timeoutSeconds: 600,
     },
+    extraImages: [image(topology, "prometheus-reloader")],
   };
 }

@@ -2,6 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { packageRoot } from "../../adapters/project";
 import type { Check } from "../../model/checks";
+import { NestorError } from "../../model/errors";
 import { refOf, type KubeObject, type ObjectMetadata } from "../../model/kube-object";
 import type { Perimeter, Step } from "../../model/phase";
 import { isMapping, mapMappings } from "../../model/upstream-objects";
@@ -82,10 +83,15 @@ function overlay(base: unknown, patch: unknown): unknown {
 }
 
 export function patched(kind: string, name: string, patch: Fields): Adjustment {
-  return (objects) =>
-    objects.map((object) =>
-      object.kind === kind && object.metadata.name === name ? (overlay(object, patch) as KubeObject) : object,
-    );
+  const isMeant = (object: KubeObject): boolean => object.kind === kind && object.metadata.name === name;
+  return (objects) => {
+    if (!objects.some(isMeant)) {
+      throw new NestorError(
+        `The ${kind} ${name} is no longer rendered. Take back the chart value that removes or renames it.`,
+      );
+    }
+    return objects.map((object) => (isMeant(object) ? (overlay(object, patch) as KubeObject) : object));
+  };
 }
 
 export function patchedPod(deployment: string, spec: Fields): Adjustment {

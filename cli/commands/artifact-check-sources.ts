@@ -1,0 +1,11 @@
+import { checkSources } from "../../adapters/sources/check";
+import { plansOf } from "../../components/catalogue";
+import { ensureTools } from "../../tools/setup";
+import type { CommandRunner } from "../command";
+import { reportVerdicts } from "../verdicts";
+
+export const run: CommandRunner = async (invocation) => {
+  const { root, topology } = await invocation.stack();
+  await ensureTools(["helm"], { root, progress: console.error });
+  return reportVerdicts(invocation, await checkSources(topology, plansOf(topology), console.error));
+};
