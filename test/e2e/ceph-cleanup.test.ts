@@ -1,0 +1,102 @@
+import fs from "node:fs";
+import path from "node:path";
+import { wipeCephDisks } from "../../adapters/ceph-disks";
+import { claimHosts } from "../../adapters/hosts";
+import { removeAllMachines, startMachine } from "../../adapters/machines/bench";
+import { packageRoot } from "../../adapters/project";
+import { attemptOnNode, runOnNode } from "../../adapters/ssh";
+import { createBench } from "../support/bench";
+
+const LABEL = "bluestore block device";
+const OFFSETS = [0, 1, 10, 100, 1000].map((gib) => gib * 2 ** 30);
+const one = { name: "one", roles: ["control"], disks: [{ name: "vdb", size: "1001GiB" }, "vdc", "vdd"] };
+const two = { name: "two", roles: ["worker"], disks: ["vdb"] };
+const bench = createBench({ machines: { driver: "sandbox" }, disposable: true, nodes: [one, two] });
+/** vdd is attached to the node, and no longer Ceph's. */
+const declared = { nodes: [{ ...one, disks: one.disks.slice(0, 2) }, two] };
+const stack = bench.declare(declared);
+
+const on = (node: string, script: string) => runOnNode(stack, node, ["bash", "-ec", script], { sudo: true });
+const label = (disk: string, offsets = [0]) =>
+  offsets.map((at) => `echo '${LABEL}' | dd of=${disk} oflag=seek_bytes seek=${at} conv=fsync status=none;`).join(" ");
+const labelsOn = async (node: string, disk: string, offsets = [0]) => {
+  const reads = offsets.map((at) => `dd if=${disk} iflag=skip_bytes skip=${at} count=1 status=none | tr -d '\\0'`);
+  return (await on(node, reads.join("; "))).split(LABEL).length - 1;
+};
+const script = fs.readFileSync(path.join(packageRoot, "artifacts/cleanup.sh"), "utf8");
+const cleanup = (...args: string[]) =>
+  attemptOnNode(stack, "two", ["bash", "-c", script, "cleanup.sh", ...args], { sudo: true });
+
+beforeAll(async () => {
+  await Promise.all(["one", "two"].map((name) => startMachine(bench.stack, name)));
+  await claimHosts(stack);
+  await on(
+    "one",
+    `${label("/dev/vdb", OFFSETS)} ${label("/dev/vdd")} sgdisk --new=1:0:0 /dev/vdc; mkdir -p /var/lib/rook/mon`,
+  );
+  await on("two", "mkfs.ext4 -q -L data /dev/vdb; mkdir -p /boot/efi");
+}, 300_000);
+
+afterAll(async () => {
+  await removeAllMachines(stack);
+  bench.remove();
+});
+
+test("a bench that is not disposable is refused", async () => {
+  await expect(wipeCephDisks(bench.declare({ ...declared, disposable: false }))).rejects.toThrow(/disposable/);
+});
+
+test.each([
+  ["is mounted on /mnt", "mount /dev/vdb /mnt", "umount /mnt"],
+  ["holds the system", "mount /dev/vdb /boot/efi", "umount /boot/efi"],
+  ["is named in /etc/fstab", "echo '/dev/vdb /srv ext4 defaults' >/etc/fstab", ": >/etc/fstab"],
+  [
+    "is in use",
+    "systemd-run -q -u holder -p Type=notify -p NotifyAccess=all unshare -m sh -c 'mount /dev/vdb /mnt; systemd-notify --ready; exec sleep infinity'",
+    "systemctl stop holder",
+  ],
+])("a disk that %s spares every disk of every node", async (reason, arrange, undo) => {
+  await on("two", arrange);
+  try {
+    await expect(wipeCephDisks(stack)).rejects.toMatchObject({
+      exitCode: 2,
+      message: expect.stringContaining(`two: /dev/vdb ${reason}`),
+    });
+  } finally {
+    await on("two", undo);
+  }
+  expect(await on("two", "blkid -p -o value -s LABEL /dev/vdb")).toBe("data");
+  expect(await labelsOn("one", "/dev/vdb", OFFSETS)).toBe(OFFSETS.length);
+});
+
+test("what is not a disk is refused, what is absent is skipped, and a pattern stays text", async () => {
+  expect(await cleanup("/dev/null")).toMatchObject({ exitCode: 2, stderr: "/dev/null is not a block device" });
+  expect(await cleanup("vdb")).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("usage") });
+  expect(await cleanup("/dev/vdz")).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("skipped /dev/vdz") });
+  expect(await cleanup("--matching", "/dev/$(touch /tmp/ran)*")).toMatchObject({ exitCode: 0, stdout: "" });
+  expect(await on("two", "ls /tmp")).not.toMatch(/^ran$/m);
+});
+
+test("the declared disks lose every label and partition table, and the others keep theirs", async () => {
+  expect(await wipeCephDisks(stack)).toEqual([
+    "one: wiped /dev/vdb",
+    "one: wiped /dev/vdc",
+    "one: deleted /var/lib/rook",
+    "two: wiped /dev/vdb",
+  ]);
+  expect(await labelsOn("one", "/dev/vdb", OFFSETS)).toBe(0);
+  expect(await on("one", "wipefs /dev/vdb /dev/vdc; test ! -e /var/lib/rook")).toBe("");
+  expect(await on("two", "wipefs /dev/vdb")).toBe("");
+  expect(await labelsOn("one", "/dev/vdd")).toBe(1);
+});
+
+test("a node that declares no disk has those of ceph.data_device_glob wiped", async () => {
+  const nodes = [
+    { ...one, disks: [] },
+    { ...two, disks: [] },
+    { name: "three", roles: ["worker"] },
+  ];
+  const byPattern = bench.declare({ nodes, storage: { backend: "ceph" }, ceph: { data_device_glob: "/dev/vd[d-f]" } });
+  expect(await wipeCephDisks(byPattern, byPattern.topology.nodes.slice(0, 2))).toEqual(["one: wiped /dev/vdd"]);
+  expect(await labelsOn("one", "/dev/vdd")).toBe(0);
+});
