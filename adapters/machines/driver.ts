@@ -3,7 +3,8 @@ import type { Stack } from "../stack";
 
 export interface Machine {
   readonly node: string;
-  readonly status: "running" | "stopped" | "broken";
+  /** An unreachable machine runs, but this one has lost its link to it. `start` restores that. */
+  readonly status: "running" | "unreachable" | "stopped" | "broken";
 }
 
 export interface SshRoute extends SshSettings {

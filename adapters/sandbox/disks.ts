@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
+import { devicePath } from "../../model/ceph-disks";
 import { NestorError } from "../../model/errors";
 import type { Disk } from "../../model/topology/types";
 import { run } from "../process";
@@ -19,15 +20,11 @@ function disksFolder(nodeFolder: string): string {
   return path.join(nodeFolder, "disks");
 }
 
-export function devicePath({ name }: Disk): string {
-  return path.posix.resolve("/dev", name);
-}
-
 /** Backs each disk with a sparse file, which keeps its data over a restart and may grow. */
 export async function attachDisks(nodeFolder: string, disks: readonly Disk[]): Promise<AttachedDisk[]> {
   const attached: AttachedDisk[] = [];
   for (const disk of disks) {
-    const file = path.join(disksFolder(nodeFolder), encodeURIComponent(devicePath(disk)));
+    const file = path.join(disksFolder(nodeFolder), encodeURIComponent(devicePath(disk.name)));
     fs.mkdirSync(path.dirname(file), { recursive: true });
     fs.appendFileSync(file, "", { mode: 0o600 });
     if (fs.statSync(file).size < disk.bytes) fs.truncateSync(file, disk.bytes);
@@ -36,7 +33,7 @@ export async function attachDisks(nodeFolder: string, disks: readonly Disk[]): P
     if (minor >= GUARDED_LOOPS) {
       throw new NestorError(`Too many loop devices are in use to add the disk ${disk.name}. Declare fewer disks.`);
     }
-    attached.push({ path: devicePath(disk), minor });
+    attached.push({ path: devicePath(disk.name), minor });
   }
   return attached;
 }

@@ -46,7 +46,9 @@ async function ifCreated(stack: Stack, change: (sandbox: Sandbox) => Promise<voi
 const provisioner: Provisioner = {
   async list(stack) {
     const sandbox = existingSandbox(stack);
-    return sandbox ? listMachines(sandbox) : [];
+    if (!sandbox) return [];
+    requireRoot();
+    return listMachines(sandbox);
   },
   async prepare(stack) {
     await prepared(stack, []);

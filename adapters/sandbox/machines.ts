@@ -12,9 +12,9 @@ import { addressOf, assignAddresses, type Addresses } from "./addresses";
 import { bootLog, containerState, createContainer, deleteContainer, runc, shutDown } from "./container";
 import { containerConfig } from "./container-config";
 import { attachDisks, detachDisks } from "./disks";
-import { ensureNetwork, plugNode, removeNetwork } from "./network";
+import { ensureNetwork, isLinked, plugNode, removeNetwork } from "./network";
 import { generateKey, writeNodeFiles } from "./node-files";
-import { containerName, entriesOf, nodeFolder, RUNTIME_ROOT, type Sandbox } from "./places";
+import { containerName, entriesOf, nodeFolder, recordWhereabouts, RUNTIME_ROOT, type Sandbox } from "./places";
 
 export type NodeShape = Pick<TopologyNode, "name" | "disks"> & { readonly memoryBytes: number };
 
@@ -49,7 +49,10 @@ export async function listMachines(sandbox: Sandbox): Promise<Machine[]> {
   const machines = await Promise.all(
     nodeNames(sandbox).map(async (node) => ({ node, status: await statusOf(sandbox, node) })),
   );
-  return machines.flatMap(({ node, status }) => (status ? { node, status } : []));
+  const running = isLinked(sandbox) ? "running" : "unreachable";
+  return machines.flatMap(({ node, status }) =>
+    status ? { node, status: status === "running" ? running : status } : [],
+  );
 }
 
 /** Makes the client key, the addresses and the network. `reserved` are the ranges that nodes must stay out of. */
@@ -62,6 +65,7 @@ export function prepareSandbox(
     fs.mkdirSync(sandbox.folder, { recursive: true });
     // The nodes' set-uid programs and keys are below.
     fs.chmodSync(sandbox.folder, 0o700);
+    recordWhereabouts(sandbox);
     if (!fs.existsSync(`${sandbox.clientKey}.pub`)) {
       fs.rmSync(sandbox.clientKey, { force: true });
       await generateKey(sandbox.clientKey);

@@ -74,11 +74,10 @@ async function link(sandbox: Sandbox, subnet: string): Promise<void> {
   }
   await run("ip", ["link", "add", sandbox.link, "type", "veth", "peer", "name", "uplink", "netns", sandbox.namespace]);
   await inRouter(sandbox, "link set dev uplink up", `route add ${operator}/32 dev uplink src ${gateway}`);
-  // The address comes last, as it is what `isLinked` looks for.
   const ours = [
     `link set dev ${sandbox.link} up`,
-    `route add ${subnet} via ${gateway} dev ${sandbox.link} onlink`,
     `address add ${operator}/32 dev ${sandbox.link}`,
+    `route add ${subnet} via ${gateway} dev ${sandbox.link} onlink`,
   ];
   await run("ip", BATCH, script(ours));
 }

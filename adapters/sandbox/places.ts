@@ -1,12 +1,14 @@
 import fs from "node:fs";
-import { homedir } from "node:os";
 import path from "node:path";
+import { readIfPresent, writeAtomically } from "../files";
+import { stateFolder } from "../state-folder";
 
 /** Machine-wide and emptied by a reboot, like the processes and namespaces that it describes. */
 export const RUNTIME_ROOT = "/run/nestor";
+const WHEREABOUTS = "folder";
 
 export function stateRoot(): string {
-  return path.join(process.env.XDG_STATE_HOME || path.join(homedir(), ".local", "state"), "nestor", "sandboxes");
+  return path.join(stateFolder(), "sandboxes");
 }
 
 /** Every name on the host that a sandbox uses. All come from its id, so none can be another's. */
@@ -22,15 +24,21 @@ export interface Sandbox {
 }
 
 export function sandboxOf(id: string): Sandbox {
-  const folder = path.join(stateRoot(), id);
+  const runtimeFolder = path.join(RUNTIME_ROOT, id);
+  const folder = readIfPresent(path.join(runtimeFolder, WHEREABOUTS)) ?? path.join(stateRoot(), id);
   return {
     id,
     folder,
-    runtimeFolder: path.join(RUNTIME_ROOT, id),
+    runtimeFolder,
     clientKey: path.join(folder, "id_ed25519"),
     namespace: `nestor-${id}`,
     link: `nst${id.slice(0, 12)}`,
   };
+}
+
+/** A sandbox that runs is then found under any HOME, which sudo may or may not keep. */
+export function recordWhereabouts(sandbox: Sandbox): void {
+  writeAtomically(path.join(sandbox.runtimeFolder, WHEREABOUTS), sandbox.folder, 0o644);
 }
 
 export function nodeFolder(sandbox: Sandbox, node: string): string {

@@ -1,10 +1,8 @@
 import { NestorError } from "../../model/errors";
-import { exclusively, type Progress } from "../../tools/setup/cache";
-import { findOnPath } from "../../tools/setup/search-path";
-import { attempt, describeFailure } from "../process";
+import { installSystemPackages, type SystemPackages } from "../../tools/setup/apt";
+import type { Progress } from "../../tools/setup/cache";
 
-/** Each program, with its Debian package. */
-const TO_RUN_NODES = {
+export const SANDBOX_PACKAGES: SystemPackages = {
   runc: "runc",
   ip: "iproute2",
   sysctl: "procps",
@@ -19,38 +17,7 @@ export function requireRoot(): void {
   if (process.getuid?.() !== 0) throw new NestorError(`The sandbox needs root. Run nestor with sudo, ${otherwise}.`);
 }
 
-function packagesMissing(programs: Readonly<Record<string, string>>): string[] {
-  return Object.entries(programs).flatMap(([program, name]) => (findOnPath(program) ? [] : name));
-}
-
-/** The packages that this machine lacks to run sandbox nodes. */
-export function missingSandboxPackages(): string[] {
-  return packagesMissing(TO_RUN_NODES);
-}
-
-/** Installs what is missing with apt, or says what to install. */
-export async function requirePrograms(programs: Readonly<Record<string, string>>, progress?: Progress): Promise<void> {
+export async function requireSandboxHost(progress: Progress = () => undefined): Promise<void> {
   requireRoot();
-  if (packagesMissing(programs).length === 0) return;
-  await exclusively("apt", async () => {
-    const missing = packagesMissing(programs);
-    let cause = "";
-    if (missing.length > 0 && findOnPath("apt-get")) {
-      progress?.(`sandbox: installing ${missing.join(", ")} with apt`);
-      const env = { DEBIAN_FRONTEND: "noninteractive" };
-      await attempt("apt-get", ["update"], { env });
-      const outcome = await attempt("apt-get", ["install", "--yes", "--no-install-recommends", ...missing], { env });
-      if (outcome.exitCode !== 0) cause = `\napt-get failed: ${describeFailure(outcome)}`;
-    }
-    const still = packagesMissing(programs);
-    if (still.length > 0) {
-      throw new NestorError(
-        `The sandbox needs ${still.join(", ")}. Install that, put /usr/sbin on PATH and run this again.${cause}`,
-      );
-    }
-  });
-}
-
-export function requireSandboxHost(progress?: Progress): Promise<void> {
-  return requirePrograms(TO_RUN_NODES, progress);
+  await installSystemPackages(SANDBOX_PACKAGES, progress);
 }

@@ -2,7 +2,8 @@ import fs from "node:fs";
 import path from "node:path";
 import { run } from "../../adapters/process";
 import { NODE_USER } from "../../adapters/sandbox/node-files";
-import { requirePrograms } from "../../adapters/sandbox/prerequisites";
+import { requireRoot } from "../../adapters/sandbox/prerequisites";
+import { installSystemPackages } from "../setup/apt";
 import { buildOnce, type Progress } from "../setup/cache";
 
 const SUITE = "trixie";
@@ -41,11 +42,11 @@ const env = {
   TMPDIR: undefined,
 };
 
-function inRoot(root: string, ...argv: string[]): Promise<string> {
+export function inRoot(root: string, ...argv: string[]): Promise<string> {
   return run("unshare", [...CONTAINED, `--root=${root}`, "--mount-proc", ...argv], { env });
 }
 
-function aptGet(root: string, ...args: string[]): Promise<string> {
+export function aptGet(root: string, ...args: string[]): Promise<string> {
   const options = ["--yes", "--no-install-recommends", "-oAcquire::Retries=3", "-oDpkg::Use-Pty=0"];
   return inRoot(root, "apt-get", ...options, "-oDpkg::Options::=--force-unsafe-io", ...args);
 }
@@ -88,7 +89,8 @@ async function installPackages(debian: Debian): Promise<void> {
 
 export async function ensureDebian(progress: Progress): Promise<Debian> {
   const folder = await buildOnce({ name: "debian", pins: DEBIAN_PINS }, progress, async (target) => {
-    await requirePrograms({ debootstrap: "debootstrap", unshare: "util-linux" }, progress);
+    requireRoot();
+    await installSystemPackages({ debootstrap: "debootstrap", unshare: "util-linux" }, progress);
     progress("debian: building the nodes' root filesystem, once (about 2 min)");
     // It holds set-uid programs.
     fs.chmodSync(target, 0o700);

@@ -26,6 +26,24 @@ function fromGo(name: GoProgram, target: string, config: ImageConfig): Recipe {
 
 const REGISTRY_SETTINGS = "/etc/distribution/config.yml";
 
+const GIT_HELPERS = "/usr/lib/git-core";
+
+/** Gitea runs git for all that it does, and its hooks are bash scripts. */
+async function gitLayer(debian: Debian): Promise<Layer> {
+  const { root, extras } = debian;
+  return {
+    ...copyOfFolder(extras, "/usr/share/git-core/templates"),
+    ...copyOfFolder(extras, GIT_HELPERS),
+    ...links("/usr/bin", ["git", "git-receive-pack", "git-upload-archive", "git-upload-pack"], `${GIT_HELPERS}/git`),
+    ...(await programs(debian, {
+      [`${GIT_HELPERS}/git`]: `${extras}/usr/bin/git`,
+      [`${GIT_HELPERS}/git-remote-http`]: `${extras}${GIT_HELPERS}/git-remote-http`,
+      "/bin/bash": `${root}/usr/bin/bash`,
+      "/usr/bin/curl": `${root}/usr/bin/curl`,
+    })),
+  };
+}
+
 export const RECIPES: Partial<Record<ImageId, Recipe>> = {
   busybox: { config: { Cmd: ["sh"] } },
 
@@ -66,20 +84,26 @@ export const RECIPES: Partial<Record<ImageId, Recipe>> = {
   gitea: {
     async layer(debian, progress) {
       const prefix = await condaEnvironment("gitea", ["gitea=1.25.5"], progress);
-      const files = {
-        "/usr/local/bin/gitea": path.join(prefix, "bin/gitea"),
-        "/usr/bin/git": path.join(debian.extras, "usr/bin/git"),
-        // Gitea's hooks are bash scripts.
-        "/bin/bash": path.join(debian.root, "usr/bin/bash"),
-      };
       return {
-        ...(await programs(debian, files)),
-        ...links("/usr/lib/git-core", ["git", "git-receive-pack", "git-upload-pack"], "/usr/bin/git"),
-        ...copyOfFolder(debian.extras, "/usr/share/git-core/templates"),
+        ...(await gitLayer(debian)),
+        ...(await programs(debian, { "/app/gitea/gitea": path.join(prefix, "bin/gitea") })),
         ...accounts({ name: "git", id: 1000, home: "/var/lib/gitea/git" }),
+        "/usr/local/bin/gitea": { linkTo: "/app/gitea/gitea" },
+        "/var/lib/gitea": { folderMode: 0o755, owner: 1000 },
+        "/etc/gitea": { folderMode: 0o755, owner: 1000 },
       };
     },
-    config: { Entrypoint: ["/usr/local/bin/gitea"], User: "1000:1000", WorkingDir: "/var/lib/gitea" },
+    config: {
+      Cmd: ["gitea", "--config", "/etc/gitea/app.ini", "web"],
+      User: "1000:1000",
+      WorkingDir: "/var/lib/gitea",
+      Env: [
+        "GITEA_APP_INI=/etc/gitea/app.ini",
+        "GITEA_CUSTOM=/var/lib/gitea/custom",
+        "GITEA_WORK_DIR=/var/lib/gitea",
+        "HOME=/var/lib/gitea/git",
+      ],
+    },
   },
 
   node: {

@@ -15,7 +15,7 @@ export const task: RunnerTask<{ images: string[] }> = async ({ stack, input: { i
       for (const image of images.filter((wanted) => !present.includes(wanted))) {
         progress(`loading ${image}`);
         await runOnNode(stack, name, [...IMAGES, "import", `${BUNDLE_ON_NODE}/${archiveOf(image)}`], { sudo: true });
-        log(`${name}: loaded ${image}\n`);
+        log(`${name}: loaded ${image}`);
       }
     }),
   );
