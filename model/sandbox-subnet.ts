@@ -12,7 +12,8 @@ const HOSTS = { gateway: 1, operator: 2, virtual: 10, firstNode: 11, lastNode: 2
 export function overlaps(subnet: string, range: string): boolean {
   const [address, length] = ipaddr.parseCIDR(range.includes("/") ? range : `${range}/32`);
   if (address.kind() !== "ipv4" || length < WIDEST_REAL_ROUTE) return false;
-  return ipaddr.parseCIDR(subnet)[0].match(address, Math.min(length, PREFIX_LENGTH));
+  const [ours, ourLength] = ipaddr.parseCIDR(subnet);
+  return ours.match(address, Math.min(length, ourLength));
 }
 
 /** The search starts where the id says, so that a new sandbox seldom has the addresses of one just removed. */

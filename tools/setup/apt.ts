@@ -10,7 +10,7 @@ function missingOf(packages: SystemPackages): [program: string, debianPackage: s
   return Object.entries(packages).filter(([program]) => !findOnPath(program));
 }
 
-function requireSystemPackages(packages: SystemPackages): void {
+export function requireSystemPackages(packages: SystemPackages): void {
   const missing = missingOf(packages);
   if (missing.length === 0) return;
   const programs = missing.map(([program]) => program).join(", ");

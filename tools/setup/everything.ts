@@ -1,11 +1,12 @@
 import { resolveVersion } from "../../model/topology/versions";
 import { ensureBundle } from "../bundle";
 import { isLinuxRoot } from "../closed-network";
+import { installSystemPackages } from "./apt";
 import { allFinished } from "./cache";
 import { RUN_TOOLS, TEST_TOOLS, type ToolName } from "./catalogue";
 import { ensureTools, type SetupOptions } from "./index";
 
-/** After this, every phase that the sandbox can run mounts with no network. Lima waits for a stack that uses it. */
+/** After this, every phase that the sandbox can run mounts with no network. */
 export async function ensureEverything(options: SetupOptions): Promise<void> {
   const { progress } = options;
   const names = (Object.keys(RUN_TOOLS) as ToolName[]).filter((name) => name !== "lima");
@@ -14,7 +15,9 @@ export async function ensureEverything(options: SetupOptions): Promise<void> {
     return ensureTools(names, options);
   }
   await allFinished<unknown>([
-    ensureTools([...names, ...(Object.keys(TEST_TOOLS) as ToolName[])], options),
+    ensureTools([...names, "lima", ...(Object.keys(TEST_TOOLS) as ToolName[])], options),
+    // The tests have limactl create VMs, which needs this.
+    installSystemPackages({ "qemu-img": "qemu-utils" }, progress),
     ensureBundle({ kubernetesVersions: [resolveVersion(undefined, "bundle")], images: "all", progress }),
   ]);
 }

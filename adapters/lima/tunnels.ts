@@ -1,0 +1,62 @@
+import { NestorError, Unreachable } from "../../model/errors";
+import { vmPrefix } from "../../model/lima/names";
+import type { HostAndPort } from "../machines/driver";
+import { attempt, describeFailure } from "../process";
+import type { Stack } from "../stack";
+import { isPortFree, leasePort, leasesOf } from "./leases";
+import { listInstances, type Instance } from "./limactl";
+
+/*
+ * Lima forwards a port when a guest socket listens on it, and none does for a NodePort or on a VIP. So these go through
+ * the SSH connection that Lima keeps to a running VM: it needs no process of ours, and ends with the VM.
+ */
+
+export const LOOPBACK = "127.0.0.1";
+const API = "api/";
+
+export function apiPort(id: string, node: string): Promise<number> {
+  return leasePort(id, API + node);
+}
+
+async function runningVms(stack: Stack, id: string): Promise<Instance[]> {
+  const instances = await listInstances(stack, (name) => name.startsWith(vmPrefix(id)));
+  return instances.filter(({ status }) => status === "Running");
+}
+
+/** Asking again for a forward that this connection has is no error; a port that another holds is. */
+async function forwardThrough(vm: Instance, port: number, target: string): Promise<string | undefined> {
+  const options = ["-F", vm.sshConfigFile ?? "/dev/null", "-o", "ExitOnForwardFailure=yes", "-o", "BatchMode=yes"];
+  const forward = ["-L", `${LOOPBACK}:${port}:${target}`];
+  const outcome = await attempt("ssh", [...options, ...forward, "--", vm.hostname ?? "", "true"], {
+    timeoutSeconds: 60,
+  });
+  return outcome.exitCode === 0 ? undefined : describeFailure(outcome);
+}
+
+export async function openTunnel(stack: Stack, id: string, { host, port }: HostAndPort): Promise<HostAndPort> {
+  const target = `${host}:${port}`;
+  const carriers = await runningVms(stack, id);
+  if (carriers.length === 0) throw new Unreachable(`No VM of the bench runs. Run \`nestor up -s ${stack.name}\`.`);
+  const hostPort = await leasePort(id, target, port);
+  let failure: string | undefined;
+  for (const vm of carriers) {
+    failure = await forwardThrough(vm, hostPort, target);
+    if (!failure) return { host: LOOPBACK, port: hostPort };
+  }
+  throw new Unreachable(`Cannot forward ${LOOPBACK}:${hostPort} to ${target}. Free that port. ssh said: ${failure}`);
+}
+
+/** Brings back the tunnels that ended with their VM. One that fails is reported by whoever next needs it. */
+export async function restoreTunnels(stack: Stack, id: string): Promise<void> {
+  for (const [target, port] of Object.entries(leasesOf(id).ports)) {
+    if (target.startsWith(API) || !(await isPortFree(port))) continue;
+    const [carrier] = await runningVms(stack, id);
+    if (carrier) await forwardThrough(carrier, port, target);
+  }
+}
+
+/** Lima would only log a taken port, and the API's requests would go to whoever holds it. */
+export async function requireFreePort(node: string, port: number): Promise<void> {
+  if (await isPortFree(port)) return;
+  throw new NestorError(`Another program listens on ${LOOPBACK}:${port}, the API port of ${node}. Stop it first.`);
+}

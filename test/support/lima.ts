@@ -1,0 +1,67 @@
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { stringify } from "yaml";
+import { run } from "../../adapters/process";
+import { packageRoot, toolPath } from "../../adapters/project";
+import { shellCommand } from "../../model/shell";
+import { createBench } from "./bench";
+
+const NOBODY = "65534";
+
+/**
+ * A LIMA_HOME of the test's own, with the real limactl. That refuses root, so as root a copy of it runs as `nobody`.
+ * Lima's Debian image is replaced by `guest` (root.qcow2, vmlinuz, initrd), or by a blank disk that is never booted.
+ */
+export async function createLima(guest?: string) {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), "lima-"));
+  const at = (...parts: string[]) => path.join(folder, ...parts);
+  const real = fs.realpathSync(toolPath("limactl", packageRoot));
+  for (const made of ["bin", "share", "image", "templates/_images", "home"])
+    fs.mkdirSync(at(made), { recursive: true });
+  fs.copyFileSync(real, at("bin/limactl"));
+  await run("cp", ["-rL", path.join(real, "../../share/lima"), at("share")]);
+
+  if (guest) await run("cp", ["-r", `${guest}/.`, at("image")]);
+  else await run("qemu-img", ["create", "-f", "qcow2", at("image/root.qcow2"), "1M"]);
+  const boot = {
+    kernel: { location: at("image/vmlinuz"), cmdline: "root=/dev/vda rw console=ttyS0" },
+    initrd: { location: at("image/initrd") },
+  };
+  const images = [{ location: at("image/root.qcow2"), ...(guest ? boot : {}) }];
+  fs.writeFileSync(at("templates/_images/debian-13.yaml"), stringify({ images, firmware: { legacyBIOS: true } }));
+
+  const asRoot = process.getuid?.() === 0;
+  const demote = asRoot ? ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"] : [];
+  const settings = [`HOME=${at("home")}`, `XDG_CACHE_HOME=${at("home/cache")}`, `LIMA_HOME=${at("home/.lima")}`];
+  const command = shellCommand([...demote, "env", ...settings, at("bin/limactl")]);
+  fs.writeFileSync(at("limactl"), `#!/bin/sh\nexec ${command} "$@"\n`, { mode: 0o755 });
+  if (asRoot) await run("chown", ["-R", `${NOBODY}:${NOBODY}`, folder]);
+
+  const before = { ...process.env };
+  Object.assign(process.env, {
+    LIMA_HOME: at("home/.lima"),
+    LIMA_TEMPLATES_PATH: at("templates"),
+    XDG_STATE_HOME: at("state"),
+    QEMU_SYSTEM_X86_64: "qemu-system-x86_64 -machine q35,accel=tcg -cpu max",
+  });
+  const benches: ReturnType<typeof createBench>[] = [];
+  return {
+    folder,
+    home: at("home/.lima"),
+    program: at("limactl"),
+    bench(file: Record<string, unknown>) {
+      const bench = createBench(file);
+      fs.mkdirSync(path.join(bench.root, ".tools/bin"), { recursive: true });
+      fs.symlinkSync(at("limactl"), toolPath("limactl", bench.root));
+      fs.symlinkSync(toolPath("ansible-playbook", packageRoot), toolPath("ansible-playbook", bench.root));
+      benches.push(bench);
+      return bench;
+    },
+    remove() {
+      process.env = before;
+      benches.forEach((bench) => bench.remove());
+      fs.rmSync(folder, { recursive: true, force: true });
+    },
+  };
+}
