@@ -38,17 +38,23 @@ function accepts({ host, port }: HostAndPort): Promise<boolean> {
   }).finally(() => socket.destroy());
 }
 
-async function addressesOf(stack: Stack, { hosts, port }: Door): Promise<HostAndPort[]> {
-  const { portalAccessHost } = stack.topology;
-  if (portalAccessHost) return [{ host: portalAccessHost, port }];
-  const driver = await driverOf(stack);
-  return Promise.all(hosts.map((host) => driver.reach(stack, { host, port })));
+/** A driver's own way in, such as a tunnel, comes before the topology's access host. */
+async function addressOf(stack: Stack, target: HostAndPort): Promise<HostAndPort> {
+  const reached = await (await driverOf(stack)).reach(stack, target);
+  return reached.host === target.host ? { ...reached, host: stack.topology.portalAccessHost ?? reached.host } : reached;
 }
 
-/** The first address that answers: Kubernetes goes on calling a stopped node Ready for most of a minute. */
-async function knock(addresses: readonly HostAndPort[]): Promise<Pick<Access, "address" | "silent">> {
-  const answers = await Promise.all(addresses.map(accepts));
-  return { address: addresses[Math.max(answers.indexOf(true), 0)], silent: !answers.includes(true) };
+/**
+ * The first node that answers: Kubernetes goes on calling a stopped one Ready for most of a minute.
+ * Reaching a node may open a tunnel, so the others are tried only if the first is silent.
+ */
+async function locate(stack: Stack, door: Door, verify: boolean): Promise<Pick<Access, "address" | "silent">> {
+  const [first, ...others] = door.hosts.map((host) => ({ host, port: door.port }));
+  const address = first && (await addressOf(stack, first));
+  if (!address || !verify || (await accepts(address))) return { address };
+  const fallbacks = await Promise.all(others.map((target) => addressOf(stack, target)));
+  const answering = fallbacks[(await Promise.all(fallbacks.map(accepts))).indexOf(true)];
+  return { address: answering ?? address, silent: !answering };
 }
 
 /** The portal's list, less what is neither declared nor there. `verify` tries each port from this machine. */
@@ -58,11 +64,7 @@ export async function readAccess(stack: Stack, kubectl: Kubectl, { verify }: { v
   return Promise.all(
     findings
       .filter(({ verdict }) => verdict !== "undeclared")
-      .map(async (finding) => {
-        if (!finding.door) return finding;
-        const addresses = await addressesOf(stack, finding.door);
-        return { ...finding, ...(verify ? await knock(addresses) : { address: addresses[0] }) };
-      }),
+      .map(async (finding) => ({ ...finding, ...(finding.door && (await locate(stack, finding.door, verify))) })),
   );
 }
 

@@ -15,7 +15,8 @@ export interface Exposure {
 }
 
 function nodePortService(endpoint: ContractEntry, { selector, containerPort }: Target): KubeObject {
-  const { id, namespace, port, protocol } = endpoint;
+  const { id, namespace, protocol } = endpoint;
+  const port = endpoint.target?.nodePortService?.port ?? endpoint.port;
   return {
     apiVersion: "v1",
     kind: "Service",

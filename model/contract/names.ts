@@ -3,8 +3,8 @@ import type { ContractEntry } from "./types";
 /** On every NodePort Service, and every pod with a hostPort, that nestor means to expose. Its value is an endpoint's id. */
 export const EXPOSED_LABEL = "nestor/exposed";
 
-export function nodePortServiceOf({ service }: Pick<ContractEntry, "service">): string {
-  return `${service}-nodeport`;
+export function nodePortServiceOf({ service, target }: Pick<ContractEntry, "service" | "target">): string {
+  return target?.nodePortService?.name ?? `${service}-nodeport`;
 }
 
 export function clusterHostOf({ service, namespace }: Pick<ContractEntry, "service" | "namespace">): string {

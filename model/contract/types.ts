@@ -17,6 +17,8 @@ export interface Target {
   readonly containerPort: number;
   /** Only where the manifests are ours: over 1023, and outside the node port range. */
   readonly hostPort?: number;
+  /** Adopted clusters have this name or port on the NodePort Service, and would lose their node port to another. */
+  readonly nodePortService?: { readonly name?: string; readonly port?: number };
   /** Answers without a login. */
   readonly probePath?: string;
   /** Its namespace has no default denial, so a policy for this port would close the pods' other ports. */
