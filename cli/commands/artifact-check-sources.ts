@@ -2,7 +2,7 @@ import { checkSources } from "../../adapters/sources/check";
 import { plansOf } from "../../components/catalogue";
 import { ensureTools } from "../../tools/setup";
 import type { CommandRunner } from "../command";
-import { reportVerdicts } from "../verdicts";
+import { reportVerdicts } from "../verdict-report";
 
 export const run: CommandRunner = async (invocation) => {
   const { root, topology } = await invocation.stack();
