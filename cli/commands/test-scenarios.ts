@@ -1,24 +1,17 @@
 import type { Verdict } from "../../model/checks";
 import { Refusal, UsageError } from "../../model/errors";
+import { columns } from "../columns";
 import type { CommandRunner, Invocation } from "../command";
 import { scenariosOf, type Scenario } from "../trials/scenarios";
 import { Trial, verdictOf } from "../trials/trial";
 import { reportVerdicts } from "../verdict-report";
 
 function list({ report }: Invocation, scenarios: readonly Scenario[]): void {
-  const width = Math.max(...scenarios.map(({ name }) => name.length));
-  const rows = scenarios.map(({ name, summary, disruptive, misfit }) => ({
-    name,
-    summary,
-    disruptive,
-    fits: !misfit,
-    misfit,
-  }));
-  const lines = scenarios.map(({ name, summary, disruptive, misfit }) => {
-    const note = misfit ? ` (does not fit: ${misfit})` : disruptive ? " (disruptive)" : "";
-    return `${name.padEnd(width)}  ${summary}${note}`;
+  const rows = scenarios.map(({ name, summary, disruptive, misfit }) => {
+    return [name, summary, misfit ? `never: ${misfit}` : disruptive ? "--full" : "--run"];
   });
-  report({ scenarios: rows }, () => [...lines, "", "Run them with --run, or name some."].join("\n"));
+  const document = { scenarios: scenarios.map((scenario) => ({ ...scenario, fits: !scenario.misfit })) };
+  report(document, () => columns(["SCENARIO", "PROVES", "RUNS WITH"], rows));
 }
 
 function named(scenarios: readonly Scenario[], name: string): Scenario {

@@ -118,10 +118,15 @@ export class ApiServer {
     this.children.get("kube-apiserver")?.kill("SIGCONT");
   }
 
-  /** Safe to repeat. */
-  async stop() {
+  /** The API refuses connections from now on. */
+  async powerOff() {
     const running = [...this.children.values()].filter((child) => child.exitCode === null && !child.signalCode);
     await Promise.all(running.map((child) => child.kill("SIGKILL") && once(child, "exit")));
+  }
+
+  /** Safe to repeat. */
+  async stop() {
+    await this.powerOff();
     fs.rmSync(this.folder, { recursive: true, force: true });
   }
 
