@@ -5,6 +5,8 @@ const IMPORTS = ":matches(ImportDeclaration, ImportExpression, ExportNamedDeclar
 // A selector's pattern cannot hold a slash.
 const SLASH = "\\u002F";
 
+const NODE_GLOBALS = Object.fromEntries(Object.getOwnPropertyNames(globalThis).map((name) => [name, "readonly"]));
+
 function noImportOf(...folders) {
   return {
     selector: `${IMPORTS}[source.value=/^(\\.\\.${SLASH})+(${folders.join("|")})(${SLASH}|$)/]`,
@@ -27,7 +29,7 @@ module.exports = typescript.config(
   typescript.configs.recommended,
   {
     rules: {
-      eqeqeq: "error",
+      eqeqeq: ["error", "smart"],
       "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_", ignoreRestSiblings: true }],
     },
   },
@@ -36,10 +38,10 @@ module.exports = typescript.config(
     ignores: ["test/**"],
     rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
   },
-  {
-    files: ["**/*.{js,cjs}"],
-    languageOptions: { sourceType: "commonjs", globals: { process: "readonly", __dirname: "readonly" } },
-  },
+  { files: ["**/*.{js,cjs,mjs}"], languageOptions: { globals: NODE_GLOBALS } },
+  { files: ["**/*.{js,cjs}"], languageOptions: { sourceType: "commonjs", globals: { __dirname: "readonly" } } },
+  // Tests are not type-checked.
+  { files: ["test/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
   // Loaders and mocks have to choose when a module loads.
   { files: ["**/*.{js,cjs}", "test/**"], rules: { "@typescript-eslint/no-require-imports": "off" } },
   restrict("model", noImportOf("adapters", "components", "cli", "tools"), NO_INPUT_OR_OUTPUT),

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { attempt, run } from "../adapters/process";
-import { packageRoot, toolPath, toolsFolder } from "../adapters/project";
+import { packageRoot, toolPath } from "../adapters/project";
 import { UsageError } from "../model/errors";
 import { runScript } from "./script";
 import { ensureTools, type ToolName } from "./setup";
@@ -34,7 +34,8 @@ const LINTERS: readonly Linter[] = [
     name: "ansible-lint",
     tools: ["ansible-lint"],
     cwd: "artifacts/ansible",
-    args: () => ["--offline", "--nocolor", "--quiet"],
+    // The roles are private to our playbooks, and share their variables on purpose.
+    args: () => ["--offline", "--nocolor", "-q", "-x", "var-naming[no-role-prefix]"],
   },
   { name: "eslint", args: () => ["--max-warnings=0", "."] },
   { name: "prettier", args: () => ["--check", "--log-level=warn", "."] },
@@ -46,11 +47,10 @@ const LINTERS: readonly Linter[] = [
 
 async function passes({ name, tools, cwd = ".", args }: Linter): Promise<boolean> {
   const program = tools ? toolPath(name, packageRoot) : path.join(packageRoot, "node_modules", ".bin", name);
-  // ansible-lint looks for the rest of its own environment on PATH.
-  const PATH = [path.dirname(fs.realpathSync(program)), toolsFolder(packageRoot), process.env.PATH].join(
-    path.delimiter,
-  );
-  const outcome = await attempt(program, await args(), { cwd: path.join(packageRoot, cwd), env: { PATH } });
+  // Outside its own environment, ansible-lint finds another Ansible and leaves a cache among the playbooks.
+  const bin = path.dirname(fs.realpathSync(program));
+  const env = { PATH: `${bin}${path.delimiter}${process.env.PATH}`, VIRTUAL_ENV: path.dirname(bin) };
+  const outcome = await attempt(program, await args(), { cwd: path.join(packageRoot, cwd), env });
   console.log(outcome.exitCode === 0 ? `${name}: ok` : `${name}: FAILED\n${outcome.stdout}\n${outcome.stderr}`);
   return outcome.exitCode === 0;
 }

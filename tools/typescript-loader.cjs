@@ -3,6 +3,7 @@ const { createHash } = require("node:crypto");
 const fs = require("node:fs");
 const os = require("node:os");
 const path = require("node:path");
+const v8 = require("node:v8");
 const vm = require("node:vm");
 const { dependencies, engines } = require("../package.json");
 
@@ -18,8 +19,8 @@ const compiler = `esbuild ${dependencies.esbuild}`;
 const cache = path.join(process.env.XDG_CACHE_HOME || path.join(os.homedir(), ".cache"), "nestor", "compiled");
 const ownFolder = path.dirname(__dirname) + path.sep;
 
-/** Packages of many small files, which most commands load. One file with V8's own cache starts several times faster. */
-const BUNDLED = ["zod", "yaml"];
+/** Packages that most commands load. One file with V8's own cache starts several times faster. */
+const BUNDLED = ["zod", "yaml", "commander", "semver", "ipaddr.js"];
 const bundles = new Map();
 
 function cacheFile(...parts) {
@@ -59,12 +60,13 @@ function bundle(name) {
 
 function loadBundle(name) {
   const file = cacheFile(name, dependencies[name]);
-  const bytecode = cacheFile(name, dependencies[name], process.version, process.arch);
-  const cachedData = recall(bytecode);
+  // The tag follows V8's flags, which Pulumi's SDK changes.
+  const bytecode = () => `${file}-${v8.cachedDataVersionTag()}`;
+  const cachedData = recall(bytecode());
   const script = new vm.Script(recall(file, "utf8") ?? remember(file, bundle(name)), { filename: name, cachedData });
   // At exit, it also holds the functions that this run compiled on the way.
   if (!cachedData || script.cachedDataRejected)
-    process.once("exit", () => remember(bytecode, script.createCachedData()));
+    process.once("exit", () => remember(bytecode(), script.createCachedData()));
   const loaded = { exports: {} };
   script.runInThisContext()(loaded, loaded.exports, require);
   bundles.set(name, loaded.exports);

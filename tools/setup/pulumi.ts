@@ -61,10 +61,7 @@ async function officialEngine(progress: Progress): Promise<Program | undefined> 
   const own = await usersOwn();
   if (own) return own;
   const folder = await release({ name: "pulumi-release", pins: PULUMI_VERSION }, progress, async (root) => {
-    const [{ PulumiCommand }, { SemVer }] = await Promise.all([
-      import("@pulumi/pulumi/automation"),
-      import("semver"),
-    ]);
+    const [{ PulumiCommand }, { SemVer }] = await Promise.all([import("@pulumi/pulumi/automation"), import("semver")]);
     await PulumiCommand.install({ root, version: new SemVer(PULUMI_VERSION) });
   });
   return folder ? { file: path.join(folder, "bin", "pulumi"), origin: `${PULUMI_VERSION}, ${OFFICIAL}` } : undefined;
