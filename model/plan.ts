@@ -63,7 +63,9 @@ function actionOf(steps: readonly EngineStep[]): Action {
   const changes = steps.filter(isChange);
   const seal = changes.find(({ urn }) => isPhaseCommand(urn, SEAL));
   if (changes.some(({ urn, op }) => op === "delete" && isPhaseCommand(urn, ENTRY))) return "remove";
-  if (seal?.op === "create") return "mount";
+  // A run that failed never came to the seal.
+  if (seal?.op === "create" || changes.some(({ urn, op }) => op === "create" && isPhaseCommand(urn, ENTRY)))
+    return "mount";
   if (seal && digestIn(seal.old) !== digestIn(seal.new)) return "update";
   if (changes.length === 0) return "none";
   // What is left of an update: a task that follows the list of nodes, or renewed credentials.

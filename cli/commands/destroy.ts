@@ -8,6 +8,7 @@ import { refuseUnlessDisposable } from "../../model/destruction";
 import { recordedPhases } from "../../model/engine-state";
 import type { CommandRunner } from "../command";
 import { clearBench, resumeEngine } from "../runs/changes";
+import { recorded } from "../runs/recording";
 import { setUp } from "../runs/tools";
 
 export const run: CommandRunner = async (invocation) => {
@@ -24,7 +25,9 @@ export const run: CommandRunner = async (invocation) => {
   const machines = (await (await provisionerOf(stack)).list(stack)).map(({ node }) => node);
   await invocation.confirm(`Destroy ${stack.name} (${machines.join(", ") || "no machine left"}), with all its data?`);
   if (resources.length) await setUp(stack, ["pulumi"]);
-  await clearBench(stack, resources.length ? await resumeEngine(stack) : undefined);
+  await recorded(stack, "destroy", async () =>
+    clearBench(stack, resources.length ? await resumeEngine(stack) : undefined),
+  );
   fs.rmSync(recordPath(stack));
   console.log(`${stack.name} is destroyed.`);
 };

@@ -37,5 +37,8 @@ export const run: CommandRunner = async (invocation) => {
     (stack ?? file ?? selectedStack(projectRoot()))
       ? await preflight(await invocation.stack())
       : [{ id: "hosts", status: "skip", detail: "no stack is selected: add -s NAME to check its nodes" }];
-  return reportVerdicts(invocation, [...toolReport(projectRoot()), ...hosts]);
+  const checks = [...toolReport(projectRoot()), ...hosts];
+  reportVerdicts(invocation, checks);
+  // A tool that is not set up yet is no fault: the first command that needs it gets it.
+  return checks.some(({ status }) => status === "fail") ? 1 : 0;
 };

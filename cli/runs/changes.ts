@@ -6,9 +6,11 @@ import { readState } from "../../adapters/engine/state";
 import { removeAllMachines } from "../../adapters/machines/bench";
 import type { Stack } from "../../adapters/stack";
 import { phaseTargets, recordedPhases } from "../../model/engine-state";
+import type { RunRecord } from "../../model/history/record";
 import { planOf, type Action } from "../../model/plan";
-import { sequenceOf } from "../../model/sequence";
+import { needsOf, sequenceOf } from "../../model/sequence";
 import { LiveLines, secondsOf } from "./live-lines";
+import { recorded } from "./recording";
 import type { Situation } from "./survey";
 
 export interface PhaseOutcome {
@@ -43,27 +45,43 @@ export async function clearBench(stack: Stack, engine: Engine | undefined): Prom
   await engine?.editState((state) => ({ ...state, resources: [], pending_operations: [] }));
 }
 
-async function follow(
-  stack: Stack,
-  engine: Engine,
-  shown: readonly string[],
-  calls: readonly EngineCall[],
-): Promise<PhaseOutcome[]> {
-  const lines = new LiveLines(shown);
-  const runs: EngineRun[] = [];
-  try {
-    for (const { verb, flags } of calls) {
-      if (runs.every(({ succeeded }) => succeeded)) runs.push(await engine.change(verb, flags, lines.onEvent));
+interface Job {
+  readonly command: RunRecord["command"];
+  /** The phases that get a line from the start. */
+  readonly shown: readonly string[];
+  /** Each runs only if the one before succeeded. */
+  readonly calls: readonly EngineCall[];
+}
+
+function follow(stack: Stack, engine: Engine, { command, shown, calls }: Job): Promise<PhaseOutcome[]> {
+  return recorded(stack, command, async (ran, startedAt) => {
+    const lines = new LiveLines(shown);
+    const runs: EngineRun[] = [];
+    try {
+      for (const { verb, flags } of calls) {
+        if (runs.every(({ succeeded }) => succeeded)) runs.push(await engine.change(verb, flags, lines.onEvent));
+      }
+    } finally {
+      lines.close();
     }
-  } finally {
-    lines.close();
-  }
-  const failed = runs.find(({ succeeded }) => !succeeded);
-  if (failed) throw failureOf(stack, failed);
-  const steps = runs.flatMap((run) => run.steps);
-  return planOf(steps, [], shown).flatMap(({ name, action }) => {
-    const progress = lines.phases.get(name);
-    return progress ? { name, action, seconds: secondsOf(progress) } : [];
+    const needs = needsOf(stack.topology);
+    const outcomes = planOf(
+      runs.flatMap(({ steps }) => steps),
+      [],
+      shown,
+    ).flatMap(({ name, action }) => {
+      const progress = lines.phases.get(name);
+      if (!progress) return [];
+      const outcome = { name, action, seconds: secondsOf(progress) };
+      if (progress.startedAt !== undefined) {
+        const start = Math.round((progress.startedAt - startedAt) / 100) / 10;
+        ran.push({ ...outcome, status: progress.status, start, needs: [...(needs[name] ?? [])] });
+      }
+      return outcome;
+    });
+    const failed = runs.find(({ succeeded }) => !succeeded);
+    if (failed) throw failureOf(stack, failed);
+    return outcomes;
   });
 }
 
@@ -74,12 +92,14 @@ export async function mount(stack: Stack, situation: Situation, only?: readonly 
   const sequence = sequenceOf(stack.topology);
   const hasObjects = readState(stack).resources?.some(({ type }) => type.startsWith("kubernetes:")) ?? false;
   const up = (flags: readonly string[]): EngineCall => ({ verb: "up", flags });
-  if (only)
-    return follow(stack, engine, only, [up([...targeting(only), ...(situation.clusterAnswers ? ["--refresh"] : [])])]);
-  if (!hasObjects) return follow(stack, engine, sequence, [up([])]);
+  const refresh = hasObjects ? ["--refresh"] : [];
+  if (only) {
+    const calls = [up([...targeting(only), ...(situation.clusterAnswers ? refresh : [])])];
+    return follow(stack, engine, { command: "next", shown: only, calls });
+  }
   // A refresh comes before any step, and needs the API: a cluster that is down is brought back first.
-  const revive = situation.clusterAnswers ? [] : [up(targeting(["machines", "bootstrap"]))];
-  return follow(stack, engine, sequence, [...revive, up(["--refresh"])]);
+  const revive = hasObjects && !situation.clusterAnswers ? [up(targeting(["machines", "bootstrap"]))] : [];
+  return follow(stack, engine, { command: "up", shown: sequence, calls: [...revive, up(refresh)] });
 }
 
 export async function unmount(stack: Stack, phases: readonly string[]): Promise<PhaseOutcome[]> {
@@ -87,5 +107,5 @@ export async function unmount(stack: Stack, phases: readonly string[]): Promise<
   // State is as protected as the file was at the last `up`. The program knows what the file says now.
   const isProtected = recordedPhases(readState(stack).resources ?? []).some((phase) => phase.isProtected);
   const flags = [...targeting(phases), ...(isProtected ? ["--run-program"] : [])];
-  return follow(stack, engine, phases, [{ verb: "destroy", flags }]);
+  return follow(stack, engine, { command: "rollback", shown: phases, calls: [{ verb: "destroy", flags }] });
 }

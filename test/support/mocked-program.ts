@@ -1,0 +1,48 @@
+// Runs the program under Pulumi's mocks, in a process of its own, and prints what it registered.
+import * as pulumi from "@pulumi/pulumi";
+import { mountStack } from "../../components/base/mount";
+
+export interface Registered {
+  type: string;
+  name: string;
+  urn: string;
+  parent: string;
+  provider: string;
+  protect: boolean;
+  hooks: string[];
+  dependencies: string[];
+  inputs: any;
+}
+
+async function main(stack: string, mode: string) {
+  const mocks = { newResource: ({ name, inputs }: any) => ({ id: name, state: inputs }), call: () => ({}) };
+  await pulumi.runtime.setMocks(mocks, "nestor", stack, mode === "preview");
+  const monitor = (pulumi.runtime as any).getMonitor();
+  const registered: Registered[] = [];
+  const register = monitor.registerResource.bind(monitor);
+  // The mocks hide options from newResource, and know no hooks.
+  monitor.registerResourceHook = (_request: unknown, done: any) => done(null, {});
+  monitor.registerResource = (request: any, done: any) =>
+    register(request, (error: unknown, response: any) => {
+      registered.push({
+        type: request.getType(),
+        name: request.getName(),
+        urn: response.getUrn(),
+        parent: request.getParent(),
+        provider: request.getProvider(),
+        protect: request.getProtect(),
+        hooks: request.getHooks()?.getBeforeDeleteList() ?? [],
+        dependencies: request.getDependenciesList(),
+        inputs: request.getObject().toJavaScript(),
+      });
+      done(error, response);
+    });
+  const refusal = await mountStack().then(
+    () => undefined,
+    (error) => error.message,
+  );
+  await (pulumi.runtime as any).waitForRPCs();
+  process.stdout.write(`\n${JSON.stringify({ registered, refusal })}`, () => process.exit(0));
+}
+
+void main(process.argv[2]!, process.argv[3]!);

@@ -1,0 +1,77 @@
+// What tests of a mounted sandbox share.
+import execa from "execa";
+import fs from "node:fs";
+import path from "node:path";
+import { readRecord } from "../../adapters/identity-record";
+import { provisionerOf } from "../../adapters/machines/bench";
+import { runOnNode } from "../../adapters/ssh";
+import { succeeds, type Project } from "./project";
+
+export function benchOf(project: Project, name: string, env: NodeJS.ProcessEnv = {}) {
+  // The driver, when a test calls it directly, must look where the project's commands do.
+  process.env.XDG_STATE_HOME = project.env.XDG_STATE_HOME;
+  const nestor = (...args: string[]) => project.nestor(["-s", name, ...args], { env });
+  const kubectl = async (...args: string[]) => (await succeeds(nestor("kubectl", ...args))).stdout;
+  return {
+    project,
+    name,
+    nestor,
+    kubectl,
+    pulumi: (...args: string[]) => project.pulumi([...args, "--stack", name], { env }),
+    record: () => readRecord(project.stack(name)),
+    onNode: (node: string, ...command: string[]) => runOnNode(project.stack(name), node, command, { sudo: true }),
+    stopMachine: async (node: string) => (await provisionerOf(project.stack(name))).stop(project.stack(name), node),
+    deleteMachine: async (node: string) => (await provisionerOf(project.stack(name))).remove(project.stack(name), node),
+    async readyNodes() {
+      const rows = (await kubectl("get", "nodes", "--no-headers")).split("\n").map((row) => row.split(/\s+/));
+      return rows.filter(([, status]) => status?.startsWith("Ready")).map(([node]) => node);
+    },
+    /** Whatever state the test ended in. */
+    async tearDown() {
+      if (readRecord(project.stack(name)))
+        await (await provisionerOf(project.stack(name))).removeAll(project.stack(name));
+    },
+  };
+}
+
+export type Bench = ReturnType<typeof benchOf>;
+
+/** Every line of this machine's processes, mounts, namespaces, links and cgroups that carries a stack's id. */
+export async function tracesOnHost(id: string) {
+  const read = (file: string) => {
+    try {
+      return fs.readFileSync(file, "utf8").replaceAll("\0", " ");
+    } catch {
+      return "";
+    }
+  };
+  const processes = fs
+    .readdirSync("/proc")
+    .filter((entry) => /^\d+$/.test(entry))
+    .flatMap((pid) => [read(`/proc/${pid}/cmdline`), read(`/proc/${pid}/cgroup`)]);
+  const lists = await Promise.all([
+    ...["netns", "link", "route"].map((list) => execa("ip", [list])),
+    execa("find", ["/sys/fs/cgroup", "-name", `*${id}*`, "-prune"], { reject: false }),
+  ]);
+  return [...processes, read("/proc/mounts"), ...lists.map(({ stdout }) => stdout)]
+    .flatMap((text) => text.split("\n"))
+    .filter((line) => line.includes(id.slice(0, 8)));
+}
+
+/** From now on each playbook is run twice with the same inventory and variables. Returns the replays' recaps. */
+export function replayPlaybooks(project: Project) {
+  const tool = path.join(project.root, ".tools/bin/ansible-playbook");
+  const real = fs.realpathSync(tool);
+  const recaps = path.join(project.root, "replays.log");
+  fs.rmSync(tool);
+  fs.writeFileSync(
+    tool,
+    `#!/bin/sh\n'${real}' "$@" || exit\n'${real}' "$@" 2>&1 | grep ' ok=' | sed "s/^/$NESTOR_PLAYBOOK /" >> '${recaps}'\n`,
+    { mode: 0o755 },
+  );
+  return () => {
+    fs.rmSync(tool);
+    fs.symlinkSync(real, tool);
+    return fs.readFileSync(recaps, "utf8").trim().split("\n");
+  };
+}

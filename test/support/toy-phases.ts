@@ -1,0 +1,55 @@
+// Phases that need an API server and no node, for tests of the engine's side of things.
+import fs from "node:fs";
+import type { PhaseDefinition } from "../../model/phase";
+import { generatedSecret } from "../../model/placeholders";
+
+const nothing = (name: string): PhaseDefinition => ({
+  name,
+  plan: () => ({ perimeter: {}, steps: [], gate: { checks: [], timeoutSeconds: 1 } }),
+});
+
+function toy(name: string, needs: string[] = []): PhaseDefinition {
+  const inside = (kind: string, objectName: string, fields: object) => ({
+    apiVersion: "v1",
+    kind,
+    metadata: { name: objectName, namespace: name },
+    ...fields,
+  });
+  const objects = [
+    { apiVersion: "v1", kind: "Namespace", metadata: { name } },
+    { apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata: { name }, rules: [] },
+    inside("ConfigMap", "settings", { data: { state: "good", colour: "blue" } }),
+    inside("Secret", "login", { stringData: { password: generatedSecret("shared") } }),
+  ];
+  const object = { resource: "configmap", namespace: name, name: "settings" };
+  return {
+    name,
+    needs,
+    plan: () => ({
+      perimeter: { namespaces: [name], labelled: [{ resource: "clusterrole.rbac.authorization.k8s.io" }] },
+      steps: [{ kind: "objects", objects }],
+      gate: {
+        checks: [
+          { kind: "field", object, path: ["data", "state"], equals: "good" },
+          ...(fs.existsSync(`break-${name}`)
+            ? [{ kind: "exists", object: { ...object, name: "never" } } as const]
+            : []),
+        ],
+        timeoutSeconds: 5,
+      },
+    }),
+  };
+}
+
+/** `top` needs `base`; `base-extra` only looks as if it did. A file `drop-NAME` or `break-NAME` in the project does that. */
+export function toyPhases(hasMachines: boolean): PhaseDefinition[] {
+  const toys = [toy("base"), toy("base-extra"), toy("top", ["base"])];
+  const kept = toys.filter(({ name }) => !fs.existsSync(`drop-${name}`));
+  return [...(hasMachines ? [nothing("machines")] : []), nothing("bootstrap"), ...kept];
+}
+
+export const toyProgram = (hasMachines: boolean) => `
+import { mountStack } from "./components/base/mount";
+import { toyPhases } from "./test/support/toy-phases";
+export = mountStack({ phases: toyPhases(${hasMachines}) });
+`;
