@@ -1,7 +1,7 @@
 # Takes `member_action`, init or join. `nestor up` gives `kubeadm`: {configs: {node: text}, discovery, token, donor}.
 - name: Read the control plane's keys from a member
   control_secrets:
-  delegate_to: "{{ kubeadm.donor }}"
+  delegate_to: "{{ kubeadm.donor | default(inventory_hostname) }}"
   register: member_shared
   no_log: true
   when: kubeadm.donor is defined
