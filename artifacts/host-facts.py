@@ -44,7 +44,7 @@ def services():
             "enabled": "UnitFileState=enabled" in block,
             "active": "ActiveState=active" in block,
         }
-        for unit, block in zip(UNITS, blocks)
+        for unit, block in zip(UNITS, blocks, strict=False)
     }
 
 

@@ -1,5 +1,6 @@
 import type { Live } from "../../model/health/live";
 import type { LivePod } from "../../model/health/pods";
+import { refOf } from "../../model/kube-object";
 import { groupOf } from "../../model/perimeter";
 import type { Remover, Stage } from "./removal";
 import type { Claim, Survey, Volume } from "./survey";
@@ -108,7 +109,8 @@ export function ownObjectsStage(survey: Survey, remover: Remover): Stage {
     },
     async force(found, round) {
       for (const name of namespacesIn(found)) await forceNamespace(survey, remover, name, round);
-      await remover.force(found);
+      // Read again in full: the survey does not see a CRD's finalizers.
+      await remover.force(await survey.existing(found.map(refOf)));
     },
   };
 }

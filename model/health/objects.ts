@@ -79,7 +79,12 @@ export function classifyCondition(object: Live, type: string): Finding {
 }
 
 function isEmpty(value: unknown): boolean {
-  return value == null || value === "" || (typeof value === "object" && Object.keys(value).length === 0);
+  return (
+    value === undefined ||
+    value === null ||
+    value === "" ||
+    (typeof value === "object" && Object.keys(value).length === 0)
+  );
 }
 
 export function classifyField(object: Live, path: readonly string[], equals?: string): Finding {

@@ -3,7 +3,7 @@ import http from "node:http";
 import type { AddressInfo } from "node:net";
 import { awaitGate, judge } from "../../adapters/checks";
 import type { Stack } from "../../adapters/stack";
-import type { Check } from "../../model/checks";
+import type { Check, Verdict } from "../../model/checks";
 import { hasSharedCrds, startApiServer, type ApiServer } from "../support/api-server";
 import { createProject, exits, succeeds, type Project } from "../support/project";
 import { topologyText } from "../support/topology";
@@ -33,7 +33,7 @@ let stack: Stack;
 const look = async (...checks: Check[]) => (await judge(stack, checks)).map((it) => `${it.status}: ${it.detail}`);
 const matching = (...patterns: RegExp[]) => patterns.map((pattern) => expect.stringMatching(pattern));
 const audit = async (code: number, ...args: string[]) =>
-  JSON.parse((await exits(code, project.nestor([...args, "-s", "site", "--json"]))).stdout).checks as any[];
+  JSON.parse((await exits(code, project.nestor([...args, "-s", "site", "--json"]))).stdout).checks as Verdict[];
 
 beforeAll(async () => {
   server = await startApiServer();
@@ -205,7 +205,7 @@ test("audit state names exposure drift and a failing phase, each with a remedy",
     ]),
   );
   await server.kubectl.run(["label", "-n", namespace, "service/ui", "pod/ui", "nestor/exposed=ui"]);
-  expect((await audit(1, "audit", "state")).find(({ id }) => id === "cluster/exposure").status).toBe("ok");
+  expect((await audit(1, "audit", "state")).find(({ id }) => id === "cluster/exposure")?.status).toBe("ok");
 });
 
 test("on prod, a disruptive scenario is listed as unfit and refused", async () => {

@@ -10,6 +10,7 @@ import { requestUrl } from "../../adapters/node-urls";
 import { run } from "../../adapters/process";
 import { packageRoot, toolPath } from "../../adapters/project";
 import { pinnedImages } from "../../model/audit/digests";
+import type { Verdict } from "../../model/checks";
 import { ensureTools } from "../../tools/setup";
 import { freePorts } from "../support/api-server";
 import { createProject, exits, type Project } from "../support/project";
@@ -105,7 +106,7 @@ afterAll(() => {
 const reference = (tag: string) => `${host}/team/app:${tag}@${digests[tag]}`;
 async function audit(code: number, ...args: string[]) {
   const { stdout } = await exits(code, project.nestor(["audit", "digests", "--json", ...args]));
-  return (JSON.parse(stdout).checks as any[]).map(({ status, detail }) => `${status}: ${detail}`);
+  return (JSON.parse(stdout).checks as Verdict[]).map(({ status, detail }) => `${status}: ${detail}`);
 }
 
 test("an OCI index and a Docker manifest list pass, after a short rate limit", async () => {

@@ -79,7 +79,7 @@ beforeAll(async () => {
   before = await everything();
   await server.apply(
     object("v1", "Namespace", "demo", own),
-    definition("Widget", own),
+    definition("Widget", { ...own, ...stuck }),
     ...storage("demo", own),
     object("v1", "ConfigMap", "demo/planted", stuck),
     object("v1", "ConfigMap", "kube-system/demo", own),

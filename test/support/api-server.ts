@@ -15,7 +15,8 @@ import { lastLines } from "../../adapters/process";
 import { packageRoot, toolPath } from "../../adapters/project";
 import type { Stack } from "../../adapters/stack";
 import { holds, type Live } from "../../model/health/live";
-import type { ObjectRef } from "../../model/kube-object";
+import type { Workload } from "../../model/health/objects";
+import type { KubeObject, ObjectRef } from "../../model/kube-object";
 import { ensureTools } from "../../tools/setup";
 
 const SHARED_CRDS = path.resolve(packageRoot, "..", "shared", "crds");
@@ -61,9 +62,9 @@ export class ApiServer {
 
   /** Writes the status of a Deployment, StatefulSet or DaemonSet that has rolled out, or of a Job that has succeeded. */
   async markRolledOut(ref: ObjectRef) {
-    const object = await this.kubectl.get<any>(ref);
+    const object = await this.kubectl.get<Workload & Live<unknown, { completionTime: string }>>(ref);
     if (!object) throw new Error(`${ref.resource} ${ref.name} does not exist`);
-    const count = object.spec.replicas ?? 1;
+    const count = object.spec?.replicas ?? 1;
     const now = new Date().toISOString();
     const seen = { observedGeneration: object.metadata.generation };
     const pods = { ...seen, replicas: count, updatedReplicas: count, readyReplicas: count, availableReplicas: count };
@@ -208,7 +209,7 @@ export class ApiServer {
 }
 
 /** The CRDs of the shared bundles whose file names start so, or of all. */
-export function sharedCrds(...bundles: readonly string[]): any[] {
+export function sharedCrds(...bundles: readonly string[]): KubeObject[] {
   return fs
     .readdirSync(SHARED_CRDS)
     .filter((file) => bundles.length === 0 || bundles.some((bundle) => file.startsWith(bundle)))

@@ -70,7 +70,7 @@ test("Ceph's signature is right only while Ceph is mounted, and a pattern passes
   expect(faults({ disks: [system] }, ceph, true)).toEqual(["fail disks"]);
 });
 
-const live = (kind: string, namespace: string, body: object, labels = {}): any => ({
+const live = (kind: string, namespace: string, body: object, labels = {}) => ({
   apiVersion: "v1",
   kind,
   metadata: { name: "a", namespace, labels },

@@ -5,7 +5,7 @@ import { classifyCondition, classifyObject, classifyRollout } from "../../model/
 import { classifyCeph } from "../../model/health/storage";
 import { outsidePerimeter } from "../../model/perimeter";
 
-const live = (kind: string, body: object = {}, metadata: object = {}): any => ({
+const live = (kind: string, body: object = {}, metadata: object = {}) => ({
   apiVersion: "v1",
   kind,
   metadata: { name: "a", generation: 2, ...metadata },
