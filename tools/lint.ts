@@ -47,9 +47,8 @@ const LINTERS: readonly Linter[] = [
 
 async function passes({ name, tools, cwd = ".", args }: Linter): Promise<boolean> {
   const program = tools ? toolPath(name, packageRoot) : path.join(packageRoot, "node_modules", ".bin", name);
-  // Outside its own environment, ansible-lint finds another Ansible and leaves a cache among the playbooks.
-  const bin = path.dirname(fs.realpathSync(program));
-  const env = { PATH: `${bin}${path.delimiter}${process.env.PATH}`, VIRTUAL_ENV: path.dirname(bin) };
+  // ansible-lint looks for the rest of its own environment on PATH.
+  const env = { PATH: `${path.dirname(fs.realpathSync(program))}${path.delimiter}${process.env.PATH}` };
   const outcome = await attempt(program, await args(), { cwd: path.join(packageRoot, cwd), env });
   console.log(outcome.exitCode === 0 ? `${name}: ok` : `${name}: FAILED\n${outcome.stdout}\n${outcome.stderr}`);
   return outcome.exitCode === 0;

@@ -23,6 +23,7 @@ type JestReport = Record<`num${"Passed" | "Failed" | "Pending"}Tests` | "numRunt
 
 const JEST = require.resolve("jest/bin/jest");
 const QUICK_SUITES = ["unit", "program"];
+const TEST_PACKAGES = { ...SSH_PACKAGES, git: "git", curl: "curl", openssl: "openssl", pgrep: "procps" };
 const setup = { root: packageRoot, progress: console.error };
 
 async function filesOf(suites: readonly string[], filters: readonly string[]): Promise<string[]> {
@@ -67,7 +68,7 @@ runScript(async ([liveSuite = "e2e", ...filters]) => {
     requireLinuxRoot(`the ${liveSuite} tests (\`npm test -- test/unit test/program\` needs no root)`);
 
   await allFinished([
-    installSystemPackages({ ...SSH_PACKAGES, ...(isLinuxRoot() && CLOSED_NETWORK_PACKAGES) }, setup.progress),
+    installSystemPackages({ ...TEST_PACKAGES, ...(isLinuxRoot() && CLOSED_NETWORK_PACKAGES) }, setup.progress),
     ensureTools(["runner", "kubectl", "ansible", "helm"], setup),
     ...(live.length > 0 ? [ensureEverything(setup), ensureTools(["chromium"], setup)] : []),
   ]);
