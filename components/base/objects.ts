@@ -1,6 +1,7 @@
 import * as k8s from "@pulumi/kubernetes";
 import type * as pulumi from "@pulumi/pulumi";
 import { PHASE_LABEL, type KubeObject } from "../../model/kube-object";
+import { storedForm } from "../../model/stored-form";
 import { fillDeep, type PlaceholderValues } from "./secrets";
 
 export interface ObjectScope {
@@ -26,12 +27,11 @@ const ENGINE_ANNOTATIONS = {
   "pulumi.com/deletionPropagationPolicy": "background",
 };
 
-function classOf({ apiVersion, kind }: KubeObject): ObjectClass {
+function builtInClass({ apiVersion, kind }: KubeObject): ObjectClass | undefined {
   const [group = "", version = ""] = apiVersion.includes("/") ? apiVersion.split("/") : ["core", apiVersion];
   const isBuiltIn = !group.includes(".") || /^(rbac\.authorization|[a-z]+)\.k8s\.io$/.test(group);
   const groups = k8s as unknown as Record<string, Record<string, Record<string, ObjectClass>> | undefined>;
-  const typed = isBuiltIn ? groups[group.split(".")[0] ?? ""]?.[version]?.[kind] : undefined;
-  return typed ?? (k8s.apiextensions.CustomResource as unknown as ObjectClass);
+  return isBuiltIn ? groups[group.split(".")[0] ?? ""]?.[version]?.[kind] : undefined;
 }
 
 function declareObject(object: KubeObject, scope: ObjectScope, dependsOn: pulumi.Resource[]): pulumi.Resource {
@@ -41,8 +41,10 @@ function declareObject(object: KubeObject, scope: ObjectScope, dependsOn: pulumi
     labels: { ...labels, [PHASE_LABEL]: scope.phase },
     annotations: { ...annotations, ...ENGINE_ANNOTATIONS },
   };
-  const Resource = classOf(object);
-  return new Resource(namespace ? `${namespace}/${name}` : name, fillDeep({ ...object, metadata }, scope.values), {
+  const BuiltIn = builtInClass(object);
+  const Resource = BuiltIn ?? (k8s.apiextensions.CustomResource as unknown as ObjectClass);
+  const manifest = BuiltIn ? storedForm({ ...object, metadata }) : { ...object, metadata };
+  return new Resource(namespace ? `${namespace}/${name}` : name, fillDeep(manifest, scope.values), {
     parent: scope.parent,
     provider: scope.provider,
     dependsOn,

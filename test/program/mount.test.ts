@@ -1,0 +1,92 @@
+import execa from "execa";
+import fs from "node:fs";
+import path from "node:path";
+import { phaseOfUrn } from "../../model/engine-state";
+import { needsOf, sequenceOf } from "../../model/sequence";
+import type { Registered } from "../support/mocked-program";
+import { createProject, type Project } from "../support/project";
+import { topologyText } from "../support/topology";
+
+jest.setTimeout(180_000);
+
+const SMALL = { layers: ["registry", "metrics-server", "portal"] };
+let project: Project;
+
+async function program(stack: string, mode = "preview"): Promise<{ registered: Registered[]; refusal?: string }> {
+  const args = ["-r", "./tools/typescript-loader.cjs", "test/support/mocked-program.ts", stack, mode];
+  const { stdout } = await execa("node", args, { cwd: project.root, env: project.env });
+  return JSON.parse(stdout.split("\n").at(-1)!);
+}
+
+beforeAll(() => {
+  const topologies = {
+    throwaway: topologyText({ ...SMALL, disposable: true }),
+    servers: topologyText({ ...SMALL, target_kind: "prod" }),
+  };
+  project = createProject({ topologies });
+});
+afterAll(() => project.remove());
+
+describe("a disposable bench", () => {
+  let registered: Registered[];
+  const commands = (name: string) =>
+    registered.filter((resource) => resource.name === name && resource.type.startsWith("command:"));
+  beforeAll(async () => ({ registered } = await program("throwaway")));
+
+  test("has one component per phase, each a direct child of the stack, with the graph's edges", () => {
+    const { topology } = project.stack("throwaway");
+    const phases = registered.filter(({ type }) => type.startsWith("nestor:phase:"));
+    expect(phases.map(({ name }) => name).sort()).toEqual(sequenceOf(topology).sort());
+    expect(phases.filter(({ parent }) => parent.includes(":phase:"))).toEqual([]);
+    const edges = commands("entry").map(({ urn, dependencies }) => [phaseOfUrn(urn), dependencies.map(phaseOfUrn)]);
+    expect(Object.fromEntries(edges)).toEqual(needsOf(topology));
+  });
+
+  test("seals each phase after all else in it", () => {
+    const ancestors = (urn: string, seen = new Set<string>()) => {
+      for (const parent of registered.find((resource) => resource.urn === urn)!.dependencies) {
+        if (!seen.has(parent)) ancestors(parent, seen.add(parent));
+      }
+      return seen;
+    };
+    for (const seal of commands("seal").filter(({ urn }) => phaseOfUrn(urn) !== "bootstrap")) {
+      const before = ancestors(seal.urn);
+      const siblings = registered.filter(({ parent, urn }) => parent === seal.parent && urn !== seal.urn);
+      expect(siblings.filter(({ urn }) => !before.has(urn))).toEqual([]);
+    }
+  });
+
+  test("puts every object under the one explicit provider, with its phase's label", () => {
+    const objects = registered.filter(({ type }) => type.startsWith("kubernetes:"));
+    expect(objects.length).toBeGreaterThan(30);
+    for (const { urn, provider, inputs } of objects) {
+      expect(provider).toContain("pulumi:providers:kubernetes::cluster");
+      expect(inputs.metadata.labels["nestor/phase"]).toBe(phaseOfUrn(urn));
+    }
+  });
+
+  test("has no trigger, absolute path, protection or hook, and its preview writes nothing", () => {
+    expect(registered.filter(({ inputs, protect, hooks }) => inputs.triggers || protect || hooks.length)).toEqual([]);
+    expect(JSON.stringify(registered)).not.toContain(project.root);
+    expect(fs.existsSync(path.join(project.root, ".nestor/stacks/throwaway"))).toBe(false);
+  });
+});
+
+test("prod has no machines, and guards its seals and its data", async () => {
+  const { registered } = await program("servers");
+  expect(registered.some(({ type }) => type === "nestor:phase:machines")).toBe(false);
+  const seals = registered.filter(({ name }) => name === "seal");
+  expect(seals.map(({ protect, hooks }) => [protect, hooks])).toEqual(
+    Array(5).fill([true, ["needs-a-disposable-bench"]]),
+  );
+  const holders = registered.filter(({ type }) => /:(Namespace|PersistentVolumeClaim)$/.test(type));
+  expect(holders.map(({ protect }) => protect)).toEqual(Array(4).fill(true));
+  expect(registered.filter(({ type, protect }) => type.endsWith(":Deployment") && protect)).toEqual([]);
+});
+
+test("up refuses, by name and before its first resource, a phase that is not built", async () => {
+  fs.rmSync(path.join(project.root, "components/metrics-server.ts"));
+  const { registered, refusal } = await program("throwaway", "up");
+  expect(refusal).toContain("the phase metrics-server is not built yet");
+  expect(registered).toEqual([]);
+});

@@ -1,0 +1,60 @@
+import { execFileSync } from "node:child_process";
+import fc from "fast-check";
+import { claimObstacle, judgeHosts, type HostFacts } from "../../model/preflight";
+import { shellCommand } from "../../model/shell";
+
+const host = (node: string, changes: Partial<HostFacts> = {}): HostFacts => ({
+  node,
+  hostKeys: [`key-${node}`],
+  marker: "",
+  hostname: node,
+  machineId: `id-${node}`,
+  system: "debian 13",
+  hasSudo: true,
+  hasPython: true,
+  runsKubernetes: false,
+  cpus: 2,
+  memoryBytes: 3.8 * 2 ** 30,
+  clockOffsetSeconds: 0,
+  address: `address-${node}`,
+  ...changes,
+});
+const failures = (...hosts: HostFacts[]) =>
+  judgeHosts(hosts)
+    .filter(({ status }) => status === "fail")
+    .map(({ id }) => id);
+
+test("every problem of every host is reported", () => {
+  expect(failures(host("a"), host("b"))).toEqual([]);
+  expect(
+    failures(
+      host("a", { hasSudo: false, cpus: 1, machineId: "clone" }),
+      host("b", { system: "ubuntu 24.04", clockOffsetSeconds: 400, machineId: "clone" }),
+    ),
+  ).toEqual(["a/sudo", "a/size", "a/unique", "b/os", "b/clock", "b/unique"]);
+});
+
+test("a host must be unclaimed or ours, and another clone's stack of the same name is a stranger", () => {
+  expect(claimObstacle(host("a"), "banc 1")).toBeUndefined();
+  expect(claimObstacle(host("a", { marker: "banc 1", runsKubernetes: true }), "banc 1")).toBeUndefined();
+  expect(claimObstacle(host("a", { marker: "banc 2" }), "banc 1")).toContain('found "banc 2"');
+  expect(claimObstacle(host("a", { runsKubernetes: true }), "banc 1")).toContain("nestor did not create");
+});
+
+test("words sent to a node's shell stay words", () => {
+  const words = [
+    "",
+    "a b",
+    "it's!",
+    "$(id)",
+    "`id`",
+    "*",
+    "~",
+    "a=b",
+    "\\",
+    "\n",
+    ...fc.sample(fc.string(), { seed: 1, numRuns: 200 }),
+  ];
+  const echoed = execFileSync("sh", ["-c", shellCommand(["printf", "%s\\0", ...words])], { encoding: "utf8" });
+  expect(echoed.split("\0").slice(0, -1)).toEqual(words);
+});
