@@ -6,10 +6,10 @@ import type { Entry, Layer } from "./image-archive";
 
 const MACHINE = process.arch === "arm64" ? "aarch64" : "x86_64";
 export const LIBRARY_FOLDER = `/usr/lib/${MACHINE}-linux-gnu`;
-const LOADER = process.arch === "arm64" ? "ld-linux-aarch64.so.1" : "ld-linux-x86-64.so.2";
+const LOADER = process.arch === "arm64" ? "/lib/ld-linux-aarch64.so.1" : "/lib64/ld-linux-x86-64.so.2";
 
 function loaderOf({ root }: Debian): string {
-  return path.join(root, LIBRARY_FOLDER, LOADER);
+  return path.join(root, LIBRARY_FOLDER, path.basename(LOADER));
 }
 
 function loaderArguments({ root, extras }: Debian): string[] {
@@ -25,10 +25,11 @@ async function librariesOf(debian: Debian, program: string): Promise<[string, En
   const isStatic = (await attempt(loaderOf(debian), ["--verify", program])).exitCode !== 0;
   if (isStatic) return [];
   const listing = await run(loaderOf(debian), [...loaderArguments(debian), "--list", program]);
-  return [...listing.matchAll(/^\s*(\S+) => (.+) \(0x/gm)].map(([, name = "", file = ""]) => [
-    path.resolve(LIBRARY_FOLDER, name),
-    { copyOf: file },
-  ]);
+  const libraries = [...listing.matchAll(/^\s*(\S+) => (.+) \(0x/gm)].map(
+    ([, name = "", file = ""]): [string, Entry] => [path.resolve(LIBRARY_FOLDER, name), { copyOf: file }],
+  );
+  // A program that loads no library still needs the loader, which the listing then leaves out.
+  return [...libraries, [LOADER, { copyOf: loaderOf(debian) }]];
 }
 
 /** Programs, by their path in the image, with the libraries that they load. */
