@@ -81,6 +81,21 @@ export const COMMANDS: readonly CommandSpec[] = [
     examples: ["nestor kubectl -s sandbox get nodes", "nestor -s sandbox kubectl top nodes"],
   },
   {
+    name: "ansible",
+    arguments: "<playbook> [args...]",
+    summary: "Run one of nestor's playbooks, or your own, on this stack's nodes",
+    stack: "changes",
+    passThrough: true,
+    examples: ["nestor ansible -s dirqual os-upgrade", "nestor -s banc ansible site.yaml --check --limit node1"],
+  },
+  {
+    name: "node reset",
+    arguments: "<name>",
+    summary: "Take a disposable bench's node out of the cluster, back to bare Debian",
+    stack: "changes",
+    examples: ["nestor node reset node2 -s sandbox"],
+  },
+  {
     name: "doctor",
     summary: "Check this machine's tools and every node, changing nothing",
     stack: "reads",

@@ -72,6 +72,7 @@ async function environmentOf(stack: Stack, playbook: string, workspace: string):
     NESTOR_MARKER: record ? markerOf(record) : stack.name,
     NESTOR_PLAYBOOK: path.basename(playbook),
     NESTOR_OPERATOR: `${os.userInfo().username}@${os.hostname()}`,
+    NESTOR_KUBECTL: toolPath("kubectl", stack.root),
     NESTOR_REPORT: path.join(workspace, "report.json"),
   };
 }

@@ -4,6 +4,7 @@ The node is marked unfinished first. A failure wipes it at once, and what a kill
 """
 
 import base64
+import glob
 import json
 import os
 import pwd
@@ -40,6 +41,15 @@ def share_credentials():
         os.chown(path, user.pw_uid, user.pw_gid)
 
 
+def last_words_of_pods():
+    """When the control plane does not start, the cause is in its own logs, which the reset removes."""
+    folders = sorted(glob.glob("/var/log/pods/kube-system_*/*"))
+    logs = [(os.path.basename(folder), sorted(glob.glob(folder + "/*.log"))[-1:]) for folder in folders]
+    return "".join(
+        "\n%s: %s" % (name, line[:300]) for name, paths in logs for path in paths for line in read(path).splitlines()[-2:]
+    )
+
+
 def enter(module, lock):
     action, params = module.params["action"], module.params
     if os.path.exists(UNFINISHED):
@@ -57,7 +67,7 @@ def enter(module, lock):
     result = attempt("kubeadm", action, "--config", SCRATCH + "/config.yaml", *quiet, lock=lock)
     remove(SCRATCH)
     if result.returncode != 0:
-        cause = describe_failure(result, journal="kubelet")
+        cause = describe_failure(result, journal="kubelet") + last_words_of_pods()
         # Wiping an etcd member that still has a vote could cost the cluster its quorum.
         wipe_membership(module, lock, leave_etcd=action == "join" and holds_control_plane())
         module.fail_json(msg=cause + "\nThe node was reset, so the next run starts afresh.")

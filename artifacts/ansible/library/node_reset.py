@@ -14,7 +14,7 @@ from ansible.module_utils.node_state import BUNDLE, ROUTE_PROTOCOL, UNAPPLIED, U
 
 MEMBER_UNITS = ("keepalived", "nestor-bridge", "etcd-snapshot.timer")
 MEMBER_FILES = """
-    /etc/cni/net.d/* /var/lib/cni /run/cilium /var/lib/kubelet/* /var/log/pods /var/log/containers /etc/nestor/cni
+    /etc/cni/net.d/* /var/lib/cni /run/cilium /var/lib/kubelet/* /etc/nestor/cni
     /etc/keepalived/keepalived.conf /etc/systemd/system/nestor-bridge.service /usr/local/sbin/nestor-cni
     /etc/systemd/system/etcd-snapshot.* /usr/local/sbin/etcd-snapshot /var/lib/etcd-backups
 """.split()

@@ -5,7 +5,7 @@ import shutil
 from ansible.module_utils.node_change import attempt, describe_failure, remove
 from ansible.module_utils.node_state import UNFINISHED
 
-CLUSTER_FILES = ("/etc/kubernetes", "/var/lib/etcd", "/var/log/kubernetes")
+CLUSTER_FILES = ("/etc/kubernetes", "/var/lib/etcd", "/var/log/kubernetes", "/var/log/pods", "/var/log/containers")
 
 
 def wipe_membership(module, lock, leave_etcd=False):

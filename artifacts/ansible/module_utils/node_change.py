@@ -58,7 +58,8 @@ def attempt(*argv, lock=None):
 def describe_failure(result, journal=None):
     lines = ["`%s` failed:" % " ".join(result.args), *result.stdout.splitlines()[-20:]]
     if journal:
-        lines += ["Last lines of %s:" % journal, output("journalctl", "-u", journal, "-n", "30", "-o", "cat", "-q")]
+        tail = output("journalctl", "-u", journal, "-n", "30", "-o", "cat", "-q").splitlines()
+        lines += ["Last lines of %s:" % journal, *(line[:240] for line in tail)]
     return "\n".join(lines)
 
 

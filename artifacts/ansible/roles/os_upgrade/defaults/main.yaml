@@ -1,0 +1,2 @@
+os_upgrade_drain_seconds: 300
+os_upgrade_pending: "{{ os_upgrade_plan.stdout is search('(?m)^Inst ') or os_upgrade_flag.stat.exists }}"

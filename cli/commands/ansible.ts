@@ -1,0 +1,35 @@
+import fs from "node:fs";
+import path from "node:path";
+import { missedHosts } from "../../adapters/ansible/report";
+import { attemptPlaybook, PLAYBOOK_FOLDER } from "../../adapters/ansible/run";
+import { proveIdentity } from "../../adapters/guard";
+import { requireRecord } from "../../adapters/identity-record";
+import { refuseOtherInventory } from "../../model/ansible-arguments";
+import { NestorError, UsageError } from "../../model/errors";
+import type { CommandRunner } from "../command";
+import { setUp } from "../runs/tools";
+
+/** The user's own file wins over a playbook of ours with the same name. */
+function findPlaybook(name: string): string {
+  const ours = fs.readdirSync(PLAYBOOK_FOLDER).map((file) => path.basename(file, ".yaml"));
+  const short = name.replace(/\.ya?ml$/, "");
+  if (fs.statSync(name, { throwIfNoEntry: false })?.isFile()) return path.resolve(name);
+  if (ours.includes(short)) return path.join(PLAYBOOK_FOLDER, `${short}.yaml`);
+  throw new UsageError(`There is no playbook ${name}. Give a file's path, or one of nestor's: ${ours.join(", ")}.`);
+}
+
+export const run: CommandRunner = async (invocation) => {
+  refuseOtherInventory(invocation.args);
+  const [playbook = "", ...args] = invocation.args;
+  const file = findPlaybook(playbook);
+  const stack = await invocation.stack();
+  requireRecord(stack);
+  await setUp(stack, ["ansible", "kubectl"]);
+  for (const { status, detail } of await proveIdentity(stack)) {
+    if (status === "skip") console.error(`Unconfirmed: ${detail}`);
+  }
+  const { exitCode, report } = await attemptPlaybook(stack, file, { args, interactive: true });
+  const missed = exitCode === 0 && report && missedHosts(report);
+  if (missed) throw new NestorError(`${playbook} failed: ${missed}. The groups are cloud, control and workers.`);
+  return exitCode;
+};
