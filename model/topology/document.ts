@@ -31,9 +31,11 @@ function offsetOf(node: unknown): number {
   return yaml.isNode(node) ? (node.range?.[0] ?? 0) : 0;
 }
 
-/** Helm reads YAML 1.1, so its values keep their types and a bare `yes` is true. */
-function helmScalar({ value, type }: yaml.Scalar): unknown {
-  return type === "PLAIN" && typeof value === "string" ? readFlag(value) : value;
+/** Helm reads YAML 1.1: a bare `yes` is true, and 0644 is octal. A tag or a version stays as it was typed. */
+function helmScalar({ value, type, source = "" }: yaml.Scalar, key: string): unknown {
+  if (typeof value !== "number") return type === "PLAIN" && typeof value === "string" ? readFlag(value) : value;
+  if (/(tag|version)$/i.test(key) && String(value) !== source) return source;
+  return /^0[0-7]+$/.test(source) ? parseInt(source, 8) : value;
 }
 
 /** The source text, so that `1.30` is not 1.3 and a node named `007` is not 7. */
@@ -71,12 +73,15 @@ class Expansion {
       return Object.fromEntries(pairs.map(([key, pair]) => [key, child(key, pair.key, pair.value)]));
     }
     if (!yaml.isScalar(node)) return isHelmValue ? null : undefined;
-    return isHelmValue ? helmScalar(node) : typedText(node);
+    return isHelmValue ? helmScalar(node, String(path.at(-1))) : typedText(node);
   }
 
   private follow(node: unknown, depth: number): unknown {
     if (--this.budget < 0 || depth > MAX_DEPTH) {
       throw new Fault(node, "aliases or nesting run away. Remove any alias that repeats other aliases, or itself.");
+    }
+    if (yaml.isNode(node) && node.tag?.startsWith("!")) {
+      throw new Fault(node, `the tag ${quoted(node.tag)} means nothing here. Write the value itself.`);
     }
     if (!yaml.isAlias(node)) return node;
     const target = this.targets.get(node);

@@ -27,10 +27,12 @@ export interface Key {
   readonly inert?: string;
 }
 
-export function allKeys(schema: z.core.$ZodType = topologySchema, above: readonly string[] = []): Key[] {
+function keysBelow(schema: z.core.$ZodType, above: readonly string[]): Key[] {
   return Object.entries(shapeOf(schema)).flatMap(([key, field]) => {
     const meta = z.globalRegistry.get(field instanceof z.ZodOptional ? field.unwrap() : field);
     const path = [...above, key];
-    return [{ path, inert: meta?.deprecated ? meta.description : undefined }, ...allKeys(field, path)];
+    return [{ path, inert: meta?.deprecated ? meta.description : undefined }, ...keysBelow(field, path)];
   });
 }
+
+export const ALL_KEYS: readonly Key[] = keysBelow(topologySchema, []);

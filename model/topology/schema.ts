@@ -30,7 +30,7 @@ const disk = section({
   name: is.device.describe("`vdb`, or a path. On servers, prefer `/dev/disk/by-id/…`: letters change on reboot."),
   role: is.choice(["data", "metadata"]).describe("Default: data."),
   size: is.size.describe("On a bench. Default: 10GiB for data, 5GiB for metadata."),
-}).meta({ required: ["name"] });
+}).meta({ type: ["object", "string"], required: ["name"] });
 
 const node = section({
   name: is.nodeName.describe("Its name in Kubernetes and in the inventory."),

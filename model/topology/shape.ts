@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { nearest, suggest } from "../suggestion";
-import { allKeys, keysAt } from "./keys";
+import { ALL_KEYS, keysAt } from "./keys";
 import type { KeyPath, Problem } from "./problem";
 import { topologySchema, type TopologyFile } from "./schema";
 
@@ -19,7 +19,7 @@ function isContainer(value: unknown): value is Container {
 function unknownKey(parent: KeyPath, key: string): Problem {
   const siblings = keysAt(parent);
   const meant = nearest(key, siblings);
-  const elsewhere = allKeys().find(({ path, inert }) => !inert && path.at(-1) === key);
+  const elsewhere = ALL_KEYS.find(({ path, inert }) => !inert && path.at(-1) === key);
   const remedy = elsewhere && !meant ? `Did you mean ${elsewhere.path.join(".")}?` : suggest(key, siblings);
   const given = meant ? [[...parent, meant]] : [];
   return { path: [...parent, key], message: `unknown key. ${remedy}`, given };

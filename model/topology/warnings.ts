@@ -1,5 +1,5 @@
 import { prefixLength } from "./addresses";
-import { allKeys } from "./keys";
+import { ALL_KEYS } from "./keys";
 import { controlNodes } from "./nodes";
 import type { KeyPath, Problem } from "./problem";
 import type { TopologyFile } from "./schema";
@@ -32,7 +32,7 @@ function idleKeys(file: TopologyFile, topology: Topology): [keys: string[], reas
 }
 
 function* noEffect(file: TopologyFile, topology: Topology): Iterable<Problem> {
-  const always = allKeys().flatMap(({ path, inert }) => (inert ? [{ path, reason: inert }] : []));
+  const always = ALL_KEYS.flatMap(({ path, inert }) => (inert ? [{ path, reason: inert }] : []));
   const here = idleKeys(file, topology).flatMap(([keys, reason]) =>
     keys.map((key) => ({ path: key.split("."), reason })),
   );

@@ -28,15 +28,16 @@ let server: ApiServer;
 let project: Project;
 const nestor = (line: string) => project.nestor(line.split(" "));
 const liveReplicas = async (name: string) =>
-  (await server.kubectl.get<any>({ resource: "deployment.apps", namespace: name, name })).spec.replicas;
+  (await server.kubectl.get<{ spec: { replicas: number } }>({ resource: "deployment.apps", namespace: name, name }))
+    ?.spec.replicas;
 
 beforeAll(async () => {
   server = await startApiServer();
   const mounted = topologyText({ ...BENCH, layers: ["registry", "portal"], exposition: { mode: "hostport" } });
   project = createProject({ topologies: { lab: mounted } });
   const objects = [...plansOf(project.stack("lab").topology).values()].flatMap(ownObjects);
-  const portal: any = objects.find(({ kind, metadata }) => kind === "Deployment" && metadata.name === "portal");
-  const { metadata, spec } = portal.spec.template;
+  const portal = objects.find(({ kind, metadata }) => kind === "Deployment" && metadata.name === "portal");
+  const { metadata, spec } = (portal?.spec as { template: { metadata: object; spec: object } }).template;
   await Promise.all([server.bind(project.stack("lab")), ...NODES.map(({ name }) => server.addNode(name))]);
   await server.apply(
     ...objects.filter(({ kind }) => kind === "Namespace"),

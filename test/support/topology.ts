@@ -2,7 +2,7 @@ import { stringify } from "yaml";
 import { parseTopology } from "../../model/topology/parse";
 import type { Topology } from "../../model/topology/types";
 
-type File = Record<string, any>;
+type File = Record<string, unknown> & Partial<Record<"catalog" | "machines" | "storage", Record<string, unknown>>>;
 
 /**
  * The text of a topology file. Unless `file` says otherwise it is a Lima bench of one node, or of three on Ceph.

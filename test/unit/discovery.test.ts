@@ -9,10 +9,11 @@ import { ownObjects } from "../../model/plan-contents";
 import { fitReplicas, REPLICA_CAPS } from "../../model/scaling";
 import { applyEdits } from "../../model/topology/edit";
 import { parseTopology } from "../../model/topology/parse";
+import type { Role } from "../../model/topology/types";
 import { topologyOf, topologyText } from "../support/topology";
 
 const load = (text: string) => parseTopology(text, { stack: "t", file: "t.yaml", home: "/" }).topology;
-const node = (name: string, ...roles: any[]) => ({ name, roles, ready: true });
+const node = (name: string, ...roles: Role[]) => ({ name, roles, ready: true });
 const cluster = (seen: Partial<Observation>) => ({
   nodes: [node("node1", "control")],
   layers: [],
@@ -116,7 +117,7 @@ describe("scale", () => {
     );
     const counts = objects
       .filter(({ kind }) => kind === "Deployment")
-      .map(({ metadata, spec }: any) => [metadata.name, spec.replicas]);
+      .map(({ metadata, spec }) => [metadata.name, (spec as { replicas: number }).replicas]);
     expect(Object.fromEntries(counts)).toMatchObject(replicas);
   });
 });

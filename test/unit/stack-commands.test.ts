@@ -23,9 +23,9 @@ test("a new stack is written, selected, listed and validated", async () => {
   });
   await exits(2, nestor("stack new lab"));
   await exits(1, nestor("stack select broken"));
-  const { stacks } = await json("stack ls");
-  expect(stacks.filter((stack: any) => stack.selected)).toMatchObject([{ name: "lab", nodes: 3 }]);
-  expect(stacks.find((stack: any) => stack.name === "broken").error).toContain("broken.yaml:1: nodes:");
+  const stacks: { name: string; selected: boolean; error?: string }[] = (await json("stack ls")).stacks;
+  expect(stacks.filter((stack) => stack.selected)).toMatchObject([{ name: "lab", nodes: 3 }]);
+  expect(stacks.find((stack) => stack.name === "broken")?.error).toContain("broken.yaml:1: nodes:");
 });
 
 test.each([
@@ -47,7 +47,7 @@ test("hosts.example.yaml is the generator's output, and diff shows any other", a
   await succeeds(nestor("artifact generate -s dirqual -o out/hosts.yaml"));
   expect(project.read("out/hosts.yaml")).toBe(project.read("artifacts/ansible/hosts.example.yaml"));
   await succeeds(nestor("artifact diff -s dirqual"));
-  expect((await exits(1, nestor("artifact diff -s banc"))).stdout).toMatch(/^-    dirqual1:$[^]*^\+    node1:$/m);
+  expect((await exits(1, nestor("artifact diff -s banc"))).stdout).toMatch(/^- +dirqual1:$[^]*^\+ +node1:$/m);
 });
 
 describe("completion", () => {

@@ -36,7 +36,10 @@ test.each([
 
 test("an entry goes after the last one, merges and all", () => {
   const before = "nodes:\n  - &n\n    name: a\n    roles: [control] # first\n  - <<: *n\n    name: b\n# end\n";
-  const add = { path: ["nodes"], update: (nodes: any) => [...nodes, { name: "c", roles: ["worker"] }] };
+  const add = {
+    path: ["nodes"],
+    update: (nodes: unknown) => [...(nodes as object[]), { name: "c", roles: ["worker"] }],
+  };
   expect(applyEdits(before, [add])).toBe(before.replace("# end", "  - name: c\n    roles: [worker]\n# end"));
 });
 

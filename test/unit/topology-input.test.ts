@@ -75,6 +75,11 @@ nodes:
     expect(chartValues).toEqual({ loki: { a: 2, b: "2", c: true, d: "yes", e: null, f: [1.5, " x "] } });
   });
 
+  test("in chart values, a mode is octal and an image tag is text", () => {
+    const { chartValues } = load(`${NODE}charts:\n  loki: {mode: 0644, tag: 1.30, ratio: 0.50}`);
+    expect(chartValues).toEqual({ loki: { mode: 0o644, tag: "1.30", ratio: 0.5 } });
+  });
+
   test("a thousand nodes may share one anchor", () => {
     const workers = Array.from({ length: 999 }, (_, at) => `  - {name: n${at}, <<: *worker}\n`).join("");
     expect(load(`x-w: &worker {roles: [worker], disks: [vdb, vdc]}\n${NODE}${workers}`).nodes).toHaveLength(1000);

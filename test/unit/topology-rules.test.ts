@@ -30,6 +30,7 @@ test.each<[string, string, RegExp]>([
   ["an alias bomb", `${bomb.join("\n")}\n${NODE}`, /aliases or nesting run away/],
   ["an alias of itself", `x-a: &a {<<: *a}\n${NODE}`, /:1: aliases or nesting run away/],
   ["an alias with no anchor", "nodes: *all", /:1: the alias "all" has no anchor/],
+  ["a tag from another tool", `${NODE}kubeconfig: !env KUBECONFIG`, /:3: the tag "!env" means nothing/],
   ["a mistyped key", `${NODE}storage:\n  backnd: ceph`, /:4: storage.backnd: unknown key. Did you mean backend\?/],
   ["a camel-cased key", `${NODE}network: {podCidr: 10.1.0.0/16}`, /Did you mean pod_cidr\?/],
   ["a misplaced key", `${NODE}backend: ceph`, /Did you mean storage.backend\?/],
