@@ -32,7 +32,11 @@ export function buildJob({ namespace, pod }: BuildOrder, build: ImageBuild, arch
       ...sourceArguments(source),
       `--output=type=image,name=${REGISTRY.host}/${build.name}:${build.tag},push=true`,
     ],
-    env: [{ name: "BUILDKITD_FLAGS", value: "--oci-worker-no-process-sandbox" }],
+    env: [
+      { name: "BUILDKITD_FLAGS", value: "--oci-worker-no-process-sandbox" },
+      // By default the daemon has two seconds to start.
+      { name: "BUILDCTL_CONNECT_RETRIES_MAX", value: "100" },
+    ],
     // One file, since a mounted ConfigMap's folder holds links.
     volumeMounts: [
       ...container.volumeMounts,

@@ -1,0 +1,63 @@
+import { parseAllDocuments } from "yaml";
+import { initConfig, joinConfig } from "../../model/kubeadm-config";
+import { pendingTweaks } from "../../model/kubeadm-tweaks";
+import { BLANK, VIP, viewOf } from "../support/cluster-view";
+
+function byKind(text: string): Record<string, any> {
+  const documents = parseAllDocuments(text, { version: "1.1" }).map((document) => document.toJS());
+  return Object.fromEntries(documents.map((document) => [document.kind, document]));
+}
+
+test("a server under Cilium gets its own address, the VIP in its certificate, and no container's quirk", () => {
+  const { settings } = viewOf({ running: ["cp1", "cp2", "cp3"], file: { network: { cni: "cilium" } } });
+  const config = byKind(initConfig(settings, "cp2", BLANK));
+  expect(config.InitConfiguration).toMatchObject({
+    localAPIEndpoint: { advertiseAddress: "192.0.2.2" },
+    nodeRegistration: { name: "cp2", kubeletExtraArgs: [{ name: "node-ip", value: "192.0.2.2" }], taints: [] },
+    skipPhases: ["addon/kube-proxy"],
+  });
+  expect(config.ClusterConfiguration.controlPlaneEndpoint).toBe("cluster-api:6443");
+  expect(config.ClusterConfiguration.apiServer.certSANs).toContain(VIP);
+  expect(config.ClusterConfiguration.etcd.local.imageTag).toBeUndefined();
+  expect(config.KubeletConfiguration.evictionHard).toBeUndefined();
+  expect(config.KubeProxyConfiguration).toBeUndefined();
+});
+
+test("quirks follow from the node's facts, and tags from its bundle", () => {
+  const { settings } = viewOf({ running: ["cp1"], file: { machines: { driver: "sandbox" } } });
+  const bundles = { "1.34.3": { etcdTag: "3.5.16-0", dnsTag: "v1.8.4", pauseImage: "pause" } };
+  const config = byKind(initConfig(settings, "cp1", { ...BLANK, container: true, bundles }));
+  expect(config.ClusterConfiguration).toMatchObject({ etcd: { local: { imageTag: "3.5.16-0" } }, dns: { imageTag: "v1.8.4" } });
+  expect(config.KubeProxyConfiguration.conntrack).toEqual({ maxPerCore: 0 });
+  expect(byKind(initConfig(settings, "cp1", { ...BLANK, bundles })).KubeProxyConfiguration.conntrack).toBeUndefined();
+});
+
+test("a node named like a boolean keeps its name", () => {
+  const { settings } = viewOf({ running: ["cp1"] });
+  expect(byKind(joinConfig(settings, "no", false, "t")).JoinConfiguration.nodeRegistration.name).toBe("no");
+});
+
+describe("tweaks", () => {
+  const workload = (image: string, template: object = {}) => ({
+    apiVersion: "apps/v1",
+    kind: "Deployment",
+    metadata: { name: "any" },
+    spec: { template: { metadata: {}, spec: { containers: [{ image }] }, ...template } },
+  });
+  const corefile = "cache 30 {\n   disable success cluster.local\n   disable denial cluster.local\n}\n";
+  const single = viewOf({ running: ["cp1"] }).settings;
+
+  test("only an old CoreDNS loses the options that it can't read", () => {
+    const tweaks = (tag: string) => pendingTweaks({ nodes: [], coredns: workload(`coredns:${tag}`), corefile }, single, 1);
+    expect(tweaks("v1.8.4")).toMatchObject([{ patch: { data: { Corefile: "cache 30 {\n}\n" } } }]);
+    expect(tweaks("v1.12.1")).toEqual([]);
+  });
+
+  test("kube-proxy restarts once when the API moves to a VIP, and once when it moves back", () => {
+    const balanced = viewOf({ running: ["cp1", "cp2", "cp3"] }).settings;
+    const fresh = workload("proxy");
+    const moved = workload("proxy", { metadata: { annotations: { "nestor/api-address": VIP } } });
+    const count = (kubeProxy: typeof fresh, settings: typeof single) => pendingTweaks({ nodes: [], kubeProxy }, settings, 3).length;
+    expect([count(fresh, single), count(fresh, balanced), count(moved, balanced), count(moved, single)]).toEqual([0, 1, 0, 1]);
+  });
+});

@@ -1,0 +1,128 @@
+import { phase } from "../../components/bootstrap";
+import { nextMove, refuseUnreachableGoal } from "../../model/membership";
+import { controlMembers, nodeToInit, refuseForeignMembers, stoppedMembers } from "../../model/membership-hosts";
+import { ciliumInstall } from "../../model/membership-network";
+import { BLANK, topologyWith, viewOf, type Scene } from "../support/cluster-view";
+
+const SMALL = ["cp1", "node1", "node2"];
+const HA = ["cp1", "cp2", "cp3"];
+const UNBOUND = { fingerprint: undefined };
+const move = (scene: Scene) => nextMove(viewOf(scene));
+
+describe("creating a cluster", () => {
+  test("starts on the same node whatever the order of the file, or on the one that was cut short", () => {
+    expect(nodeToInit(viewOf({ running: [], wanted: ["cp3", "cp1", "cp2"] }))).toBe("cp1");
+    const nodes = { cp2: { unfinished: "init", control: true } };
+    expect(nodeToInit(viewOf({ running: [], wanted: HA, nodes }))).toBe("cp2");
+  });
+
+  test.each<[string, Scene]>([
+    ["the record has a fingerprint", { running: [], wanted: SMALL, record: { fingerprint: "lost" } }],
+    ["the stack is adopted", { running: [], wanted: SMALL, record: { adopted: true } }],
+    ["an init ended just before a kill", { running: ["cp2"], wanted: HA, record: UNBOUND }],
+    ["only a worker holds a cluster", { running: SMALL, record: UNBOUND, nodes: { cp1: BLANK } }],
+  ])("never happens when %s", (_, scene) => expect(nodeToInit(viewOf(scene))).toBeUndefined());
+
+  test("waits for every control node", () => {
+    expect(() => nodeToInit(viewOf({ running: [], wanted: HA, nodes: { cp3: null } }))).toThrow(/cp3 does not answer/);
+  });
+
+  test("needs a kubeadm that reads our configuration", () => {
+    const file = { kubernetes: { version: "1.30.3" } };
+    expect(() => nodeToInit(viewOf({ running: [], wanted: SMALL, file }))).toThrow(/1\.31 or later/);
+  });
+
+  test.each<[RegExp, Scene]>([
+    [/node1: in a cluster that is not/, { running: SMALL, nodes: { node1: { authority: "another" } } }],
+    [/cp1: in a cluster that is not/, { running: ["cp1"], record: UNBOUND, nodes: { cp1: { origin: "" } } }],
+    [/cp1 holds a control plane's data/, { running: ["cp1"], nodes: { cp1: { member: false } } }],
+  ])("refuses a stranger: %s", (message, scene) => expect(() => refuseForeignMembers(viewOf(scene))).toThrow(message));
+});
+
+describe("the next move", () => {
+  const newer = { kubernetes: { version: "1.34.9" } };
+  const done = { kubeletVersion: "1.34.9" };
+  const promoted = [{ name: "cp1", roles: ["control"] }, { name: "cp2", roles: ["control"] }, { name: "node1", roles: ["control"] }];
+
+  test.each<[string, Scene, object | undefined]>([
+    ["a sound cluster", { running: SMALL }, undefined],
+    ["a reordered file", { running: HA, wanted: ["cp3", "cp1", "cp2"] }, undefined],
+    ["new workers", { running: ["cp1"], wanted: SMALL }, { kind: "join-workers", nodes: ["node1", "node2"] }],
+    ["a worker while cp1 is dead", { running: HA, wanted: [...HA, "node1"], nodes: { cp1: null } }, { kind: "join-workers" }],
+    ["one control node to three", { running: ["cp1", "node1"], wanted: [...HA, "node1"] }, { kind: "configure", nodes: ["cp1", "node1"] }],
+    ["a recreated machine", { running: HA, nodes: { cp2: BLANK } }, { kind: "forget-stale", node: "cp2" }],
+    ["a forgotten machine", { running: HA, nodes: { cp2: BLANK }, live: { cp2: null } }, { kind: "join-control", node: "cp2" }],
+    ["a Node deleted by hand", { running: SMALL, live: { node2: null } }, { kind: "register", nodes: ["node2"] }],
+    ["a restart that is owed", { running: SMALL, nodes: { node1: { unapplied: true } } }, { kind: "configure", nodes: ["node1"] }],
+    ["no snapshot yet", { running: SMALL, nodes: { cp1: { snapshots: 0 } } }, { kind: "snapshots", nodes: ["cp1"] }],
+    ["a swapped worker", { running: ["cp1", "node1"], wanted: ["cp1", "node2"] }, { kind: "join-workers", nodes: ["node2"] }],
+    ["a dropped worker", { running: SMALL, wanted: ["cp1", "node1"] }, { kind: "leave", node: "node2", rejoin: false }],
+    ["three to one, with one dead", { running: HA, wanted: ["cp1"], nodes: { cp3: null } }, { kind: "leave", node: "cp3" }],
+    ["a demoted node", { running: SMALL, nodes: { node1: { control: true } } }, { kind: "leave", node: "node1", rejoin: true }],
+    ["a new role", { running: ["cp1", "cp2", "node1"], file: { nodes: promoted } }, { kind: "configure", nodes: ["cp1", "cp2"] }],
+    ["a drain that was cut short", { running: SMALL, live: { node1: { drained: true } } }, { kind: "uncordon", node: "node1" }],
+    ["a new version", { running: ["node1", "cp1"], file: newer }, { kind: "upgrade", node: "cp1", first: true }],
+    [
+      "an upgrade cut short",
+      { running: SMALL, file: newer, api: { version: "1.34.9" }, live: { cp1: done, node1: { drained: true } } },
+      { kind: "upgrade", node: "node1", first: false },
+    ],
+  ])("for %s", (_, scene, expected) => {
+    if (expected) expect(move(scene)).toMatchObject(expected);
+    else expect(move(scene)).toBeUndefined();
+  });
+
+  test("mends the routes of only the node that lost them", () => {
+    expect(move({ running: ["cp1", "node1"], nodes: { node1: { routes: {} } } })).toEqual({
+      kind: "bridge",
+      tables: { node1: "10.244.1.0/24 192.0.2.1\n10.244.11.0/24 local\n" },
+    });
+  });
+
+  test("installs Cilium until its stamp is on the cluster, always with its own pool", () => {
+    const scene = { running: SMALL, file: { network: { cni: "cilium" } } };
+    const { stamp, valuesText } = ciliumInstall(viewOf(scene));
+    expect(valuesText).toMatch(/clusterPoolIPv4PodCIDRList:\s+- 10\.244\.0\.0\/16/);
+    expect(move({ ...scene, api: { ciliumStamp: "" } })).toMatchObject({ kind: "cilium" });
+    expect(move({ ...scene, api: { ciliumStamp: stamp } })).toBeUndefined();
+  });
+
+  test("starts no upgrade while a node is silent", () => {
+    expect(() => move({ running: SMALL, file: newer, nodes: { node2: null } })).toThrow(/node2 does not answer/);
+  });
+
+  test("leaves an adopted cluster's members and network alone, and still joins a newcomer", () => {
+    const theirs = { origin: "", apiAddress: "", routes: {}, snapshots: 0, running: [] };
+    const scene = {
+      running: ["cp1", "node1"],
+      file: newer,
+      record: { adopted: true },
+      nodes: { cp1: theirs, node1: theirs },
+      api: { tweaks: [{ resource: "node", name: "cp1", patch: {} }] },
+    };
+    expect(move(scene)).toBeUndefined();
+    expect(stoppedMembers(viewOf(scene))).toEqual([]);
+    expect(move({ ...scene, wanted: SMALL })).toEqual({ kind: "join-workers", nodes: ["node2"] });
+  });
+});
+
+test("a stopped kubelet is started, and a dead first node is not acted through", () => {
+  const view = viewOf({ running: HA, nodes: { cp1: null, cp3: { running: ["containerd", "keepalived"] } } });
+  expect(stoppedMembers(view)).toEqual([{ node: "cp3", services: ["kubelet"] }]);
+  expect(controlMembers(view)).toEqual(["cp2", "cp3"]);
+});
+
+test.each<[RegExp, Scene]>([
+  [/network.pod_cidr can't change/, { running: SMALL, file: { network: { pod_cidr: "10.200.0.0/16" } } }],
+  [/network.cni can't change/, { running: SMALL, file: { network: { cni: "cilium" } } }],
+  [/keeps none of the cluster's control nodes \(cp1\)/, { running: ["cp1"], wanted: ["cp2"] }],
+  [/node1 has another role/, { running: SMALL, record: { adopted: true }, nodes: { node1: { control: true } } }],
+])("an edit that can't be carried out is refused: %s", (message, scene) => {
+  expect(() => refuseUnreachableGoal(viewOf(scene))).toThrow(message);
+});
+
+test("the phase's plan ignores the order of the nodes, and follows the version", () => {
+  const plan = phase.plan(topologyWith(SMALL));
+  expect(phase.plan(topologyWith(SMALL.toReversed()))).toEqual(plan);
+  expect(phase.plan(topologyWith(SMALL, { kubernetes: { version: "1.34.9" } }))).not.toEqual(plan);
+});
