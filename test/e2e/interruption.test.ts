@@ -1,0 +1,106 @@
+// `up` is killed at seeded points of a one-node mount. FAULT_POINTS says how many, FAULT_SEED which.
+import fc from "fast-check";
+import fs from "node:fs";
+import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { engineLocks } from "../../adapters/engine/locks";
+import { readIfPresent } from "../../adapters/files";
+import { benchOf, tracesOnHost, type Bench } from "../support/mounted";
+import { createProject, exits, succeeds, type Project } from "../support/project";
+import { topologyText } from "../support/topology";
+
+jest.setTimeout(900_000);
+
+type Victim = "everything" | "the engine" | "nestor" | "Ctrl-C";
+type Point = [moment: string, victim: Victim, log: string, sign: string];
+
+const POINTS: Point[] = [
+  ["the network is being made", "everything", "machines", "do prepare-machines"],
+  ["the machine is starting", "everything", "machines", "starting solo"],
+  ["the hosts are being claimed", "the engine", "bootstrap", "checking the hosts"],
+  ["the runtime is being set up", "nestor", "bootstrap", "TASK [runtime"],
+  ["kubeadm init runs", "everything", "bootstrap", "TASK [member"],
+  ["init has just ended", "Ctrl-C", "bootstrap", "TASK [etcd_snapshots"],
+  ["the pod network is being set up", "the engine", "bootstrap", "routing the pod network"],
+  ["the cluster's gate waits", "everything", "bootstrap", "do await-gate"],
+  ["images are being loaded", "Ctrl-C", "storage-simple", "do load-images"],
+  ["objects are being created", "everything", "engine", "started: create clusterrole"],
+];
+
+const seed = Number(process.env.FAULT_SEED ?? 7);
+const count = Number(process.env.FAULT_POINTS ?? 3);
+const [chosen = []] = fc.sample(fc.subarray(POINTS, { minLength: count, maxLength: count }), { seed, numRuns: 1 });
+const delays = fc.sample(fc.noBias(fc.nat(300)), { seed, numRuns: count });
+
+let project: Project;
+let bench: Bench;
+
+beforeAll(() => {
+  const nodes = [{ name: "solo", roles: ["control", "worker"] }];
+  const solo = topologyText({ machines: { driver: "sandbox" }, disposable: true, nodes, layers: ["storage-simple"] });
+  project = createProject({ topologies: { solo } });
+  bench = benchOf(project, "solo");
+});
+
+afterAll(async () => {
+  await bench.tearDown();
+  project.remove();
+});
+
+async function startAndAwait(log: string, sign: string) {
+  const logs = path.join(project.stack("solo").folder, "logs");
+  fs.rmSync(logs, { recursive: true, force: true });
+  const up = project.nestor(["up", "-s", "solo", "--yes"], { detached: true });
+  while (!readIfPresent(path.join(logs, `${log}.log`))?.includes(sign)) {
+    if (up.exitCode !== null) throw new Error(`up ended before "${sign}":\n${(await up).all}`);
+    await sleep(20);
+  }
+  return { up };
+}
+
+test.each(chosen.map((point, index) => [...point, delays[index]!] as const))(
+  "stopped while %s (%s), the next up converges",
+  async (_moment, victim, log, sign, delay) => {
+    await succeeds(bench.nestor("destroy", "--yes"));
+    const { up } = await startAndAwait(log, sign);
+    await sleep(delay);
+    const engine = engineLocks(project.stack("solo"))[0]!.pid;
+    const target = { everything: -up.pid!, "the engine": engine, nestor: up.pid!, "Ctrl-C": -up.pid! }[victim];
+    process.kill(target, victim === "Ctrl-C" ? "SIGINT" : "SIGKILL");
+    expect((await up).exitCode).not.toBe(0);
+    // With nestor alone gone, the engine takes a moment to follow.
+    while ((await bench.nestor("stack", "unlock")).exitCode !== 0 && victim === "nestor") await sleep(200);
+
+    await succeeds(bench.nestor("up", "--yes"));
+    expect(await bench.readyNodes()).toEqual(["solo"]);
+    await succeeds(bench.nestor("preview", "--detailed-exitcode"));
+  },
+);
+
+test("a second run is refused and a live lock is never broken; a dead one is released", async () => {
+  await succeeds(bench.nestor("rollback", "storage-simple", "--yes"));
+  const { up } = await startAndAwait("engine", "started: create namespace");
+  const { pid } = engineLocks(project.stack("solo"))[0]!;
+  process.kill(pid, "SIGSTOP");
+  try {
+    for (const command of [
+      ["up", "--yes"],
+      ["destroy", "--yes"],
+      ["stack", "unlock"],
+    ]) {
+      expect((await exits(2, bench.nestor(...command))).stderr).toContain(`process ${pid}`);
+    }
+  } finally {
+    process.kill(-up.pid!, "SIGKILL");
+    await up;
+  }
+  expect((await succeeds(bench.nestor("rollback", "storage-simple", "--yes"))).stderr).toContain("Released the lock");
+  expect(await bench.kubectl("get", "namespaces,storageclasses", "-o", "name")).not.toContain("local-path");
+});
+
+test("destroy works when the machines are already gone", async () => {
+  const { id } = bench.record()!;
+  await bench.deleteMachine("solo");
+  await succeeds(bench.nestor("destroy", "--yes"));
+  expect(await tracesOnHost(id)).toEqual([]);
+});

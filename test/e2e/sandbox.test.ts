@@ -1,0 +1,132 @@
+// The life of the example sandbox, on real nodes: mount, use, roll back, damage, repair, destroy.
+import fs from "node:fs";
+import path from "node:path";
+import { parse } from "yaml";
+import { sequenceOf } from "../../model/sequence";
+import { benchOf, replayPlaybooks, tracesOnHost, type Bench } from "../support/mounted";
+import { DAMAGE, keepSpareNodeEmpty, repairsOf } from "../support/damage";
+import { pendingActions } from "../support/plans";
+import { createProject, exits, succeeds, type Project } from "../support/project";
+
+jest.setTimeout(900_000);
+
+const LAYERS = ["storage-simple", "metrics-server", "registry", "portal"];
+// What Kubernetes makes and renames by itself.
+const CHURN =
+  /^(event|lease|endpointslice|pod|nodemetrics|podmetrics|ipaddress|certificatesigningrequest|componentstatus)[./]/;
+
+let project: Project;
+let bench: Bench;
+
+async function clusterObjects() {
+  const kinds = (await bench.kubectl("api-resources", "--verbs=list", "-o", "name")).split("\n").join(",");
+  const names = (await bench.kubectl("get", kinds, "-A", "-o", "name")).split("\n");
+  return names.filter((name) => !CHURN.test(name) && !name.includes("bootstrap-token")).sort();
+}
+
+const operatorContexts = () => parse(fs.readFileSync(path.join(project.home, ".kube/config"), "utf8")).contexts;
+
+beforeAll(() => {
+  project = createProject();
+  bench = benchOf(project, "sandbox");
+});
+
+afterAll(async () => {
+  await bench.tearDown();
+  project.remove();
+});
+
+test("up mounts three Ready nodes, and a replay of each playbook changes nothing", async () => {
+  const replays = replayPlaybooks(project);
+  const { stdout, stderr } = await succeeds(bench.nestor("up", "--yes"));
+  const recaps = replays();
+  for (const phase of ["machines", "bootstrap", ...LAYERS])
+    expect(stderr).toMatch(new RegExp(`^${phase}: done in`, "m"));
+  expect(stdout).toMatch(/^Portal: http:\/\/[\d.]+:3\d{4}/m);
+  expect(await bench.readyNodes()).toEqual(["cp1", "node1", "node2"]);
+  expect(await bench.kubectl("top", "nodes", "--no-headers")).toMatch(/^cp1 +\d+m/m);
+  expect(await bench.kubectl("get", "pvc", "-A", "--no-headers")).toContain("Bound");
+  expect(operatorContexts()).toEqual([{ name: "sandbox", context: { cluster: "sandbox", user: "sandbox-admin" } }]);
+
+  const replayed = new Set(recaps.map((line) => line.split(".yaml")[0]));
+  expect([...replayed]).toEqual(expect.arrayContaining(["init", "prepare", "join", "network", "registry"]));
+  expect(recaps.filter((line) => !/changed=0 +unreachable=0 +failed=0/.test(line))).toEqual([]);
+});
+
+test("a pod writes to a claim and answers on a NodePort", async () => {
+  await succeeds(bench.nestor("test", "smoke", "--yes"));
+});
+
+test("secrets are encrypted in etcd, and the API and the nodes keep audit logs", async () => {
+  await bench.kubectl("create", "secret", "generic", "probe", "--from-literal=key=plain-to-see");
+  const tls = ["cacert=ca.crt", "cert=server.crt", "key=server.key"].map(
+    (flag) => `--${flag.replace("=", "=/etc/kubernetes/pki/etcd/")}`,
+  );
+  const stored = await bench.onNode("cp1", "etcdctl", ...tls, "get", "/registry/secrets/default/probe");
+  expect(stored).toContain("k8s:enc:secretbox:v1:key1");
+  expect(stored).not.toContain("plain-to-see");
+  expect(await bench.onNode("cp1", "grep", "-c", '"name":"probe"', "/var/log/kubernetes/audit/audit.log")).not.toBe(
+    "0",
+  );
+  expect(await bench.onNode("node1", "cat", "/var/log/cluster-bootstrap.log")).toContain("join.yaml");
+});
+
+test("discover gives a file with the same sequence", async () => {
+  await succeeds(bench.nestor("discover", "-o", "found.yaml"));
+  const { stdout } = await succeeds(project.nestor(["stack", "validate", "-f", "found.yaml", "--json"]));
+  expect(JSON.parse(stdout).sequence).toEqual(sequenceOf(project.stack("sandbox").topology));
+});
+
+test("rollbacks leave the objects that were there before the mount, a planted finalizer notwithstanding", async () => {
+  const finalizer = '{"metadata":{"finalizers":["example.com/stuck"]}}';
+  await bench.kubectl("patch", "service", "registry", "-n", "registry", "-p", finalizer);
+  expect((await exits(2, bench.nestor("rollback", "storage-simple", "--yes"))).stderr).toContain("needed by registry");
+  await succeeds(bench.nestor("rollback", "storage-simple", "--cascade", "--yes"));
+  for (const phase of ["metrics-server", "portal"]) await succeeds(bench.nestor("rollback", phase, "--yes"));
+  const before = await clusterObjects();
+  expect(before.filter((name) => /local-path|metrics|registry|portal|^persistentvolume/.test(name))).toEqual([]);
+  for (const node of ["cp1", "node1", "node2"]) {
+    expect(
+      await bench.onNode(node, "sh", "-c", "ls -A /opt/local-path-provisioner; grep registry /etc/hosts; true"),
+    ).toBe("");
+  }
+
+  await keepSpareNodeEmpty(bench);
+  await succeeds(bench.nestor("test", "roundtrip", "metrics-server", "--yes"));
+  expect(await clusterObjects()).toContain("deployment.apps/metrics-server");
+  await succeeds(bench.nestor("rollback", "metrics-server", "--yes"));
+  expect(await clusterObjects()).toEqual(before);
+  await succeeds(bench.nestor("up", "--yes"));
+});
+
+// Each preview also shows that the repair before it left nothing pending.
+test.each(DAMAGE)("%s: preview names %j alone, and up repairs it", async (_what, phases, inflict) => {
+  await inflict(bench);
+  expect(await pendingActions(project, "sandbox")).toEqual(repairsOf(phases));
+  await succeeds(bench.nestor("up", "--yes"));
+});
+
+test("then nothing is pending", async () => {
+  await succeeds(bench.nestor("preview", "--detailed-exitcode"));
+});
+
+test("with the cluster stopped, read-only commands say so and report nothing as ok", async () => {
+  for (const node of ["cp1", "node1", "node2"]) await bench.stopMachine(node);
+  expect(Object.keys(await pendingActions(project, "sandbox"))).toEqual(sequenceOf(project.stack("sandbox").topology));
+  const { checks } = JSON.parse((await bench.nestor("audit", "state", "--json")).stdout);
+  expect(checks.length).toBeGreaterThan(0);
+  expect(checks.filter(({ status }: { status: string }) => status === "ok")).toEqual([]);
+  for (const command of ["access", "discover"])
+    expect((await exits(1, bench.nestor(command))).stderr).toMatch(/not answer/);
+});
+
+test("destroy leaves no process, mount, namespace, route or context", async () => {
+  await succeeds(bench.nestor("next", "--yes"));
+  const { id } = bench.record()!;
+  expect(await tracesOnHost(id)).not.toEqual([]);
+  await succeeds(bench.nestor("destroy", "--yes"));
+  expect(await tracesOnHost(id)).toEqual([]);
+  expect(operatorContexts()).toEqual([]);
+  expect(Object.values(await pendingActions(project, "sandbox"))).toEqual(Array(6).fill("mount"));
+  await succeeds(bench.nestor("destroy", "--yes"));
+});
