@@ -17,3 +17,5 @@ nodes:
 layers:
   - storage-simple
   - metrics-server
+  - registry
+  - portal

@@ -48,6 +48,8 @@ describe.each(INSTALL_KINDS)("installed from %s", (kind) => {
       bootstrap: "mount",
       "storage-simple": "mount",
       "metrics-server": "mount",
+      registry: "mount",
+      portal: "mount",
     });
   });
 

@@ -1,3 +1,5 @@
+import { phaseOfUrn } from "../../model/engine-state";
+import { isChange, type EngineStep } from "../../model/plan";
 import { succeeds, type Project } from "./project";
 
 /** What `nestor preview` would do, by phase, leaving out those with nothing to do. */
@@ -6,6 +8,14 @@ export async function pendingActions(project: Project, stack: string, env: NodeJ
   const phases: { name: string; action: string }[] = JSON.parse(stdout).phases;
   return Object.fromEntries(phases.filter(({ action }) => action !== "none").map(({ name, action }) => [name, action]));
 }
+
+/** The changes that bare `pulumi preview` plans. */
+export async function bareChanges(project: Project, stack: string, ...flags: string[]) {
+  const { stdout } = await succeeds(project.pulumi(["preview", "--stack", stack, "--json", ...flags]));
+  return (JSON.parse(stdout).steps as EngineStep[]).filter(isChange);
+}
+
+export const phasesOf = (steps: EngineStep[]) => [...new Set(steps.flatMap(({ urn }) => phaseOfUrn(urn) ?? []))];
 
 export const targetsOf = (phase: string) => [
   ...["-t", `**::nestor:phase:${phase}::*`],
