@@ -40,6 +40,8 @@ export function createProject({
     PATH: `${path.join(root, ".tools/bin")}:${process.env.PATH}`,
     KUBECONFIG: undefined,
     SSH_AUTH_SOCK: undefined,
+    // Nothing is downloaded here, and reading them slows every start of Node.
+    NODE_EXTRA_CA_CERTS: undefined,
     NO_COLOR: "1",
     PULUMI_SKIP_UPDATE_CHECK: "true",
     PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true",
