@@ -86,5 +86,13 @@ function load(module, filename) {
 
 require.extensions[".ts"] = load;
 
+if (/@pulumi[/]pulumi[/]cmd[/]run([/]index\.js)?$/.test(process.argv[1] ?? "")) {
+  try {
+    require("./sdk-startup.cjs")(require.resolve(process.argv[1]));
+  } catch {
+    // An SDK that is laid out otherwise only starts more slowly.
+  }
+}
+
 // The same compiler, as a jest transformer.
 module.exports = { process: (source, filename) => ({ code: compile(source, filename, "inline") }) };
