@@ -47,7 +47,8 @@ function draw(slot: Slot, depth: number): string[] {
   const bend = (start + x) / 2;
   const end = slot.isGap ? `h${BOX.width}` : "m-5 -3l5 3l-5 3";
   const edges = slot.from.map(
-    (from) => `<path d="M${start} ${middleOf(from)}C${bend} ${middleOf(from)} ${bend - 6} ${y} ${x - 6} ${y}h6${end}"/>`,
+    (from) =>
+      `<path d="M${start} ${middleOf(from)}C${bend} ${middleOf(from)} ${bend - 6} ${y} ${x - 6} ${y}h6${end}"/>`,
   );
   if (slot.isGap) return edges;
   const box = `<rect x="${x}" y="${y - BOX.height / 2}" width="${BOX.width}" height="${BOX.height}" rx="6"/>`;

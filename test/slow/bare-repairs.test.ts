@@ -24,11 +24,14 @@ afterAll(async () => {
 });
 
 // Each preview also shows that the repair before it left nothing pending.
-test.each(DAMAGE)("%s: preview --refresh names %j alone, and up --refresh repairs it", async (_what, phases, inflict) => {
-  await inflict(bench);
-  expect(await damagedPhases()).toEqual(phases.toSorted());
-  await succeeds(bench.pulumi("up", "--refresh", ...UNASKED));
-});
+test.each(DAMAGE)(
+  "%s: preview --refresh names %j alone, and up --refresh repairs it",
+  async (_what, phases, inflict) => {
+    await inflict(bench);
+    expect(await damagedPhases()).toEqual(phases.toSorted());
+    await succeeds(bench.pulumi("up", "--refresh", ...UNASKED));
+  },
+);
 
 test("then nothing is pending", async () => {
   expect(await damagedPhases()).toEqual([]);

@@ -20,7 +20,13 @@ export function brickProject() {
 
 export async function eventually(check: () => Promise<void>) {
   for (const deadline = Date.now() + 2 * MINUTES; Date.now() < deadline; await pause(250)) {
-    if (await check().then(() => true, () => false)) return;
+    if (
+      await check().then(
+        () => true,
+        () => false,
+      )
+    )
+      return;
   }
   await check();
 }
