@@ -47,6 +47,9 @@ export interface Workload extends Named {
 
 const START_SECONDS = 600;
 
+/** The defaults, spelt out: left to the API server they would stay, and make a later switch to Recreate invalid. */
+const ROLLING_UPDATE = { type: "RollingUpdate", rollingUpdate: { maxSurge: "25%", maxUnavailable: "25%" } };
+
 export const LOCKED_DOWN = {
   allowPrivilegeEscalation: false,
   readOnlyRootFilesystem: true,
@@ -139,7 +142,7 @@ export function deploymentOf(workload: Workload): KubeObject {
     {
       spec: {
         replicas,
-        strategy: { type: exclusive ? "Recreate" : "RollingUpdate" },
+        strategy: exclusive ? { type: "Recreate" } : ROLLING_UPDATE,
         selector: { matchLabels: { app: name } },
         template: {
           metadata: {
