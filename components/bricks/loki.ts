@@ -31,6 +31,8 @@ function lokiValues(topology: Topology, secret: string): SourceUse["values"] {
       limits_config: { retention_period: retentionOf(topology).loki },
       compactor: { retention_enabled: true, delete_request_store: "s3" },
     },
+    // Its rules sidecar could otherwise read every Secret of the cluster.
+    rbac: { namespaced: true },
     singleBinary: {
       replicas: 1,
       extraArgs: ["-config.expand-env=true"],

@@ -7,7 +7,7 @@ import type { Topology } from "../../model/topology/types";
 import { exposureOf } from "./exposure";
 import { LOKI_URL, MONITORING_NAMESPACE as namespace } from "./loki";
 import { SMTP_HOST } from "./mailpit";
-import { secretOf } from "./manifests";
+import { manifest, secretOf } from "./manifests";
 import type { Brick } from "./merge";
 import {
   awaitAdmission,
@@ -26,6 +26,13 @@ const API = "monitoring.coreos.com/v1";
 const RULE = "PrometheusRule";
 const grafana = { namespace, name: `${RELEASE}-grafana` };
 const operator = rolledOut({ namespace, name: `${RELEASE}-operator` });
+
+/** The chart's own role would let Grafana read every Secret of the cluster. */
+const dashboardReader = manifest(
+  "ClusterRole",
+  { name: `${grafana.name}-dashboards` },
+  { rules: [{ apiGroups: [""], resources: ["configmaps"], verbs: ["get", "list", "watch"] }] },
+);
 
 function storage(topology: Topology, size: string): object {
   const spec = { storageClassName: storageClassOf(topology), accessModes: ["ReadWriteOnce"] };
@@ -76,6 +83,7 @@ function valuesOf(topology: Topology): SourceUse["values"] {
       deploymentStrategy: { type: "Recreate" },
       // fsGroup does its work, and it fails on every restart once Grafana has made its private folders.
       initChownData: { enabled: false },
+      rbac: { useExistingClusterRole: dashboardReader.metadata.name },
       sidecar: { dashboards: { resource: "configmap" }, datasources: { resource: "configmap" } },
       additionalDataSources: [{ name: "Loki", uid: "loki", type: "loki", access: "proxy", url: LOKI_URL }],
     },
@@ -114,7 +122,7 @@ export function prometheusStack(topology: Topology): Brick {
       labelled: [...CLUSTER_RBAC, ...WEBHOOKS, ...labelledIn("kube-system", "service")],
     },
     steps: [
-      { kind: "objects", objects: [admin, ...ui.objects] },
+      { kind: "objects", objects: [admin, dashboardReader, ...ui.objects] },
       { ...chart, adjust: without(RULE) },
       waitFor("prometheus-operator", [operator]),
       awaitAdmission("prometheus-admits", trialRule),
@@ -125,6 +133,7 @@ export function prometheusStack(topology: Topology): Brick {
         operator,
         rolledOut(grafana),
         rolledOut({ namespace, name: `${RELEASE}-kube-state-metrics` }),
+        rolledOut({ namespace, name: `${RELEASE}-prometheus-node-exporter` }, "daemonset.apps"),
         ...["prometheus", "alertmanager"].map((kind) =>
           rolledOut({ namespace, name: `${kind}-${RELEASE}-${kind}` }, "statefulset.apps"),
         ),
