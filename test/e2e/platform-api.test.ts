@@ -2,6 +2,6 @@ import { hasSharedCrds } from "../support/api-server";
 import { platformSuite } from "../support/platform-suite";
 import { writeStandInSources } from "../support/stand-in-sources";
 
-(hasSharedCrds ? describe : describe.skip).each(["ceph", "local-path"] as const)("the platform on %s", (backend) => {
-  platformSuite({ backend, fill: writeStandInSources });
+(hasSharedCrds ? describe : describe.skip)("the platform on local-path", () => {
+  platformSuite({ backend: "local-path", fill: writeStandInSources });
 });

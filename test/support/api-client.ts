@@ -18,8 +18,13 @@ export class ApiClient {
     this.ca = Buffer.from(clusters[0].cluster["certificate-authority-data"], "base64");
   }
 
-  async call(method: string, path: string, body?: object): Promise<{ code: number; body: any }> {
-    const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
+  async call(
+    method: string,
+    path: string,
+    body?: object,
+    patch = "merge-patch+json",
+  ): Promise<{ code: number; body: any }> {
+    const type = `application/${method === "PATCH" ? patch : "json"}`;
     const headers = { authorization: `Bearer ${this.token}`, "content-type": type };
     const request = https.request(this.url + path, { method, headers, agent: this.agent, ca: this.ca });
     const [response] = await once(request.end(body && JSON.stringify(body)), "response");
@@ -35,6 +40,15 @@ export class ApiClient {
 
   create(object: any, query = "") {
     return this.call("POST", pathOf({ ...object, metadata: { namespace: object.metadata.namespace } }) + query, object);
+  }
+
+  /** A server-side apply in a dry run, in the name of whoever applied the object before. */
+  async tryStrictly(object: any) {
+    const { body } = await this.call("GET", pathOf(object));
+    const manager =
+      body.metadata?.managedFields?.find(({ operation }: any) => operation === "Apply")?.manager ?? "test";
+    const query = `?dryRun=All&force=true&fieldValidation=Strict&fieldManager=${manager}`;
+    return this.call("PATCH", pathOf(object) + query, object, "apply-patch+yaml");
   }
 
   close() {

@@ -20,7 +20,13 @@ const condition = (type: string, well: boolean) => ({
 
 const rollout: Status = (well, { metadata, spec: { replicas = 1 } }) => {
   const ready = well ? replicas : 0;
-  return { observedGeneration: metadata.generation, replicas, updatedReplicas: replicas, readyReplicas: ready, availableReplicas: ready };
+  return {
+    observedGeneration: metadata.generation,
+    replicas,
+    updatedReplicas: replicas,
+    readyReplicas: ready,
+    availableReplicas: ready,
+  };
 };
 
 const daemons: Status = (well, { metadata }) => ({
@@ -37,11 +43,22 @@ const STATUSES: [apiVersion: string, kind: string, status?: Status][] = [
   ["apps/v1", "StatefulSet", rollout],
   ["apps/v1", "DaemonSet", daemons],
   [CEPH, "CephCluster", (well) => ({ phase: "Ready", ceph: { health: well ? "HEALTH_OK" : "HEALTH_ERR" } })],
-  ...["CephBlockPool", "CephFilesystem", "CephObjectStore"].map((kind): [string, string, Status] => [CEPH, kind, cephPhase]),
+  ...["CephBlockPool", "CephFilesystem", "CephObjectStore"].map((kind): [string, string, Status] => [
+    CEPH,
+    kind,
+    cephPhase,
+  ]),
   ["objectbucket.io/v1alpha1", "ObjectBucketClaim", (well) => ({ phase: well ? "Bound" : "Pending" })],
   ["cert-manager.io/v1", "Certificate", (well) => condition("Ready", well)],
   ["cert-manager.io/v1", "ClusterIssuer", (well) => condition("Ready", well)],
-  [CNPG, "Cluster", (well) => ({ phase: well ? "Cluster in healthy state" : "Failing over", ...condition("ContinuousArchiving", well) })],
+  [
+    CNPG,
+    "Cluster",
+    (well) => ({
+      phase: well ? "Cluster in healthy state" : "Failing over",
+      ...condition("ContinuousArchiving", well),
+    }),
+  ],
   [CNPG, "Database", (well) => ({ applied: well })],
   ["monitoring.coreos.com/v1", "Prometheus"],
   ["monitoring.coreos.com/v1", "Alertmanager"],
@@ -95,7 +112,10 @@ export class Controllers {
   /** Keeps everything healthy until `work` has ended. */
   async during<T>(work: Promise<T>): Promise<T> {
     let isOver = false;
-    const over = work.then(() => (isOver = true), () => (isOver = true));
+    const over = work.then(
+      () => (isOver = true),
+      () => (isOver = true),
+    );
     while (!isOver) await this.reconcile().then(() => Promise.race([over, sleep(500)]));
     return work;
   }

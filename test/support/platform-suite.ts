@@ -1,17 +1,24 @@
 // The API level of proof: the real engine mounts the platform on a real API server, whose statuses the test writes.
 import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { parseAllDocuments } from "yaml";
 import { judge } from "../../adapters/checks";
+import type { Stack } from "../../adapters/stack";
+import type { RunnerTask } from "../../cli/runner/task";
+import { task as proveEgress } from "../../cli/runner/tasks/prove-egress";
+import { task as proveLineage } from "../../cli/runner/tasks/prove-lineage";
 import { builtPhase } from "../../components/catalogue";
+import { buildJob } from "../../model/image-build-job";
 import { ownObjects } from "../../model/plan-contents";
 import { podTemplateOf } from "../../model/source-check/world";
-import type { Backend } from "../../model/topology/types";
+import type { Backend, Topology } from "../../model/topology/types";
 import { pathOf } from "./api-client";
 import { API_PHASES } from "./api-phases";
 import { startApiServer, type ApiServer } from "./api-server";
 import { emptySourceCache } from "./charts";
 import { Controllers } from "./controllers";
 import { createProject, succeeds, type Project } from "./project";
+import { takeSnapshots } from "./snapshot-job";
 import { topologyText } from "./topology";
 
 const STACK = "api";
@@ -30,7 +37,13 @@ function projectOn(backend: Backend): Project {
     roles: [index ? "worker" : "control"],
     ...(backend === "ceph" && { disks: ["vdb", "vdc", { name: "vdd", role: "metadata" }] }),
   }));
-  const file = { disposable: true, nodes, storage: { backend }, persistence: { mode: "bounded" }, layers: API_PHASES[backend] };
+  const file = {
+    disposable: true,
+    nodes,
+    storage: { backend },
+    persistence: { mode: "bounded" },
+    layers: API_PHASES[backend],
+  };
   const project = createProject({
     topologies: { [STACK]: topologyText(file) },
     index: `import { mountStack } from "./components/base/mount";
@@ -53,23 +66,43 @@ export function platformSuite({ backend, fill }: SuiteOptions) {
   const pulumi = (...args: string[]) => succeeds(project.pulumi([...args, "-s", STACK], { env }));
   const planOf = (name: string) => builtPhase(name)!.plan(project.stack(STACK).topology);
   const gateChecks = () => phases.flatMap((name) => planOf(name).gate.checks);
+  const inputsOf = (run: string): any[] =>
+    phases
+      .flatMap((name) => planOf(name).steps)
+      .flatMap((step) => (step.kind === "tasks" ? step.tasks : []))
+      .flatMap((task) => (task.run === run ? [task.input] : []));
   const secret = async (namespace: string, name: string, key: string) =>
     atob((await server.kubectl.get<any>({ resource: "secret", namespace, name })).data[key]);
 
+  function boundStack(): Stack {
+    const stack = project.stack(STACK);
+    return { ...stack, topology: { ...stack.topology, driver: "existing" } };
+  }
+
+  /** What is created later, by a build or by Argo CD. */
+  function laterObjects(): any[] {
+    const builds = inputsOf("build-images").flatMap((order) =>
+      order.builds.flatMap((build: any) => buildJob(order, build, "arm64")),
+    );
+    const toy = Object.values<string>(inputsOf("seed-repository")[0].files).flatMap((text) => parseAllDocuments(text));
+    return [...builds, ...toy.map((document) => document.toJS())];
+  }
+
   /** The checks of every gate that do not have this status. */
   async function checksThatAreNot(wanted: string) {
-    const stack = project.stack(STACK);
     const verdicts = [];
     // One phase at a time, since a look has eight seconds.
     for (const name of phases) {
-      verdicts.push(...(await judge({ ...stack, topology: { ...stack.topology, driver: "existing" } }, planOf(name).gate.checks)));
+      verdicts.push(...(await judge(boundStack(), planOf(name).gate.checks)));
     }
     return verdicts.filter(({ status }) => status !== wanted);
   }
 
   async function actions() {
     const { stdout } = await succeeds(project.nestor(["preview", "-s", STACK, "--json"], { env }));
-    return JSON.parse(stdout).phases.flatMap(({ name, action }: any) => (action === "none" ? [] : `${action} ${name}`)).sort();
+    return JSON.parse(stdout)
+      .phases.flatMap(({ name, action }: any) => (action === "none" ? [] : `${action} ${name}`))
+      .sort();
   }
 
   async function everything() {
@@ -96,53 +129,85 @@ export function platformSuite({ backend, fill }: SuiteOptions) {
     fs.rmSync(env.XDG_CACHE_HOME, { recursive: true, force: true });
   });
 
-  test("before the mount, every check of every gate fails", async () => {
-    expect(await checksThatAreNot("fail")).toEqual([]);
-    before = await everything();
-  }, 3 * MINUTES);
+  test(
+    "before the mount, every check of every gate fails",
+    async () => {
+      expect(await checksThatAreNot("fail")).toEqual([]);
+      before = await everything();
+    },
+    3 * MINUTES,
+  );
 
-  test("phases with no edge mount at the same time, the others wait, and then all are sealed", async () => {
-    const up = pulumi("up", "--yes", "--skip-preview");
-    let isOver = false;
-    up.catch(() => undefined).finally(() => (isOver = true));
-    // No status is written yet, so none of these can end before the others have begun.
-    const together = ["cert-manager", "dashboard", backend === "ceph" ? "ceph" : "buildkit"].sort();
-    let begun: string[] = [];
-    while (!isOver && !together.every((name) => begun.includes(name))) {
-      await sleep(500);
-      const deployments = await controllers.api.list("apps/v1", "Deployment");
-      begun = [...new Set(deployments.map(({ metadata }) => metadata.labels["nestor/phase"]))].sort();
-    }
-    await controllers.during(up);
-    expect(begun).toEqual(together);
-    expect(await checksThatAreNot("ok")).toEqual([]);
-    expect([...controllers.probes.runs.values()]).toEqual(["COMPLETED"]);
-    expect(project.read(`.nestor/stacks/${STACK}/logs/dataops.log`)).toContain("open with its policy and shut without");
-  }, 20 * MINUTES);
+  test(
+    "phases with no edge mount at the same time, the others wait, and then all are sealed",
+    async () => {
+      const up = pulumi("up", "--yes", "--skip-preview");
+      let isOver = false;
+      up.catch(() => undefined).finally(() => (isOver = true));
+      // No status is written yet, so none of these can end before the others have begun.
+      const together = ["cert-manager", "dashboard", backend === "ceph" ? "ceph" : "buildkit"].sort();
+      let begun: string[] = [];
+      while (!isOver && !together.every((name) => begun.includes(name))) {
+        await sleep(500);
+        const deployments = await controllers.api.list("apps/v1", "Deployment");
+        begun = [...new Set(deployments.map(({ metadata }) => metadata.labels["nestor/phase"]))].sort();
+      }
+      await controllers.during(up);
+      expect(begun).toEqual(together);
+      expect(await checksThatAreNot("ok")).toEqual([]);
+      expect([...controllers.probes.runs.values()]).toEqual(["COMPLETED"]);
+      expect(project.read(`.nestor/stacks/${STACK}/logs/dataops.log`)).toContain(
+        "open with its policy and shut without",
+      );
+    },
+    20 * MINUTES,
+  );
 
-  test("our objects pass strict validation, as a bench and as prod", async () => {
-    const { topology } = project.stack(STACK);
-    const variants = [topology, { ...topology, kind: "prod", exposition: "hostport", persistence: "ephemeral" } as const];
-    const strictly = ["apply", "--server-side", "--force-conflicts", "--validate=strict", "--dry-run=server", "-o", "name", "-f", "-"];
-    for (const variant of variants) {
-      // A class's reclaim policy can't change in place.
-      const items = phases
-        .flatMap((name) => ownObjects(builtPhase(name)!.plan(variant)))
-        .filter(({ kind }) => variant === topology || kind !== "StorageClass");
-      const accepted = await server.kubectl.run(strictly, { input: JSON.stringify({ apiVersion: "v1", kind: "List", items }) });
-      expect(accepted.split("\n")).toHaveLength(items.length);
-    }
-  }, 3 * MINUTES);
+  test(
+    "our objects pass strict validation, and so would a change to prod with host ports",
+    async () => {
+      const { topology } = project.stack(STACK);
+      const objectsOf = (variant: Topology) => phases.flatMap((name) => ownObjects(builtPhase(name)!.plan(variant)));
+      const changed = objectsOf({ ...topology, kind: "prod", exposition: "hostport", persistence: "ephemeral" });
+      // A class's reclaim policy can't change in place: the engine replaces the class.
+      const objects = [
+        ...objectsOf(topology),
+        ...laterObjects(),
+        ...changed.filter(({ kind }) => kind !== "StorageClass"),
+      ];
+      const refusals = [];
+      for (const object of objects) {
+        const { code, body } = await controllers.api.tryStrictly(object);
+        if (code > 201) refusals.push(body.message ?? body);
+      }
+      expect(objects.length).toBeGreaterThan(200);
+      expect(refusals).toEqual([]);
+    },
+    3 * MINUTES,
+  );
 
   test("Pod Security admits the pods of every workload", async () => {
-    const kinds = [["apps/v1", "Deployment"], ["apps/v1", "DaemonSet"], ["apps/v1", "StatefulSet"], ["batch/v1", "CronJob"]];
+    const kinds = [
+      ["apps/v1", "Deployment"],
+      ["apps/v1", "DaemonSet"],
+      ["apps/v1", "StatefulSet"],
+      ["batch/v1", "CronJob"],
+    ];
     const workloads = (await Promise.all(kinds.map(([version, kind]) => controllers.api.list(version!, kind!)))).flat();
     const refusals = [];
-    for (const workload of workloads) {
+    for (const workload of [...workloads, ...laterObjects().filter(podTemplateOf)]) {
       const { spec }: any = podTemplateOf(workload);
-      const claims = (workload.spec.volumeClaimTemplates ?? []).map(({ metadata }: any) => ({ name: metadata.name, emptyDir: {} }));
+      const claims = (workload.spec.volumeClaimTemplates ?? []).map(({ metadata }: any) => ({
+        name: metadata.name,
+        emptyDir: {},
+      }));
       const { name, namespace } = workload.metadata;
-      const pod = { apiVersion: "v1", kind: "Pod", metadata: { name, namespace }, spec: { ...spec, volumes: [...(spec.volumes ?? []), ...claims] } };
+      const pod = {
+        apiVersion: "v1",
+        kind: "Pod",
+        metadata: { name, namespace },
+        spec: { ...spec, volumes: [...(spec.volumes ?? []), ...claims] },
+      };
       const { code, body } = await controllers.api.create(pod, "?dryRun=All");
       if (code !== 201) refusals.push(body.message);
     }
@@ -163,34 +228,82 @@ export function platformSuite({ backend, fill }: SuiteOptions) {
     expect(Buffer.from(csrfKey, "base64")).toHaveLength(256);
 
     const [store] = await controllers.api.list("barmancloud.cnpg.io/v1", "ObjectStore");
-    const buckets = [store.spec.configuration.destinationPath, await secret("monitoring", "loki-s3-creds", "BUCKET_NAME")];
+    const buckets = [
+      store.spec.configuration.destinationPath,
+      await secret("monitoring", "loki-s3-creds", "BUCKET_NAME"),
+    ];
     expect(buckets).toEqual(
-      backend === "ceph" ? ["s3://cnpg-backups-generated/", "loki-buckets-generated"] : ["s3://cnpg-backups/", "loki-chunks"],
+      backend === "ceph"
+        ? ["s3://cnpg-backups-generated/", "loki-buckets-generated"]
+        : ["s3://cnpg-backups/", "loki-chunks"],
     );
     const state = project.read(`.nestor/state/.pulumi/stacks/nestor/${STACK}.json`);
     const hidden = [...passwords, "loki-buckets-hidden"].flatMap((text) => [text, btoa(text)]);
     expect(hidden.filter((text) => state.includes(text))).toEqual([]);
   });
 
-  test("a second run would change nothing", async () => {
-    expect(await actions()).toEqual([]);
-  }, 5 * MINUTES);
+  test(
+    "the proofs fail when Marquez loses the run, and when no policy is enforced",
+    async () => {
+      const attempt = (task: RunnerTask<any>, run: string) => {
+        const context = { stack: boundStack(), phase: "dataops", input: inputsOf(run)[0], log() {}, progress() {} };
+        return controllers.during(task(context));
+      };
+      Object.assign(controllers.probes, { marquezKeepsRuns: false, enforcesPolicies: false });
+      await expect(attempt(proveLineage, "prove-lineage")).rejects.toThrow(/Marquez does not show run .* 404/);
+      await expect(attempt(proveEgress, "prove-egress")).rejects.toThrow("network policies are not enforced");
+    },
+    2 * MINUTES,
+  );
 
-  test("on ill statuses every check of every gate fails, and every phase is to repair", async () => {
-    await controllers.reconcile(false);
-    // What has no status can only go missing.
-    for (const check of gateChecks()) {
-      const hasNoStatus = check.kind === "exists" || (check.kind === "field" && check.path[0] !== "status");
-      const gone = hasNoStatus && (await server.kubectl.get(check.object));
-      if (gone) await controllers.api.call("DELETE", pathOf(gone));
-      if (check.kind === "default-storage-class") await server.kubectl.run(["delete", "storageclass", check.name]);
-    }
-    expect(await checksThatAreNot("fail")).toEqual([]);
-    expect(await actions()).toEqual(phases.map((name) => `repair ${name}`).sort());
-  }, 5 * MINUTES);
+  if (backend === "ceph") {
+    test(
+      "the daily job, with its own rights, snapshots Ceph's bound claims and drops the oldest",
+      async () => {
+        const [older, newer] = [
+          await takeSnapshots(server, controllers.api),
+          await takeSnapshots(server, controllers.api),
+        ];
+        const last = await takeSnapshots(server, controllers.api);
+        expect([older, newer, last].map((snapshots) => snapshots.length)).toEqual([1, 2, 2]);
+        expect(last).not.toContain(older[0]);
+        expect(last.filter((name) => name.startsWith("on-ceph-"))).toEqual(last);
+      },
+      2 * MINUTES,
+    );
+  }
 
-  test("rolling every phase back leaves no trace", async () => {
-    await pulumi("destroy", "--yes", "--skip-preview");
-    expect(await everything()).toEqual(before);
-  }, 20 * MINUTES);
+  test(
+    "a second run would change nothing",
+    async () => {
+      expect(await actions()).toEqual([]);
+    },
+    5 * MINUTES,
+  );
+
+  test(
+    "on ill statuses every check of every gate fails, and every phase is to repair",
+    async () => {
+      await controllers.reconcile(false);
+      // What has no status can only go missing.
+      for (const check of gateChecks()) {
+        const hasNoStatus = check.kind === "exists" || (check.kind === "field" && check.path[0] !== "status");
+        const gone = hasNoStatus && (await server.kubectl.get(check.object));
+        if (gone) await controllers.api.call("DELETE", pathOf(gone));
+        if (check.kind === "default-storage-class") await server.kubectl.run(["delete", "storageclass", check.name]);
+      }
+      expect(await checksThatAreNot("fail")).toEqual([]);
+      expect(await actions()).toEqual(phases.map((name) => `repair ${name}`).sort());
+    },
+    5 * MINUTES,
+  );
+
+  test(
+    "rolling every phase back leaves no trace",
+    async () => {
+      await pulumi("destroy", "--yes", "--skip-preview");
+      expect(await everything()).toEqual(before);
+    },
+    20 * MINUTES,
+  );
 }

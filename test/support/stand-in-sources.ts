@@ -21,10 +21,10 @@ export function workload(name: string, kind = "Deployment", labels: Record<strin
 const deployments = (...names: string[]) => names.map((name) => workload(name));
 
 /** The shared bundles have no snapshot CRDs, so these two validate nothing. */
-export function snapshotCrds() {
+function snapshotCrds() {
   const group = "snapshot.storage.k8s.io";
   const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
-  const versions = [{ name: "v1", served: true, storage: true, schema }];
+  const versions = [{ name: "v1", served: true, storage: true, schema, subresources: { status: {} } }];
   return [
     ["VolumeSnapshot", "volumesnapshots", "Namespaced"],
     ["VolumeSnapshotClass", "volumesnapshotclasses", "Cluster"],
@@ -57,11 +57,13 @@ const CONTENTS: Record<string, () => object[]> = {
   [STACK]: () => [
     ...crds("prometheus-operator", "PrometheusRule", "ServiceMonitor"),
     ...deployments(`${STACK}-operator`, `${STACK}-grafana`, `${STACK}-kube-state-metrics`),
+    workload(`${STACK}-prometheus-node-exporter`, "DaemonSet"),
     ...["prometheus", "alertmanager"].map((kind) => workload(`${kind}-${STACK}-${kind}`, "StatefulSet")),
   ],
   loki: () => [workload("loki", "StatefulSet")],
   promtail: () => [workload("promtail", "DaemonSet")],
-  "kubernetes-dashboard": () => deployments(...["api", "auth", "web", "kong"].map((part) => `kubernetes-dashboard-${part}`)),
+  "kubernetes-dashboard": () =>
+    deployments(...["api", "auth", "web", "kong"].map((part) => `kubernetes-dashboard-${part}`)),
   "argo-cd": () => [
     ...crds("argo-cd", "Application", "AppProject"),
     object("v1", "ConfigMap", "argocd-cmd-params-cm"),
@@ -84,7 +86,9 @@ const CONTENTS: Record<string, () => object[]> = {
 /** Fills a cache as a first download would. */
 export async function writeStandInSources(cacheHome: string) {
   for (const { id, version, kind, files } of SOURCES) {
-    const text = CONTENTS[id]!().map((item) => JSON.stringify(item)).join("\n---\n");
+    const text = CONTENTS[id]!()
+      .map((item) => JSON.stringify(item))
+      .join("\n---\n");
     // Helm does not run the files of crds/ through its templates.
     const contents: Record<string, string | Buffer> = {
       "Chart.yaml": `{apiVersion: v2, name: ${id}, version: 1.0.0}`,

@@ -1,0 +1,8 @@
+// The API level on the other backend, whose four more phases make it too long for CI.
+import { hasSharedCrds } from "../support/api-server";
+import { platformSuite } from "../support/platform-suite";
+import { writeStandInSources } from "../support/stand-in-sources";
+
+(hasSharedCrds ? describe : describe.skip)("the platform on Ceph", () => {
+  platformSuite({ backend: "ceph", fill: writeStandInSources });
+});
