@@ -13,6 +13,7 @@ import type { Topology } from "../../model/topology/types";
 import { runScript } from "../script";
 import { commandBlocks } from "./command-reference";
 import { withBlocks } from "./markdown";
+import { phaseBlocks, sourceBlocks } from "./phase-reference";
 import { jsonSchema, topologyBlocks } from "./topology-reference";
 
 function example(name: string): Topology {
@@ -26,6 +27,8 @@ const GENERATORS: Readonly<Record<string, (current: string) => string>> = {
   "docs/graph.svg": () => `${asSvg(needsOf(example("banc")))}\n`,
   "docs/topology.md": (page) => withBlocks(page, topologyBlocks()),
   "docs/commands.md": (page) => withBlocks(page, commandBlocks()),
+  "docs/phases.md": (page) => withBlocks(page, phaseBlocks()),
+  "docs/sources.md": (page) => withBlocks(page, sourceBlocks()),
 };
 
 async function formatted(file: string, text: string): Promise<string> {
