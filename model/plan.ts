@@ -40,6 +40,8 @@ export interface PlannedPhase {
   readonly warnings: readonly string[];
 }
 
+/** The engine says this of each object while no cluster answers, and plans an update that compares nothing. */
+const PROVIDER_UNKNOWN = "The provider for this resource has inputs that are not known";
 const CHANGING = ["create", "update", "replace", "delete"];
 
 export function isChange({ op }: EngineStep): boolean {
@@ -78,10 +80,14 @@ export function planOf(
   notes: readonly EngineNote[],
   order: readonly string[],
 ): PlannedPhase[] {
-  const seen = new Set(steps.flatMap(({ urn }) => phaseOfUrn(urn) ?? []));
+  // A user's own phases are not in `order`, but each is entered after those that it needs.
+  const entries = steps.filter(({ urn, op }) => op !== "refresh" && isPhaseCommand(urn, ENTRY));
+  const seen = new Set([...entries, ...steps].flatMap(({ urn }) => phaseOfUrn(urn) ?? []));
   return [...new Set([...order.filter((name) => seen.has(name)), ...seen])].map((name) => {
     const own = steps.filter(({ urn, type }) => phaseOfUrn(urn) === name && !type.startsWith(PHASE_TYPE));
     const said = notes.filter(({ urn }) => urn && phaseOfUrn(urn) === name);
+    const warnings = said.filter(({ severity }) => severity === "warning").map(({ message }) => message);
+    const compared = !warnings.some((warning) => warning.startsWith(PROVIDER_UNKNOWN));
     return {
       name,
       action: actionOf(own),
@@ -91,10 +97,10 @@ export function planOf(
         .filter(({ message }) => message.startsWith(PROBE_MARK))
         .map(({ message }) => message.slice(PROBE_MARK.length)),
       changes: own
-        .filter((step) => isChange(step) && isObject(step))
+        .filter((step) => isChange(step) && isObject(step) && (compared || step.op !== "update"))
         .map(describeStep)
         .sort(),
-      warnings: said.filter(({ severity }) => severity === "warning").map(({ message }) => message),
+      warnings: warnings.filter((warning) => !warning.startsWith(PROVIDER_UNKNOWN)),
     };
   });
 }

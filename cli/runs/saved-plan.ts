@@ -23,7 +23,10 @@ function savedForm(stack: Stack, { phases, leftovers }: StackPlan): SavedPlan {
     stack: stack.name,
     topology: digestOf(stack.topology),
     cluster: { id: record?.id ?? null, fingerprint: record?.fingerprint ?? null },
-    phases: phases.map(({ name, action, digest, changes }) => ({ name, action, digest, changes: [...changes] })),
+    // Phases that mount at the same time come in any order.
+    phases: phases
+      .map(({ name, action, digest, changes }) => ({ name, action, digest, changes: [...changes] }))
+      .sort((one, other) => (one.name < other.name ? -1 : 1)),
     leftovers: [...leftovers],
   };
 }

@@ -133,7 +133,8 @@ test("an API that is down makes us forget nothing", async () => {
     expect((await exits(1, nestor("rollback", "top", "--yes"))).stderr).toContain("Nothing was removed");
     const { stdout } = await succeeds(nestor("preview"));
     expect(stdout).toMatch(/top .* unconfirmed/);
-    expect(stdout).not.toContain("gate holds");
+    expect(stdout.match(/^\S+(?= .* gate holds)/gm)).toEqual(["machines"]);
+    expect(stdout).not.toMatch(/provider|update clusterrole/);
   } finally {
     server.thaw();
   }

@@ -2,7 +2,6 @@
 import fs from "node:fs";
 import path from "node:path";
 import { readRecord } from "../../adapters/identity-record";
-import { describeStep } from "../../model/plan";
 import { startApiServer, type ApiServer } from "../support/api-server";
 import { bareChanges, urnsIn } from "../support/plans";
 import { createProject, succeeds, type Project } from "../support/project";
@@ -34,7 +33,8 @@ describe.each(fs.readdirSync(FIXTURES).filter((name) => name.startsWith("format-
   test("the identity record and the history open whole", async () => {
     expect(readRecord(project.stack("sandbox"))).toMatchObject(JSON.parse(stored("identity.json")));
     const { stdout } = await succeeds(project.nestor(["artifact", "runs", "-s", "sandbox", "--json"]));
-    for (const line of stored("history.jsonl").trim().split("\n")) expect(stdout).toContain(JSON.parse(line).id);
+    for (const line of stored("history.jsonl").split("\n").filter(Boolean))
+      expect(stdout).toContain(JSON.parse(line).id);
   });
 
   test("nothing in state would be replaced or deleted", async () => {
@@ -42,7 +42,7 @@ describe.each(fs.readdirSync(FIXTURES).filter((name) => name.startsWith("format-
     // Without a cluster that answers, the provider would compare no object.
     await server.bind(project.stack("sandbox"));
     const changes = await bareChanges(project, "sandbox");
-    expect(changes.map(describeStep)).toContain("update seal");
-    expect(changes.filter(({ op }) => op === "replace" || op === "delete").map(describeStep)).toEqual([]);
+    expect(changes).toContainEqual(expect.objectContaining({ op: "update", urn: expect.stringMatching(/::cluster$/) }));
+    expect(changes.filter(({ op }) => op === "replace" || op === "delete").map(({ urn }) => urn)).toEqual([]);
   });
 });
