@@ -42,7 +42,7 @@ export class Gatekeeper {
     const faults = recorded.sealed ? await this.probe(phase, proof) : ["its last mount did not finish"];
     if (faults.length === 0) return { revision: recorded.revision, hostsDigest };
     this.repaired.add(phase.name);
-    for (const fault of faults) void pulumi.log.info(PROBE_MARK + fault, component);
+    for (const fault of new Set(faults)) void pulumi.log.info(PROBE_MARK + fault, component);
     return { revision: recorded.revision + 1, hostsDigest };
   }
 

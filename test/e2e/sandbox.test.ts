@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { parse } from "yaml";
 import { sequenceOf } from "../../model/sequence";
-import { benchOf, replayPlaybooks, tracesOnHost, type Bench } from "../support/mounted";
+import { benchOf, clusterObjects, replayPlaybooks, tracesOnHost, type Bench } from "../support/mounted";
 import { DAMAGE, keepSpareNodeEmpty, repairsOf } from "../support/damage";
 import { pendingActions } from "../support/plans";
 import { createProject, exits, succeeds, type Project } from "../support/project";
@@ -11,18 +11,9 @@ import { createProject, exits, succeeds, type Project } from "../support/project
 jest.setTimeout(900_000);
 
 const LAYERS = ["storage-simple", "metrics-server", "registry", "portal"];
-// What Kubernetes makes and renames by itself.
-const CHURN =
-  /^(event|lease|endpointslice|pod|nodemetrics|podmetrics|ipaddress|certificatesigningrequest|componentstatus)[./]/;
 
 let project: Project;
 let bench: Bench;
-
-async function clusterObjects() {
-  const kinds = (await bench.kubectl("api-resources", "--verbs=list", "-o", "name")).split("\n").join(",");
-  const names = (await bench.kubectl("get", kinds, "-A", "-o", "name")).split("\n");
-  return names.filter((name) => !CHURN.test(name) && !name.includes("bootstrap-token")).sort();
-}
 
 const operatorContexts = () => parse(fs.readFileSync(path.join(project.home, ".kube/config"), "utf8")).contexts;
 
@@ -83,7 +74,7 @@ test("rollbacks leave the objects that were there before the mount, a planted fi
   expect((await exits(2, bench.nestor("rollback", "storage-simple", "--yes"))).stderr).toContain("needed by registry");
   await succeeds(bench.nestor("rollback", "storage-simple", "--cascade", "--yes"));
   for (const phase of ["metrics-server", "portal"]) await succeeds(bench.nestor("rollback", phase, "--yes"));
-  const before = await clusterObjects();
+  const before = await clusterObjects(bench);
   expect(before.filter((name) => /local-path|metrics|registry|portal|^persistentvolume/.test(name))).toEqual([]);
   for (const node of ["cp1", "node1", "node2"]) {
     expect(
@@ -93,9 +84,9 @@ test("rollbacks leave the objects that were there before the mount, a planted fi
 
   await keepSpareNodeEmpty(bench);
   await succeeds(bench.nestor("test", "roundtrip", "metrics-server", "--yes"));
-  expect(await clusterObjects()).toContain("deployment.apps/metrics-server");
+  expect(await clusterObjects(bench)).toContain("deployment.apps/metrics-server");
   await succeeds(bench.nestor("rollback", "metrics-server", "--yes"));
-  expect(await clusterObjects()).toEqual(before);
+  expect(await clusterObjects(bench)).toEqual(before);
   await succeeds(bench.nestor("up", "--yes"));
 });
 

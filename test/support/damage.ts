@@ -1,4 +1,5 @@
 // Damage that an operator does by hand to the example sandbox, and the phases that must own up to it.
+import { REGISTRY } from "../../model/image-recipes";
 import type { Bench } from "./mounted";
 
 type Damage = [what: string, phases: string[], inflict: (bench: Bench) => Promise<unknown>];
@@ -30,7 +31,9 @@ export const DAMAGE: Damage[] = [
   ],
   ["a deleted namespace", ["portal"], run("delete namespace portal")],
   ["a deleted Node", ["bootstrap"], run(`delete node ${SPARE_NODE}`)],
-  ["a stopped machine", ["machines", "bootstrap"], (bench) => bench.stopMachine(SPARE_NODE)],
+  ["a file deleted on a node", ["registry"], (bench) => bench.onNode("node1", "rm", REGISTRY.hostsFile)],
+  // The registry's gate asks every node, and what can't be confirmed is not ok.
+  ["a stopped machine", ["machines", "bootstrap", "registry"], (bench) => bench.stopMachine(SPARE_NODE)],
 ];
 
 export const repairsOf = (phases: string[]) => Object.fromEntries(phases.map((phase) => [phase, "repair"]));

@@ -36,6 +36,16 @@ export function benchOf(project: Project, name: string, env: NodeJS.ProcessEnv =
 
 export type Bench = ReturnType<typeof benchOf>;
 
+// What Kubernetes makes and renames by itself.
+const CHURN =
+  /^(event|lease|endpointslice|pod|nodemetrics|podmetrics|ipaddress|certificatesigningrequest|componentstatus)[./]/;
+
+export async function clusterObjects(bench: Bench) {
+  const kinds = (await bench.kubectl("api-resources", "--verbs=list", "-o", "name")).split("\n").join(",");
+  const names = (await bench.kubectl("get", kinds, "-A", "-o", "name")).split("\n");
+  return names.filter((name) => !CHURN.test(name) && !name.includes("bootstrap-token")).sort();
+}
+
 /** Every line of this machine's processes, mounts, namespaces, links and cgroups that carries a stack's id. */
 export async function tracesOnHost(id: string) {
   const read = (file: string) => {

@@ -5,13 +5,14 @@
     table:
       path: /etc/nestor/cni/routes
       content: "{{ bridge_tables[inventory_hostname] | default('') }}"
+    in_force: "{{ ansible_facts.node.routes.items() | map('join', ' ') | list + [ansible_facts.node.podSubnet ~ ' local'] }}"
     unit:
       path: /etc/systemd/system/nestor-bridge.service
       content: "{{ lookup('template', 'nestor-bridge.service.j2') }}"
   node_files:
     files: "{{ [network_script, unit] + ([table] if fresh else []) }}"
     services:
-      - { name: nestor-bridge, restart: "{{ fresh }}" }
+      - { name: nestor-bridge, restart: "{{ fresh and in_force | sort != table.content.splitlines() | sort }}" }
   when: nestor.cni == 'bridge'
 
 - name: Install Cilium
