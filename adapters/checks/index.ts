@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Check, Gate, Verdict } from "../../model/checks";
-import { messageOf, NestorError } from "../../model/errors";
+import { messageOf, NestorError, Refusal, REFUSAL_PREFIX } from "../../model/errors";
 import { checkId } from "../../model/health/check-names";
 import { skip } from "../../model/health/live";
 import type { Stack } from "../stack";
@@ -43,6 +43,9 @@ export async function awaitGate(stack: Stack, gate: Gate, progress: (text: strin
     const verdicts = await judgeWith(new Observer(stack, GATE_LOOK_SECONDS), gate.checks);
     const [awaited, ...others] = verdicts.filter(({ status }) => status !== "ok");
     if (!awaited) return;
+    // Waiting mends no mistaken identity.
+    const refused = verdicts.find(({ detail }) => detail.startsWith(REFUSAL_PREFIX));
+    if (refused) throw new Refusal(refused.detail.slice(REFUSAL_PREFIX.length));
     if (Date.now() >= deadline) throw await timedOut(stack, gate, verdicts);
     const text = `waiting: ${awaited.detail}${others.length > 0 ? ` (and ${others.length} more)` : ""}`;
     if (text !== said) progress((said = text));

@@ -2,10 +2,8 @@
 import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { parse, stringify } from "yaml";
-import { readIfPresent } from "../../adapters/files";
-import { benchOf, type Bench } from "../support/mounted";
+import { afterTool, benchOf, type Bench } from "../support/mounted";
 import { startHosts, type Hosts } from "../support/hosts";
 import { pendingActions, targetsOf, urnsIn } from "../support/plans";
 import { createProject, exits, succeeds, type Project } from "../support/project";
@@ -13,6 +11,7 @@ import { createProject, exits, succeeds, type Project } from "../support/project
 jest.setTimeout(900_000);
 
 const SECRET = { PULUMI_CONFIG_PASSPHRASE: "only-for-this-test" };
+const NODE_KUBECTL = ["/usr/local/bin/kubectl", "--kubeconfig=/etc/kubernetes/admin.conf"];
 const BARE = ["--yes", "--skip-preview"];
 
 let project: Project;
@@ -39,11 +38,10 @@ const prodFile = (changes: object = {}) =>
 /** All that a stray command could change on production, read from the consoles. */
 async function production() {
   const objects = "namespaces,storageclasses,clusterroles,deployments,services,configmaps";
-  const kubectl = ["kubectl", "--kubeconfig=/etc/kubernetes/admin.conf"];
   const marks = ["cat", "/etc/nestor/stack", "/var/log/cluster-bootstrap.log"];
   return Promise.all([
     hosts.exec("gate", [
-      ...kubectl,
+      ...NODE_KUBECTL,
       "get",
       objects,
       "-A",
@@ -110,7 +108,12 @@ test("bare pulumi mounts the bench, with KUBECONFIG, the current context and a n
   expect(seen.stderr).toContain("passed over");
   expect(await bench.readyNodes()).toEqual(["cp1", "node1", "node2"]);
   expect(await bench.kubectl("get", "pvc", "-A", "--no-headers")).toContain("Bound");
-  await succeeds(project.pulumi(["destroy", "--stack", "sandbox", ...BARE, ...targetsOf("metrics-server")], { env }));
+  const targets = ["metrics-server", "portal", "registry", "storage-simple"].flatMap(targetsOf);
+  await succeeds(project.pulumi(["destroy", "--stack", "sandbox", ...BARE, ...targets], { env }));
+  project.write(
+    "topologies/sandbox.yaml",
+    project.read("topologies/sandbox.example.yaml").replace(/ +- (metrics-server|portal)\n/g, ""),
+  );
 
   expect(fs.readFileSync(inHome(".kube/config"), "utf8")).toBe(trap);
   expect(await production()).toEqual(untouched);
@@ -122,7 +125,7 @@ test("swapped kubeconfigs are refused, with both fingerprints", async () => {
     const [ours, theirs] = [bench, prod].map((stack) => stack.record()!.fingerprint!.slice(0, 12));
     for (const command of [
       ["up", "--yes"],
-      ["rollback", "portal", "--yes"],
+      ["rollback", "bootstrap", "--yes"],
       ["kubectl", "create", "namespace", "oops"],
     ]) {
       expect((await exits(2, bench.nestor(...command))).stderr).toMatch(
@@ -140,13 +143,16 @@ test("swapped kubeconfigs are refused, with both fingerprints", async () => {
 });
 
 test("a swap between two phases of one run stops the later one", async () => {
-  await succeeds(bench.nestor("rollback", "storage-simple", "--cascade", "--yes"));
-  const log = path.join(project.root, ".nestor/stacks/sandbox/logs/storage-simple.log");
-  fs.rmSync(log);
-  const up = bench.nestor("up", "--yes");
-  while (!readIfPresent(log)?.includes("do await-gate") && up.exitCode === null) await sleep(10);
+  const [ours, theirs] = ["sandbox", "prod"].map(kubeconfigOf);
+  const swap = `mv '${ours}' swapped && mv '${theirs}' '${ours}' && mv swapped '${theirs}'`;
+  const restore = afterTool(
+    project,
+    "nestor-runner",
+    `[ "$NESTOR_PHASE $2" != "storage-simple await-gate" ] || { ${swap}; }`,
+  );
+  const { stderr } = await exits(2, bench.nestor("up", "--yes")).finally(restore);
   swapKubeconfigs();
-  const { stderr } = await exits(2, up).finally(swapKubeconfigs);
+  expect(stderr).toContain("storage-simple: done");
   expect(stderr).toContain("is not the kubeconfig of the stack sandbox");
   expect(await bench.kubectl("get", "namespaces", "-o", "name")).not.toContain("namespace/registry");
   expect(await production()).toEqual(untouched);
@@ -235,7 +241,7 @@ test("a cluster that nestor did not create is adopted, never initialised, and ta
     "nestor/phase",
     "nestor/phase-",
   ];
-  await hosts.exec("gate", ["kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", ...unlabel]);
+  await hosts.exec("gate", [...NODE_KUBECTL, ...unlabel]);
   const site = benchOf(project, "site", SECRET);
   project.write("topologies/site.yaml", prodFile({ kubeconfig: "admin.conf" }));
   expect((await exits(2, site.nestor("up", "--yes"))).stderr).toContain("a cluster that nestor did not create");

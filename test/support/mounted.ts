@@ -68,20 +68,26 @@ export async function tracesOnHost(id: string) {
     .filter((line) => line.includes(id.slice(0, 8)));
 }
 
-/** From now on each playbook is run twice with the same inventory and variables. Returns the replays' recaps. */
-export function replayPlaybooks(project: Project) {
-  const tool = path.join(project.root, ".tools/bin/ansible-playbook");
+/** Runs a shell script each time that a tool of the project has succeeded. It sees `$real` and the arguments. Returns the undo. */
+export function afterTool(project: Project, name: string, script: string) {
+  const tool = path.join(project.root, ".tools/bin", name);
+  const link = fs.readlinkSync(tool);
   const real = fs.realpathSync(tool);
-  const recaps = path.join(project.root, "replays.log");
   fs.rmSync(tool);
-  fs.writeFileSync(
-    tool,
-    `#!/bin/sh\n'${real}' "$@" || exit\n'${real}' "$@" 2>&1 | grep ' ok=' | sed "s/^/$NESTOR_PLAYBOOK /" >> '${recaps}'\n`,
-    { mode: 0o755 },
-  );
+  fs.writeFileSync(tool, `#!/bin/sh\nreal='${real}'\n"$real" "$@" || exit\n${script}\n`, { mode: 0o755 });
   return () => {
     fs.rmSync(tool);
-    fs.symlinkSync(real, tool);
+    fs.symlinkSync(link, tool);
+  };
+}
+
+/** From now on each playbook is run twice with the same inventory and variables. Returns the replays' recaps. */
+export function replayPlaybooks(project: Project) {
+  const recaps = path.join(project.root, "replays.log");
+  const replay = `"$real" "$@" 2>&1 | grep ' ok=' | sed "s/^/$NESTOR_PLAYBOOK /" >> '${recaps}'`;
+  const restore = afterTool(project, "ansible-playbook", replay);
+  return () => {
+    restore();
     return fs.readFileSync(recaps, "utf8").trim().split("\n");
   };
 }
