@@ -139,8 +139,11 @@ export async function convergeCluster(work: Work): Promise<void> {
   refuseUnreachableGoal(view);
   await refuseLastCopies(session, leavingNodes(view));
 
-  let previous = "";
-  for (let move = nextMove(view); move; move = nextMove(view)) {
+  for (let previous = ""; ;) {
+    // Workers can join while the first node still waits for its subnet.
+    if (!["tweak", "join-workers"].includes(nextMove(view)?.kind ?? "")) view = await awaitSubnets(session, view);
+    const move = nextMove(view);
+    if (!move) break;
     const described = JSON.stringify(move);
     const nodes = nodesOf(move);
     if (described === previous) throw new NestorError(`The step ${move.kind} had no effect. ${nodes.join(", ")}`);
@@ -150,7 +153,6 @@ export async function convergeCluster(work: Work): Promise<void> {
     hosts = await observeHosts(work, view, nodes);
     if (move.kind === "configure") session = await followApi(work, session, hosts);
     view = await observeCluster(session, hosts);
-    if (move.kind !== "tweak") view = await awaitSubnets(session, view);
   }
   failOnSilentNodes(work, view);
 }
