@@ -1,5 +1,5 @@
 # Runs on the operator's machine, where KUBECONFIG holds the stack's proved credentials. So no node is special.
-- name: kubectl {{ kubectl_args[0] }}
+- name: Run kubectl {{ kubectl_args[0] }}
   vars:
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
     target: ["--kubeconfig={{ lookup('env', 'KUBECONFIG') }}", "--context={{ stack_id }}"]

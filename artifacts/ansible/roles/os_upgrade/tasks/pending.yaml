@@ -6,7 +6,7 @@
   when: nestor.supply == 'internet'
 
 - name: Ask what an upgrade would install
-  ansible.builtin.command: apt-get --simulate dist-upgrade
+  ansible.builtin.command: apt-get --simulate dist-upgrade # noqa: command-instead-of-module
   register: os_upgrade_plan
   changed_when: false
   check_mode: false
