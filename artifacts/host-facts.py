@@ -48,6 +48,11 @@ def services():
     }
 
 
+def virtualization():
+    kinds = (kind for kind in ("container", "vm") if output("systemd-detect-virt", "--" + kind) not in ("", "none"))
+    return next(kinds, "")
+
+
 def accounts():
     rows = [line.split(":") for line in read("/etc/shadow").splitlines()]
     return [
@@ -93,6 +98,7 @@ upgrades = if_active("unattended-upgrades", "apt-config", "dump", "Unattended-Up
 smart = if_active("smartmontools", "smartctl", "--health", asked["metadataDisk"]) if asked.get("metadataDisk") else ""
 facts = {
     "system": match(r'^ID="?(\w+)', release) + " " + match(r'^VERSION_ID="?([\w.]+)', release),
+    "virtualization": virtualization(),
     "kernel": os.uname().release,
     "uptimeSeconds": int(float(read("/proc/uptime").split()[0])),
     "lastChange": (read("/var/log/cluster-bootstrap.log").splitlines() or [""])[-1],
@@ -105,7 +111,7 @@ facts = {
     "upgradeRebootTime": match(r'Automatic-Reboot-Time "(.*)"', upgrades),
     "lastUpgradeDay": day_of("/var/lib/apt/periodic/unattended-upgrades-stamp"),
     "relayHost": match(r"^relayhost *= *(\S+)", read("/etc/postfix/main.cf")),
-    "rootAlias": match(r"^root: *(.+)", read("/etc/aliases")),
+    "rootAlias": match(r"^root:? +(.+)", read("/etc/postfix/root_alias") + read("/etc/aliases")),
     "auditRules": len(re.findall(r"^-", if_active("auditd", "auditctl", "-l"), re.MULTILINE)),
     "bans": {jail: bans(jail) for jail in jails},
     "firewall": if_active("ufw", "ufw", "status"),

@@ -32,6 +32,8 @@ export interface NodeState {
   /** Gateways, by pod subnet. */
   readonly routes: Readonly<Record<string, string>>;
   readonly snapshots: number;
+  /** The hardening tags that nestor has applied. */
+  readonly hardening: readonly string[];
   /** By Kubernetes version. */
   readonly bundles: Readonly<Record<string, BundleImages>>;
 }

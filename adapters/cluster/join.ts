@@ -7,6 +7,7 @@ import { runPlaybook } from "../ansible/run";
 import { provedCredentials } from "../credentials";
 import { fetchCredentials } from "./connect";
 import { awaitHealthyEtcd, removeEtcdMember } from "./etcd";
+import { admitThroughFirewalls } from "./firewall";
 import { awaitNodes } from "./observe";
 import { insist, type Session, type Work } from "./session";
 
@@ -72,6 +73,7 @@ export async function prepareNewcomers(
 async function join(session: Session, view: ClusterView, nodes: readonly string[], donor?: string): Promise<void> {
   const { stack, log, progress } = session;
   progress(`joining ${nodes.join(", ")}`);
+  await admitThroughFirewalls(session, view, nodes);
   const authority = Buffer.from(provedCredentials(stack).cluster["certificate-authority-data"] ?? "", "base64");
   const discovery = discoveryConfig(view.endpoint, authority.toString());
   await withJoinToken(session, (token) => {

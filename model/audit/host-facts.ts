@@ -20,6 +20,7 @@ export interface DiskFacts {
 /** What artifacts/host-facts.py prints. Days are counted from 1970. */
 export interface AuditFacts {
   readonly system: string;
+  readonly virtualization: "container" | "vm" | "";
   readonly kernel: string;
   readonly uptimeSeconds: number;
   readonly lastChange: string;

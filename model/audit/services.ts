@@ -1,5 +1,6 @@
 import ipaddr from "ipaddr.js";
 import { ok, skip, type Finding } from "../health/live";
+import { CANNOT_RUN_IN } from "../hardening";
 import type { HardeningTag } from "../topology/types";
 import { DAY_MS, failWith, runUp, type AuditedHost } from "./host-facts";
 
@@ -65,11 +66,14 @@ export function classifyServices(
     const service = host.facts.services[unit];
     if (!service) return skip("systemd did not report it");
     const state = service.active ? "active" : service.installed ? "stopped" : "absent";
+    const { virtualization } = host.facts;
+    const cannotRun = CANNOT_RUN_IN[tag]?.some((kind) => kind === virtualization);
     if (enabled && tags.includes(tag)) {
       if (service.active) return inspect(host);
+      if (cannotRun) return skip(`${state}: it can't run in a ${virtualization}`);
       return failWith(`${state}, though the hardening tag ${tag} asks for it`, runUp(host.topology));
     }
-    if (service.active || !service.enabled) return unasked(state);
+    if (service.active || !service.enabled || cannotRun) return unasked(state);
     return failWith("enabled, but stopped", `see \`journalctl -u ${unit}\` on the node, then start or disable it`);
   };
   return Object.fromEntries(Object.entries(SERVICES).map(([unit, service]) => [unit, classify(unit, service)]));

@@ -117,6 +117,12 @@ function* wholeRelayLogin({ hardening }: TopologyFile): Iterable<Problem> {
   }
 }
 
+function* relayForAlerts({ hardening }: TopologyFile, topology: Topology): Iterable<Problem> {
+  if (hardening?.enabled && topology.hardening.tags.includes("alert") && !hardening.relay_host) {
+    yield { path: ["hardening", "relay_host"], message: "the tag alert needs a mail relay. Name it here." };
+  }
+}
+
 function* knownOverrides({ charts = {}, replicas = {} }: TopologyFile): Iterable<Problem> {
   const sections = [
     ["charts", charts, "chart", CHART_NAMES],
@@ -136,6 +142,7 @@ const RULES: readonly Rule[] = [
   fittingBackend,
   knownVersion,
   wholeRelayLogin,
+  relayForAlerts,
   knownOverrides,
   ...networkRules,
 ];

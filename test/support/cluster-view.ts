@@ -22,6 +22,7 @@ export const BLANK: NodeState = {
   podSubnet: "",
   routes: {},
   snapshots: 0,
+  hardening: [],
   bundles: {},
 };
 
@@ -50,7 +51,15 @@ export interface Scene {
   api?: Partial<ClusterView>;
 }
 
-export function viewOf({ running, wanted = running, file, record: changes, nodes = {}, live = {}, api }: Scene): ClusterView {
+export function viewOf({
+  running,
+  wanted = running,
+  file,
+  record: changes,
+  nodes = {},
+  live = {},
+  api,
+}: Scene): ClusterView {
   const names = [...new Set([...running, ...wanted])];
   const authority = { server: "", "certificate-authority-data": Buffer.from(AUTHORITY).toString("base64") };
   const record: IdentityRecord = {

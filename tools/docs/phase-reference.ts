@@ -9,7 +9,7 @@ const LEVELS: Readonly<Record<string, string>> = {
   bootstrap: "Run, with the `bridge` CNI",
   ceph: "API",
   sc: "API",
-  hardening: "Not proved",
+  hardening: "Run, but for auditd and smartd",
   "storage-simple": "Run",
   datalake: "API",
   "cert-manager": "API",

@@ -17,6 +17,8 @@ UNFINISHED = "/etc/nestor/unfinished"
 ORIGIN = "/etc/kubernetes/nestor-origin"
 # One file for each service whose new configuration is written but not yet in force.
 UNAPPLIED = "/run/nestor-unapplied"
+# One file for each hardening tag that is applied.
+HARDENING_LEDGER = "/etc/nestor/hardening"
 PREPARED_SERVICES = ("containerd", "kubelet", "keepalived")
 SERVICES = (*PREPARED_SERVICES, "nestor-bridge", "etcd-snapshot.timer")
 ROUTE_PROTOCOL = "177"
@@ -79,6 +81,7 @@ def node_state():
         "origin": read(ORIGIN).strip(),
         "authority": read("/etc/kubernetes/pki/ca.crt"),
         "container": output("systemd-detect-virt", "--container").strip() not in ("", "none"),
+        "virtual": output("systemd-detect-virt").strip() not in ("", "none"),
         "architecture": {"x86_64": "amd64", "aarch64": "arm64"}.get(os.uname().machine, os.uname().machine),
         "kubeletVersion": first_match(r"v(\d+\.\d+\.\d+)", output("kubelet", "--version")),
         "containerdMajor": int(first_match(r" v?(\d+)\.\d+", output("containerd", "--version")) or 0),
@@ -89,6 +92,7 @@ def node_state():
         "podSubnet": first_match(r'"subnet": "(.*?)"', read("/etc/cni/net.d/10-nestor-bridge.conflist")),
         "routes": bridge_routes(),
         "snapshots": len(glob.glob("/var/lib/etcd-backups/etcd-*.db")),
+        "hardening": [os.path.basename(path)[:-5] for path in sorted(glob.glob(HARDENING_LEDGER + "/*.json"))],
         "bundles": {path.split("/")[-2]: json.loads(read(path)) for path in glob.glob(BUNDLE + "/*/images.json")},
     }
 

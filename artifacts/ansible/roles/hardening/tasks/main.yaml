@@ -1,0 +1,30 @@
+- name: Check that nestor asked for this
+  ansible.builtin.assert:
+    quiet: true
+    that: hardening is defined
+    fail_msg: "Refused: set hardening.enabled and hardening.tags in the topology, and run `nestor up`."
+
+- name: Install the packages
+  when: nestor.supply == 'internet' and hardening.tags | length > 0
+  block:
+    - name: Note which services ran, since a package starts its own
+      hardening_ledger:
+        measures: "{{ hardening_wanted }}"
+        with_files: false
+
+    - name: Install them
+      ansible.builtin.apt:
+        name: "{{ hardening_wanted.values() | map(attribute='packages') | flatten }}"
+        update_cache: true
+        cache_valid_time: 3600
+        lock_timeout: 300
+
+- name: Note what the tags will change, and take off those that are gone
+  hardening_ledger:
+    measures: "{{ hardening_wanted }}"
+
+- name: Apply each tag
+  ansible.builtin.include_tasks: "{{ hardening_tag }}.yaml"
+  # `upgrade` is the playbook os-upgrade, which has run by now.
+  loop: "{{ hardening_wanted | reject('eq', 'upgrade') | list }}"
+  loop_control: { loop_var: hardening_tag }

@@ -1,0 +1,4 @@
+import { hardenHosts } from "../../../adapters/hardening";
+import type { RunnerTask } from "../task";
+
+export const task: RunnerTask<unknown> = hardenHosts;
