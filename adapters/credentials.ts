@@ -109,7 +109,10 @@ async function serverUrl(stack: Stack): Promise<string> {
 
 /** The context is a convenience, so trouble with the operator's file comes back as a notice and stops nothing. */
 export function publishContext(stack: Stack): Promise<string | undefined> {
-  return mergeContext(operatorKubeconfig(), stack.name, provedCredentials(stack)).then(
+  // An exported copy may be out of date, or lead through a tunnel.
+  const own = pick(stack, credentialsIn([credentialsPath(stack)]), requireRecord(stack).fingerprint ?? "");
+  const { cluster, user } = own ?? provedCredentials(stack);
+  return mergeContext(operatorKubeconfig(), stack.name, { cluster, user }).then(
     () => undefined,
     (error: unknown) => `The context ${stack.name} was not written. ${messageOf(error)}`,
   );

@@ -5,7 +5,7 @@ import { shortFingerprint } from "../model/kubeconfig";
 import { kubectlWith, provedCredentials, refuseForeignCredentials } from "./credentials";
 import { readRecord, refuseChangedDriver } from "./identity-record";
 import { attemptOnNode } from "./ssh";
-import type { Stack } from "./stack";
+import { isProdExample, type Stack } from "./stack";
 
 export const CLUSTER_PROOF = "identity/cluster";
 const PROOF_TIMEOUT_SECONDS = 8;
@@ -52,6 +52,11 @@ export async function proveIdentity(stack: Stack): Promise<Verdict[]> {
   const record = readRecord(stack);
   if (!record) return [{ id: "identity", status: "skip", detail: `the stack ${stack.name} is bound to nothing yet` }];
   refuseChangedDriver(stack, record);
+  if (isProdExample(stack)) {
+    throw new Refusal(
+      `${stack.name} is bound to servers, and ${stack.file} is only the example. Restore topologies/${stack.name}.yaml.`,
+    );
+  }
   const { fingerprint } = record;
   if (!fingerprint) refuseForeignCredentials(stack, undefined);
   return Promise.all([

@@ -14,6 +14,7 @@ export interface Survey {
 // Plain commands, since a fresh host may have neither Python nor sudo.
 const QUESTIONS = {
   marker: `cat ${MARKER_PATH}`,
+  origin: "cat /etc/kubernetes/nestor-origin",
   hostname: "uname -n",
   machineId: "cat /etc/machine-id",
   system: '. /etc/os-release; echo "$ID $VERSION_ID"',
@@ -58,6 +59,8 @@ async function surveyHost(stack: Stack, node: string, pinned: boolean): Promise<
     node,
     hostKeys,
     marker: answer("marker"),
+    origin: answer("origin"),
+    greeting: stdout.split("@@")[0] ?? "",
     hostname: answer("hostname"),
     machineId: answer("machineId"),
     system: answer("system") || "an unknown system",

@@ -24,7 +24,7 @@ async function surveyOnceBooted(stack: Stack): Promise<Survey> {
   }
 }
 
-function refuseForeignHosts(stack: Stack, record: IdentityRecord, hosts: readonly HostFacts[]): void {
+export function refuseForeignHosts(stack: Stack, record: IdentityRecord, hosts: readonly HostFacts[]): void {
   const obstacles = hosts.flatMap((host) => claimObstacle(host, markerOf(record)) ?? []);
   if (obstacles.length === 0) return;
   throw new Refusal(

@@ -13,6 +13,8 @@ const recordSchema = z.looseObject({
   driver: z.enum(["lima", "sandbox", "existing"]).optional(),
   fingerprint: z.string().optional(),
   adopted: z.boolean().optional(),
+  resetting: z.boolean().optional(),
+  machinesFolder: z.string().optional(),
   hosts: z.record(
     z.string(),
     z.looseObject({ hostKeys: z.array(z.string()), address: z.string(), marked: z.boolean() }),

@@ -1,7 +1,7 @@
 import path from "node:path";
 import type { Topology } from "../model/topology/types";
 import { projectRoot } from "./project";
-import { findTopologyFile, readTopologyFile } from "./topology-file";
+import { findTopologyFile, isExampleFile, readTopologyFile } from "./topology-file";
 
 /** A topology, with the places where its stack keeps things. */
 export interface Stack {
@@ -22,4 +22,8 @@ export function openStackFile(file: string, root: string = projectRoot()): Stack
 
 export function openStack(name: string, root: string = projectRoot()): Stack {
   return openStackFile(findTopologyFile(name, root), root);
+}
+
+export function isProdExample({ topology, file }: Stack): boolean {
+  return topology.kind === "prod" && isExampleFile(file);
 }

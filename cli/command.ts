@@ -11,6 +11,8 @@ export interface Invocation {
   report(document: unknown, text: () => string): void;
   /** Passes with `--yes`, asks on a terminal, and otherwise throws a usage error. */
   confirm(question: string): Promise<void>;
+  /** The same, for a question that may be answered no. */
+  agrees(question: string): Promise<boolean>;
 }
 
 /** Each file in commands/ exports one as `run`. It returns its exit code, or nothing for 0. */

@@ -28,14 +28,14 @@ function chooseStack(spec: CommandSpec, { stack, file }: Options): Stack {
   return opened;
 }
 
-async function confirm(question: string, { yes }: Options): Promise<void> {
-  if (yes) return;
+async function agrees(question: string, { yes }: Options): Promise<boolean> {
+  if (yes) return true;
   if (!process.stdin.isTTY || !process.stderr.isTTY) {
     throw new UsageError(`${question} There is no terminal to ask on: add --yes. Nothing was changed.`);
   }
   const { default: prompts } = await import("prompts");
   const { agreed } = await prompts({ type: "confirm", name: "agreed", message: question, stdout: process.stderr });
-  if (agreed !== true) throw new UsageError("Not confirmed. Nothing was changed.");
+  return agreed === true;
 }
 
 export function invocationOf(spec: CommandSpec, args: readonly string[], options: Options): Invocation {
@@ -52,6 +52,9 @@ export function invocationOf(spec: CommandSpec, args: readonly string[], options
       return stack;
     },
     report: (document, text) => console.log(options.json ? JSON.stringify(document, null, 2) : text()),
-    confirm: (question) => confirm(question, options),
+    async confirm(question) {
+      if (!(await agrees(question, options))) throw new UsageError("Not confirmed. Nothing was changed.");
+    },
+    agrees: (question) => agrees(question, options),
   };
 }

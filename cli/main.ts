@@ -1,12 +1,19 @@
 import { Command, CommanderError } from "commander";
-import { messageOf, NestorError } from "../model/errors";
+import { messageOf, NestorError, UsageError } from "../model/errors";
 import { COMMANDS, GROUPS } from "./catalogue";
 import type { CommandRunner, CommandSpec } from "./command";
 import { flagsOf, STACK_FLAG } from "./flags";
 
 const USAGE_ERROR = 2;
+const namedStacks = new Set<string>();
+
+/** An alias may hold one `-s`, and the command line another. */
+function noteStack(name: string): void {
+  namedStacks.add(name);
+}
 
 async function invoke(spec: CommandSpec, command: Command): Promise<void> {
+  if (namedStacks.size > 1) throw new UsageError(`-s names both ${[...namedStacks].join(" and ")}. Give one stack.`);
   const [{ invocationOf }, { run }] = await Promise.all([
     import("./invocation"),
     import(`./commands/${spec.name.replace(" ", "-")}`) as Promise<{ run: CommandRunner }>,
@@ -21,6 +28,7 @@ function groupFor(program: Command, name: string): Command {
       .command(name)
       .description(GROUPS[name] ?? "")
       .option(...STACK_FLAG)
+      .on("option:stack", noteStack)
       .enablePositionalOptions()
   );
 }
@@ -31,6 +39,7 @@ function declare(program: Command, spec: CommandSpec): void {
   const command = parent.command(second ?? first, { isDefault: spec.isDefault }).description(spec.summary);
   if (spec.arguments) command.arguments(spec.arguments);
   for (const flag of flagsOf(spec)) command.option(...flag);
+  command.on("option:stack", noteStack);
   if (spec.passThrough) command.passThroughOptions().allowUnknownOption();
   command.addHelpText("after", `\nExamples:\n${spec.examples.map((example) => `  ${example}`).join("\n")}`);
   command.action(() => invoke(spec, command));
@@ -48,6 +57,7 @@ function report(error: unknown): number {
 const program = new Command("nestor")
   .description("Plans a Kubernetes platform from one YAML file, and mounts it phase by phase.")
   .option(...STACK_FLAG)
+  .on("option:stack", noteStack)
   .enablePositionalOptions()
   .exitOverride()
   .addHelpText("after", "\nStart with:\n  nestor up -s sandbox\n  nestor access -s sandbox");

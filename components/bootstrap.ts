@@ -1,28 +1,10 @@
-import { CILIUM_VERSION } from "../model/membership-network";
+import { clusterShape, sortedNodes } from "../model/cluster-shape";
 import type { PhaseDefinition } from "../model/phase";
-import type { Topology, TopologyNode } from "../model/topology/types";
-
-/** So that reordering the file runs nothing again. */
-function sorted(nodes: readonly TopologyNode[]): TopologyNode[] {
-  return nodes.toSorted((a, b) => (a.name < b.name ? -1 : 1));
-}
-
-/** The task reads the topology itself. This only says when it has to run again. */
-function clusterShape({ nodes, retiredNodes, kubernetesVersion, supply, network }: Topology): object {
-  return {
-    nodes: sorted(nodes).map(({ name, roles }) => ({ name, control: roles.includes("control") })),
-    retired: sorted(retiredNodes).map(({ name }) => name),
-    kubernetesVersion,
-    supply,
-    network,
-    cilium: network.cni === "cilium" ? CILIUM_VERSION : undefined,
-  };
-}
 
 export const phase: PhaseDefinition = {
   name: "bootstrap",
   plan(topology) {
-    const hosts = sorted(topology.nodes).map(({ name, address }) => ({ name, address }));
+    const hosts = sortedNodes(topology.nodes).map(({ name, address }) => ({ name, address }));
     return {
       perimeter: { nodeCleanup: { run: "reset-cluster" } },
       steps: [

@@ -14,3 +14,10 @@ export function refuseUnlessDisposable(topology: Topology, what: string): void {
       : `${what} needs \`disposable: true\` in the topology of the bench ${topology.stack}. Nothing was deleted.`,
   );
 }
+
+/** Kinds whose deletion loses data. */
+export function holdsData(kind: string): boolean {
+  return /^(Namespace|CustomResourceDefinition|PersistentVolume(Claim)?|Ceph\w+|ObjectBucketClaim|Cluster|Database)$/.test(
+    kind,
+  );
+}

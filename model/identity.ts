@@ -26,6 +26,10 @@ export interface IdentityRecord {
   readonly fingerprint?: string;
   /** The cluster ran before nestor knew it, so nestor never runs init or reset there. */
   readonly adopted?: boolean;
+  /** A reset of every node has begun, so the next mount finishes it first. */
+  readonly resetting?: boolean;
+  /** Where a bench's driver keeps its machines, which depends on the shell. */
+  readonly machinesFolder?: string;
   readonly hosts: Readonly<Record<string, BoundHost>>;
 }
 

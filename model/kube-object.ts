@@ -35,3 +35,8 @@ export function refOf(object: Pick<KubeObject, "apiVersion" | "kind" | "metadata
 export function describeRef({ resource, namespace, name }: ObjectRef): string {
   return `${resource.split(".")[0]} ${namespace ? `${namespace}/` : ""}${name}`;
 }
+
+/** Its name in state. */
+export function resourceNameOf({ metadata: { namespace, name } }: KubeObject): string {
+  return namespace ? `${namespace}/${name}` : name;
+}

@@ -50,7 +50,7 @@ export function clusterSettings(
     serviceCidr,
     addresses,
     apiAddress: vip ?? peers[0] ?? "",
-    apiPort: balancer?.mode === "external" ? controlPlanePort : API_SERVER_PORT,
+    apiPort: controlPlanePort,
     keepalived:
       vip && balancer?.mode === "keepalived"
         ? { vip, interface: device, peers, summary: [vip, device || "auto", ...peers].join(" ") }

@@ -6,6 +6,10 @@ export interface HostFacts {
   readonly hostKeys: readonly string[];
   /** Empty on a host that no stack has claimed. */
   readonly marker: string;
+  /** The marker of the stack that put it in its cluster, if one did. */
+  readonly origin: string;
+  /** What its shell prints by itself, before a command's output. */
+  readonly greeting: string;
   readonly hostname: string;
   readonly machineId: string;
   /** `debian 13`. */
@@ -57,6 +61,12 @@ function judgeHost(host: HostFacts, all: readonly HostFacts[]): Verdict[] {
       host.hasSudo,
       `sudo ${host.hasSudo ? "needs no password" : "is missing or asks for a password"}`,
       `Run \`nestor node first-access ${host.node}\`.`,
+    ),
+    verdict(
+      "shell",
+      !host.greeting,
+      `its shell prints ${host.greeting ? JSON.stringify(host.greeting.slice(0, 60)) : "nothing"} by itself`,
+      "Take that out of ~/.bashrc, or print it on a terminal only.",
     ),
     verdict("os", host.system === SYSTEM, `runs ${host.system}`, "Install Debian 13."),
     verdict("python", host.hasPython, `python3 is ${host.hasPython ? "there" : "missing"}`, "Install it with apt."),

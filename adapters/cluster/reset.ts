@@ -2,7 +2,7 @@ import { refuseUnlessDisposable } from "../../model/destruction";
 import { NestorError, Refusal } from "../../model/errors";
 import { controlMembers } from "../../model/membership-hosts";
 import { forgetCluster } from "../credentials";
-import { requireRecord } from "../identity-record";
+import { requireRecord, updateRecord } from "../identity-record";
 import type { Stack } from "../stack";
 import { connect } from "./connect";
 import { leaveCluster, resetNodes } from "./leave";
@@ -28,6 +28,7 @@ export async function resetCluster(work: Work): Promise<void> {
         "and `nestor destroy` needs none.",
     );
   }
+  await updateRecord(work.stack, (record) => ({ ...record, resetting: true }));
   if (bound.length > 0)
     await resetNodes(
       work,
@@ -35,6 +36,7 @@ export async function resetCluster(work: Work): Promise<void> {
       true,
     );
   await forgetCluster(work.stack);
+  await updateRecord(work.stack, (record) => ({ ...record, resetting: undefined }));
 }
 
 /** Takes one node out of the cluster and back to bare Debian. It stays the stack's, and the next `up` joins it. */

@@ -6,7 +6,7 @@ import { readRecord, requireRecord, updateRecord } from "../identity-record";
 import type { Driver, Machine, Provisioner } from "../machines/driver";
 import type { Stack } from "../stack";
 import { leasesOf, leaseVip, releaseLeases, sharedSubnet } from "./leases";
-import { findInstance, listInstances, type Instance } from "./limactl";
+import { findInstance, limaHome, listInstances, type Instance } from "./limactl";
 import { apiPort, LOOPBACK, openTunnel, restoreTunnels } from "./tunnels";
 import { deleteDisks, deleteVm, startVm, stopVm } from "./vm";
 
@@ -35,6 +35,7 @@ async function changeVms(stack: Stack, change: (id: string) => Promise<void>): P
 }
 
 const provisioner: Provisioner = {
+  whereabouts: () => ({ folder: limaHome(), variable: "LIMA_HOME" }),
   async list(stack) {
     const id = readRecord(stack)?.id;
     if (!id) return [];

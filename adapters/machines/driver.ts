@@ -20,6 +20,8 @@ export interface HostAndPort {
 
 /** Creates and removes a bench's machines. Machines are found by the stack's id, so they are provably its own. */
 export interface Provisioner {
+  /** Where this shell looks for the machines of the stack with that id, and the variable that decides it. */
+  whereabouts(id: string): { readonly folder: string; readonly variable: string };
   /** The machines that exist, declared or not. Read-only. */
   list(stack: Stack): Promise<Machine[]>;
   /** Sets up what the machines share, such as their network. Safe to repeat. */

@@ -44,6 +44,7 @@ async function ifCreated(stack: Stack, change: (sandbox: Sandbox) => Promise<voi
 }
 
 const provisioner: Provisioner = {
+  whereabouts: (id) => ({ folder: sandboxOf(id).folder, variable: "XDG_STATE_HOME" }),
   async list(stack) {
     const sandbox = existingSandbox(stack);
     if (!sandbox) return [];

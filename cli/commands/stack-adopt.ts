@@ -1,10 +1,18 @@
 import fs from "node:fs";
 import { examine, type Candidate } from "../../adapters/adoption";
-import { clusterOf, publishContext } from "../../adapters/credentials";
+import { clusterOf, credentialsPath, publishContext } from "../../adapters/credentials";
 import { withEngineLock } from "../../adapters/engine/locks";
 import { readState } from "../../adapters/engine/state";
-import { bindHosts } from "../../adapters/hosts";
-import { readRecord, recordPath, refuseChangedDriver, updateRecord } from "../../adapters/identity-record";
+import { surveyHosts } from "../../adapters/host-survey";
+import { bindHosts, refuseForeignHosts } from "../../adapters/hosts";
+import {
+  readRecord,
+  recordPath,
+  refuseChangedDriver,
+  requireRecord,
+  updateRecord,
+} from "../../adapters/identity-record";
+import { credentialsIn } from "../../adapters/kubeconfig/read";
 import { handOver, unowned } from "../../adapters/perimeter/hand-over";
 import type { Stack } from "../../adapters/stack";
 import { refuseProdExample, refuseStateWithoutRecord } from "../../components/base/admission";
@@ -12,6 +20,7 @@ import { resolvePhases, type ResolvedPhase } from "../../components/base/resolve
 import { recordedFingerprint, recordedPhases } from "../../model/engine-state";
 import { UsageError } from "../../model/errors";
 import { footprintOf } from "../../model/footprint";
+import { markerOf } from "../../model/identity";
 import { describeRef } from "../../model/kube-object";
 import { ownObjects } from "../../model/plan-contents";
 import { suggest } from "../../model/suggestion";
@@ -65,9 +74,39 @@ async function bind(invocation: Invocation, stack: Stack): Promise<void> {
     if (lostId) fs.rmSync(recordPath(stack));
     throw error;
   }
-  const adopted = before?.fingerprint ? before.adopted : !(lostId && stack.topology.kind === "bench");
-  await updateRecord(stack, (record) => ({ ...record, fingerprint: candidate.fingerprint, adopted }));
+  await updateRecord(stack, (record) => {
+    const isOwnWork = candidate.hosts.every(
+      ({ runsKubernetes, origin }) => !runsKubernetes || origin === markerOf(record),
+    );
+    return {
+      ...record,
+      fingerprint: candidate.fingerprint,
+      adopted: before?.fingerprint ? before.adopted : !isOwnWork,
+    };
+  });
   await bindHosts(stack, candidate.hosts);
+}
+
+/** For hosts that were reinstalled, or given other addresses, before the stack had a cluster. */
+async function rebindBareHosts(invocation: Invocation, stack: Stack): Promise<void> {
+  const record = requireRecord(stack);
+  refuseChangedDriver(stack, record);
+  const { hosts } = await surveyHosts(stack, { pinned: false });
+  refuseForeignHosts(stack, record, hosts);
+  console.log(
+    columns(
+      ["node", "address", "marker"],
+      hosts.map(({ node, address, marker }) => [node, address, marker || "none"]),
+    ),
+  );
+  await invocation.confirm(`${stack.name} has no cluster yet. Bind it to these hosts?`);
+  await bindHosts(stack, hosts);
+}
+
+function hasOnlyHosts(stack: Stack): boolean {
+  const record = readRecord(stack);
+  const hasHosts = Object.keys(record?.hosts ?? {}).length > 0;
+  return hasHosts && !record?.fingerprint && credentialsIn([credentialsPath(stack)]).length === 0;
 }
 
 async function takeOver(invocation: Invocation, stack: Stack, { name, plan }: ResolvedPhase): Promise<void> {
@@ -82,6 +121,7 @@ async function takeOver(invocation: Invocation, stack: Stack, { name, plan }: Re
 export const run: CommandRunner = async (invocation) => {
   const stack = await invocation.stack();
   refuseProdExample(stack);
+  if (hasOnlyHosts(stack)) return withEngineLock(stack, () => rebindBareHosts(invocation, stack));
   await setUpToPreview(stack);
   const phases = await phasesToTakeOver(stack, invocation.options.takeOver);
   await withEngineLock(stack, async () => {

@@ -13,7 +13,8 @@ export const run: CommandRunner = async (invocation) => {
   const saved = typeof planFile === "string" ? readSavedPlan(planFile) : undefined;
   const situation = await prepareToMount(stack);
 
-  if (saved || !yes) {
+  const { leftovers } = situation;
+  if (saved || !yes || leftovers.length) {
     const plan = await showPlan(stack, situation);
     if (saved) refuseStalePlan(saved, stack, plan);
     if (!hasWork(plan))
@@ -25,10 +26,12 @@ export const run: CommandRunner = async (invocation) => {
     await invocation.confirm(`Apply this plan to the ${stack.topology.kind} stack ${stack.name}?`);
   }
 
+  const named = leftovers.map(describeRef).join(", ");
+  const removesLeftovers = leftovers.length > 0 && (await invocation.agrees(`Also remove the leftovers ${named}?`));
   const phases = await mount(stack, situation);
-  if (situation.leftovers.length) {
-    await removeLegacyExposure(await clusterOf(stack), situation.leftovers);
-    console.error(`Removed ${situation.leftovers.map(describeRef).join(", ")}.`);
+  if (removesLeftovers) {
+    await removeLegacyExposure(await clusterOf(stack), leftovers);
+    console.error(`Removed ${named}.`);
   }
   await reportMount(invocation, stack, phases);
 };

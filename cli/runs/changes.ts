@@ -94,11 +94,11 @@ export async function mount(stack: Stack, situation: Situation, only?: readonly 
   const up = (flags: readonly string[]): EngineCall => ({ verb: "up", flags });
   const refresh = hasObjects ? ["--refresh"] : [];
   if (only) {
-    const calls = [up([...targeting(only), ...(situation.clusterAnswers ? refresh : [])])];
+    const calls = [up([...targeting(only), ...(situation.refreshable ? refresh : [])])];
     return follow(stack, engine, { command: "next", shown: only, calls });
   }
-  // A refresh comes before any step, and needs the API: a cluster that is down is brought back first.
-  const revive = hasObjects && !situation.clusterAnswers ? [up(targeting(["machines", "bootstrap"]))] : [];
+  // A refresh comes before any step, and needs the API: the cluster, or the way to it, is mended first.
+  const revive = hasObjects && !situation.refreshable ? [up(targeting(["machines", "bootstrap"]))] : [];
   return follow(stack, engine, { command: "up", shown: sequence, calls: [...revive, up(refresh)] });
 }
 

@@ -1,6 +1,7 @@
-import { clusterOf } from "../../adapters/credentials";
+import { clusterOf, kubeconfigText, provedCredentials } from "../../adapters/credentials";
 import { Engine } from "../../adapters/engine/engine";
 import { failureOf } from "../../adapters/engine/failure";
+import { providerRouteIsStale } from "../../adapters/engine/provider-route";
 import { hasState } from "../../adapters/engine/state";
 import { clusterIsProved, proveIdentity } from "../../adapters/guard";
 import { readRecord } from "../../adapters/identity-record";
@@ -14,6 +15,8 @@ import { sequenceOf } from "../../model/sequence";
 /** What `up` must know before it starts the engine. */
 export interface Situation {
   readonly clusterAnswers: boolean;
+  /** It also answers to the credentials in state, which a refresh uses. */
+  readonly refreshable: boolean;
   /** Every machine of the bench is gone, so what state remembers is gone with them. */
   readonly vanished: boolean;
   /** Gateways and address pools that an adopted cluster still has. */
@@ -25,11 +28,14 @@ export interface StackPlan extends Situation {
   readonly warnings: readonly string[];
 }
 
+const STALE_ROUTE = "the way to the API has changed since the last `up`, so objects edited by hand are unconfirmed";
+
 export async function situationOf(stack: Stack): Promise<Situation> {
   const clusterAnswers = clusterIsProved(await proveIdentity(stack));
   const adopted = clusterAnswers && readRecord(stack)?.adopted;
   return {
     clusterAnswers,
+    refreshable: clusterAnswers && !providerRouteIsStale(stack, kubeconfigText(stack, provedCredentials(stack))),
     vanished: !clusterAnswers && (await benchHasVanished(stack)),
     leftovers: adopted ? await legacyExposure(await clusterOf(stack)) : [],
   };
@@ -38,7 +44,7 @@ export async function situationOf(stack: Stack): Promise<Situation> {
 /** Runs the program as a preview. `up` runs the same program, so the two cannot disagree. */
 export async function planFor(stack: Stack, situation: Situation): Promise<StackPlan> {
   const fromNothing = situation.vanished || !hasState(stack);
-  const flags = situation.clusterAnswers && !fromNothing ? ["--refresh"] : [];
+  const flags = situation.refreshable && !fromNothing ? ["--refresh"] : [];
   const run = await Engine.preview(stack, flags, fromNothing);
   if (!run.succeeded) throw failureOf(stack, run);
   const warnings = run.notes.filter(({ urn, severity }) => severity === "warning" && !urn?.includes(":phase:"));
@@ -47,6 +53,7 @@ export async function planFor(stack: Stack, situation: Situation): Promise<Stack
     phases: planOf(run.steps, run.notes, sequenceOf(stack.topology)),
     warnings: [
       ...(situation.vanished ? ["every machine is gone, so the bench will be mounted anew"] : []),
+      ...(situation.clusterAnswers && !situation.refreshable ? [STALE_ROUTE] : []),
       ...new Set(warnings.map(({ message }) => message)),
     ],
   };

@@ -2,20 +2,18 @@
 import { clusterOf } from "../../adapters/credentials";
 import { passphraseIsEmpty } from "../../adapters/engine/passphrase";
 import { readRecord, recordPath } from "../../adapters/identity-record";
-import type { Stack } from "../../adapters/stack";
-import { refuseUnlessDisposable } from "../../model/destruction";
-import type { RecordedPhase } from "../../model/engine-state";
+import { isProdExample, type Stack } from "../../adapters/stack";
+import { holdsData, refuseUnlessDisposable } from "../../model/destruction";
+import { phaseOfUrn, type RecordedPhase, type StateResource } from "../../model/engine-state";
 import { NestorError, Refusal } from "../../model/errors";
+import { resourceNameOf } from "../../model/kube-object";
 import { refuseUnsafeChange } from "../../model/membership-refusals";
+import { ownObjects } from "../../model/plan-contents";
 import type { ResolvedPhase } from "./resolve";
 
 interface LiveNode {
   readonly metadata: { readonly name: string };
   readonly status: { readonly nodeInfo: { readonly kubeletVersion: string } };
-}
-
-export function isProdExample({ topology, file }: Stack): boolean {
-  return topology.kind === "prod" && /\.example\.ya?ml$/.test(file);
 }
 
 export function refuseProdExample(stack: Stack): void {
@@ -52,6 +50,24 @@ export function refuseLostPhases(
       `${names} was mounted before the bench became disposable, and is still protected. ` +
         "Put it back in the topology, run `nestor up` once, then take it out.",
     );
+  }
+}
+
+/** The engine would come to `protect` last, once it had made the run's other changes. */
+export function refuseLostData(
+  stack: Stack,
+  resources: readonly StateResource[],
+  phases: readonly ResolvedPhase[],
+): void {
+  for (const { name, plan } of phases.filter((phase) => obstaclesTo(phase).length === 0)) {
+    const declared = new Set(ownObjects(plan).map((object) => `${object.kind} ${resourceNameOf(object)}`));
+    const lost = resources
+      .filter(({ urn, type }) => phaseOfUrn(urn) === name && type.startsWith("kubernetes:"))
+      .map(({ urn, type }) => [type.split(":").at(-1) ?? "", urn.split("::").slice(3).join("::")] as const)
+      .filter(([kind]) => holdsData(kind))
+      .map((words) => words.join(" "))
+      .filter((object) => !declared.has(object));
+    if (lost.length) refuseUnlessDisposable(stack.topology, `dropping ${lost.join(", ")} from the phase ${name}`);
   }
 }
 

@@ -99,9 +99,11 @@ function declarePhases(stack: Stack, resolved: readonly ResolvedPhase[], gatekee
 export function mountStack({ phases: extra }: MountOptions = {}): Promise<StackOutputs> {
   return stopping(async () => {
     const stack = stackOfThisRun();
-    const recorded = recordedPhases(readState(stack, runningBackend(stack.root)).resources ?? []);
+    const { resources = [] } = readState(stack, runningBackend(stack.root));
+    const recorded = recordedPhases(resources);
     const phases = await resolvePhases(stack, extra);
     const gatekeeper = new Gatekeeper(stack, recorded);
+    admission.refuseLostData(stack, resources, phases);
     await admit(stack, recorded, phases, gatekeeper);
     if (!pulumi.runtime.isDryRun() && !readRecord(stack)) await updateRecord(stack);
     return declarePhases(stack, phases, gatekeeper);

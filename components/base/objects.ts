@@ -1,6 +1,7 @@
 import * as k8s from "@pulumi/kubernetes";
 import type * as pulumi from "@pulumi/pulumi";
-import { PHASE_LABEL, type KubeObject } from "../../model/kube-object";
+import { holdsData } from "../../model/destruction";
+import { PHASE_LABEL, resourceNameOf, type KubeObject } from "../../model/kube-object";
 import { storedForm } from "../../model/stored-form";
 import { fillDeep, type PlaceholderValues } from "./secrets";
 
@@ -16,8 +17,6 @@ type ObjectClass = new (name: string, args: unknown, options: pulumi.CustomResou
 
 const FOUNDATIONS = ["Namespace", "CustomResourceDefinition", "PriorityClass"];
 const WORKLOADS = ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "Pod"];
-const HOLDS_DATA =
-  /^(Namespace|CustomResourceDefinition|PersistentVolume(Claim)?|Ceph\w+|ObjectBucketClaim|Cluster|Database)$/;
 
 const ENGINE_ANNOTATIONS = {
   // The gate does the waiting, and says what it saw.
@@ -35,7 +34,7 @@ function builtInClass({ apiVersion, kind }: KubeObject): ObjectClass | undefined
 }
 
 function declareObject(object: KubeObject, scope: ObjectScope, dependsOn: pulumi.Resource[]): pulumi.Resource {
-  const { name, namespace, labels, annotations } = object.metadata;
+  const { labels, annotations } = object.metadata;
   const metadata = {
     ...object.metadata,
     labels: { ...labels, [PHASE_LABEL]: scope.phase },
@@ -44,11 +43,11 @@ function declareObject(object: KubeObject, scope: ObjectScope, dependsOn: pulumi
   const BuiltIn = builtInClass(object);
   const Resource = BuiltIn ?? (k8s.apiextensions.CustomResource as unknown as ObjectClass);
   const manifest = BuiltIn ? storedForm({ ...object, metadata }) : { ...object, metadata };
-  return new Resource(namespace ? `${namespace}/${name}` : name, fillDeep(manifest, scope.values), {
+  return new Resource(resourceNameOf(object), fillDeep(manifest, scope.values), {
     parent: scope.parent,
     provider: scope.provider,
     dependsOn,
-    protect: scope.protectData && HOLDS_DATA.test(object.kind),
+    protect: scope.protectData && holdsData(object.kind),
   });
 }
 

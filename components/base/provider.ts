@@ -1,6 +1,7 @@
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { kubeconfigText, provedCredentials } from "../../adapters/credentials";
+import { rememberProviderRoute } from "../../adapters/engine/provider-route";
 import { clusterIsProved } from "../../adapters/guard";
 import type { Stack } from "../../adapters/stack";
 import type { Gatekeeper } from "./clearance";
@@ -33,5 +34,8 @@ export function clusterProvider(stack: Stack, bootstrap: Phase, kubeconfig: pulu
     enableConfigMapMutable: true,
     enableSecretMutable: true,
   };
-  return new k8s.Provider("cluster", settings, { parent: bootstrap, dependsOn: [bootstrap.seal] });
+  const provider = new k8s.Provider("cluster", settings, { parent: bootstrap, dependsOn: [bootstrap.seal] });
+  if (!pulumi.runtime.isDryRun())
+    pulumi.all([kubeconfig, provider.urn]).apply(([text]) => rememberProviderRoute(stack, text));
+  return provider;
 }

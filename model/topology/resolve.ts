@@ -41,7 +41,7 @@ function networkOf({ network = {} }: TopologyFile, supply: types.Supply): types.
     serviceCidr: network.service_cidr ?? "10.96.0.0/12",
     egressProbe: network.egress_probe,
     controlPlaneEndpoint: network.control_plane_endpoint,
-    controlPlanePort: network.control_plane_port ?? 6443,
+    controlPlanePort: (balancer?.mode === "external" && network.control_plane_port) || 6443,
     balancer: balancer && {
       mode: balancer.mode === "external" ? "external" : "keepalived",
       vip: balancer.vip ?? balancer.ip,

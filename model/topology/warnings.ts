@@ -20,6 +20,11 @@ function idleKeys(file: TopologyFile, topology: Topology): [keys: string[], reas
     [topology.kind === "prod" && file.disposable, ["disposable"], "Prod is never destroyed."],
     [topology.kind === "prod", ["resources", "nodes.resources"], "It sizes a bench's machines."],
     [topology.kind === "bench", ["ssh", "nodes.ssh", "nodes.address"], "A bench's driver reaches its own machines."],
+    [
+      file.network?.control_plane_port !== topology.network.controlPlanePort,
+      ["network.control_plane_port"],
+      "Only an external balancer can serve the API on another port.",
+    ],
     [topology.network.cni !== "cilium", ["network.cilium"], "The CNI is not Cilium."],
     [!topology.hardening.enabled, ["hardening.tags"], "Set hardening.enabled to true."],
     [

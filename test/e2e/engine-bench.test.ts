@@ -1,6 +1,9 @@
 // Plans, rollbacks and their guards, with the real engine and provider on a real API server.
+import { once } from "node:events";
 import fs from "node:fs";
+import net from "node:net";
 import path from "node:path";
+import { pipeline } from "node:stream";
 import { startApiServer, type ApiServer } from "../support/api-server";
 import { pendingActions, statePath, targetsOf, urnsIn } from "../support/plans";
 import { createProject, exits, succeeds, type Project } from "../support/project";
@@ -117,13 +120,31 @@ test("disposable: false holds at once, before any up has recorded it", async () 
   expect(await toyNamespaces()).toEqual(["base", "base-extra", "top"]);
 });
 
-test("disposable: true holds at once for rollback, though state is protected", async () => {
+test("no edit drops protected data; disposable: true holds at once for rollback", async () => {
+  project.write("claim-top", "");
   await succeeds(nestor("up", "--yes"));
   expect(project.read(statePath("toy"))).toContain('"protect":true');
+  fs.rmSync(path.join(project.root, "claim-top"));
+  expect((await exits(2, nestor("up", "--yes"))).stderr).toMatch(/PersistentVolumeClaim top\/data.*disposable/);
   project.write("topologies/toy.yaml", bench(true));
   await succeeds(nestor("rollback", "top", "--yes"));
   expect(await toyNamespaces()).toEqual(["base", "base-extra"]);
+});
+
+test("up goes through a tunnel that KUBECONFIG names, and back once the tunnel is gone", async () => {
+  const own = project.read(".nestor/stacks/toy/kubeconfig");
+  const [address, port] = /127\.0\.0\.1:(\d+)/.exec(own)!;
+  const tunnel = net.createServer((client) =>
+    pipeline(client, net.connect(Number(port), "127.0.0.1"), client, () => {}),
+  );
+  await once(tunnel.listen(0, "127.0.0.1"), "listening");
+  project.write("tunnel", own.replace(address, `127.0.0.1:${(tunnel.address() as net.AddressInfo).port}`));
+  const env = { KUBECONFIG: path.join(project.root, "tunnel") };
+  await succeeds(project.nestor(["up", "-s", "toy", "--yes"], { env })).finally(() => tunnel.close());
+  expect(fs.readFileSync(path.join(project.home, ".kube/config"), "utf8")).toContain(address);
+  await server.kubectl.run(["delete", "secret", "login", "-n", "top"]);
   await succeeds(nestor("up", "--yes"));
+  expect(await passwordOf("top")).toBe(await passwordOf("base"));
 });
 
 test("an API that is down makes us forget nothing", async () => {

@@ -8,6 +8,8 @@ const nothing = (name: string): PhaseDefinition => ({
   plan: () => ({ perimeter: {}, steps: [], gate: { checks: [], timeoutSeconds: 1 } }),
 });
 
+const CLAIM = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+
 function toy(name: string, needs: string[] = []): PhaseDefinition {
   const inside = (kind: string, objectName: string, fields: object) => ({
     apiVersion: "v1",
@@ -19,6 +21,7 @@ function toy(name: string, needs: string[] = []): PhaseDefinition {
     { apiVersion: "v1", kind: "Namespace", metadata: { name } },
     { apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata: { name }, rules: [] },
     inside("ConfigMap", "settings", { data: { state: "good", colour: "blue" } }),
+    ...(fs.existsSync(`claim-${name}`) ? [inside("PersistentVolumeClaim", "data", { spec: CLAIM })] : []),
     inside("Secret", "login", { stringData: { password: generatedSecret("shared") } }),
   ];
   const object = { resource: "configmap", namespace: name, name: "settings" };
@@ -41,7 +44,7 @@ function toy(name: string, needs: string[] = []): PhaseDefinition {
   };
 }
 
-/** `top` needs `base`; `base-extra` only looks as if it did. A file `drop-NAME` or `break-NAME` in the project does that. */
+/** `top` needs `base`; `base-extra` only looks as if it did. Files in the project steer them: `drop-NAME`, `break-NAME`, `claim-NAME`. */
 export function toyPhases(hasMachines: boolean): PhaseDefinition[] {
   const toys = [toy("base"), toy("base-extra"), toy("top", ["base"])];
   const kept = toys.filter(({ name }) => !fs.existsSync(`drop-${name}`));

@@ -7,6 +7,8 @@ const host = (node: string, changes: Partial<HostFacts> = {}): HostFacts => ({
   node,
   hostKeys: [`key-${node}`],
   marker: "",
+  origin: "",
+  greeting: "",
   hostname: node,
   machineId: `id-${node}`,
   system: "debian 13",
@@ -29,9 +31,9 @@ test("every problem of every host is reported", () => {
   expect(
     failures(
       host("a", { hasSudo: false, cpus: 1, machineId: "clone" }),
-      host("b", { system: "ubuntu 24.04", clockOffsetSeconds: 400, machineId: "clone" }),
+      host("b", { system: "ubuntu 24.04", clockOffsetSeconds: 400, greeting: "hi\n", machineId: "clone" }),
     ),
-  ).toEqual(["a/sudo", "a/size", "a/unique", "b/os", "b/clock", "b/unique"]);
+  ).toEqual(["a/sudo", "a/size", "a/unique", "b/shell", "b/os", "b/clock", "b/unique"]);
 });
 
 test("a host must be unclaimed or ours, and another clone's stack of the same name is a stranger", () => {

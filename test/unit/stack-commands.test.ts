@@ -70,3 +70,8 @@ describe("completion", () => {
     expect((await execa("bash", ["-c", script], { cwd: project.root, env: project.env })).stdout).toBe("sandbox");
   });
 });
+
+test("two -s that differ are refused", async () => {
+  expect((await exits(2, nestor("-s dirqual stack validate -s banc"))).stderr).toContain("both dirqual and banc");
+  await succeeds(nestor("-s banc stack validate -s banc"));
+});

@@ -9,12 +9,12 @@
       suite: trixie
       components: stable
 
-- name: Install containerd.io
+- name: Install containerd.io, and LVM for Ceph
   ansible.builtin.apt:
-    name: containerd.io
+    name: [containerd.io, lvm2]
     lock_timeout: 300
 
-- name: Hold it
+- name: Hold containerd.io
   ansible.builtin.dpkg_selections:
     name: containerd.io
     selection: hold

@@ -1,0 +1,18 @@
+// A refresh dials the API with the credentials that are in state, encrypted. This keeps a digest of them.
+import path from "node:path";
+import { digestOf } from "../../model/digest";
+import { readIfPresent, writeAtomically } from "../files";
+import type { Stack } from "../stack";
+
+function digestPath(stack: Stack): string {
+  return path.join(stack.folder, "provider-digest");
+}
+
+export function rememberProviderRoute(stack: Stack, kubeconfig: string): void {
+  writeAtomically(digestPath(stack), digestOf(kubeconfig));
+}
+
+/** True after a move to or from a tunnel or a VIP, or once the credentials were renewed. */
+export function providerRouteIsStale(stack: Stack, kubeconfig: string): boolean {
+  return (readIfPresent(digestPath(stack)) ?? digestOf(kubeconfig)) !== digestOf(kubeconfig);
+}
