@@ -2,6 +2,7 @@ import net from "node:net";
 import { endpointsOf, urlOf } from "../model/contract";
 import { TOKEN_LIFETIME } from "../model/contract/login";
 import { observe } from "../model/contract/observation";
+import type { Route } from "../model/contract/types";
 import { judgeEndpoints, type Door, type EndpointVerdict, type Finding } from "../model/contract/verdicts";
 import { clusterOf } from "./credentials";
 import type { Kubectl } from "./kubectl";
@@ -38,21 +39,27 @@ function accepts({ host, port }: HostAndPort): Promise<boolean> {
   }).finally(() => socket.destroy());
 }
 
-/** A driver's own way in, such as a tunnel, comes before the topology's access host. */
-async function addressOf(stack: Stack, target: HostAndPort): Promise<HostAndPort> {
+/** A driver's own way in, such as a tunnel, comes before the access host, which serves node ports only. */
+async function addressOf(stack: Stack, target: HostAndPort, route: Route): Promise<HostAndPort> {
   const reached = await (await driverOf(stack)).reach(stack, target);
-  return reached.host === target.host ? { ...reached, host: stack.topology.portalAccessHost ?? reached.host } : reached;
+  const host = route === "nodeport" && reached.host === target.host && stack.topology.portalAccessHost;
+  return host ? { ...reached, host } : reached;
 }
 
 /**
  * The first node that answers: Kubernetes goes on calling a stopped one Ready for most of a minute.
  * Reaching a node may open a tunnel, so the others are tried only if the first is silent.
  */
-async function locate(stack: Stack, door: Door, verify: boolean): Promise<Pick<Access, "address" | "silent">> {
+async function locate(
+  stack: Stack,
+  door: Door,
+  route: Route,
+  verify: boolean,
+): Promise<Pick<Access, "address" | "silent">> {
   const [first, ...others] = door.hosts.map((host) => ({ host, port: door.port }));
-  const address = first && (await addressOf(stack, first));
+  const address = first && (await addressOf(stack, first, route));
   if (!address || !verify || (await accepts(address))) return { address };
-  const fallbacks = await Promise.all(others.map((target) => addressOf(stack, target)));
+  const fallbacks = await Promise.all(others.map((target) => addressOf(stack, target, route)));
   const answering = fallbacks[(await Promise.all(fallbacks.map(accepts))).indexOf(true)];
   return { address: answering ?? address, silent: !answering };
 }
@@ -64,7 +71,10 @@ export async function readAccess(stack: Stack, kubectl: Kubectl, { verify }: { v
   return Promise.all(
     findings
       .filter(({ verdict }) => verdict !== "undeclared")
-      .map(async (finding) => ({ ...finding, ...(finding.door && (await locate(stack, finding.door, verify))) })),
+      .map(async (finding) => ({
+        ...finding,
+        ...(finding.door && (await locate(stack, finding.door, finding.route, verify))),
+      })),
   );
 }
 

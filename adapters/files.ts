@@ -11,8 +11,9 @@ export function readIfPresent(file: string): string | undefined {
   }
 }
 
-/** Readers see the old content or the new, never a part. A symbolic link stays a link. */
+/** Readers see the old content or the new, never a part. A link stays a link, and a device or a pipe is written to. */
 export function writeAtomically(file: string, content: string | Buffer, mode: number = 0o600): void {
+  if (fs.statSync(file, { throwIfNoEntry: false })?.isFile() === false) return fs.writeFileSync(file, content);
   const target = fs.existsSync(file) ? fs.realpathSync(file) : file;
   fs.mkdirSync(path.dirname(target), { recursive: true });
   const draft = `${target}.${randomBytes(4).toString("hex")}.tmp`;

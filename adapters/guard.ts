@@ -2,8 +2,9 @@ import type { Verdict } from "../model/checks";
 import { messageOf, Refusal, Unreachable } from "../model/errors";
 import { MARKER_PATH, markerOf, type IdentityRecord } from "../model/identity";
 import { shortFingerprint } from "../model/kubeconfig";
-import { kubectlWith, provedCredentials, refuseForeignCredentials } from "./credentials";
-import { readRecord, refuseChangedDriver } from "./identity-record";
+import { clusterOf, kubectlWith, provedCredentials, refuseForeignCredentials } from "./credentials";
+import { readRecord, refuseChangedDriver, requireRecord } from "./identity-record";
+import type { Kubectl } from "./kubectl";
 import { attemptOnNode } from "./ssh";
 import { isProdExample, type Stack } from "./stack";
 
@@ -67,4 +68,11 @@ export async function proveIdentity(stack: Stack): Promise<Verdict[]> {
 
 export function clusterIsProved(proof: readonly Verdict[]): boolean {
   return proof.some(({ id, status }) => id === CLUSTER_PROOF && status === "ok");
+}
+
+/** The stack's cluster, once it has answered. Refuses if another does, and throws `Unreachable` if none does. */
+export async function provedCluster(stack: Stack): Promise<Kubectl> {
+  const kubectl = await clusterOf(stack);
+  await proveCluster(stack, requireRecord(stack).fingerprint ?? "");
+  return kubectl;
 }

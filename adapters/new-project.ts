@@ -73,7 +73,7 @@ function ignoreFileFor(folder: string): string {
   return `${[...own, ...IGNORED.filter((line) => !own.includes(line))].join("\n")}\n`;
 }
 
-/** Makes `folder` a nestor project, overwriting nothing. Returns the files that it wrote. */
+/** Makes `folder` a nestor project, keeping what it holds. Returns the files that it wrote. */
 export function writeProject(folder: string): string[] {
   const notFolder = [folder, path.join(folder, "topologies")].find(
     (at) => exists(at) && !fs.statSync(at).isDirectory(),
@@ -100,6 +100,11 @@ export function writeProject(folder: string): string[] {
     [".gitignore", ignoreFileFor(folder)] as const,
     ...Object.entries(wanted).filter(([file]) => absent(file)),
   ];
+  if (links.length > 0 && !absent("package.json")) {
+    // npm would prune links that the file does not list.
+    const own = JSON.parse(fs.readFileSync(path.join(folder, "package.json"), "utf8")) as { dependencies?: object };
+    files.push(["package.json", json({ ...own, dependencies: { ...dependencies, ...own.dependencies } })]);
+  }
   for (const [name, target] of links) {
     fs.mkdirSync(path.dirname(path.join(folder, "node_modules", name)), { recursive: true });
     fs.symlinkSync(target, path.join(folder, "node_modules", name));

@@ -36,6 +36,9 @@ export function findTopologyFile(name: string, root: string): string {
     fs.lstatSync(candidate, { throwIfNoEntry: false }),
   );
   if (file) return file;
+  if (!fs.existsSync(topologiesFolder(root))) {
+    throw new NestorError(`${root} has no topologies/. Go to your project, or start one with \`nestor init\`.`);
+  }
   const known = stackNames(root);
   const hint = known.length > 0 ? `${suggest(name, known)} ` : "";
   throw new NestorError(`there is no topologies/${name}.yaml. ${hint}\`nestor stack new ${name}\` writes one.`);

@@ -27,6 +27,8 @@ export interface CommandSpec {
   readonly summary: string;
   /** `changes` needs `-s` on prod and takes `--yes`; `reads` also takes `-f`; `none` has no stack. */
   readonly stack: "changes" | "reads" | "none";
+  /** For a `changes` command that, given these, only reads. */
+  readonly onlyReads?: (options: Invocation["options"], args: readonly string[]) => boolean;
   readonly json?: boolean;
   /** All that follows the first argument belongs to the tool that it runs. */
   readonly passThrough?: boolean;

@@ -8,9 +8,9 @@ const YES_FLAG: Flag = ["-y, --yes", "skip the question, never a proof"];
 const JSON_FLAG: Flag = ["--json", "print one JSON document"];
 
 /** The flags that a command has in common with others. */
-export function sharedFlagsOf({ stack, json }: CommandSpec): Flag[] {
+export function sharedFlagsOf({ stack, json, onlyReads }: CommandSpec): Flag[] {
   const byAccess = { none: [], reads: [STACK_FLAG, FILE_FLAG], changes: [STACK_FLAG, YES_FLAG] };
-  return [...byAccess[stack], ...(json ? [JSON_FLAG] : [])];
+  return [...byAccess[stack], ...(onlyReads ? [FILE_FLAG] : []), ...(json ? [JSON_FLAG] : [])];
 }
 
 export function flagsOf(spec: CommandSpec): Flag[] {

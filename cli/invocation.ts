@@ -11,8 +11,9 @@ export function warn(text: string): void {
   console.error(`${colors.yellow("warning:")} ${text}`);
 }
 
-function chooseStack(spec: CommandSpec, { stack, file }: Options): Stack {
+function chooseStack(changes: boolean, { stack, file }: Options): Stack {
   if (stack !== undefined && file !== undefined) throw new UsageError("Give -s or -f, not both.");
+  if (changes && file !== undefined) throw new UsageError("-f is for commands that change nothing. Use -s.");
   if (typeof file === "string") return openStackFile(file);
   if (typeof stack === "string") return openStack(stack);
   const selected = selectedStack(projectRoot());
@@ -22,7 +23,7 @@ function chooseStack(spec: CommandSpec, { stack, file }: Options): Stack {
     );
   }
   const opened = openStack(selected);
-  if (spec.stack === "changes" && opened.topology.kind === "prod") {
+  if (changes && opened.topology.kind === "prod") {
     throw new Refusal(`the selected stack ${selected} is prod, and changing it always needs \`-s ${selected}\`.`);
   }
   return opened;
@@ -43,7 +44,7 @@ export function invocationOf(spec: CommandSpec, args: readonly string[], options
     args,
     options,
     async stack() {
-      const stack = chooseStack(spec, options);
+      const stack = chooseStack(spec.stack === "changes" && !spec.onlyReads?.(options, args), options);
       stack.warnings.forEach(warn);
       if (process.env.KUBECONFIG) {
         const notice = (await import("../adapters/credentials")).exportedKubeconfigNotice(stack);

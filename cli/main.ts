@@ -33,6 +33,14 @@ function groupFor(program: Command, name: string): Command {
   );
 }
 
+async function refuseStrayWord({ args: [word], parent }: Command): Promise<void> {
+  if (word === undefined || !parent) return;
+  const { suggest } = await import("../model/suggestion");
+  const names = parent.commands.map((command) => command.name());
+  const hint = names.includes(word) ? "Put it before the flags." : suggest(word, names);
+  throw new UsageError(`${parent.name()} does not take ${word} here. ${hint}`);
+}
+
 function declare(program: Command, spec: CommandSpec): void {
   const [first = "", second] = spec.name.split(" ");
   const parent = second ? groupFor(program, first) : program;
@@ -40,6 +48,8 @@ function declare(program: Command, spec: CommandSpec): void {
   if (spec.arguments) command.arguments(spec.arguments);
   for (const flag of flagsOf(spec)) command.option(...flag);
   command.on("option:stack", noteStack);
+  // A mistyped name of one of its siblings arrives as an argument.
+  if (spec.isDefault && !spec.arguments) command.allowExcessArguments().hook("preAction", refuseStrayWord);
   if (spec.passThrough) command.passThroughOptions().allowUnknownOption();
   command.addHelpText("after", `\nExamples:\n${spec.examples.map((example) => `  ${example}`).join("\n")}`);
   command.action(() => invoke(spec, command));

@@ -2,12 +2,11 @@ import fs from "node:fs";
 import { writeAtomically } from "../adapters/files";
 import { messageOf, NestorError } from "../model/errors";
 
-/** Writes what `-o` asked for. A device or a pipe is written to, never replaced. */
+/** Writes what `-o` asked for. */
 export function writeOutput(file: string, text: string): void {
   try {
     const existing = fs.statSync(file, { throwIfNoEntry: false });
-    if (existing && !existing.isFile()) fs.writeFileSync(file, text);
-    else writeAtomically(file, text, existing ? existing.mode & 0o777 : 0o644);
+    writeAtomically(file, text, existing ? existing.mode & 0o777 : 0o644);
   } catch (error) {
     throw new NestorError(`Cannot write ${file} (${messageOf(error)}). Name another file.`);
   }

@@ -22,7 +22,6 @@ function deployment(topology: Topology, bucketSecret: string, ui: Exposure): Kub
     ...server,
     image: builtImage("mlflow").reference,
     uid: 1000,
-    replicas: topology.replicas[server.name],
     labels: { "app.kubernetes.io/name": server.name, "app.kubernetes.io/instance": server.name },
     podLabels: ui.podLabels,
     command: ["mlflow", "server"],

@@ -1,3 +1,5 @@
+import type { Gate } from "./checks";
+import { resourceNameOf, type KubeObject } from "./kube-object";
 import { ENTRY, SEAL, type RunnerEnvironment } from "./runner-call";
 
 export const PHASE_TYPE = "nestor:phase:";
@@ -25,6 +27,34 @@ export interface RecordedPhase {
 
 export function phaseOfUrn(urn: string): string | undefined {
   return /::nestor:phase:([^:$]+)/.exec(urn)?.[1];
+}
+
+export function nameOfUrn(urn: string): string {
+  return urn.split("::").slice(3).join("::");
+}
+
+export function kindOfType(type: string): string {
+  return type.split(":").at(-1) ?? "";
+}
+
+/** The objects that state has for a phase, and that are not among `declared`. */
+export function undeclaredObjects(
+  resources: readonly StateResource[],
+  phase: string,
+  declared: readonly KubeObject[],
+): StateResource[] {
+  const keys = new Set(declared.map((object) => `${object.kind} ${resourceNameOf(object)}`));
+  return resources.filter(
+    ({ urn, type }) =>
+      phaseOfUrn(urn) === phase && type.startsWith("kubernetes:") && !keys.has(`${kindOfType(type)} ${nameOfUrn(urn)}`),
+  );
+}
+
+/** The gate that a phase was sealed with, unless it holds a secret. */
+export function recordedGate(resources: readonly StateResource[], phase: string): Gate | undefined {
+  const seal = resources.find(({ urn }) => isPhaseCommand(urn, SEAL) && phaseOfUrn(urn) === phase);
+  const input = seal?.inputs?.environment?.NESTOR_INPUT;
+  return typeof input === "string" ? (JSON.parse(input) as Gate) : undefined;
 }
 
 export function isPhaseCommand(urn: string, name: string): boolean {

@@ -1,4 +1,4 @@
-import { isPhaseCommand, PHASE_TYPE, phaseOfUrn } from "./engine-state";
+import { isPhaseCommand, kindOfType, nameOfUrn, PHASE_TYPE, phaseOfUrn } from "./engine-state";
 import { ENTRY, SEAL, type RunnerEnvironment } from "./runner-call";
 
 /** Starts each line in which the program says why a mounted phase needs repair. */
@@ -53,8 +53,8 @@ function isObject({ type }: EngineStep): boolean {
 }
 
 export function describeStep(step: EngineStep): string {
-  const name = step.urn.split("::").slice(3).join("::");
-  return isObject(step) ? `${step.op} ${step.type.split(":").at(-1)?.toLowerCase()} ${name}` : `${step.op} ${name}`;
+  const name = nameOfUrn(step.urn);
+  return isObject(step) ? `${step.op} ${kindOfType(step.type).toLowerCase()} ${name}` : `${step.op} ${name}`;
 }
 
 function digestIn(state: StepState | null | undefined): string {

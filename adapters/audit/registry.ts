@@ -54,7 +54,8 @@ async function tokenFor(challenge: string, { path }: PinnedImage, deadline: numb
 }
 
 async function inspect(image: PinnedImage, base: string, deadline: number): Promise<Finding> {
-  const url = `${base}/v2/${image.path}/manifests/${image.digest}`;
+  const url = `${base}/v2/${image.path}/manifests/${image.reference}`;
+  const byDigest = image.reference.startsWith("sha256:");
   let response = await get(url, { accept: ACCEPT }, deadline);
   if (response.status === 401) {
     await response.body?.cancel();
@@ -62,12 +63,14 @@ async function inspect(image: PinnedImage, base: string, deadline: number): Prom
     response = await get(url, { accept: ACCEPT, authorization: `Bearer ${token}` }, deadline);
   }
   const body = Buffer.from(await response.arrayBuffer());
-  if (response.status === 404) return failWith(`${base} has no ${image.path}@${image.digest}`, PIN_THE_INDEX);
+  if (response.status === 404)
+    return failWith(`${base} has no ${image.path}${byDigest ? "@" : ":"}${image.reference}`, PIN_THE_INDEX);
   if (!response.ok) throw new Unreachable(`it answers ${response.status}`);
-  if (`sha256:${createHash("sha256").update(body).digest("hex")}` !== image.digest) {
+  if (byDigest && `sha256:${createHash("sha256").update(body).digest("hex")}` !== image.reference) {
     throw new Unreachable("what it sent does not have that digest");
   }
-  return classifyManifest(JSON.parse(body.toString()) as ImageManifest);
+  const finding = classifyManifest(JSON.parse(body.toString()) as ImageManifest);
+  return byDigest ? finding : { ...finding, detail: `by its tag, which can move: ${finding.detail}` };
 }
 
 export function auditDigests(images: readonly PinnedImage[], mirror?: string): Promise<Verdict[]> {

@@ -13,6 +13,7 @@ import {
 import { failWith, runUp } from "../../model/audit/host-facts";
 import { classifyHostState } from "../../model/audit/host-state";
 import type { Check, Verdict } from "../../model/checks";
+import { recordedGate, recordedPhases } from "../../model/engine-state";
 import { messageOf } from "../../model/errors";
 import { CEPH_CLUSTER, checkId } from "../../model/health/check-names";
 import { skip, type Finding } from "../../model/health/live";
@@ -23,6 +24,7 @@ import type { Topology } from "../../model/topology/types";
 import { judgeWith } from "../checks";
 import type { Observer } from "../checks/observer";
 import type { ClusterReader } from "../cluster-reader";
+import { readState } from "../engine/state";
 import { auditHosts } from "./hosts";
 
 type Plans = ReadonlyMap<string, PhasePlan>;
@@ -72,10 +74,13 @@ async function cephIsMounted(observer: Observer): Promise<boolean | undefined> {
 export async function auditState(observer: Observer, plans: Plans): Promise<Verdict[]> {
   const { topology } = observer.stack;
   const ceph = cephIsMounted(observer);
-  const phases = sequenceOf(topology).map((phase) => {
-    const plan = plans.get(phase);
-    if (!plan) return [{ id: `phase/${phase}`, ...skip("this version of nestor has no gate for it") }];
-    return auditPhase(observer, phase, [...checksBeyondGate(topology, phase), ...plan.gate.checks]);
+  // A user's own phases are in their program, so only state tells of them here.
+  const { resources = [] } = readState(observer.stack);
+  const names = new Set([...sequenceOf(topology), ...recordedPhases(resources).map(({ name }) => name)]);
+  const phases = [...names].map((phase) => {
+    const gate = plans.get(phase)?.gate ?? recordedGate(resources, phase);
+    if (!gate) return [{ id: `phase/${phase}`, ...skip("its gate is not known here. `nestor preview` probes it") }];
+    return auditPhase(observer, phase, [...checksBeyondGate(topology, phase), ...gate.checks]);
   });
   const hosts = auditHosts(observer, async (host) => classifyHostState(host, await ceph));
   return (await Promise.all([hosts, auditCluster(observer, plans), ...phases])).flat();

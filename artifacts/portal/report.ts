@@ -21,7 +21,8 @@ export interface Report {
 
 function entryOf(finding: Finding, { stack, accessHost }: PortalSettings): Entry {
   const { id, title, purpose, layer, namespace, service, port, protocol, route, verdict, detail, door } = finding;
-  const host = accessHost ?? door?.hosts[0];
+  // A host port is open on its pod's node alone.
+  const host = (route === "nodeport" && accessHost) || door?.hosts[0];
   return {
     ...{ id, title, purpose, layer, namespace, service, port, protocol, route, verdict, detail },
     url: door && host ? urlOf(protocol, { host, port: door.port }) : null,

@@ -1,5 +1,5 @@
 import { listed, needsForward, readAccess, readSecret, type Access } from "../../adapters/access";
-import { clusterOf } from "../../adapters/credentials";
+import { provedCluster } from "../../adapters/guard";
 import { writeDeveloperEnv } from "../../adapters/developer-env";
 import type { Kubectl } from "../../adapters/kubectl";
 import { PortForwards } from "../../adapters/port-forwards";
@@ -28,7 +28,7 @@ export const run: CommandRunner = async (invocation) => {
   if (passwords && json)
     throw new UsageError("JSON output never holds a secret. Give --passwords or --json, not both.");
   const stack = await invocation.stack();
-  const kubectl = await clusterOf(stack);
+  const kubectl = await provedCluster(stack);
   const found = choose(await readAccess(stack, kubectl, { verify: true }), invocation.args);
   const secrets = passwords ? await secretsOf(kubectl, found) : undefined;
 

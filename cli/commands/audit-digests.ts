@@ -1,7 +1,6 @@
 import { auditDigests } from "../../adapters/audit/registry";
 import { parsePinnedImage, pinnedImages } from "../../model/audit/digests";
 import { UsageError } from "../../model/errors";
-import { IMAGE_IDS, imagePin } from "../../model/images";
 import type { CommandRunner } from "../command";
 import { reportVerdicts } from "../verdict-report";
 
@@ -12,7 +11,5 @@ export const run: CommandRunner = async (invocation) => {
     throw new UsageError("--mirror takes a URL with no login in it, such as https://mirror.example.org.");
   }
   const images = args.length > 0 ? args.map((reference) => parsePinnedImage(reference)) : pinnedImages();
-  const byTag = args.length > 0 ? [] : IMAGE_IDS.filter((id) => !imagePin(id).digest);
-  if (byTag.length > 0) console.error(`notice: pinned by tag alone, so not audited: ${byTag.join(", ")}`);
   return reportVerdicts(invocation, await auditDigests(images, mirror));
 };

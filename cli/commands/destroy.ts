@@ -17,7 +17,7 @@ export const run: CommandRunner = async (invocation) => {
   const { resources = [] } = readState(stack);
   refuseStateWithoutRecord(stack, recordedPhases(resources));
   const record = readRecord(stack);
-  if (!record) return console.log(`${stack.name} has no machines.`);
+  if (!record) return invocation.report({ stack: stack.name, machines: [] }, () => `${stack.name} has no machines.`);
   refuseChangedDriver(stack, record);
   refuseWhileLocked(stack);
 
@@ -29,5 +29,5 @@ export const run: CommandRunner = async (invocation) => {
     clearBench(stack, resources.length ? await resumeEngine(stack) : undefined),
   );
   fs.rmSync(recordPath(stack));
-  console.log(`${stack.name} is destroyed.`);
+  invocation.report({ stack: stack.name, machines }, () => `${stack.name} is destroyed.`);
 };

@@ -1,4 +1,4 @@
-import { clusterOf } from "../../adapters/credentials";
+import { provedCluster } from "../../adapters/guard";
 import { Refusal } from "../../model/errors";
 import type { CommandRunner } from "../command";
 import { setUp } from "../runs/tools";
@@ -17,8 +17,8 @@ export const run: CommandRunner = async (invocation) => {
     );
   }
   const stack = await invocation.stack();
-  const kubectl = await clusterOf(stack);
   await setUp(stack, ["kubectl"]);
+  const kubectl = await provedCluster(stack);
   // Ctrl-C is for kubectl, which shares our terminal.
   process.on("SIGINT", () => undefined);
   return (await kubectl.attempt(args, { interactive: true })).exitCode;

@@ -1,14 +1,16 @@
-import { clusterOf } from "../../adapters/credentials";
+import { provedCluster } from "../../adapters/guard";
 import { shownPath } from "../../adapters/topology-file";
 import { rewriteOf } from "../../adapters/topology-rewrite";
 import { differencesOf } from "../../model/discovery/fold";
 import type { CommandRunner } from "../command";
 import { observe } from "../observe";
+import { setUp } from "../runs/tools";
 import { unifiedDiff } from "../unified-diff";
 
 export const run: CommandRunner = async ({ options, stack: open, report, confirm }) => {
   const stack = await open();
-  const seen = await observe({ kubectl: await clusterOf(stack), stack });
+  await setUp(stack, ["kubectl"]);
+  const seen = await observe({ kubectl: await provedCluster(stack), stack });
   const differences = differencesOf(stack.topology, seen, options.prune === true);
   const edits = [...new Set(differences.flatMap(({ edit }) => edit ?? []))];
   const rewrite = rewriteOf(stack.file, edits);

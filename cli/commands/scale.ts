@@ -1,5 +1,5 @@
 import { ClusterReader } from "../../adapters/cluster-reader";
-import { clusterOf } from "../../adapters/credentials";
+import { provedCluster } from "../../adapters/guard";
 import { readNodes } from "../../adapters/discovery/cluster";
 import type { Kubectl } from "../../adapters/kubectl";
 import { readBrick, setReplicas } from "../../adapters/scaling";
@@ -11,9 +11,9 @@ import { NestorError } from "../../model/errors";
 import { holds } from "../../model/health/live";
 import type { ObjectRef } from "../../model/kube-object";
 import { fitReplicas, scalableIn } from "../../model/scaling";
-import { ensureTools } from "../../tools/setup";
 import { columns } from "../columns";
 import type { CommandRunner } from "../command";
+import { setUp } from "../runs/tools";
 
 interface Row {
   readonly ref: ObjectRef;
@@ -47,8 +47,8 @@ function table(rows: readonly Row[]): string {
 
 export const run: CommandRunner = async ({ options, stack: open, report }) => {
   const stack = await open();
-  const kubectl = await clusterOf(stack);
-  await ensureTools(["kubectl"], { root: stack.root, progress: console.error });
+  await setUp(stack, ["kubectl"]);
+  const kubectl = await provedCluster(stack);
   const readyNodes = (await readNodes(kubectl)).filter((node) => holds(node, "Ready")).length;
   if (readyNodes === 0) throw new NestorError("No node is Ready, so there is nothing to fit to. See `nestor preview`.");
   const rows = await rowsOf(stack, kubectl, readyNodes);

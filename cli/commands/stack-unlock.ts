@@ -5,7 +5,6 @@ import type { CommandRunner } from "../command";
 export const run: CommandRunner = async (invocation) => {
   const stack = await invocation.stack();
   const locks = engineLocks(stack);
-  if (locks.length === 0) return console.log(`${stack.name} is not locked.`);
   for (const lock of locks) {
     const holder = holderOf(lock);
     if (holder === "alive") {
@@ -18,8 +17,8 @@ export const run: CommandRunner = async (invocation) => {
       );
     }
   }
-  for (const lock of locks) {
-    releaseLock(lock);
-    console.log(`Released the lock of a run that died (${describeLock(lock)}).`);
-  }
+  locks.forEach(releaseLock);
+  const released = locks.map(describeLock);
+  const lines = released.map((holder) => `Released the lock of a run that died (${holder}).`);
+  invocation.report({ stack: stack.name, released }, () => lines.join("\n") || `${stack.name} is not locked.`);
 };

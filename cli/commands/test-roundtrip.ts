@@ -41,5 +41,6 @@ export const run: CommandRunner = async (invocation) => {
     if (traces.length) throw new NestorError(`The rollback of ${name} left traces: ${traces.join(", ")}.`);
   }
   await mount(stack, situation, phases.toReversed());
-  console.log(`The round trip of ${phase} passed: mounted, removed with no trace, mounted again.`);
+  const detail = `The round trip of ${phase} passed: mounted, removed with no trace, mounted again.`;
+  invocation.report({ checks: [{ id: `roundtrip/${phase}`, status: "ok", detail }] }, () => detail);
 };

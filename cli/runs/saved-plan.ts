@@ -1,9 +1,10 @@
 import { z } from "zod";
-import { readIfPresent, writeAtomically } from "../../adapters/files";
+import { readIfPresent } from "../../adapters/files";
 import { readRecord } from "../../adapters/identity-record";
 import type { Stack } from "../../adapters/stack";
 import { digestOf } from "../../model/digest";
 import { NestorError, Refusal } from "../../model/errors";
+import { writeOutput } from "../output-file";
 import type { StackPlan } from "./survey";
 
 const savedPlanSchema = z.object({
@@ -32,7 +33,7 @@ function savedForm(stack: Stack, { phases, leftovers }: StackPlan): SavedPlan {
 }
 
 export function savePlan(file: string, stack: Stack, plan: StackPlan): void {
-  writeAtomically(file, `${JSON.stringify(savedForm(stack, plan), null, 2)}\n`, 0o644);
+  writeOutput(file, `${JSON.stringify(savedForm(stack, plan), null, 2)}\n`);
 }
 
 export function readSavedPlan(file: string): SavedPlan {

@@ -2,18 +2,20 @@ import { clusterOf, kubeconfigText, provedCredentials } from "../../adapters/cre
 import { Engine } from "../../adapters/engine/engine";
 import { failureOf } from "../../adapters/engine/failure";
 import { providerRouteIsStale } from "../../adapters/engine/provider-route";
-import { hasState } from "../../adapters/engine/state";
+import { hasState, PROJECT } from "../../adapters/engine/state";
 import { clusterIsProved, proveIdentity } from "../../adapters/guard";
 import { readRecord } from "../../adapters/identity-record";
 import { legacyExposure } from "../../adapters/legacy-exposure";
 import { benchHasVanished } from "../../adapters/machines/bench";
 import type { Stack } from "../../adapters/stack";
+import type { Verdict } from "../../model/checks";
 import type { ObjectRef } from "../../model/kube-object";
 import { pendingPhases, planOf, type PlannedPhase } from "../../model/plan";
 import { sequenceOf } from "../../model/sequence";
 
 /** What `up` must know before it starts the engine. */
 export interface Situation {
+  readonly proof: readonly Verdict[];
   readonly clusterAnswers: boolean;
   /** It also answers to the credentials in state, which a refresh uses. */
   readonly refreshable: boolean;
@@ -31,9 +33,11 @@ export interface StackPlan extends Situation {
 const STALE_ROUTE = "the way to the API has changed since the last `up`, so objects edited by hand are unconfirmed";
 
 export async function situationOf(stack: Stack): Promise<Situation> {
-  const clusterAnswers = clusterIsProved(await proveIdentity(stack));
+  const proof = await proveIdentity(stack);
+  const clusterAnswers = clusterIsProved(proof);
   const adopted = clusterAnswers && readRecord(stack)?.adopted;
   return {
+    proof,
     clusterAnswers,
     refreshable: clusterAnswers && !providerRouteIsStale(stack, kubeconfigText(stack, provedCredentials(stack))),
     vanished: !clusterAnswers && (await benchHasVanished(stack)),
@@ -44,7 +48,9 @@ export async function situationOf(stack: Stack): Promise<Situation> {
 /** Runs the program as a preview. `up` runs the same program, so the two cannot disagree. */
 export async function planFor(stack: Stack, situation: Situation): Promise<StackPlan> {
   const fromNothing = situation.vanished || !hasState(stack);
-  const flags = situation.refreshable && !fromNothing ? ["--refresh"] : [];
+  // A target that is silent is then waited for once.
+  const proved = ["--config", `${PROJECT}:previewProof=${JSON.stringify(situation.proof)}`];
+  const flags = situation.refreshable && !fromNothing ? [...proved, "--refresh"] : proved;
   const run = await Engine.preview(stack, flags, fromNothing);
   if (!run.succeeded) throw failureOf(stack, run);
   const warnings = run.notes.filter(({ urn, severity }) => severity === "warning" && !urn?.includes(":phase:"));

@@ -1,5 +1,8 @@
+import { existsSync } from "node:fs";
+import path from "node:path";
 import type { Stack } from "../../adapters/stack";
 import { plansOf } from "../../components/catalogue";
+import { NestorError } from "../../model/errors";
 import { imagesOf } from "../../model/plan-contents";
 import { ENGINE_TOOLS, ensureTools, ensureToolsFor, type ToolName } from "../../tools/setup";
 
@@ -7,11 +10,18 @@ function progress(text: string): void {
   console.error(text);
 }
 
+/** Before set-up, which can take a while. */
+function requireProject({ root }: Stack): void {
+  if (existsSync(path.join(root, "Pulumi.yaml"))) return;
+  throw new NestorError(`${root} is not a nestor project: it has no Pulumi.yaml. Run \`nestor init\` there.`);
+}
+
 export function setUp({ root }: Stack, names: readonly ToolName[]): Promise<void> {
   return ensureTools(names, { root, progress });
 }
 
 export function setUpToPreview(stack: Stack): Promise<void> {
+  requireProject(stack);
   const hasSources = [...plansOf(stack.topology).values()].some(({ steps }) =>
     steps.some(({ kind }) => kind === "source"),
   );
@@ -19,5 +29,6 @@ export function setUpToPreview(stack: Stack): Promise<void> {
 }
 
 export function setUpToMount(stack: Stack): Promise<void> {
+  requireProject(stack);
   return ensureToolsFor(stack, [...new Set([...plansOf(stack.topology).values()].flatMap(imagesOf))], progress);
 }

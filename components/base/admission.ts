@@ -4,9 +4,14 @@ import { passphraseIsEmpty } from "../../adapters/engine/passphrase";
 import { readRecord, recordPath } from "../../adapters/identity-record";
 import { isProdExample, type Stack } from "../../adapters/stack";
 import { holdsData, refuseUnlessDisposable } from "../../model/destruction";
-import { phaseOfUrn, type RecordedPhase, type StateResource } from "../../model/engine-state";
+import {
+  kindOfType,
+  nameOfUrn,
+  undeclaredObjects,
+  type RecordedPhase,
+  type StateResource,
+} from "../../model/engine-state";
 import { NestorError, Refusal } from "../../model/errors";
-import { resourceNameOf } from "../../model/kube-object";
 import { refuseUnsafeChange } from "../../model/membership-refusals";
 import { ownObjects } from "../../model/plan-contents";
 import type { ResolvedPhase } from "./resolve";
@@ -60,13 +65,9 @@ export function refuseLostData(
   phases: readonly ResolvedPhase[],
 ): void {
   for (const { name, plan } of phases.filter((phase) => obstaclesTo(phase).length === 0)) {
-    const declared = new Set(ownObjects(plan).map((object) => `${object.kind} ${resourceNameOf(object)}`));
-    const lost = resources
-      .filter(({ urn, type }) => phaseOfUrn(urn) === name && type.startsWith("kubernetes:"))
-      .map(({ urn, type }) => [type.split(":").at(-1) ?? "", urn.split("::").slice(3).join("::")] as const)
-      .filter(([kind]) => holdsData(kind))
-      .map((words) => words.join(" "))
-      .filter((object) => !declared.has(object));
+    const lost = undeclaredObjects(resources, name, ownObjects(plan))
+      .filter(({ type }) => holdsData(kindOfType(type)))
+      .map(({ urn, type }) => `${kindOfType(type)} ${nameOfUrn(urn)}`);
     if (lost.length) refuseUnlessDisposable(stack.topology, `dropping ${lost.join(", ")} from the phase ${name}`);
   }
 }

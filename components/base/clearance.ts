@@ -22,7 +22,11 @@ export class Gatekeeper {
   constructor(
     private readonly stack: Stack,
     private readonly recorded: readonly RecordedPhase[],
-  ) {}
+  ) {
+    // `nestor preview` has just made it. No run that changes anything takes its word.
+    const given = pulumi.runtime.isDryRun() && new pulumi.Config("nestor").getObject<Verdict[]>("previewProof");
+    if (given) this.latest = { at: Date.now(), proof: Promise.resolve(this.announce(given)) };
+  }
 
   /** Throws only when another cluster or host answers. A preview changes nothing, so one proof serves all of it. */
   prove(): Promise<Verdict[]> {

@@ -6,7 +6,7 @@ import { readRecord, updateRecord } from "../../adapters/identity-record";
 import { benchHasVanished } from "../../adapters/machines/bench";
 import { openStack, openStackFile, type Stack } from "../../adapters/stack";
 import { isDisposable, refuseUnlessDisposable } from "../../model/destruction";
-import { phaseOfUrn, recordedPhases, type RecordedPhase } from "../../model/engine-state";
+import { phaseOfUrn, recordedPhases, type RecordedPhase, type StateResource } from "../../model/engine-state";
 import { NestorError, Refusal } from "../../model/errors";
 import type { PhaseDefinition } from "../../model/phase";
 import * as admission from "./admission";
@@ -64,7 +64,12 @@ function once<T>(make: () => T): () => T {
   return () => (made ??= make());
 }
 
-function declarePhases(stack: Stack, resolved: readonly ResolvedPhase[], gatekeeper: Gatekeeper): StackOutputs {
+function declarePhases(
+  stack: Stack,
+  stored: readonly StateResource[],
+  resolved: readonly ResolvedPhase[],
+  gatekeeper: Gatekeeper,
+): StackOutputs {
   const phases = new Map<string, Phase>();
   const declared = (name: string): Phase => {
     const phase = phases.get(name);
@@ -76,6 +81,7 @@ function declarePhases(stack: Stack, resolved: readonly ResolvedPhase[], gatekee
   const site: PhaseSite = {
     stack,
     stackId: readRecord(stack)?.id ?? "",
+    stored,
     deleteGuard,
     provider: once(() => clusterProvider(stack, declared("bootstrap"), kubeconfig())),
     seed: once(() => {
@@ -106,6 +112,6 @@ export function mountStack({ phases: extra }: MountOptions = {}): Promise<StackO
     admission.refuseLostData(stack, resources, phases);
     await admit(stack, recorded, phases, gatekeeper);
     if (!pulumi.runtime.isDryRun() && !readRecord(stack)) await updateRecord(stack);
-    return declarePhases(stack, phases, gatekeeper);
+    return declarePhases(stack, resources, phases, gatekeeper);
   });
 }

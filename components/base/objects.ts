@@ -1,6 +1,7 @@
 import * as k8s from "@pulumi/kubernetes";
-import type * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
 import { holdsData } from "../../model/destruction";
+import { nameOfUrn, type StateResource } from "../../model/engine-state";
 import { PHASE_LABEL, resourceNameOf, type KubeObject } from "../../model/kube-object";
 import { storedForm } from "../../model/stored-form";
 import { fillDeep, type PlaceholderValues } from "./secrets";
@@ -14,6 +15,8 @@ export interface ObjectScope {
 }
 
 type ObjectClass = new (name: string, args: unknown, options: pulumi.CustomResourceOptions) => pulumi.CustomResource;
+
+class StoredObject extends pulumi.CustomResource {}
 
 const FOUNDATIONS = ["Namespace", "CustomResourceDefinition", "PriorityClass"];
 const WORKLOADS = ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "Pod"];
@@ -49,6 +52,18 @@ function declareObject(object: KubeObject, scope: ObjectScope, dependsOn: pulumi
     dependsOn,
     protect: scope.protectData && holdsData(object.kind),
   });
+}
+
+/** Keeps a preview from planning to delete objects whose source it merely could not expand. */
+export function keepAsStored(stored: readonly StateResource[], { parent, provider }: ObjectScope): void {
+  for (const resource of stored) {
+    new StoredObject(
+      resource.type,
+      nameOfUrn(resource.urn),
+      {},
+      { parent, provider, protect: resource.protect, ignoreChanges: ["*"] },
+    );
+  }
 }
 
 function waveOf({ kind }: KubeObject): number {

@@ -3,12 +3,12 @@ import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import type { Stack } from "../../adapters/stack";
 import { digestOf } from "../../model/digest";
-import { PHASE_TYPE } from "../../model/engine-state";
+import { PHASE_TYPE, undeclaredObjects, type StateResource } from "../../model/engine-state";
 import { footprintOf } from "../../model/footprint";
 import type { Step, Task } from "../../model/phase";
 import { ownObjects } from "../../model/plan-contents";
 import { ENTRY, ROLLBACK, runnerCommand, SEAL } from "../../model/runner-call";
-import { declareObjects } from "./objects";
+import { declareObjects, keepAsStored, type ObjectScope } from "./objects";
 import type { ResolvedPhase } from "./resolve";
 import { fillText, type PlaceholderValues } from "./secrets";
 
@@ -24,6 +24,7 @@ export interface Clearance {
 export interface PhaseSite {
   readonly stack: Stack;
   readonly stackId: string;
+  readonly stored: readonly StateResource[];
   /** Present where nothing may be destroyed. */
   readonly deleteGuard?: pulumi.ResourceHook;
   provider(): k8s.Provider;
@@ -82,6 +83,9 @@ export class Phase extends pulumi.ComponentResource {
       environment: { ...this.revision(), NESTOR_DIGEST: digestOf(phase.plan) },
       options: { ...guarded, dependsOn: [rollback] },
     });
+    if (phase.missingSources.length) {
+      keepAsStored(undeclaredObjects(site.stored, phase.name, ownObjects(phase.plan)), this.scope());
+    }
     this.registerOutputs({});
   }
 
@@ -89,8 +93,7 @@ export class Phase extends pulumi.ComponentResource {
     switch (step.kind) {
       case "objects": {
         if (step.objects.length === 0) return after;
-        const scope = { phase: this.phase.name, parent: this, provider: this.site.provider(), values: this.values() };
-        return declareObjects(step.objects, { ...scope, protectData: this.site.deleteGuard !== undefined }, after);
+        return declareObjects(step.objects, this.scope(), after);
       }
       case "tasks":
         return step.tasks.length ? step.tasks.map((task) => this.task(task, after)) : after;
@@ -133,6 +136,12 @@ export class Phase extends pulumi.ComponentResource {
       addPreviousOutputInEnv: false,
     };
     return new local.Command(name, args, { ...options, parent: this });
+  }
+
+  private scope(): ObjectScope {
+    const { phase, site } = this;
+    const protectData = site.deleteGuard !== undefined;
+    return { phase: phase.name, parent: this, provider: site.provider(), values: this.values(), protectData };
   }
 
   private revision(): Record<string, pulumi.Input<string>> {

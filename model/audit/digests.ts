@@ -7,7 +7,8 @@ export interface PinnedImage {
   readonly id: string;
   readonly registry: string;
   readonly path: string;
-  readonly digest: string;
+  /** A digest, or the tag of an image that has none recorded. */
+  readonly reference: string;
 }
 
 export interface ImageManifest {
@@ -21,14 +22,15 @@ export const PIN_THE_INDEX = "pin the digest of the tag's index, as `docker buil
 
 export function parsePinnedImage(reference: string, id: string = reference.replace(/@.*/, "")): PinnedImage {
   const [, registry, path, digest] = REFERENCE.exec(reference) ?? [];
-  if (registry && path && digest && /[.:]|^localhost$/.test(registry)) return { id, registry, path, digest };
+  if (registry && path && digest && /[.:]|^localhost$/.test(registry)) return { id, registry, path, reference: digest };
   throw new UsageError(`${reference} is not a pinned image. Write it as REGISTRY/NAME[:TAG]@sha256:DIGEST.`);
 }
 
 export function pinnedImages(): PinnedImage[] {
-  return IMAGE_IDS.flatMap((id) => {
-    const { repository, digest } = imagePin(id);
-    return digest ? parsePinnedImage(`${repository}@${digest}`, id) : [];
+  return IMAGE_IDS.map((id) => {
+    const { repository, tag, digest } = imagePin(id);
+    const [registry = "", ...path] = repository.split("/");
+    return { id, registry, path: path.join("/"), reference: digest ?? tag };
   });
 }
 

@@ -86,6 +86,7 @@ test("hand edits show as repairs of their own phases, and next mends the first a
   await server.kubectl.run(["patch", "configmap", "settings", "-n", "base", "-p", '{"data":{"state":"bad"}}']);
   await server.kubectl.run(["delete", "secret", "login", "-n", "top"]);
   expect(await pendingActions(project, "toy")).toEqual({ base: "repair", top: "repair" });
+  expect((await exits(1, nestor("audit", "state"))).stdout).toMatch(/^fail +phase\/base\//m);
   await succeeds(nestor("next", "--yes"));
   expect(await pendingActions(project, "toy")).toEqual({ top: "repair" });
   await succeeds(project.pulumi(["up", "-s", "toy", "--yes", "--skip-preview", "--refresh"]));
@@ -120,12 +121,20 @@ test("disposable: false holds at once, before any up has recorded it", async () 
   expect(await toyNamespaces()).toEqual(["base", "base-extra", "top"]);
 });
 
-test("no edit drops protected data; disposable: true holds at once for rollback", async () => {
+test("neither an edit nor a missing source drops data; disposable: true holds at once for rollback", async () => {
   project.write("claim-top", "");
   await succeeds(nestor("up", "--yes"));
   expect(project.read(statePath("toy"))).toContain('"protect":true');
   fs.rmSync(path.join(project.root, "claim-top"));
   expect((await exits(2, nestor("up", "--yes"))).stderr).toMatch(/PersistentVolumeClaim top\/data.*disposable/);
+  project.write("offline-top", "");
+  const { phases } = JSON.parse((await succeeds(nestor("preview", "--json"))).stdout);
+  expect(phases.find(({ name }) => name === "top")).toMatchObject({
+    name: "top",
+    changes: [],
+    warnings: [expect.stringContaining("could not expand")],
+  });
+  fs.rmSync(path.join(project.root, "offline-top"));
   project.write("topologies/toy.yaml", bench(true));
   await succeeds(nestor("rollback", "top", "--yes"));
   expect(await toyNamespaces()).toEqual(["base", "base-extra"]);

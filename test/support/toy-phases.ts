@@ -30,7 +30,11 @@ function toy(name: string, needs: string[] = []): PhaseDefinition {
     needs,
     plan: () => ({
       perimeter: { namespaces: [name], labelled: [{ resource: "clusterrole.rbac.authorization.k8s.io" }] },
-      steps: [{ kind: "objects", objects }],
+      steps: [
+        fs.existsSync(`offline-${name}`)
+          ? { kind: "source", source: "cert-manager", namespace: name }
+          : { kind: "objects", objects },
+      ],
       gate: {
         checks: [
           { kind: "field", object, path: ["data", "state"], equals: "good" },
@@ -44,7 +48,7 @@ function toy(name: string, needs: string[] = []): PhaseDefinition {
   };
 }
 
-/** `top` needs `base`; `base-extra` only looks as if it did. Files in the project steer them: `drop-NAME`, `break-NAME`, `claim-NAME`. */
+/** `top` needs `base`; `base-extra` only looks as if it did. Files in the project steer them: `drop-NAME`, `break-NAME`, `claim-NAME`, `offline-NAME`. */
 export function toyPhases(hasMachines: boolean): PhaseDefinition[] {
   const toys = [toy("base"), toy("base-extra"), toy("top", ["base"])];
   const kept = toys.filter(({ name }) => !fs.existsSync(`drop-${name}`));

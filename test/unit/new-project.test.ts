@@ -28,7 +28,10 @@ test("the user's own files are kept, and git ignores the state", async () => {
   fs.writeFileSync(at(".gitignore"), "*.log\r\nnode_modules");
   fs.writeFileSync(at("package.json"), '{"name":"ours"}');
   writeProject(folder);
-  expect(fs.readFileSync(at("package.json"), "utf8")).toBe('{"name":"ours"}');
+  expect(JSON.parse(fs.readFileSync(at("package.json"), "utf8"))).toMatchObject({
+    name: "ours",
+    dependencies: { "@nestor-planner/nestor": `file:${packageRoot}` },
+  });
   await execa("git", ["init"], { cwd: folder });
   const ignored = ["a.log", ".nestor/state/x.json", ".nestor/stacks/a/kubeconfig", "topologies/site.yaml"];
   const asked = [...ignored, ".nestor/state/.keep", "index.ts"];

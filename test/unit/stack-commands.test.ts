@@ -75,3 +75,9 @@ test("two -s that differ are refused", async () => {
   expect((await exits(2, nestor("-s dirqual stack validate -s banc"))).stderr).toContain("both dirqual and banc");
   await succeeds(nestor("-s banc stack validate -s banc"));
 });
+
+test("a mistyped audit gets a suggestion, and -f serves only the forms that change nothing", async () => {
+  expect((await exits(2, nestor("audit secrity -s banc"))).stderr).toContain("Did you mean security?");
+  await succeeds(nestor("test scenarios -f topologies/banc.example.yaml"));
+  expect((await exits(2, nestor("test scenarios --run -f topologies/banc.example.yaml"))).stderr).toContain("Use -s");
+});
