@@ -86,7 +86,11 @@ function declarePhases(
     provider: once(() => clusterProvider(stack, declared("bootstrap"), kubeconfig())),
     seed: once(() => {
       const parent = declared("bootstrap");
-      return secretSeed({ parent, dependsOn: [parent.seal], protect: deleteGuard !== undefined });
+      return secretSeed(stack.name, site.stackId, {
+        parent,
+        dependsOn: [parent.seal, site.provider()],
+        protect: deleteGuard !== undefined,
+      });
     }),
     clear: (phase, component) => stopping(() => gatekeeper.clear(phase, component)),
   };

@@ -3,6 +3,7 @@ import { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import { NestorError } from "../../model/errors";
 import { fillPlaceholders, placeholdersIn } from "../../model/placeholders";
+import { runnerCommand } from "../../model/runner-call";
 
 export interface PlaceholderValues {
   readonly seed: () => pulumi.Output<string>;
@@ -12,8 +13,19 @@ export interface PlaceholderValues {
 const SECRET_LENGTH = 32;
 
 /** Every generated secret derives from this one, which is made once and lives encrypted in state. */
-export function secretSeed(options: pulumi.CustomResourceOptions): pulumi.Output<string> {
-  const args = { create: "head -c 32 /dev/urandom | base64", logging: "none", addPreviousOutputInEnv: false } as const;
+export function secretSeed(
+  stack: string,
+  stackId: string,
+  options: pulumi.CustomResourceOptions,
+): pulumi.Output<string> {
+  const args = {
+    create: "head -c 32 /dev/urandom | base64",
+    // It goes before the seal that it depends on, so it needs the seal's guards.
+    delete: runnerCommand("unseal", "undo"),
+    environment: { NESTOR_STACK: stack, NESTOR_STACK_ID: stackId, NESTOR_PHASE: "bootstrap", NESTOR_INPUT: "null" },
+    logging: "none",
+    addPreviousOutputInEnv: false,
+  } as const;
   const keep = { additionalSecretOutputs: ["stdout"], ignoreChanges: Object.keys(args) };
   return new local.Command("secret-seed", args, { ...options, ...keep }).stdout;
 }
