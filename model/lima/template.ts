@@ -46,7 +46,8 @@ export function vmTemplate(spec: VmSpec): Record<string, unknown> {
     base: ["template:_images/debian-13"],
     mounts: [],
     containerd: { system: false, user: false },
-    user: { name: GUEST_USER },
+    // Lima would reuse our own uid, which the guest may have given to another account.
+    user: { name: GUEST_USER, uid: 1000 },
     networks: [{ lima: SHARED_NETWORK }],
     provision: [{ mode: "data", ...KEEP_HOST_KEYS }],
     ...adjustableSettings(spec),
