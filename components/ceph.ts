@@ -40,6 +40,10 @@ const OPERATOR_SETTINGS = {
   ROOK_OBC_ALLOW_ADDITIONAL_CONFIG_FIELDS: "maxObjects,maxSize,bucketLifecycle",
 };
 
+/**
+ * Rook rewrites the spec without most fields that are `false`, which would then show as drift. So `useAllNodes`,
+ * `allowMultiplePerNode` and `monitoring.enabled` are left to that default. The manager serves its metrics either way.
+ */
 function cluster(topology: Topology): KubeObject {
   return customResource(
     "ceph.rook.io/v1",
@@ -48,11 +52,9 @@ function cluster(topology: Topology): KubeObject {
     {
       cephVersion: { image: image(topology, "ceph") },
       dataDirHostPath: "/var/lib/rook",
-      mon: { count: 3, allowMultiplePerNode: false },
-      mgr: { count: 2, allowMultiplePerNode: false, modules: [{ name: "rook", enabled: true }] },
+      mon: { count: 3 },
+      mgr: { count: 2, modules: [{ name: "rook", enabled: true }] },
       dashboard: { enabled: true, ssl: true },
-      // The manager serves its metrics either way. `monitoring` scrapes them, once there is a Prometheus.
-      monitoring: { enabled: false },
       disruptionManagement: { managePodBudgets: true },
       priorityClassNames: { mon: "system-node-critical", osd: "system-node-critical", mgr: "system-cluster-critical" },
       resources: {
@@ -60,7 +62,7 @@ function cluster(topology: Topology): KubeObject {
         mgr: resources("200m", "512Mi", "1Gi"),
         osd: resources("200m", topology.kind === "bench" ? "512Mi" : "2Gi", "4Gi"),
       },
-      storage: { useAllNodes: false, useAllDevices: false, nodes: cephNodesOf(topology) },
+      storage: { useAllDevices: false, nodes: cephNodesOf(topology) },
     },
   );
 }

@@ -16,7 +16,6 @@ const store = customResource(
   {
     metadataPool: REPLICATED,
     dataPool: ERASURE_CODED,
-    preservePoolsOnDelete: false,
     gateway: { port, instances: 3, resources: resources("100m", "256Mi", "2Gi") },
   },
 );
