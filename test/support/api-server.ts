@@ -131,7 +131,7 @@ export class ApiServer {
     fs.rmSync(this.folder, { recursive: true, force: true });
   }
 
-  async start(serviceCidr: string) {
+  async start(serviceCidr: string, callsWebhooks: boolean) {
     const [client, peer, port] = await freePorts(3);
     const etcd = `http://127.0.0.1:${client}`;
     const key = generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ type: "sec1", format: "pem" });
@@ -160,7 +160,10 @@ export class ApiServer {
       "service-account-key-file": "accounts.key",
       "service-account-signing-key-file": "accounts.key",
       // Each of these waits for a controller that does not run here.
-      "disable-admission-plugins": "ServiceAccount,StorageObjectInUseProtection,TaintNodesByCondition",
+      "disable-admission-plugins": [
+        "ServiceAccount,StorageObjectInUseProtection,TaintNodesByCondition",
+        ...(callsWebhooks ? [] : ["MutatingAdmissionWebhook,ValidatingAdmissionWebhook"]),
+      ].join(),
     });
     await this.untilReady();
     fs.writeFileSync(this.kubeconfig, this.kubeconfigText("test"), { mode: 0o600 });
@@ -217,10 +220,10 @@ export function sharedCrds(...bundles: readonly string[]): KubeObject[] {
 }
 
 /** Give the `beforeAll` that calls it three minutes, and `stop()` the server in `afterAll`. */
-export async function startApiServer({ serviceCidr = "10.96.0.0/12" } = {}): Promise<ApiServer> {
+export async function startApiServer({ serviceCidr = "10.96.0.0/12", callsWebhooks = true } = {}): Promise<ApiServer> {
   await ensureTools(["kubectl", "api-server"], { root: packageRoot, progress: console.error });
   const server = new ApiServer();
-  await server.start(serviceCidr).catch(async (error) => {
+  await server.start(serviceCidr, callsWebhooks).catch(async (error) => {
     await server.stop();
     throw error;
   });

@@ -86,6 +86,15 @@ const PRODUCTS: Record<string, (object: any) => object[]> = {
   Alertmanager: ({ metadata }) => [workload(`alertmanager-${metadata.name}`, "StatefulSet")],
 };
 
+/** Rook saves each object once through its Go types, which drop a plain `false` and add empty structures. */
+function asRookWritesIt(object: any) {
+  const spec = JSON.parse(JSON.stringify(object.spec), (key, value) => {
+    if (key === "nodes") return value.map((node: object) => ({ ...node, resources: {} }));
+    return value === false && key !== "useAllDevices" ? undefined : value;
+  });
+  return { ...object, spec };
+}
+
 export class Controllers {
   readonly api: ApiClient;
   readonly probes: ProbeRunner;
@@ -105,7 +114,7 @@ export class Controllers {
       for (const object of await this.api.list(apiVersion, kind)) await this.update(object, status?.(well, object));
     }
     await this.serveNodePorts();
-    await this.excuseWebhooks();
+    await this.injectCaBundles();
     await this.probes.runNewJobs();
   }
 
@@ -129,6 +138,10 @@ export class Controllers {
   private async update(object: any, status: object = {}) {
     const { uid, namespace } = object.metadata;
     if (this.written.get(uid) === JSON.stringify(status)) return;
+    if (object.apiVersion === CEPH && !this.written.has(uid)) {
+      const { code, body } = await this.api.call("PUT", pathOf(object), asRookWritesIt(object));
+      if (code !== 200) throw new Error(body.message);
+    }
     for (const product of this.written.has(uid) ? [] : (PRODUCTS[object.kind]?.(object) ?? [])) {
       await this.api.create({ ...product, metadata: { ...(product as any).metadata, namespace } });
     }
@@ -149,12 +162,16 @@ export class Controllers {
     }
   }
 
-  /** No pod answers them here. */
-  private async excuseWebhooks() {
+  /** As cert-manager and CloudNativePG do. It must not count as drift. */
+  private async injectCaBundles() {
     for (const kind of ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]) {
       for (const found of await this.api.list("admissionregistration.k8s.io/v1", kind)) {
-        if (found.webhooks.every(({ failurePolicy }: any) => failurePolicy === "Ignore")) continue;
-        const webhooks = found.webhooks.map((webhook: object) => ({ ...webhook, failurePolicy: "Ignore" }));
+        if (found.webhooks.every(({ clientConfig }: any) => clientConfig.caBundle)) continue;
+        const caBundle = this.api.ca.toString("base64");
+        const webhooks = found.webhooks.map((webhook: any) => ({
+          ...webhook,
+          clientConfig: { ...webhook.clientConfig, caBundle },
+        }));
         await this.api.call("PATCH", pathOf(found), { webhooks });
       }
     }

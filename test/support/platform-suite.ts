@@ -114,7 +114,7 @@ export function platformSuite({ backend, fill }: SuiteOptions) {
   beforeAll(async () => {
     env = { XDG_CACHE_HOME: emptySourceCache(), PULUMI_SKIP_CHECKPOINTS: "true" };
     await fill(env.XDG_CACHE_HOME);
-    server = await startApiServer();
+    server = await startApiServer({ callsWebhooks: false });
     project = projectOn(backend);
     controllers = new Controllers(server);
     await server.bind(project.stack(STACK));
