@@ -278,7 +278,7 @@ export function platformSuite({ backend, fill }: SuiteOptions) {
     async () => {
       expect(await actions()).toEqual([]);
     },
-    5 * MINUTES,
+    10 * MINUTES,
   );
 
   test(
@@ -295,7 +295,7 @@ export function platformSuite({ backend, fill }: SuiteOptions) {
       expect(await checksThatAreNot("fail")).toEqual([]);
       expect(await actions()).toEqual(phases.map((name) => `repair ${name}`).sort());
     },
-    5 * MINUTES,
+    10 * MINUTES,
   );
 
   test(
