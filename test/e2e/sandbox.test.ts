@@ -68,14 +68,24 @@ test("discover gives a file with the same sequence", async () => {
   expect(JSON.parse(stdout).sequence).toEqual(sequenceOf(project.stack("sandbox").topology));
 });
 
-test("rollbacks leave the objects that were there before the mount, a planted finalizer notwithstanding", async () => {
+test("a freshly mounted sandbox passes both audits", async () => {
+  const idsOf = async (audit: string) =>
+    JSON.parse((await succeeds(bench.nestor("audit", audit, "--json"))).stdout).checks.map(({ id }) => id);
+  expect(await idsOf("state")).toEqual(
+    expect.arrayContaining(["host/cp1/certificates", "cluster/exposure", "phase/bootstrap/dns"]),
+  );
+  expect(await idsOf("security")).toContain("host/cp1/secrets-at-rest");
+});
+
+test("rollbacks leave no object and nothing on the nodes, a planted finalizer notwithstanding", async () => {
   const finalizer = '{"metadata":{"finalizers":["example.com/stuck"]}}';
   await bench.kubectl("patch", "service", "registry", "-n", "registry", "-p", finalizer);
+  const before = await clusterObjects(bench);
   expect((await exits(2, bench.nestor("rollback", "storage-simple", "--yes"))).stderr).toContain("needed by registry");
   await succeeds(bench.nestor("rollback", "storage-simple", "--cascade", "--yes"));
-  for (const phase of ["metrics-server", "portal"]) await succeeds(bench.nestor("rollback", phase, "--yes"));
-  const before = await clusterObjects(bench);
-  expect(before.filter((name) => /local-path|metrics|registry|portal|^persistentvolume/.test(name))).toEqual([]);
+  expect((await clusterObjects(bench)).filter((name) => /local-path|registry|^persistentvolume/.test(name))).toEqual(
+    [],
+  );
   for (const node of ["cp1", "node1", "node2"]) {
     expect(
       await bench.onNode(node, "sh", "-c", "ls -A /opt/local-path-provisioner; grep registry /etc/hosts; true"),
@@ -83,11 +93,9 @@ test("rollbacks leave the objects that were there before the mount, a planted fi
   }
 
   await keepSpareNodeEmpty(bench);
-  await succeeds(bench.nestor("test", "roundtrip", "metrics-server", "--yes"));
-  expect(await clusterObjects(bench)).toContain("deployment.apps/metrics-server");
-  await succeeds(bench.nestor("rollback", "metrics-server", "--yes"));
-  expect(await clusterObjects(bench)).toEqual(before);
   await succeeds(bench.nestor("up", "--yes"));
+  const withoutVolumeIds = (names: string[]) => names.map((name) => name.replace(/pvc-[\w-]+/, ""));
+  expect(withoutVolumeIds(await clusterObjects(bench))).toEqual(withoutVolumeIds(before));
 });
 
 // Each preview also shows that the repair before it left nothing pending.

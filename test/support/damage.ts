@@ -39,6 +39,8 @@ export const DAMAGE: Damage[] = [
 export const repairsOf = (phases: string[]) => Object.fromEntries(phases.map((phase) => [phase, "repair"]));
 
 /** A taint, unlike a cordon, is not something that `up` would lift. */
-export function keepSpareNodeEmpty(bench: Bench) {
-  return bench.kubectl("taint", "node", SPARE_NODE, "spare=true:NoSchedule", "--overwrite");
+export async function keepSpareNodeEmpty(bench: Bench) {
+  await bench.kubectl("taint", "node", SPARE_NODE, "spare=true:NoSchedule", "--overwrite");
+  const onIt = [`--field-selector=spec.nodeName=${SPARE_NODE}`, "--selector=k8s-app!=kube-proxy"];
+  await bench.kubectl("delete", "pods", "--all-namespaces", ...onIt, "--grace-period=1");
 }

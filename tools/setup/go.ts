@@ -1,4 +1,5 @@
 import fs from "node:fs";
+import os from "node:os";
 import path from "node:path";
 import { attempt, run } from "../../adapters/process";
 import { packageRoot } from "../../adapters/project";
@@ -42,7 +43,12 @@ const RECIPES = {
 
 export type GoProgram = keyof typeof RECIPES;
 
-const ENVIRONMENT = { CGO_ENABLED: "0", GOWORK: "off", GOOS: undefined, GOARCH: undefined, GOROOT: undefined };
+const ENVIRONMENT = {
+  ...{ CGO_ENABLED: "0", GOWORK: "off", GOOS: undefined, GOARCH: undefined, GOROOT: undefined },
+  // The compiler collects its garbage less often, as far as memory allows.
+  GOGC: "400",
+  GOMEMLIMIT: String(Math.max(2 ** 31, Math.floor(os.totalmem() / 2 / os.availableParallelism()))),
+};
 
 function moduleOf(name: GoProgram): string {
   return path.join(packageRoot, "tools", "go", name);

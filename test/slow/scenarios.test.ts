@@ -1,4 +1,4 @@
-// The audits and the trials on a mounted sandbox, and again once it is stopped.
+// The trials on a mounted sandbox, and the audits once it is stopped.
 import { sandboxDriver } from "../../adapters/sandbox/driver";
 import type { Verdict } from "../../model/checks";
 import { createProject, exits, succeeds, type Project } from "../support/project";
@@ -27,14 +27,6 @@ beforeAll(async () => {
 afterAll(async () => {
   await succeeds(nestor("destroy", "--yes"));
   project.remove();
-});
-
-test("a freshly mounted sandbox passes both audits", async () => {
-  const [state, security] = await Promise.all([checksOf(0, "audit", "state"), checksOf(0, "audit", "security")]);
-  expect(state.map(({ id }) => id)).toEqual(
-    expect.arrayContaining(["host/cp1/certificates", "cluster/exposure", "phase/bootstrap/dns"]),
-  );
-  expect(security.map(({ id }) => id)).toContain("host/cp1/secrets-at-rest");
 });
 
 test("the smoke test passes, and leaves no namespace or volume", async () => {
