@@ -8,7 +8,14 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 const open = new Set<string>();
 
 function remove(folder: string): void {
-  fs.rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  // An Ansible that is still ending would put its report in a folder that has just been emptied.
+  const aside = `${folder}-gone`;
+  try {
+    fs.renameSync(folder, aside);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
+  }
+  fs.rmSync(aside, { recursive: true, force: true, maxRetries: 3 });
 }
 
 function removeAll(): void {
