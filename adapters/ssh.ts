@@ -34,12 +34,12 @@ const OUR_KEYS_ONLY = {
   VerifyHostKeyDNS: "no",
 };
 
-function settings(values: Record<string, string>): string[] {
+export function settings(values: Record<string, string>): string[] {
   return Object.entries(values).flatMap(([name, value]) => ["-o", `${name}=${value}`]);
 }
 
 /** ssh splits a setting at spaces and expands `%` in it. */
-function pathSetting(file: string): string {
+export function pathSetting(file: string): string {
   return `"${file.replaceAll("%", "%%")}"`;
 }
 
@@ -104,7 +104,7 @@ export async function sshTarget(stack: Stack, node: string): Promise<SshTarget> 
   };
 }
 
-function keyFingerprint(hostKey: string): string {
+export function keyFingerprint(hostKey: string): string {
   const key = Buffer.from(hostKey.split(" ")[1] ?? "", "base64");
   return `SHA256:${createHash("sha256").update(key).digest("base64").replace(/=+$/, "")}`;
 }

@@ -97,6 +97,38 @@ export const COMMANDS: readonly CommandSpec[] = [
     examples: ["nestor node reset node2 -s sandbox"],
   },
   {
+    name: "node first-access",
+    arguments: "[names...]",
+    summary: "Take freshly installed servers, or all the stack's, to key-only login with sudo",
+    stack: "changes",
+    options: {
+      "--public-key <file>": "the key to let in (default: that of ssh.key, or ~/.ssh/id_ed25519.pub)",
+      "--password-file <file>": "holds the account's password (default: ask)",
+      "--root-password-file <file>": "holds root's, for an account with no sudo (default: ask)",
+    },
+    examples: ["nestor node first-access -s dirqual", "nestor node first-access node4 -s dirqual"],
+  },
+  {
+    name: "etcd backup",
+    summary: "Take a snapshot of etcd, verify it and bring it here",
+    stack: "changes",
+    options: { "-o, --output <file>": "where to write it (mode 0600)", "--force": "replace that file if it exists" },
+    examples: ["nestor etcd backup -s dirqual -o dirqual.db"],
+  },
+  {
+    name: "etcd restore",
+    arguments: "<file>",
+    summary: "Put every object of the cluster back as a snapshot has it",
+    stack: "changes",
+    examples: ["nestor etcd restore dirqual.db -s dirqual"],
+  },
+  {
+    name: "certs renew",
+    summary: "Renew the control plane's certificates and the stack's credentials",
+    stack: "changes",
+    examples: ["nestor certs renew -s dirqual"],
+  },
+  {
     name: "doctor",
     summary: "Check this machine's tools and every node, changing nothing",
     stack: "reads",

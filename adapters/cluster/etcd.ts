@@ -1,7 +1,7 @@
 import { NestorError } from "../../model/errors";
 import { controlMembers } from "../../model/membership-hosts";
 import { refuseQuorumLoss } from "../../model/membership-removal";
-import type { ClusterView, EtcdMember } from "../../model/membership-state";
+import type { ClusterView, EtcdMember, HostsView } from "../../model/membership-state";
 import { describeFailure, type Outcome } from "../process";
 import { eventually, type Session } from "./session";
 
@@ -52,7 +52,7 @@ async function listMembers(session: Session, via: readonly string[]): Promise<Et
   }));
 }
 
-export function awaitHealthyEtcd(session: Session, view: ClusterView): Promise<void> {
+export function awaitHealthyEtcd(session: Session, view: HostsView): Promise<void> {
   return eventually("every etcd member to be healthy", 120, async () => {
     const down = (await listMembers(session, controlMembers(view))).filter(({ healthy }) => !healthy);
     if (down.length === 0) return;

@@ -7,10 +7,9 @@ import base64
 import glob
 import json
 import os
-import pwd
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.membership import wipe_membership
+from ansible.module_utils.membership import share_credentials, wipe_membership
 from ansible.module_utils.node_change import attempt, describe_failure, remove, write_file
 from ansible.module_utils.node_state import ORIGIN, UNFINISHED, holds_control_plane, is_member, node_lock, read
 
@@ -30,15 +29,6 @@ def make_room_for_etcd():
     """kubeadm wants the folder empty, and a fresh volume is not."""
     if os.path.isdir("/var/lib/etcd") and os.listdir("/var/lib/etcd") == ["lost+found"]:
         remove("/var/lib/etcd/lost+found")
-
-
-def share_credentials():
-    """Lets the SSH user run kubectl on a control node. Their home is asked of the node, never guessed."""
-    user = pwd.getpwnam(os.environ.get("SUDO_USER", "root"))
-    config = os.path.join(user.pw_dir, ".kube", "config")
-    write_file(config, read("/etc/kubernetes/admin.conf"), 0o600)
-    for path in (config, os.path.dirname(config)):
-        os.chown(path, user.pw_uid, user.pw_gid)
 
 
 def last_words_of_pods():

@@ -1,0 +1,15 @@
+import { runPlaybook } from "../ansible/run";
+import { connect, fetchCredentials } from "./connect";
+import type { ControlPlane } from "./control-plane";
+import type { Work } from "./session";
+
+/** Needs no API, so it also mends a cluster whose certificates have expired. */
+export async function renewCertificates(work: Work, { hosts, members }: ControlPlane): Promise<void> {
+  const { stack, log, progress } = work;
+  progress(`renewing the certificates of ${members.join(", ")}`);
+  await runPlaybook(stack, "renew-certificates", { limit: members, log });
+  // An adopted cluster's credentials are the user's own file, with an address that we may not know.
+  if (hosts.record.adopted) return;
+  await fetchCredentials(work, members[0] as string);
+  await connect(work, hosts);
+}

@@ -1,0 +1,31 @@
+import { messageOf, NestorError } from "../../model/errors";
+import { namesOf, nodesWhere } from "../../model/membership-hosts";
+import { runPlaybook } from "../ansible/run";
+import { connect } from "./connect";
+import type { ControlPlane } from "./control-plane";
+import { awaitHealthyEtcd } from "./etcd";
+import { liveNodesOf } from "./observe";
+import { eventually, type Work } from "./session";
+
+/** Makes a new etcd of the control nodes, from a verified file. Returns the nodes that only the snapshot knows. */
+export async function restoreEtcd(work: Work, { hosts, members }: ControlPlane, file: string): Promise<string[]> {
+  const { stack, log, progress } = work;
+  const declared = namesOf(stack.topology.nodes);
+  const kept = members.filter((name) => declared.includes(name));
+  if (kept.length < members.length) {
+    const leaving = members.filter((name) => !kept.includes(name)).join(", ");
+    throw new NestorError(`${leaving} is out of the topology, but still runs etcd. List it again, or power it off.`);
+  }
+  const peers = Object.fromEntries(kept.map((name) => [name, `https://${hosts.record.hosts[name]?.address}:2380`]));
+  // Clients take revisions only to grow, even when one snapshot is restored twice. The clock outruns any cluster.
+  const restore = { file, peers, revisions: Date.now() };
+  const limit = nodesWhere(hosts, declared, ({ member }) => member);
+  progress(`restoring etcd on ${kept.join(", ")}`);
+  await runPlaybook(stack, "etcd-restore", { limit, vars: { restore }, log }).catch((error: unknown) => {
+    throw new NestorError(`${messageOf(error)}\nMend that, and run the same restore again.`);
+  });
+  const session = await connect(work, hosts);
+  await awaitHealthyEtcd(session, hosts);
+  const live = await eventually("the API", 120, () => liveNodesOf(session.kubectl));
+  return namesOf(live).filter((name) => !declared.includes(name));
+}

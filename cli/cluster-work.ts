@@ -1,0 +1,18 @@
+import type { Work } from "../adapters/cluster/session";
+import { refuseWhileLocked } from "../adapters/engine/locks";
+import { proveIdentity } from "../adapters/guard";
+import { openLog } from "../adapters/logs";
+import type { Stack } from "../adapters/stack";
+import { setUp } from "./runs/tools";
+
+export function workOn(stack: Stack): Work {
+  return { stack, log: openLog(stack, "bootstrap"), progress: (text) => console.error(text) };
+}
+
+/** What comes before a change to the cluster that is made outside the engine. */
+export async function prepareChange(stack: Stack): Promise<Work> {
+  refuseWhileLocked(stack);
+  await setUp(stack, ["ansible", "kubectl"]);
+  await proveIdentity(stack);
+  return workOn(stack);
+}

@@ -1,0 +1,24 @@
+import { renewCertificates } from "../../adapters/cluster/certificates";
+import { observeControlPlane, requireAllControlNodes, requireCluster } from "../../adapters/cluster/control-plane";
+import { credentialsPath } from "../../adapters/credentials";
+import { withEngineLock } from "../../adapters/engine/locks";
+import { requireRecord } from "../../adapters/identity-record";
+import { prepareChange } from "../cluster-work";
+import type { CommandRunner } from "../command";
+
+export const run: CommandRunner = async (invocation) => {
+  const stack = await invocation.stack();
+  requireCluster(stack);
+  const work = await prepareChange(stack);
+  await invocation.confirm(`Renew the certificates of ${stack.name}, and restart its control nodes' pods in turn?`);
+  await withEngineLock(stack, async () => {
+    const plane = await observeControlPlane(work);
+    requireAllControlNodes(plane, "Renewing certificates");
+    await renewCertificates(work, plane);
+  });
+  console.log(`The certificates of ${stack.name} are renewed.`);
+  if (requireRecord(stack).adopted) {
+    console.log(`Copy the new user of a control node's /etc/kubernetes/admin.conf into ${credentialsPath(stack)}.`);
+  }
+  console.log(`Run \`nestor up -s ${stack.name}\`, so that state holds the new credentials too.`);
+};

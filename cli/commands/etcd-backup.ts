@@ -1,0 +1,35 @@
+import fs from "node:fs";
+import { fetchSnapshot } from "../../adapters/cluster/backup";
+import { requireCluster } from "../../adapters/cluster/control-plane";
+import { writeAtomically } from "../../adapters/files";
+import { proveIdentity } from "../../adapters/guard";
+import { messageOf, NestorError, UsageError } from "../../model/errors";
+import { workOn } from "../cluster-work";
+import type { CommandRunner } from "../command";
+import { textOption } from "../options";
+import { setUp } from "../runs/tools";
+
+export const run: CommandRunner = async (invocation) => {
+  const file = textOption(invocation.options, "output");
+  if (!file) throw new UsageError("Name the snapshot's file with `-o FILE`.");
+  if (fs.existsSync(file)) {
+    if (!fs.statSync(file).isFile()) throw new UsageError(`${file} is not a plain file. Name another.`);
+    if (!invocation.options.force) throw new UsageError(`${file} exists. Name another file, or add --force.`);
+  }
+  const stack = await invocation.stack();
+  requireCluster(stack);
+  await setUp(stack, ["kubectl"]);
+  await proveIdentity(stack);
+  const { node, snapshot } = await fetchSnapshot(workOn(stack));
+  try {
+    writeAtomically(file, snapshot);
+  } catch (error) {
+    throw new NestorError(`Cannot write ${file} (${messageOf(error)}). Name another file.`);
+  }
+  console.log(
+    `Wrote ${file} (${(snapshot.length / 2 ** 20).toFixed(1)} MiB, from ${node}, verified).\n` +
+      "A restore also needs two folders of a control node, which are not in it. Keep a copy apart from the snapshot:\n" +
+      "  /etc/kubernetes/pki   the CA and the service accounts' key\n" +
+      "  /etc/kubernetes/enc   the encryption key, without which no Secret can be read",
+  );
+};

@@ -1,0 +1,44 @@
+import fs from "node:fs";
+import path from "node:path";
+import { withWorkspace } from "../../adapters/ansible/workspace";
+import { observeControlPlane, requireAllControlNodes, requireCluster } from "../../adapters/cluster/control-plane";
+import { restoreEtcd } from "../../adapters/cluster/restore";
+import { withEngineLock } from "../../adapters/engine/locks";
+import { messageOf, NestorError } from "../../model/errors";
+import { refuseUnfitSnapshot } from "../../model/etcd-snapshot";
+import { prepareChange } from "../cluster-work";
+import type { CommandRunner } from "../command";
+import { warn } from "../invocation";
+
+function readSnapshot(file: string): Buffer {
+  try {
+    return fs.readFileSync(file);
+  } catch (error) {
+    throw new NestorError(`Cannot read ${file} (${messageOf(error)}). Name a file that \`nestor etcd backup\` wrote.`);
+  }
+}
+
+export const run: CommandRunner = async (invocation) => {
+  const [file = ""] = invocation.args;
+  const stack = await invocation.stack();
+  const snapshot = readSnapshot(file);
+  refuseUnfitSnapshot(snapshot, file, stack.name, requireCluster(stack));
+  const work = await prepareChange(stack);
+  await invocation.confirm(`Stop the API of ${stack.name}, and undo every change made since ${file} was taken?`);
+  const strays = await withEngineLock(stack, async () => {
+    const plane = await observeControlPlane(work);
+    requireAllControlNodes(plane, "A restore");
+    // The nodes get the bytes that were checked, whatever has become of the file since.
+    return withWorkspace((folder) => {
+      const checked = path.join(folder, "snapshot.db");
+      fs.writeFileSync(checked, snapshot, { mode: 0o600 });
+      return restoreEtcd(work, plane, checked);
+    });
+  });
+  for (const node of strays) {
+    warn(
+      `the snapshot has ${node}, and the topology does not. Run \`nestor kubectl -s ${stack.name} delete node ${node}\`.`,
+    );
+  }
+  console.log(`Restored ${stack.name} from ${file}. \`nestor preview -s ${stack.name}\` shows what is left to mend.`);
+};

@@ -1,0 +1,52 @@
+import { firstAccess } from "../../adapters/first-access";
+import { withDoor } from "../../adapters/first-access/login";
+import { publicKeyFor } from "../../adapters/first-access/public-key";
+import { readRecord, refuseChangedDriver } from "../../adapters/identity-record";
+import { keyFingerprint } from "../../adapters/ssh";
+import type { Stack } from "../../adapters/stack";
+import { refuseProdExample } from "../../components/base/admission";
+import { UsageError } from "../../model/errors";
+import { namesOf } from "../../model/membership-hosts";
+import type { CommandRunner, Invocation } from "../command";
+import { textOption } from "../options";
+import { askPassword, passwordIn } from "../passwords";
+
+type Account = "user" | "root";
+type Passwords = Partial<Record<Account, string>>;
+
+const FLAGS = { user: "--password-file", root: "--root-password-file" };
+
+function givenPasswords({ options }: Invocation): Passwords {
+  const [user, root] = [textOption(options, "passwordFile"), textOption(options, "rootPasswordFile")];
+  return { user: user && passwordIn(user, FLAGS.user), root: root && passwordIn(root, FLAGS.root) };
+}
+
+async function openNode(invocation: Invocation, stack: Stack, node: string, given: Passwords): Promise<void> {
+  const publicKey = await publicKeyFor(stack, node, textOption(invocation.options, "publicKey"));
+  // What is typed for one node is never sent to another.
+  const known = { ...given };
+  const password = async (of: Account): Promise<string> =>
+    (known[of] ??= await askPassword(
+      `The password of ${of === "root" ? "root" : "your account"} on ${node}`,
+      FLAGS[of],
+    ));
+  const user = await withDoor(stack, node, async (door) => {
+    console.error(`${node} (${door.host}) has the host key ${door.hostKeys.map(keyFingerprint).join(", ")}.`);
+    await invocation.confirm(`Close SSH on ${node} to passwords, and to every account but yours?`);
+    return firstAccess({ stack, node, door, publicKey, password, progress: console.error });
+  });
+  console.log(`${node}: ${user} logs in by key alone, and has sudo.`);
+}
+
+export const run: CommandRunner = async (invocation) => {
+  const stack = await invocation.stack();
+  const names = namesOf(stack.topology.nodes);
+  const unknown = invocation.args.find((node) => !names.includes(node));
+  if (unknown) throw new UsageError(`${stack.name} has no node ${unknown}. It has ${names.join(", ")}.`);
+  refuseProdExample(stack);
+  const record = readRecord(stack);
+  if (record) refuseChangedDriver(stack, record);
+  const given = givenPasswords(invocation);
+  for (const node of invocation.args.length > 0 ? invocation.args : names)
+    await openNode(invocation, stack, node, given);
+};
