@@ -9,6 +9,7 @@ export interface StateResource {
   readonly urn: string;
   readonly type: string;
   readonly protect?: boolean;
+  readonly resourceHooks?: unknown;
   readonly dependencies?: readonly string[];
   readonly outputs?: { readonly fingerprint?: unknown };
   readonly inputs?: { readonly environment?: Partial<RunnerEnvironment> };
@@ -27,6 +28,10 @@ export interface RecordedPhase {
 
 export function phaseOfUrn(urn: string): string | undefined {
   return /::nestor:phase:([^:$]+)/.exec(urn)?.[1];
+}
+
+export function unguarded(resource: StateResource): StateResource {
+  return { ...resource, protect: undefined, resourceHooks: undefined };
 }
 
 export function nameOfUrn(urn: string): string {

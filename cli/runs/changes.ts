@@ -5,7 +5,8 @@ import { describeLock, releaseDeadLocks, withEngineLock } from "../../adapters/e
 import { readState } from "../../adapters/engine/state";
 import { removeAllMachines } from "../../adapters/machines/bench";
 import type { Stack } from "../../adapters/stack";
-import { phaseTargets, recordedPhases } from "../../model/engine-state";
+import { refuseUnlessDisposable } from "../../model/destruction";
+import { phaseTargets, unguarded } from "../../model/engine-state";
 import type { RunRecord } from "../../model/history/record";
 import { planOf, type Action } from "../../model/plan";
 import { needsOf, sequenceOf } from "../../model/sequence";
@@ -103,9 +104,13 @@ export async function mount(stack: Stack, situation: Situation, only?: readonly 
 }
 
 export async function unmount(stack: Stack, phases: readonly string[]): Promise<PhaseOutcome[]> {
+  refuseUnlessDisposable(stack.topology, `rolling back ${phases.join(", ")}`);
   const engine = await resumeEngine(stack);
-  // State is as protected as the file was at the last `up`. The program knows what the file says now.
-  const isProtected = recordedPhases(readState(stack).resources ?? []).some((phase) => phase.isProtected);
-  const flags = [...targeting(phases), ...(isProtected ? ["--run-program"] : [])];
+  // State is as protected as the file was at the last `up`. With `--run-program`, the engine would
+  // still protect what the program has stopped declaring, and leave state broken.
+  if (readState(stack).resources?.some(({ protect }) => protect)) {
+    await engine.editState((state) => ({ ...state, resources: state.resources?.map(unguarded) }));
+  }
+  const flags = targeting(phases);
   return follow(stack, engine, { command: "rollback", shown: phases, calls: [{ verb: "destroy", flags }] });
 }

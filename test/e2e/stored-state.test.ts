@@ -38,8 +38,11 @@ describe.each(fs.readdirSync(FIXTURES).filter((name) => name.startsWith("format-
   });
 
   test("nothing in state would be replaced or deleted", async () => {
-    expect(urnsIn(project, "sandbox")).toHaveLength(JSON.parse(stored("state.json")).deployment.resources.length);
-    // Without a cluster that answers, the provider would compare no object.
+    const { resources } = JSON.parse(stored("state.json")).deployment;
+    expect(urnsIn(project, "sandbox")).toHaveLength(resources.length);
+    // The provider compares objects only on a cluster that has them. Secrets' values are encrypted, so they go without.
+    const objects = resources.filter(({ type }) => type.startsWith("kubernetes:"));
+    await server.apply(...objects.map(({ inputs }) => ({ ...inputs, stringData: undefined })));
     await server.bind(project.stack("sandbox"));
     const changes = await bareChanges(project, "sandbox");
     expect(changes).toContainEqual(expect.objectContaining({ op: "update", urn: expect.stringMatching(/::cluster$/) }));

@@ -69,11 +69,11 @@ export function createProject({
 
 export type Project = ReturnType<typeof createProject>;
 
-/** Fails with the command's whole output, which a bare comparison of exit codes would hide. */
+/** Fails with the command's output, which a bare comparison of exit codes would hide. */
 export async function exits(code: number, command: execa.ExecaChildProcess) {
   const result = await command;
   if (result.exitCode !== code)
-    throw new Error(`${result.command} exited ${result.exitCode}, not ${code}:\n${result.all}`);
+    throw new Error(`${result.command} exited ${result.exitCode}, not ${code}:\n${result.all?.slice(-20_000)}`);
   return result;
 }
 
