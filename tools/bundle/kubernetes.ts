@@ -13,7 +13,9 @@ const COREDNS_VERSION = "1.8.4";
 const REGISTRY = "registry.k8s.io";
 const CONTROL_PLANE = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 const NODE_PROGRAMS = ["kubeadm", "kubelet", "kubectl"];
-const PAUSE = ["/bin/sh", "-c", "trap 'exit 0' INT TERM; while :; do sleep 86400 & wait; done"];
+/** Before an upgrade, kubeadm runs it as a Job with `-v`, and waits for it to end. */
+const PAUSE_SCRIPT = `[ "$1" != -v ] || exit 0; trap 'exit 0' INT TERM; while :; do sleep 86400 & wait; done`;
+const PAUSE = ["/bin/sh", "-c", PAUSE_SCRIPT, "pause"];
 
 /** The folder that holds a release's programs. */
 export async function kubernetesPrograms(version: string, progress: Progress): Promise<string> {
