@@ -42,7 +42,9 @@ describe.each(fs.readdirSync(FIXTURES).filter((name) => name.startsWith("format-
     expect(urnsIn(project, "sandbox")).toHaveLength(resources.length);
     // The provider compares objects only on a cluster that has them. Secrets' values are encrypted, so they go without.
     const objects = resources.filter(({ type }) => type.startsWith("kubernetes:"));
-    await server.apply(...objects.map(({ inputs }) => ({ ...inputs, stringData: undefined })));
+    await server.apply(
+      ...objects.map(({ inputs }) => (inputs.kind === "Secret" ? { ...inputs, data: {}, stringData: {} } : inputs)),
+    );
     await server.bind(project.stack("sandbox"));
     const changes = await bareChanges(project, "sandbox");
     expect(changes).toContainEqual(expect.objectContaining({ op: "update", urn: expect.stringMatching(/::cluster$/) }));
