@@ -76,6 +76,9 @@ async function cgroupsOf(name: string): Promise<string[]> {
 
 function tryToRemove(cgroup: string): void {
   try {
+    // The node's own runc freezes a container for a moment, and under cgroup v1 a frozen process can't die.
+    const freezer = path.join(cgroup, "freezer.state");
+    if (fs.existsSync(freezer)) fs.writeFileSync(freezer, "THAWED");
     const members = fs.readFileSync(path.join(cgroup, "cgroup.procs"), "utf8").split("\n").map(Number);
     for (const pid of members.filter((member) => member > 0)) process.kill(pid, "SIGKILL");
     fs.rmdirSync(cgroup);
