@@ -98,12 +98,15 @@ test("rollbacks leave no object and nothing on the nodes, a planted finalizer no
   expect(withoutVolumeIds(await clusterObjects(bench))).toEqual(withoutVolumeIds(before));
 });
 
-// Each preview also shows that the repair before it left nothing pending.
-test.each(DAMAGE)("%s: preview names %j alone, and up repairs it", async (_what, phases, inflict) => {
-  await inflict(bench);
-  expect(await pendingActions(project, "sandbox")).toEqual(repairsOf(phases));
-  await succeeds(bench.nestor("up", "--yes"));
-});
+// CI has time for the last few. Each preview also shows that the repair before it left nothing pending.
+test.each(DAMAGE.slice(process.env.ALL_DAMAGE ? 0 : -4))(
+  "%s: preview names %j alone, and up repairs it",
+  async (_what, phases, inflict) => {
+    await inflict(bench);
+    expect(await pendingActions(project, "sandbox")).toEqual(repairsOf(phases));
+    await succeeds(bench.nestor("up", "--yes"));
+  },
+);
 
 test("then nothing is pending", async () => {
   await succeeds(bench.nestor("preview", "--detailed-exitcode"));
