@@ -27,7 +27,10 @@ test("quirks follow from the node's facts, and tags from its bundle", () => {
   const { settings } = viewOf({ running: ["cp1"], file: { machines: { driver: "sandbox" } } });
   const bundles = { "1.34.3": { etcdTag: "3.5.16-0", dnsTag: "v1.8.4", pauseImage: "pause" } };
   const config = byKind(initConfig(settings, "cp1", { ...BLANK, container: true, bundles }));
-  expect(config.ClusterConfiguration).toMatchObject({ etcd: { local: { imageTag: "3.5.16-0" } }, dns: { imageTag: "v1.8.4" } });
+  expect(config.ClusterConfiguration).toMatchObject({
+    etcd: { local: { imageTag: "3.5.16-0" } },
+    dns: { imageTag: "v1.8.4" },
+  });
   expect(config.KubeProxyConfiguration.conntrack).toEqual({ maxPerCore: 0 });
   expect(byKind(initConfig(settings, "cp1", { ...BLANK, bundles })).KubeProxyConfiguration.conntrack).toBeUndefined();
 });
@@ -48,7 +51,8 @@ describe("tweaks", () => {
   const single = viewOf({ running: ["cp1"] }).settings;
 
   test("only an old CoreDNS loses the options that it can't read", () => {
-    const tweaks = (tag: string) => pendingTweaks({ nodes: [], coredns: workload(`coredns:${tag}`), corefile }, single, 1);
+    const tweaks = (tag: string) =>
+      pendingTweaks({ nodes: [], coredns: workload(`coredns:${tag}`), corefile }, single, 1);
     expect(tweaks("v1.8.4")).toMatchObject([{ patch: { data: { Corefile: "cache 30 {\n}\n" } } }]);
     expect(tweaks("v1.12.1")).toEqual([]);
   });
@@ -57,7 +61,10 @@ describe("tweaks", () => {
     const balanced = viewOf({ running: ["cp1", "cp2", "cp3"] }).settings;
     const fresh = workload("proxy");
     const moved = workload("proxy", { metadata: { annotations: { "nestor/api-address": VIP } } });
-    const count = (kubeProxy: typeof fresh, settings: typeof single) => pendingTweaks({ nodes: [], kubeProxy }, settings, 3).length;
-    expect([count(fresh, single), count(fresh, balanced), count(moved, balanced), count(moved, single)]).toEqual([0, 1, 0, 1]);
+    const count = (kubeProxy: typeof fresh, settings: typeof single) =>
+      pendingTweaks({ nodes: [], kubeProxy }, settings, 3).length;
+    expect([count(fresh, single), count(fresh, balanced), count(moved, balanced), count(moved, single)]).toEqual([
+      0, 1, 0, 1,
+    ]);
   });
 });

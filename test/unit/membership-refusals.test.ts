@@ -13,7 +13,10 @@ describe("a node that the file no longer lists", () => {
   });
 
   test("may leave when it is retired, or from a disposable bench", () => {
-    const nodes = [{ name: "cp1", roles: ["control"] }, { name: "node1", roles: ["worker"], retire: true }];
+    const nodes = [
+      { name: "cp1", roles: ["control"] },
+      { name: "node1", roles: ["worker"], retire: true },
+    ];
     expect(() => refuseUnsafeChange(topologyWith([], { ...PROD, nodes }), record, undefined)).not.toThrow();
     expect(() => refuseUnsafeChange(topologyWith(["cp1"]), record, undefined)).not.toThrow();
   });
@@ -60,7 +63,9 @@ describe("the last copy of data", () => {
       claimRef: { namespace: "apps", name: "data" },
       persistentVolumeReclaimPolicy: policy,
       nodeAffinity: {
-        required: { nodeSelectorTerms: [{ matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values }] }] },
+        required: {
+          nodeSelectorTerms: [{ matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values }] }],
+        },
       },
     },
     status: { phase },

@@ -42,25 +42,65 @@ describe("creating a cluster", () => {
 describe("the next move", () => {
   const newer = { kubernetes: { version: "1.34.9" } };
   const done = { kubeletVersion: "1.34.9" };
-  const promoted = [{ name: "cp1", roles: ["control"] }, { name: "cp2", roles: ["control"] }, { name: "node1", roles: ["control"] }];
+  const promoted = [
+    { name: "cp1", roles: ["control"] },
+    { name: "cp2", roles: ["control"] },
+    { name: "node1", roles: ["control"] },
+  ];
 
   test.each<[string, Scene, object | undefined]>([
     ["a sound cluster", { running: SMALL }, undefined],
     ["a reordered file", { running: HA, wanted: ["cp3", "cp1", "cp2"] }, undefined],
     ["new workers", { running: ["cp1"], wanted: SMALL }, { kind: "join-workers", nodes: ["node1", "node2"] }],
-    ["a worker while cp1 is dead", { running: HA, wanted: [...HA, "node1"], nodes: { cp1: null } }, { kind: "join-workers" }],
-    ["one control node to three", { running: ["cp1", "node1"], wanted: [...HA, "node1"] }, { kind: "configure", nodes: ["cp1", "node1"] }],
+    [
+      "a worker while cp1 is dead",
+      { running: HA, wanted: [...HA, "node1"], nodes: { cp1: null } },
+      { kind: "join-workers" },
+    ],
+    [
+      "one control node to three",
+      { running: ["cp1", "node1"], wanted: [...HA, "node1"] },
+      { kind: "configure", nodes: ["cp1", "node1"] },
+    ],
     ["a recreated machine", { running: HA, nodes: { cp2: BLANK } }, { kind: "forget-stale", node: "cp2" }],
-    ["a forgotten machine", { running: HA, nodes: { cp2: BLANK }, live: { cp2: null } }, { kind: "join-control", node: "cp2" }],
+    [
+      "a forgotten machine",
+      { running: HA, nodes: { cp2: BLANK }, live: { cp2: null } },
+      { kind: "join-control", node: "cp2" },
+    ],
     ["a Node deleted by hand", { running: SMALL, live: { node2: null } }, { kind: "register", nodes: ["node2"] }],
-    ["a restart that is owed", { running: SMALL, nodes: { node1: { unapplied: true } } }, { kind: "configure", nodes: ["node1"] }],
+    [
+      "a restart that is owed",
+      { running: SMALL, nodes: { node1: { unapplied: true } } },
+      { kind: "configure", nodes: ["node1"] },
+    ],
     ["no snapshot yet", { running: SMALL, nodes: { cp1: { snapshots: 0 } } }, { kind: "snapshots", nodes: ["cp1"] }],
-    ["a swapped worker", { running: ["cp1", "node1"], wanted: ["cp1", "node2"] }, { kind: "join-workers", nodes: ["node2"] }],
+    [
+      "a swapped worker",
+      { running: ["cp1", "node1"], wanted: ["cp1", "node2"] },
+      { kind: "join-workers", nodes: ["node2"] },
+    ],
     ["a dropped worker", { running: SMALL, wanted: ["cp1", "node1"] }, { kind: "leave", node: "node2", rejoin: false }],
-    ["three to one, with one dead", { running: HA, wanted: ["cp1"], nodes: { cp3: null } }, { kind: "leave", node: "cp3" }],
-    ["a demoted node", { running: SMALL, nodes: { node1: { control: true } } }, { kind: "leave", node: "node1", rejoin: true }],
-    ["a new role", { running: ["cp1", "cp2", "node1"], file: { nodes: promoted } }, { kind: "configure", nodes: ["cp1", "cp2"] }],
-    ["a drain that was cut short", { running: SMALL, live: { node1: { drained: true } } }, { kind: "uncordon", node: "node1" }],
+    [
+      "three to one, with one dead",
+      { running: HA, wanted: ["cp1"], nodes: { cp3: null } },
+      { kind: "leave", node: "cp3" },
+    ],
+    [
+      "a demoted node",
+      { running: SMALL, nodes: { node1: { control: true } } },
+      { kind: "leave", node: "node1", rejoin: true },
+    ],
+    [
+      "a new role",
+      { running: ["cp1", "cp2", "node1"], file: { nodes: promoted } },
+      { kind: "configure", nodes: ["cp1", "cp2"] },
+    ],
+    [
+      "a drain that was cut short",
+      { running: SMALL, live: { node1: { drained: true } } },
+      { kind: "uncordon", node: "node1" },
+    ],
     ["a new version", { running: ["node1", "cp1"], file: newer }, { kind: "upgrade", node: "cp1", first: true }],
     [
       "an upgrade cut short",

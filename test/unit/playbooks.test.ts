@@ -22,7 +22,9 @@ function isGuarded(play: Record<string, any>) {
 }
 
 describe("every play starts with the guard", () => {
-  const playbooks = YAML_FILES.filter((file) => /^(- | {2})hosts:/m.test(read(file)) && Array.isArray(parse(read(file))));
+  const playbooks = YAML_FILES.filter(
+    (file) => /^(- | {2})hosts:/m.test(read(file)) && Array.isArray(parse(read(file))),
+  );
 
   test.each(playbooks)("%s", (file) => {
     expect(parse(read(file)).filter((play: object) => !isGuarded(play))).toEqual([]);
@@ -30,26 +32,47 @@ describe("every play starts with the guard", () => {
 
   test("and one that does not is found", () => {
     expect(playbooks).toEqual(expect.arrayContaining(filesUnder("artifacts/ansible/playbooks", /\.ya?ml$/)));
-    const plays = [{ roles: ["host", "guard"] }, { roles: ["guard"], pre_tasks: [] }, { roles: [{ role: "guard", when: "x" }] }, {}];
+    const plays = [
+      { roles: ["host", "guard"] },
+      { roles: ["guard"], pre_tasks: [] },
+      { roles: [{ role: "guard", when: "x" }] },
+      {},
+    ];
     expect(plays.filter((play) => isGuarded({ gather_facts: false, ...play }))).toEqual([]);
   });
 });
 
 describe("kubectl always names its target", () => {
   test("in TypeScript, where only its adapter starts it", () => {
-    const starts = /\b(attempt|run|execa|spawn\w*|exec\w*)\(\s*(toolPath\()?["'`]kubectl\b|(OnNode|sudo)\b[^;]*\[\s*"kubectl",(?![^\]]*--kubeconfig)/;
-    expect(['run("kubectl", args)', 'attempt(toolPath("kubectl"), x)', 'runOnNode(s, n, ["kubectl", "get"])'].filter((code) => !starts.test(code))).toEqual([]);
-    const sources = ["adapters", "cli", "components", "model", "artifacts"].flatMap((folder) => filesUnder(folder, /\.ts$/));
+    const starts =
+      /\b(attempt|run|execa|spawn\w*|exec\w*)\(\s*(toolPath\()?["'`]kubectl\b|(OnNode|sudo)\b[^;]*\[\s*"kubectl",(?![^\]]*--kubeconfig)/;
+    expect(
+      ['run("kubectl", args)', 'attempt(toolPath("kubectl"), x)', 'runOnNode(s, n, ["kubectl", "get"])'].filter(
+        (code) => !starts.test(code),
+      ),
+    ).toEqual([]);
+    const sources = ["adapters", "cli", "components", "model", "artifacts"].flatMap((folder) =>
+      filesUnder(folder, /\.ts$/),
+    );
     expect(sources.filter((file) => starts.test(read(file)))).toEqual(["adapters/kubectl.ts"]);
   });
 
   test("in playbooks, modules and scripts", () => {
-    const call = /(^\s*|[|;&(]\s*|(cmd|command|shell|raw): ["']?|argv: \[|(run|attempt|output)\((module, )?")kubectl(?![\w:.-])|NESTOR_KUBECTL/m;
+    const call =
+      /(^\s*|[|;&(]\s*|(cmd|command|shell|raw): ["']?|argv: \[|(run|attempt|output)\((module, )?")kubectl(?![\w:.-])|NESTOR_KUBECTL/m;
     const untargeted = (text: string) => call.test(text) && !text.includes("--kubeconfig");
-    expect(["kubectl get pods", "  command: kubectl get", "argv: [kubectl, get]", 'run(module, "kubectl", "get")'].filter((code) => !untargeted(code))).toEqual([]);
+    expect(
+      ["kubectl get pods", "  command: kubectl get", "argv: [kubectl, get]", 'run(module, "kubectl", "get")'].filter(
+        (code) => !untargeted(code),
+      ),
+    ).toEqual([]);
     // A script is judged line by line. In YAML, the arguments of a call may span lines.
     const scripts = filesUnder("artifacts", /\.(sh|py)$/).filter((file) => read(file).split("\n").some(untargeted));
-    const tasks = YAML_FILES.filter((file) => read(file).split(/^\s*- name:.*$/m).some(untargeted));
+    const tasks = YAML_FILES.filter((file) =>
+      read(file)
+        .split(/^\s*- name:.*$/m)
+        .some(untargeted),
+    );
     expect([...scripts, ...tasks]).toEqual([]);
   });
 });
