@@ -1,9 +1,13 @@
 import { NestorError } from "../../model/errors";
 import { neverYields, selectorOf, type Budget } from "../../model/membership-removal";
+import type { Outcome } from "../process";
 import { DRAINED_ANNOTATION } from "./observe";
 import { insist, type Session } from "./session";
 
 const DRAIN_SECONDS = 300;
+const DRAIN_TRIES = 3;
+/** An API server that restarts drops its connections, then forbids all until it has read the roles. */
+const API_OUTAGE = /connection re(fused|set)|was refused|Unable to connect|\bEOF\b|etcdserver:|is forbidden: User/;
 
 async function setDrained(session: Session, node: string, drained: boolean): Promise<void> {
   const mark = drained || null;
@@ -37,16 +41,24 @@ async function failOnFirmBudget(session: Session, node: string): Promise<void> {
   }
 }
 
+async function evict(session: Session, node: string, flags: readonly string[]): Promise<Outcome> {
+  for (let tries = 1; ; tries++) {
+    const outcome = await session.kubectl.attempt(["drain", node, ...flags, `--timeout=${DRAIN_SECONDS}s`], {
+      timeoutSeconds: DRAIN_SECONDS + 30,
+      onOutput: (text) => session.log(text),
+    });
+    if (outcome.exitCode === 0 || tries === DRAIN_TRIES || !API_OUTAGE.test(outcome.stderr)) return outcome;
+    await insist(session, ["get", "--raw", "/readyz"]);
+  }
+}
+
 /** Moves the node's pods away. If that fails, the node takes pods again and the error names the blocker. */
 export async function drain(session: Session, node: string, { force = false } = {}): Promise<void> {
   session.progress(`draining ${node}`);
   if (!force) await failOnFirmBudget(session, node);
   await setDrained(session, node, true);
   const flags = ["--ignore-daemonsets", "--delete-emptydir-data", ...(force ? ["--force", "--disable-eviction"] : [])];
-  const { exitCode, stderr } = await session.kubectl.attempt(["drain", node, ...flags, `--timeout=${DRAIN_SECONDS}s`], {
-    timeoutSeconds: DRAIN_SECONDS + 30,
-    onOutput: (text) => session.log(text),
-  });
+  const { exitCode, stderr } = await evict(session, node, flags);
   if (exitCode === 0) return;
   await uncordon(session, node);
   const causes = new Set(stderr.split("\n").filter((line) => line && !line.startsWith("Warning:")));

@@ -1,11 +1,28 @@
+import { NestorError } from "../../model/errors";
 import { upgradeConfig } from "../../model/kubeadm-config";
+import { API_SERVER_PORT } from "../../model/kubeadm-settings";
 import { namesOf } from "../../model/membership-hosts";
 import type { ClusterView } from "../../model/membership-state";
 import { runPlaybook } from "../ansible/run";
+import { attemptOnNode } from "../ssh";
 import { drain, uncordon } from "./drain";
 import { awaitHealthyEtcd } from "./etcd";
 import { awaitNodes } from "./observe";
-import type { Session } from "./session";
+import { eventually, type Session } from "./session";
+
+const STEADY_SECONDS = 20;
+
+/** A new kubelet may restart the control plane's pods, seconds after it has reported the node Ready. */
+async function awaitSteadyApiServer({ stack }: Session, node: string): Promise<void> {
+  const url = `https://127.0.0.1:${API_SERVER_PORT}/readyz`;
+  const probe = ["curl", "--silent", "--fail", "--insecure", "--noproxy", "127.0.0.1", "--max-time", "10", url];
+  let readySince = Date.now();
+  await eventually(`the API server of ${node}`, 300, async () => {
+    if ((await attemptOnNode(stack, node, probe)).exitCode !== 0) readySince = Date.now();
+    if (Date.now() - readySince > STEADY_SECONDS * 1000) return;
+    throw new NestorError(`it does not stay ready for ${STEADY_SECONDS} s. Its log is in /var/log/pods there.`);
+  });
+}
 
 /** `first` is the control node that moves the cluster's own version. */
 export async function upgradeNode(session: Session, view: ClusterView, node: string, first: boolean): Promise<void> {
@@ -25,6 +42,7 @@ export async function upgradeNode(session: Session, view: ClusterView, node: str
   progress(`upgrading ${node} to ${version}`);
   const vars = { install_version: version, upgrade: { first, config: upgradeConfig(view.settings) } };
   await runPlaybook(stack, "upgrade", { limit: [node], vars, log });
+  if (view.nodes.get(node)?.control) await awaitSteadyApiServer(session, node);
   await awaitNodes(session, [node], `Ready at ${version}`, (live) => live.ready && live.kubeletVersion === version);
   await uncordon(session, node);
 }

@@ -9,9 +9,6 @@
     - name: Upgrade
       when: upgrade is defined
       block:
-        - name: Configure the runtime for the new version
-          ansible.builtin.import_role: { name: runtime }
-
         - name: Import the new images
           ansible.builtin.import_role: { name: images }
 
@@ -31,6 +28,10 @@
               flock /run/lock/nestor.lock kubeadm upgrade
               {{ 'apply --yes' if upgrade.first else 'node' }} --config /run/nestor-upgrade.yaml
           changed_when: true
+
+        # After kubeadm, which needs the API: restarting containerd may take the control plane's pods with it.
+        - name: Configure the runtime for the new version
+          ansible.builtin.import_role: { name: runtime }
 
         # Last, since the kubelet's version is what tells the next run that this node is done.
         - name: Install the new kubelet
