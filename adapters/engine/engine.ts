@@ -8,6 +8,7 @@ import { toolPath, toolsFolder } from "../project";
 import type { Stack } from "../stack";
 import { eventReader, type EngineEvent } from "./events";
 import { EMPTY_PASSPHRASE, passphraseEnvironment, rememberPassphraseChoice } from "./passphrase";
+import { sweepProviderCredentials } from "./provider-litter";
 import { hasState, PROJECT, projectBackend, type Deployment } from "./state";
 
 export interface EngineRun {
@@ -113,6 +114,7 @@ export class Engine {
       if (event.kind === "note") notes.push(event.note);
       onEvent?.(event);
     });
+    const startedAt = Date.now();
     let interrupted = false;
     // We stay until the engine has saved its state. A terminal's Ctrl-C reaches it without our help.
     const interrupt = (signal: NodeJS.Signals): void => {
@@ -129,6 +131,7 @@ export class Engine {
       return { succeeded: exitCode === 0, interrupted, steps, notes, stderr };
     } finally {
       for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
+      sweepProviderCredentials(this.stack, startedAt);
     }
   }
 }

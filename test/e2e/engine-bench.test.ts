@@ -70,7 +70,7 @@ test("a reviewed plan applies only while nothing has changed", async () => {
   expect((await exits(2, nestor("up", "--plan", "plan.json", "--yes"))).stderr).toContain("the plan has changed");
 });
 
-test("secrets are generated, shared between phases, and in no state or log; state has no absolute path", async () => {
+test("secrets are generated, shared between phases, and in no state, log or temporary file; state has no absolute path", async () => {
   const password = await passwordOf("base");
   expect(password).toMatch(/^[A-Za-z0-9]{32}$/);
   expect(await passwordOf("top")).toBe(password);
@@ -80,6 +80,7 @@ test("secrets are generated, shared between phases, and in no state or log; stat
     expect(project.read(file)).not.toContain(btoa(password));
   }
   expect(project.read(statePath("toy"))).not.toContain(project.root);
+  expect(fs.readdirSync(project.env.TMPDIR!).filter((name) => name.startsWith("kubeconfig"))).toEqual([]);
 });
 
 test("hand edits show as repairs of their own phases, and next mends the first alone", async () => {

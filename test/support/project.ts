@@ -23,7 +23,8 @@ export function createProject({
     fs.writeFileSync(path.join(root, file), text);
   };
 
-  fs.mkdirSync(home);
+  const temporary = path.join(folder, "tmp");
+  for (const made of [home, temporary]) fs.mkdirSync(made);
   [...SOURCES, ...FILES, ".tools"].filter((entry) => fs.existsSync(path.join(packageRoot, entry))).forEach(copy);
   fs.readdirSync(path.join(packageRoot, "topologies"))
     .filter((name) => /\.(example\.yaml|json)$/.test(name))
@@ -35,6 +36,7 @@ export function createProject({
 
   const env: NodeJS.ProcessEnv = {
     HOME: home,
+    TMPDIR: temporary,
     XDG_CACHE_HOME: path.dirname(cacheRoot()),
     XDG_STATE_HOME: path.join(home, ".local/state"),
     PATH: `${path.join(root, ".tools/bin")}:${process.env.PATH}`,
