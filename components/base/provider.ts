@@ -3,10 +3,14 @@ import * as pulumi from "@pulumi/pulumi";
 import { kubeconfigText, provedCredentials } from "../../adapters/credentials";
 import { rememberProviderRoute } from "../../adapters/engine/provider-route";
 import { clusterIsProved } from "../../adapters/guard";
+import { readRecord } from "../../adapters/identity-record";
 import type { Stack } from "../../adapters/stack";
 import type { Gatekeeper } from "./clearance";
 import { stopping } from "./stop";
 import type { Phase } from "./phase";
+
+/** For a run that stops short of `bootstrap`. With no kubeconfig at all, a provider would take the operator's. */
+const NO_CLUSTER = JSON.stringify({ apiVersion: "v1", kind: "Config" });
 
 /** The credentials themselves, never a path: state then holds the CA, and any other cluster fails TLS. */
 export function provedKubeconfig(stack: Stack, bootstrap: Phase, gatekeeper: Gatekeeper): pulumi.Output<string> {
@@ -15,7 +19,7 @@ export function provedKubeconfig(stack: Stack, bootstrap: Phase, gatekeeper: Gat
     stopping(async () => {
       if (clusterIsProved(await gatekeeper.prove())) return pulumi.output(read());
       // With no cluster to see, the seal is still to run. Its output is then unknown, and so nothing is dialled.
-      return bootstrap.seal.stdout.apply(read);
+      return bootstrap.seal.stdout.apply(() => (readRecord(stack)?.fingerprint ? read() : NO_CLUSTER));
     }),
   );
   return pulumi.secret(kubeconfig) as unknown as pulumi.Output<string>;

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { engineLocks } from "../../adapters/engine/locks";
 import { readIfPresent } from "../../adapters/files";
 import { benchOf, tracesOnHost, type Bench } from "../support/mounted";
+import { pendingActions } from "../support/plans";
 import { createProject, exits, succeeds, type Project } from "../support/project";
 import { topologyText } from "../support/topology";
 
@@ -103,4 +104,11 @@ test("destroy works when the machines are already gone", async () => {
   await bench.deleteMachine("solo");
   await succeeds(bench.nestor("destroy", "--yes"));
   expect(await tracesOnHost(id)).toEqual([]);
+});
+
+test("next mounts the machines alone, and a round trip brings them back", async () => {
+  const { stdout } = await succeeds(bench.nestor("next", "--yes", "--json"));
+  expect(JSON.parse(stdout).phases).toMatchObject([{ name: "machines", action: "mount" }]);
+  await succeeds(bench.nestor("test", "roundtrip", "machines", "--yes"));
+  expect(await pendingActions(project, "solo")).toEqual({ bootstrap: "mount", "storage-simple": "mount" });
 });
