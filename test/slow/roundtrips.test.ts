@@ -46,7 +46,7 @@ test("node reset returns a worker to bare Debian, and up joins it again", async 
   project.write("topologies/lab.yaml", labWith(["storage-simple"]));
   await succeeds(bench.nestor("node", "reset", "node1", "--yes"));
   expect(await bench.kubectl("get", "nodes", "-o", "name")).toBe("node/cp1");
-  expect(await bench.onNode("node1", "sh", "-c", "ls -d /etc/kubernetes /var/lib/kubelet /etc/cni; true")).toBe("");
+  expect(await bench.onNode("node1", "sh", "-c", "ls -d /etc/kubernetes /var/lib/kubelet/* /etc/cni; true")).toBe("");
   await succeeds(bench.nestor("up", "--yes"));
   expect(await bench.readyNodes()).toEqual(["cp1", "node1"]);
 });

@@ -19,7 +19,7 @@ MEMBER_FILES = """
     /etc/systemd/system/etcd-snapshot.* /usr/local/sbin/etcd-snapshot /var/lib/etcd-backups
 """.split()
 INSTALLED_FILES = """
-    /etc/containerd/* /var/lib/containerd/* /opt/cni /usr/local/bin/cilium /etc/systemd/system/kubelet.service
+    /etc/containerd/* /var/lib/containerd/* /etc/cni /opt/cni /usr/local/bin/cilium /etc/systemd/system/kubelet.service
     /etc/modules-load.d/kubernetes.conf /etc/sysctl.d/99-kubernetes.conf
     /etc/apt/sources.list.d/nestor-*.sources /etc/apt/keyrings/nestor-*.asc
 """.split()
