@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
+import { phaseOfUrn } from "../../model/engine-state";
 import { describeStep, isChange, type EngineNote, type EngineStep } from "../../model/plan";
 import { openLog } from "../logs";
 import { attempt, run, signalChildren, type RunOptions } from "../process";
@@ -92,7 +93,7 @@ export class Engine {
     return run(toolPath("pulumi", this.stack.root), ["--non-interactive", ...args], { ...this.options(), ...options });
   }
 
-  private options(): RunOptions {
+  private options(targeted: readonly string[] = []): RunOptions {
     const ignored = Object.keys(process.env).filter((name) => IGNORED_SETTINGS.test(name));
     const env = {
       ...Object.fromEntries(ignored.map((name) => [name, undefined])),
@@ -101,6 +102,8 @@ export class Engine {
       PULUMI_BACKEND_URL: `file://${this.backend === projectBackend(this.stack.root) ? "./.nestor/state" : this.backend}`,
       PULUMI_SKIP_UPDATE_CHECK: "true",
       PULUMI_ENABLE_STREAMING_JSON_PREVIEW: "true",
+      // The engine does not tell the program what it targets.
+      NESTOR_TARGETED: targeted.join(","),
       NESTOR_CLI_PID: String(process.pid),
     };
     return { cwd: this.stack.root, env };
@@ -126,7 +129,7 @@ export class Engine {
       const { exitCode, stderr } = await attempt(
         toolPath("pulumi", this.stack.root),
         [...args, "--stack", this.stack.name, "--json", "--non-interactive", "--color", "never"],
-        { ...this.options(), onOutput: (text, stream) => stream === "stdout" && read(text) },
+        { ...this.options(targetedPhases(args)), onOutput: (text, stream) => stream === "stdout" && read(text) },
       );
       return { succeeded: exitCode === 0, interrupted, steps, notes, stderr };
     } finally {
@@ -134,6 +137,10 @@ export class Engine {
       sweepProviderCredentials(this.stack, startedAt);
     }
   }
+}
+
+function targetedPhases(args: readonly string[]): string[] {
+  return [...new Set(args.flatMap((arg, index) => (args[index - 1] === "--target" && phaseOfUrn(arg)) || []))];
 }
 
 function configFile(folder: string, stack: Stack): string {

@@ -94,11 +94,15 @@ function declarePhases(
     }),
     clear: (phase, component) => stopping(() => gatekeeper.clear(phase, component)),
   };
-  for (const phase of resolved) {
+  // A targeted run creates every provider all the same, and ours can't come before `bootstrap`.
+  const machinesAlone =
+    process.env.NESTOR_TARGETED === "machines" && !stored.some(({ type }) => type === "pulumi:providers:kubernetes");
+  for (const phase of resolved.filter(({ name }) => !machinesAlone || name === "machines")) {
     const component = new Phase(phase, site, phase.needs.map(declared));
     for (const obstacle of admission.obstaclesTo(phase)) void pulumi.log.warn(obstacle, component);
     phases.set(phase.name, component);
   }
+  if (machinesAlone) return stackOutputs(stack, [...phases.values()], pulumi.secret(""));
   // Both belong to `bootstrap` whatever the layers, so that adding a layer changes no other phase.
   site.provider();
   site.seed();

@@ -58,6 +58,8 @@ export async function tracesOnHost(id: string) {
   const processes = fs
     .readdirSync("/proc")
     .filter((entry) => /^\d+$/.test(entry))
+    // A process that has ended stays listed until this machine's init reaps it.
+    .filter((pid) => !/^State:\s+Z/m.test(read(`/proc/${pid}/status`)))
     .flatMap((pid) => [read(`/proc/${pid}/cmdline`), read(`/proc/${pid}/cgroup`)]);
   const lists = await Promise.all([
     ...["netns", "link", "route"].map((list) => execa("ip", [list])),
