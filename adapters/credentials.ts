@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import path from "node:path";
 import { digestOf } from "../model/digest";
 import { messageOf, NestorError, Refusal, Unreachable } from "../model/errors";
+import { API_NAME } from "../model/kubeadm-settings";
 import { fingerprintOf, kubeconfigOf, shortFingerprint, type Credentials } from "../model/kubeconfig";
 import { controlNodes } from "../model/topology/nodes";
 import { writeAtomically } from "./files";
@@ -12,9 +13,6 @@ import { credentialsIn, credentialsInTexts, type NamedCredentials } from "./kube
 import { Kubectl } from "./kubectl";
 import { driverOf } from "./machines/driver";
 import type { Stack } from "./stack";
-
-/** What nodes call the API server. Only they can resolve it. */
-const API_NAME = "cluster-api";
 
 export function credentialsPath({ root, folder, topology }: Stack): string {
   return topology.kubeconfig ? path.resolve(root, topology.kubeconfig) : path.join(folder, "kubeconfig");

@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
+import { isAlive } from "../liveness";
 import { signalChildren } from "../process";
 
 const PREFIX = "nestor-ansible-";
@@ -32,14 +33,6 @@ function exitUnlessHandled(signal: NodeJS.Signals): void {
 function listen(method: "on" | "off"): void {
   process[method]("exit", removeAll);
   for (const signal of SIGNALS) process[method](signal, exitUnlessHandled);
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "EPERM";
-  }
 }
 
 /** Removes what runs that were killed outright left behind. */
