@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
+import { CILIUM_VERSION } from "../../model/cluster/network";
 import { attempt, run } from "../process";
 import { packageRoot } from "../project";
 import { buildOnce, exclusively, type CacheEntry, type Progress } from "./cache";
@@ -8,6 +9,8 @@ import { condaEnvironment } from "./conda";
 import { findOnPath } from "./search-path";
 
 interface Recipe {
+  /** The folder of tools/go/ that pins it. Default: that of the program's name. */
+  readonly module?: string;
   readonly main: string;
   /** On two cores, with nothing cached. */
   readonly minutes: number;
@@ -15,6 +18,8 @@ interface Recipe {
   readonly stamp?: string;
   /** A file of a dependency that our own main embeds. */
   readonly embeds?: { readonly module: string; readonly file: string };
+  /** Files and folders of a dependency that the program reads when it runs. They are kept beside it. */
+  readonly reads?: { readonly module: string; readonly paths: readonly string[] };
 }
 
 // Those of the modules in tools/go/. A test holds them equal to package.json's.
@@ -23,7 +28,26 @@ export const KUBERNETES_PROVIDER_VERSION = "4.25.0";
 const CONDA_GO = "go-nocgo=1.26.3";
 const PROVIDER_MODULE = "github.com/pulumi/pulumi-kubernetes/provider/v4";
 
-/** Each has a module of the same name in tools/go/, which pins it. */
+export const BUILT_CONTAINERD = "2.2.10";
+const CONTAINERD = "github.com/containerd/containerd/v2";
+const CILIUM = "github.com/cilium/cilium";
+
+function ofContainerd(program: string, minutes: number): Recipe {
+  const stamp = `${CONTAINERD}/version.Version=v${BUILT_CONTAINERD}`;
+  return {
+    module: "containerd",
+    main: `${CONTAINERD}/cmd/${program}`,
+    minutes,
+    tags: "no_grpc,urfave_cli_no_docs",
+    stamp,
+  };
+}
+
+function ofCilium(folder: string, minutes: number = 1): Recipe {
+  const stamp = `${CILIUM}/pkg/version.ciliumVersion=${CILIUM_VERSION}`;
+  return { module: "cilium", main: `${CILIUM}/${folder}`, minutes, tags: "osusergo,ipam_provider_operator", stamp };
+}
+
 const RECIPES = {
   pulumi: {
     main: "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi",
@@ -40,6 +64,34 @@ const RECIPES = {
   "local-path-provisioner": { main: "github.com/rancher/local-path-provisioner", minutes: 2 },
   "metrics-server": { main: "sigs.k8s.io/metrics-server/cmd/metrics-server", minutes: 4 },
   mailpit: { main: "github.com/axllent/mailpit", minutes: 1 },
+  containerd: ofContainerd("containerd", 3),
+  ctr: ofContainerd("ctr", 1),
+  "containerd-shim-runc-v2": ofContainerd("containerd-shim-runc-v2", 1),
+  etcd: { main: "go.etcd.io/etcd/server/v3", minutes: 1 },
+  etcdctl: { module: "etcd", main: "go.etcd.io/etcd/etcdctl/v3", minutes: 1 },
+  etcdutl: { module: "etcd", main: "go.etcd.io/etcd/etcdutl/v3", minutes: 1 },
+  coredns: { module: "addons", main: "./coredns", minutes: 2 },
+  "kube-router": { module: "addons", main: "github.com/cloudnativelabs/kube-router/v2/cmd/kube-router", minutes: 2 },
+  "cilium-agent": {
+    ...ofCilium("daemon", 7),
+    reads: {
+      module: CILIUM,
+      paths: [
+        "bpf",
+        "images/cilium/init-container.sh",
+        "plugins/cilium-cni/install-plugin.sh",
+        "plugins/cilium-cni/cni-uninstall.sh",
+      ],
+    },
+  },
+  "cilium-operator": ofCilium("operator", 2),
+  "cilium-dbg": ofCilium("cilium-dbg"),
+  "cilium-health": ofCilium("cilium-health"),
+  "cilium-health-responder": ofCilium("cilium-health/responder"),
+  "cilium-cni": ofCilium("plugins/cilium-cni"),
+  "cilium-mount": ofCilium("tools/mount"),
+  "cilium-sysctlfix": ofCilium("tools/sysctlfix"),
+  "hubble-relay": ofCilium("hubble-relay"),
 } satisfies Record<string, Recipe>;
 
 export type GoProgram = keyof typeof RECIPES;
@@ -52,7 +104,7 @@ const ENVIRONMENT = {
 };
 
 function moduleOf(name: GoProgram): string {
-  return path.join(packageRoot, "tools", "go", name);
+  return path.join(packageRoot, "tools", "go", (RECIPES[name] as Recipe).module ?? name);
 }
 
 function flagsOf({ tags, stamp }: Recipe): string[] {
@@ -63,7 +115,10 @@ function flagsOf({ tags, stamp }: Recipe): string[] {
 
 /** What decides a program's content, for the key of whatever is made from it. */
 export function goEntry(name: GoProgram): CacheEntry {
-  const files = fs.readdirSync(moduleOf(name)).sort();
+  const files = fs
+    .readdirSync(moduleOf(name), { recursive: true, encoding: "utf8" })
+    .filter((file) => path.extname(file))
+    .sort();
   const sources = files.map((file) => fs.readFileSync(path.join(moduleOf(name), file), "utf8"));
   return { name, pins: [RECIPES[name].main, flagsOf(RECIPES[name]), sources] };
 }
@@ -86,10 +141,12 @@ export async function goProgram(name: GoProgram, progress: Progress): Promise<st
     const go = (...args: string[]): Promise<string> => run(compiler, args, { cwd, env: ENVIRONMENT });
     fs.cpSync(moduleOf(name), cwd, { recursive: true });
     progress(`${name}: downloading Go modules`);
-    if (recipe.embeds) {
-      const { Dir } = JSON.parse(await go("mod", "download", "-json", recipe.embeds.module)) as { Dir: string };
-      fs.copyFileSync(path.join(Dir, recipe.embeds.file), path.join(cwd, path.basename(recipe.embeds.file)));
-    }
+    const copyFrom = async (module: string, file: string, into: string): Promise<void> => {
+      const { Dir } = JSON.parse(await go("mod", "download", "-json", module)) as { Dir: string };
+      await run("cp", ["-R", path.join(Dir, file), into]);
+    };
+    if (recipe.embeds) await copyFrom(recipe.embeds.module, recipe.embeds.file, cwd);
+    for (const file of recipe.reads?.paths ?? []) await copyFrom(recipe.reads?.module ?? "", file, target);
     // Downloads overlap with other builds. Builds take turns, as each fills every core and reuses the last one's work.
     await go("list", "-deps", recipe.main);
     await exclusively("go-build", async () => {

@@ -87,6 +87,10 @@ export const host = text("an IP address or a host name", isHost);
 export const ipv4 = text("an IPv4 address, such as 192.0.2.10", isIpv4);
 export const cidr = text("an IPv4 range, such as 10.244.0.0/16", isCidr);
 export const hostAndPort = text("host or host:port", /^\w[\w.-]*(:\d{1,5})?$/);
+export const url = text(
+  "an http or https URL with no login in it, such as http://10.0.0.5:8080",
+  (input) => /^https?:\/\/\w[\w.-]*(:\d{1,5})?(\/[\w.:/~+-]*)?$/i.test(input) && URL.canParse(input),
+);
 export const account = text("a name of letters, digits, dots, dashes and underscores", /^\w[\w.-]*$/);
 export const mailAddress = text("a mail address", /^[\w.+'=-]+@[\w.-]+$/);
 export const device = text("a device, such as vdb or /dev/disk/by-id/…", /^(?!.*\.\.)(\/dev\/[\w./:@+-]+|\w[\w-]*)$/);

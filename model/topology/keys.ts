@@ -15,9 +15,13 @@ function shapeOf(schema: z.core.$ZodType): z.ZodRawShape {
 
 /** The keys that the mapping at `path` may hold. */
 export function keysAt(path: KeyPath): string[] {
-  let shape = shapeOf(topologySchema);
-  for (const key of path) if (typeof key === "string") shape = shape[key] ? shapeOf(shape[key]) : {};
-  return Object.keys(shape);
+  let schema: z.core.$ZodType | undefined = topologySchema;
+  for (const key of path) {
+    if (typeof key !== "string" || !schema) continue;
+    const inner = unwrapped(schema);
+    schema = inner instanceof z.ZodRecord ? inner.valueType : shapeOf(inner)[key];
+  }
+  return schema ? Object.keys(shapeOf(schema)) : [];
 }
 
 export interface Key {

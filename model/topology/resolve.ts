@@ -19,6 +19,7 @@ function nodeOf(entry: NodeEntry, file: TopologyFile, home: string): types.Topol
     name: entry.name ?? "",
     roles: [...new Set(entry.roles)],
     address: entry.address,
+    privateAddress: entry.private_address,
     resources: {
       cpus: entry.resources?.cpus ?? file.resources?.cpus ?? 4,
       memoryBytes: bytesOf(entry.resources?.memory ?? file.resources?.memory ?? "12GiB"),
@@ -48,6 +49,22 @@ function networkOf({ network = {} }: TopologyFile, supply: types.Supply): types.
       interface: balancer.interface,
     },
     cilium: { clusterName: cilium?.cluster_name, clusterId: cilium?.cluster_id, hubbleUi: cilium?.hubble_ui ?? false },
+  };
+}
+
+function siteOf({ site = {} }: TopologyFile, home: string): types.Site {
+  const bare = (url: string | undefined): string | undefined => url && new URL(url).href.replace(/\/+$/, "");
+  const registries = Object.entries(site.registries ?? {}).map(([name, entry]) => [
+    name.toLowerCase(),
+    { mirror: bare(entry.mirror), username: entry.username, passwordFile: expandHome(entry.password_file, home) },
+  ]);
+  return {
+    proxy: bare(site.proxy),
+    noProxy: site.no_proxy ?? [],
+    caFile: expandHome(site.ca_file, home),
+    mirror: bare(site.mirror),
+    apt: { kubernetes: bare(site.apt?.kubernetes), containerd: bare(site.apt?.containerd) },
+    registries: Object.fromEntries(registries),
   };
 }
 
@@ -103,7 +120,7 @@ function kindOf({ target_kind, catalog }: TopologyFile): types.Kind {
 export function resolveTopology(file: TopologyFile, stack: string, home: string): types.Topology {
   const kind = kindOf(file);
   const driver = file.machines?.driver ?? (kind === "bench" ? "lima" : "existing");
-  const supply = file.machines?.supply ?? (driver === "sandbox" ? "bundle" : "internet");
+  const supply = driver === "sandbox" ? "bundle" : (file.machines?.supply ?? "internet");
   const nodesWhere = (retired: boolean): types.TopologyNode[] =>
     (file.nodes ?? []).filter(({ retire = false }) => retire === retired).map((entry) => nodeOf(entry, file, home));
   const nodes = nodesWhere(false);
@@ -114,6 +131,7 @@ export function resolveTopology(file: TopologyFile, stack: string, home: string)
     disposable: kind === "bench" && file.disposable === true,
     driver,
     supply,
+    site: siteOf(file, home),
     nodes,
     retiredNodes: nodesWhere(true),
     layers: file.layers?.length ? file.layers : layersOfProfile(file.catalog?.profile ?? "base"),

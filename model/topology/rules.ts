@@ -8,6 +8,7 @@ import { networkRules } from "./network-rules";
 import { controlNodes, storageNodes } from "./nodes";
 import type { KeyPath, Problem } from "./problem";
 import type { TopologyFile } from "./schema";
+import { siteRules } from "./site-rules";
 import type { Topology } from "./types";
 import { KNOWN_PATCHES, OLDEST_MINOR } from "./versions";
 
@@ -145,6 +146,7 @@ const RULES: readonly Rule[] = [
   relayForAlerts,
   knownOverrides,
   ...networkRules,
+  ...siteRules,
 ];
 
 export function brokenRules(file: TopologyFile, topology: Topology): Problem[] {

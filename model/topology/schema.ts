@@ -36,6 +36,7 @@ const node = section({
   name: is.nodeName.describe("Its name in Kubernetes and in the inventory."),
   roles: is.words(is.choice(["control", "worker", "storage"])).describe("Control nodes run workloads too."),
   address: is.host.describe("Where an existing server is reached. Default: its name, through your SSH configuration."),
+  private_address: is.ipv4.describe("Its address in the cluster, on a server that has several."),
   retire: is.flag.describe("Drains the node and takes it out of the cluster. Default: false."),
   resources: resources.describe("Overrides `resources`, key by key."),
   ssh: ssh.describe("Overrides `ssh`, key by key."),
@@ -44,7 +45,7 @@ const node = section({
 }).meta({ required: ["name", "roles"] });
 
 const network = section({
-  cni: is.choice(["cilium", "bridge"]).describe("Default: bridge with a bundle, else cilium."),
+  cni: is.choice(["cilium", "bridge"]).describe("Default: bridge on the sandbox, else cilium."),
   pod_cidr: is.cidr.describe("Default: 10.244.0.0/16."),
   service_cidr: is.cidr.describe("Default: 10.96.0.0/12."),
   egress_probe: is.host.describe(
@@ -67,6 +68,26 @@ const network = section({
     cluster_id: is.integer(0, 255).describe("Its number there."),
     hubble_ui: is.flag.describe("Default: false."),
   }),
+});
+
+const registry = section({
+  mirror: is.url.describe("Serves that registry's images, in its place."),
+  username: is.text("a login with no colon", /^[^\s:]+$/).describe("The login at the mirror, or else at the registry."),
+  password_file: is.filePath.describe("A file that holds the password, which never goes in this one."),
+});
+
+const site = section({
+  proxy: is.url.describe("The HTTP proxy through which nodes get packages and images."),
+  no_proxy: is
+    .words(is.text("a host, a domain or a range, such as .example.org", /^\.?\w[\w.-]*(\/\d{1,2})?$/))
+    .describe("What is reached without it, besides the nodes and the cluster's own ranges and names."),
+  ca_file: is.filePath.describe("Certificates, in PEM, that nodes trust besides Debian's."),
+  mirror: is.url.describe("Where nodes reach `nestor mirror serve`. It gives packages, images and sources."),
+  apt: section({
+    kubernetes: is.url.describe("Stands for `https://pkgs.k8s.io`."),
+    containerd: is.url.describe("Stands for `https://download.docker.com/linux/debian`."),
+  }),
+  registries: is.mapping(registry).describe("By registry, such as `docker.io`."),
 });
 
 const hardening = section({
@@ -113,11 +134,14 @@ export const topologySchema = section({
     driver: is.choice(["lima", "sandbox", "existing"]).describe("Default: lima on a bench. Prod is always existing."),
     supply: is
       .choice(["internet", "bundle"])
-      .describe("Where nodes get binaries and images. Default: bundle on the sandbox, else internet."),
+      .describe(
+        "With `bundle`, a sandbox's defaults apply: its CNI and its patch versions. `site` says where nodes are supplied from.",
+      ),
   }),
   nodes: is.list(node).describe("Up to 1,000, with at least one control node."),
   resources: resources.describe("The size of a bench's machines."),
   ssh: ssh.describe("How existing servers are reached. What is left out comes from your SSH configuration."),
+  site: site.describe("Where nodes get packages and images, if not straight from the internet."),
   layers: is.words(is.choice(LAYER_NAMES)).describe("Phases and aliases, in any order. What they need is added."),
   kubernetes: section({
     version: is

@@ -8,7 +8,7 @@ export type Exposition = "nodeport" | "hostport" | "none";
 export type Persistence = "full" | "bounded" | "ephemeral";
 export type HardeningTag = (typeof HARDENING_TAGS)[number];
 
-/** Where nodes get their binaries and images. */
+/** Which defaults apply. `bundle` is the sandbox's: what can be had with no registry, and images named by tag. */
 export type Supply = "internet" | "bundle";
 
 /** What is left out comes from the operator's own SSH configuration. */
@@ -39,6 +39,8 @@ export interface TopologyNode {
   readonly roles: readonly Role[];
   /** An IP address or a host name. Without it, an existing host is reached by its name. */
   readonly address?: string;
+  /** Its address in the cluster. */
+  readonly privateAddress?: string;
   readonly resources: NodeResources;
   readonly disks: readonly Disk[];
   readonly ssh: SshSettings;
@@ -67,6 +69,24 @@ export interface Network {
   readonly controlPlanePort: number;
   readonly balancer?: ControlPlaneBalancer;
   readonly cilium: CiliumSettings;
+}
+
+export interface RegistrySettings {
+  readonly mirror?: string;
+  readonly username?: string;
+  /** Absolute, or relative to the project. */
+  readonly passwordFile?: string;
+}
+
+/** Its URLs end with no slash. */
+export interface Site {
+  readonly proxy?: string;
+  readonly noProxy: readonly string[];
+  /** Absolute, or relative to the project. */
+  readonly caFile?: string;
+  readonly mirror?: string;
+  readonly apt: { readonly kubernetes?: string; readonly containerd?: string };
+  readonly registries: Readonly<Record<string, RegistrySettings>>;
 }
 
 export interface Storage {
@@ -115,6 +135,7 @@ export interface Topology {
   readonly disposable: boolean;
   readonly driver: DriverName;
   readonly supply: Supply;
+  readonly site: Site;
   /** The cluster's members, in file order. Nodes marked `retire` are not among them. */
   readonly nodes: readonly TopologyNode[];
   readonly retiredNodes: readonly TopologyNode[];

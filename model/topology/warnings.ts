@@ -19,12 +19,22 @@ function idleKeys(file: TopologyFile, topology: Topology): [keys: string[], reas
     [file.layers?.length, ["catalog.profile"], "`layers` replaces it."],
     [topology.kind === "prod" && file.disposable, ["disposable"], "Prod is never destroyed."],
     [topology.kind === "prod", ["resources", "nodes.resources"], "It sizes a bench's machines."],
-    [topology.kind === "bench", ["ssh", "nodes.ssh", "nodes.address"], "A bench's driver reaches its own machines."],
+    [
+      topology.kind === "bench",
+      ["ssh", "nodes.ssh", "nodes.address", "nodes.private_address"],
+      "A bench's driver reaches its own machines.",
+    ],
     [
       file.network?.control_plane_port !== topology.network.controlPlanePort,
       ["network.control_plane_port"],
       "Only an external balancer can serve the API on another port.",
     ],
+    [
+      file.machines?.supply !== topology.supply,
+      ["machines.supply"],
+      "nestor serves a sandbox its packages and images.",
+    ],
+    [!topology.site.proxy, ["site.no_proxy"], "There is no site.proxy."],
     [topology.network.cni !== "cilium", ["network.cilium"], "The CNI is not Cilium."],
     [!topology.hardening.enabled, ["hardening.tags"], "Set hardening.enabled to true."],
     [

@@ -15,7 +15,7 @@ export function jsonSchema(): Schema {
 }
 
 function entriesOf(schema: Schema): Schema {
-  return (schema.items as Schema | undefined) ?? schema;
+  return ((schema.items ?? schema.additionalProperties) as Schema | undefined) || schema;
 }
 
 function valueOf(schema: Schema): string {
@@ -31,7 +31,10 @@ function keysOf(schema: Schema, above: string = ""): { key: string; schema: Sche
     // A node's overrides repeat the top-level keys.
     ...(child.description?.startsWith("Overrides")
       ? []
-      : keysOf(entriesOf(child), `${above}${name}${child.items ? "[]" : ""}.`)),
+      : keysOf(
+          entriesOf(child),
+          `${above}${name}${child.items ? "[]" : child.additionalProperties ? ".<name>" : ""}.`,
+        )),
   ]);
 }
 
