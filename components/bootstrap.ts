@@ -1,7 +1,17 @@
 import { namesOf } from "../model/cluster/hosts";
+import { ENFORCER } from "../model/cluster/policy-enforcer";
 import { clusterShape, sortedNodes } from "../model/cluster/shape";
 import type { PhaseDefinition } from "../model/phase";
 import { controlNodes } from "../model/topology/nodes";
+
+const namespace = "kube-system";
+const NETWORK_WORKLOADS = {
+  bridge: [{ resource: "daemonset.apps", namespace, name: ENFORCER }],
+  cilium: [
+    { resource: "daemonset.apps", namespace, name: "cilium" },
+    { resource: "deployment.apps", namespace, name: "cilium-operator" },
+  ],
+};
 
 export const phase: PhaseDefinition = {
   name: "bootstrap",
@@ -17,7 +27,9 @@ export const phase: PhaseDefinition = {
       gate: {
         checks: [
           { kind: "nodes-ready", nodes: hosts.map(({ name }) => name) },
+          { kind: "pod-network", workloads: NETWORK_WORKLOADS[topology.network.cni] },
           { kind: "dns" },
+          { kind: "supply" },
           { kind: "units-running", nodes: namesOf(controlNodes(topology)), units },
         ],
         timeoutSeconds: 300,

@@ -5,6 +5,10 @@ export type Check =
   | { readonly kind: "machines-running" }
   | { readonly kind: "nodes-ready"; readonly nodes: readonly string[]; readonly version?: string }
   | { readonly kind: "dns" }
+  /** The programs of the pod network have rolled out whole. An adopted cluster's are its owner's affair. */
+  | { readonly kind: "pod-network"; readonly workloads: readonly ObjectRef[] }
+  /** Each member has the site's settings as they are now, those in the files that the topology names included. */
+  | { readonly kind: "supply" }
   /** On each of the nodes, those of the systemd units that it has are running. */
   | { readonly kind: "units-running"; readonly nodes: readonly string[]; readonly units: readonly string[] }
   | { readonly kind: "exists"; readonly object: ObjectRef }

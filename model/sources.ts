@@ -1,4 +1,5 @@
 import { NestorError } from "./errors";
+import { CILIUM_VERSION } from "./images/cluster";
 
 /** An upstream chart or manifest. None is copied into the project: each is fetched once into the cache. */
 export interface Source {
@@ -8,6 +9,8 @@ export interface Source {
   readonly kind: "chart" | "chart-files" | "manifest";
   /** Where each file comes from, by its path in the cache. */
   readonly files: Readonly<Record<string, string>>;
+  /** The SHA-256 of each file that the project has seen. Any other is held to the first one that a machine sees. */
+  readonly sha256?: Readonly<Record<string, string>>;
   /** Its values schema points to others on the internet, so Helm could not apply it offline. */
   readonly remoteSchema?: boolean;
 }
@@ -39,6 +42,10 @@ const marquez = pin("chart-files", "marquez", "0.51.1", `${RAW}/MarquezProject/m
 ]);
 
 export const SOURCES: readonly Source[] = [
+  {
+    ...chart("cilium", CILIUM_VERSION, "https://helm.cilium.io"),
+    sha256: { "cilium-1.19.4.tgz": "c6a788e6bd74598a235f7987930860f554c2dd8048154d1aba8a532bcde90cd6" },
+  },
   pin("manifest", "rook", "v1.19.6", `${RAW}/rook/rook/%/deploy/examples`, [
     "crds.yaml",
     "common.yaml",
@@ -84,6 +91,11 @@ export function sourceOf(id: string): Source {
   const source = SOURCES.find((candidate) => candidate.id === id);
   if (source) return source;
   throw new NestorError(`There is no source named ${id}. The sources are ${SOURCES.map((one) => one.id).join(", ")}.`);
+}
+
+/** Where a bundle, and so a mirror, has that file. */
+export function bundledPath({ id, version }: Source, file: string): string {
+  return `sources/${id}-${version}/${file}`;
 }
 
 export function describeSource({ id, version }: Source): string {

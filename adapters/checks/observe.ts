@@ -15,6 +15,7 @@ import { classifyCeph, classifyDefaultClass, type CephCluster } from "../../mode
 import { STORAGE_CLASS } from "../../model/perimeter";
 import type { ClusterReader } from "../kube/cluster-reader";
 import { findNodeUrl, requestUrl, type ExposedPort } from "../node-urls";
+import { observePodNetwork, observeSupply } from "./bootstrap";
 import type { Observer } from "./observer";
 import { observeCommand, observeDns, observeMachines, observeUnits } from "./on-hosts";
 
@@ -52,10 +53,13 @@ export async function observe(observer: Observer, check: Check): Promise<Finding
   if (check.kind === "machines-running") return observeMachines(observer);
   if (check.kind === "on-nodes") return observeCommand(observer, check.description, check.command);
   if (check.kind === "units-running") return observeUnits(observer, check.nodes, check.units);
+  if (check.kind === "supply") return observeSupply(observer);
   const reader = await observer.cluster();
   switch (check.kind) {
     case "nodes-ready":
       return classifyNodes(await reader.list<LiveNode>(["node"]), check.nodes, check.version);
+    case "pod-network":
+      return observePodNetwork(observer, check.workloads);
     case "dns":
       return observeDns(observer);
     case "exists":

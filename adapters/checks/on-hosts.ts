@@ -22,7 +22,7 @@ export async function observeMachines({ stack }: Observer): Promise<Finding> {
   return classifyMachines(await provisioner.list(stack), names);
 }
 
-function skipIfUnreachable(error: unknown): Finding {
+export function skipIfUnreachable(error: unknown): Finding {
   if (error instanceof Unreachable) return skip(messageOf(error));
   throw error;
 }
@@ -38,7 +38,7 @@ export async function observeCommand(observer: Observer, what: string, command: 
 }
 
 /** `up` mends nothing on the members that an adopted cluster came with, so no gate may wait for them. */
-async function isAdoptedMember(observer: Observer, node: string): Promise<boolean> {
+export async function isAdoptedMember(observer: Observer, node: string): Promise<boolean> {
   const record = readRecord(observer.stack);
   if (!record?.adopted) return false;
   // Such a member need not even let us in.

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { NestorError, Unreachable } from "../../model/errors";
-import { describeSource, type Source } from "../../model/sources";
+import { bundledPath, describeSource, type Source } from "../../model/sources";
 import { readIfPresent, writeAtomically } from "../files";
 import { cacheRoot } from "../project";
 import { download } from "./download";
@@ -28,7 +28,12 @@ function digestFile({ id, version }: Source, file: string): string {
 /** Throws unless `content` is what was first recorded for that file. False if nothing is recorded yet. */
 export function matchesRecord(source: Source, file: string, content: Buffer, origin: string): boolean {
   const record = digestFile(source, file);
-  const [recorded, found] = [readIfPresent(record)?.trim(), sha256(content)];
+  const [recorded, pinned, found] = [readIfPresent(record)?.trim(), source.sha256?.[file], sha256(content)];
+  if (pinned && pinned !== found) {
+    throw new NestorError(
+      `${origin} is not ${describeSource(source)}: it has SHA-256 ${found}, and that release has ${pinned}. Get it again.`,
+    );
+  }
   if (recorded === undefined || recorded === found) return recorded !== undefined;
   throw new NestorError(
     `The source ${describeSource(source)} has changed: ${origin} has SHA-256 ${found}, and ${recorded} was recorded. ` +
@@ -44,20 +49,28 @@ export function storeFile(source: Source, file: string, content: Buffer, origin:
   if (target !== origin) writeAtomically(target, content, 0o644);
 }
 
-async function fileOf(source: Source, file: string, url: string, fetch: boolean): Promise<Buffer> {
+export interface FetchOptions {
+  readonly fetch: boolean;
+  /** Asked first. */
+  readonly mirror?: string;
+}
+
+async function fileOf(source: Source, file: string, url: string, { fetch, mirror }: FetchOptions): Promise<Buffer> {
   const cached = path.join(sourceFolder(source), file);
   const present = fs.existsSync(cached);
   if (!present && !fetch) throw new Unreachable("it is not in the cache");
-  const content = present ? fs.readFileSync(cached) : await download(url);
+  const fetched = (): Promise<Buffer> =>
+    mirror ? download(`${mirror}/${bundledPath(source, file)}`).catch(() => download(url)) : download(url);
+  const content = present ? fs.readFileSync(cached) : await fetched();
   storeFile(source, file, content, present ? cached : url);
   return content;
 }
 
 /** `undefined` if a file is neither cached nor fetchable; `whyMissing` then says why. */
-export async function filesOf(source: Source, { fetch }: { fetch: boolean }): Promise<SourceFiles | undefined> {
+export async function filesOf(source: Source, options: FetchOptions): Promise<SourceFiles | undefined> {
   const files = new Map<string, Buffer>();
   try {
-    for (const [file, url] of Object.entries(source.files)) files.set(file, await fileOf(source, file, url, fetch));
+    for (const [file, url] of Object.entries(source.files)) files.set(file, await fileOf(source, file, url, options));
   } catch (error) {
     if (!(error instanceof Unreachable)) throw error;
     reasons.set(source.id, error.message);

@@ -46,7 +46,7 @@ export async function expandSource(
   use: SourceUse,
   { fetch, source = sourceOf(use.source) }: ExpandOptions,
 ): Promise<readonly KubeObject[] | undefined> {
-  const files = await filesOf(source, { fetch });
+  const files = await filesOf(source, { fetch, mirror: topology.site.mirror });
   if (!files) return undefined;
   const objects = inNamespace(await render(source, files, releaseOf(topology, use)), use.namespace);
   return withPinnedImages(topology, use.adjust?.(objects) ?? objects);

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { CILIUM_VERSION } from "../../model/cluster/network";
+import { CILIUM_VERSION } from "../../model/images/cluster";
 import { attempt, run } from "../process";
 import { packageRoot } from "../project";
 import { buildOnce, exclusively, type CacheEntry, type Progress } from "./cache";

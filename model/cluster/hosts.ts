@@ -107,6 +107,11 @@ export function stoppedMembers(view: HostsView): { readonly node: string; readon
   }));
 }
 
+/** Members whose packages, registries, proxy or authority are not those that a newcomer would get. */
+export function outdatedSupplies(view: HostsView): string[] {
+  return membersWhere(view, (node) => isOurs(view, node) && node.supply !== view.supplyStamp);
+}
+
 /** Members whose way to the API, or whose part in the VIP, is no longer what the topology says. */
 export function outdatedMembers(view: HostsView): string[] {
   const { apiAddress, keepalived } = view.settings;

@@ -1,6 +1,6 @@
 import { stringify } from "yaml";
 import { API_NAME, API_SERVER_PORT, type ClusterSettings } from "./kubeadm-settings";
-import type { BundleImages, NodeState } from "./state";
+import type { NodeState } from "./state";
 
 const KUBEADM = "kubeadm.k8s.io/v1beta4";
 const ENCRYPTION_FOLDER = "/etc/kubernetes/enc";
@@ -8,6 +8,7 @@ const AUDIT_FOLDER = "/etc/kubernetes/audit";
 const AUDIT_LOG_FOLDER = "/var/log/kubernetes/audit";
 /** Where the kubeadm_member module puts the text of `discoveryConfig`. */
 const DISCOVERY_FILE = "/run/nestor-kubeadm/discovery.yaml";
+const PATCHES = { directory: "/etc/kubernetes/patches" };
 
 /** Kubernetes reads YAML 1.1, where a node named `no` needs quotes. */
 function documents(...objects: object[]): string {
@@ -18,16 +19,11 @@ function flags(values: Record<string, string | undefined>): object[] {
   return Object.entries(values).map(([name, value]) => ({ name, value }));
 }
 
-function pullPolicy({ supply }: ClusterSettings): string {
-  return supply === "bundle" ? "Never" : "IfNotPresent";
-}
-
 /** The address is explicit, since the default route may lead through an interface that other nodes can't reach. */
 function registration(settings: ClusterSettings, name: string): object {
   return {
     name,
     criSocket: "unix:///run/containerd/containerd.sock",
-    imagePullPolicy: pullPolicy(settings),
     kubeletExtraArgs: flags({ "node-ip": settings.addresses[name] }),
     // Control nodes run workloads too.
     taints: [],
@@ -61,7 +57,8 @@ function apiServer({ apiAddress }: ClusterSettings): object {
   };
 }
 
-function clusterConfiguration(settings: ClusterSettings, bundle: BundleImages | undefined): object {
+function clusterConfiguration(settings: ClusterSettings): object {
+  // Every node narrows these to its own address: see `patchFiles`.
   const scraped = { extraArgs: flags({ "bind-address": "0.0.0.0" }) };
   return {
     apiVersion: KUBEADM,
@@ -73,21 +70,36 @@ function clusterConfiguration(settings: ClusterSettings, bundle: BundleImages | 
     apiServer: apiServer(settings),
     controllerManager: scraped,
     scheduler: scraped,
-    etcd: { local: { imageTag: bundle?.etcdTag, extraArgs: flags({ "listen-metrics-urls": "http://0.0.0.0:2381" }) } },
-    dns: { imageTag: bundle?.dnsTag },
+    etcd: { local: { extraArgs: flags({ "listen-metrics-urls": "http://0.0.0.0:2381" }) } },
   };
+}
+
+/** By path. kubeadm's configuration is the same for all nodes, so only these keep a port off a node's other networks. */
+export function patchFiles({ addresses }: ClusterSettings, name: string): Record<string, string> {
+  const address = addresses[name];
+  // Of two such flags, the last one counts.
+  const flag = (value: string): object => [{ op: "add", path: "/spec/containers/0/command/-", value }];
+  const patches = {
+    "kube-scheduler+json": flag(`--bind-address=${address}`),
+    "kube-controller-manager+json": flag(`--bind-address=${address}`),
+    "etcd+json": flag(`--listen-metrics-urls=http://127.0.0.1:2381,http://${address}:2381`),
+    "kubeletconfiguration+merge": { address },
+  };
+  return Object.fromEntries(
+    Object.entries(patches).map(([file, patch]) => [`${PATCHES.directory}/${file}.json`, JSON.stringify(patch)]),
+  );
 }
 
 /** A container sees its host's disk, swap, cgroup version and connection table, and can act on none of them. */
 const CONTAINER_KUBELET = {
   failSwapOn: false,
   failCgroupV1: false,
+  imageGCHighThresholdPercent: 100,
   evictionHard: { "nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%" },
 };
 const CONTAINER_PROXY = { conntrack: { maxPerCore: 0 } };
 
 export function initConfig(settings: ClusterSettings, name: string, node: NodeState): string {
-  const bundled = settings.supply === "bundle";
   const proxy = { apiVersion: "kubeproxy.config.k8s.io/v1alpha1", kind: "KubeProxyConfiguration" };
   return documents(
     {
@@ -95,18 +107,17 @@ export function initConfig(settings: ClusterSettings, name: string, node: NodeSt
       kind: "InitConfiguration",
       nodeRegistration: registration(settings, name),
       localAPIEndpoint: localEndpoint(settings, name),
+      patches: PATCHES,
       // kubeadm always makes a token. Nothing uses this one: each join gets its own.
       bootstrapTokens: [{ ttl: "1m0s" }],
       skipPhases: settings.cni === "cilium" ? ["addon/kube-proxy"] : undefined,
     },
-    clusterConfiguration(settings, bundled ? node.bundles[settings.version] : undefined),
+    clusterConfiguration(settings),
     {
       apiVersion: "kubelet.config.k8s.io/v1beta1",
       kind: "KubeletConfiguration",
       cgroupDriver: "systemd",
       featureGates: { ImageVolume: true },
-      // An image from a bundle can't be pulled again once it is collected.
-      ...((bundled || node.container) && { imageGCHighThresholdPercent: 100 }),
       ...(node.container && CONTAINER_KUBELET),
     },
     ...(settings.cni === "bridge" ? [{ ...proxy, ...(node.container && CONTAINER_PROXY) }] : []),
@@ -118,6 +129,7 @@ export function joinConfig(settings: ClusterSettings, name: string, control: boo
     apiVersion: KUBEADM,
     kind: "JoinConfiguration",
     nodeRegistration: registration(settings, name),
+    patches: PATCHES,
     discovery: { file: { kubeConfigPath: DISCOVERY_FILE }, tlsBootstrapToken: token },
     controlPlane: control ? { localAPIEndpoint: localEndpoint(settings, name) } : undefined,
   });
@@ -133,11 +145,10 @@ export function discoveryConfig(endpoint: string, authority: string): string {
 }
 
 export function upgradeConfig(settings: ClusterSettings): string {
-  const imagePullPolicy = pullPolicy(settings);
   return documents({
     apiVersion: KUBEADM,
     kind: "UpgradeConfiguration",
-    apply: { kubernetesVersion: `v${settings.version}`, imagePullPolicy },
-    node: { imagePullPolicy },
+    apply: { kubernetesVersion: `v${settings.version}`, patches: PATCHES },
+    node: { patches: PATCHES },
   });
 }

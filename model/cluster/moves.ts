@@ -1,6 +1,8 @@
 import { NestorError } from "../errors";
-import { membersWithoutSnapshots, namesOf, nodesWhere, outdatedMembers, silentNodes } from "./hosts";
-import { ciliumInstall, outdatedBridgeTables, type CiliumInstall } from "./network";
+import { membersWithoutSnapshots, namesOf, nodesWhere, outdatedMembers, outdatedSupplies, silentNodes } from "./hosts";
+import { ciliumStamp } from "./cilium";
+import { outdatedBridgeTables } from "./network";
+import { enforcerStamp } from "./policy-enforcer";
 import type { ClusterView, Tweak } from "./state";
 import { controlNodes, workerNodes } from "../topology/nodes";
 
@@ -10,13 +12,16 @@ export type Move =
   | { readonly kind: "forget-stale"; readonly node: string }
   /** With `rejoin`, the node comes back in its other role. */
   | { readonly kind: "leave"; readonly node: string; readonly rejoin: boolean }
+  /** The member gets the site's settings and the pinned containerd. Its pods keep running. */
+  | { readonly kind: "supply"; readonly node: string }
   | { readonly kind: "configure"; readonly nodes: readonly string[] }
   | { readonly kind: "register"; readonly nodes: readonly string[] }
   | { readonly kind: "tweak"; readonly tweaks: readonly Tweak[] }
   | { readonly kind: "join-workers"; readonly nodes: readonly string[] }
   | { readonly kind: "join-control"; readonly node: string }
   | { readonly kind: "bridge"; readonly tables: Readonly<Record<string, string>> }
-  | { readonly kind: "cilium"; readonly install: CiliumInstall }
+  | { readonly kind: "policies" }
+  | { readonly kind: "cilium"; readonly stamp: string }
   | { readonly kind: "snapshots"; readonly nodes: readonly string[] }
   | { readonly kind: "upgrade"; readonly node: string; readonly first: boolean }
   | { readonly kind: "uncordon"; readonly node: string };
@@ -43,8 +48,8 @@ export function expelled({ topology, expelled: names }: ClusterView): string[] {
 function networkMove(view: ClusterView): Move | undefined {
   if (view.record.adopted) return undefined;
   if (view.settings.cni === "cilium") {
-    const install = ciliumInstall(view);
-    return install.stamp === view.ciliumStamp ? undefined : { kind: "cilium", install };
+    const stamp = ciliumStamp(view);
+    return stamp === view.ciliumStamp ? undefined : { kind: "cilium", stamp };
   }
   const tables = outdatedBridgeTables(view);
   return Object.keys(tables).length > 0 ? { kind: "bridge", tables } : undefined;
@@ -82,12 +87,15 @@ function* candidates(view: ClusterView): Generator<Move | undefined> {
   const controls = leaving.filter(isControl).sort((a, b) => Number(view.nodes.has(a)) - Number(view.nodes.has(b)));
   for (const node of controls) yield { kind: "leave", node, rejoin: false };
   for (const node of [...demoted(view), ...expelled(view)]) yield { kind: "leave", node, rejoin: true };
+  for (const node of outdatedSupplies(view)) yield { kind: "supply", node };
   yield onAll("configure", outdatedMembers(view));
   yield onAll(
     "register",
     nodesWhere(view, declared, ({ member }, name) => member && !live.includes(name) && !view.record.adopted),
   );
   if (view.tweaks.length > 0 && !view.record.adopted) yield { kind: "tweak", tweaks: view.tweaks };
+  const lacksEnforcer = view.settings.cni === "bridge" && view.enforcerStamp !== enforcerStamp(view.settings);
+  if (lacksEnforcer && !view.record.adopted) yield { kind: "policies" };
   yield onAll("join-workers", blank(namesOf(workerNodes(topology))));
   for (const node of blank(namesOf(controlNodes(topology)))) yield { kind: "join-control", node };
   yield networkMove(view);

@@ -1,4 +1,5 @@
-import { CILIUM_VERSION } from "./network";
+import { CILIUM_VERSION } from "../images/cluster";
+import { digestOf } from "../digest";
 import type { Topology, TopologyNode } from "../topology/types";
 
 /** So that reordering the file runs nothing again. */
@@ -7,7 +8,8 @@ export function sortedNodes(nodes: readonly TopologyNode[]): TopologyNode[] {
 }
 
 /** All of a topology that can make `bootstrap` change the cluster. */
-export function clusterShape({ nodes, retiredNodes, kubernetesVersion, supply, network }: Topology): object {
+export function clusterShape(topology: Topology): object {
+  const { nodes, retiredNodes, kubernetesVersion, supply, network, site } = topology;
   return {
     nodes: sortedNodes(nodes).map(({ name, roles }) => ({ name, control: roles.includes("control") })),
     retired: sortedNodes(retiredNodes).map(({ name }) => name),
@@ -15,5 +17,7 @@ export function clusterShape({ nodes, retiredNodes, kubernetesVersion, supply, n
     supply,
     network,
     cilium: network.cni === "cilium" ? CILIUM_VERSION : undefined,
+    ciliumValues: topology.chartValues.cilium && digestOf(topology.chartValues.cilium),
+    site,
   };
 }

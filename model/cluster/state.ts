@@ -2,12 +2,6 @@ import type { IdentityRecord } from "../identity";
 import type { ClusterSettings } from "./kubeadm-settings";
 import type { Topology } from "../topology/types";
 
-export interface BundleImages {
-  readonly etcdTag: string;
-  readonly dnsTag: string;
-  readonly pauseImage: string;
-}
-
 /** What a node says of itself: the output of artifacts/ansible/module_utils/node_state.py. */
 export interface NodeState {
   /** Its init or join ran to the end. */
@@ -21,6 +15,8 @@ export interface NodeState {
   /** Its cluster's CA certificate, in PEM. */
   readonly authority: string;
   readonly container: boolean;
+  /** The kernel has WireGuard loaded. */
+  readonly wireguard: boolean;
   readonly kubeletVersion: string;
   readonly running: readonly string[];
   /** A service's configuration is written, but not yet in force. */
@@ -34,8 +30,8 @@ export interface NodeState {
   readonly snapshots: number;
   /** The hardening tags that nestor has applied. */
   readonly hardening: readonly string[];
-  /** By Kubernetes version. */
-  readonly bundles: Readonly<Record<string, BundleImages>>;
+  /** The stamp of the supply that it last got whole, or else empty. */
+  readonly supply: string;
 }
 
 /** What is wanted, and what SSH shows. A bound node that is not in `nodes` does not answer. */
@@ -43,6 +39,7 @@ export interface HostsView {
   readonly topology: Topology;
   readonly record: IdentityRecord;
   readonly settings: ClusterSettings;
+  readonly supplyStamp: string;
   readonly nodes: ReadonlyMap<string, NodeState>;
 }
 
@@ -55,7 +52,6 @@ export interface LiveNode {
   readonly podSubnet?: string;
   /** nestor drained it, and has not finished with it. */
   readonly drained: boolean;
-  readonly images: readonly string[];
 }
 
 export interface EtcdMember {
@@ -87,6 +83,9 @@ export interface ApiView {
   readonly serviceCidr?: string;
   /** Undefined until Cilium is there; empty until its install was checked. */
   readonly ciliumStamp?: string;
+  readonly enforcerStamp?: string;
+  /** Those of etcd and CoreDNS, where kubeadm's configuration names their tags. */
+  readonly pinnedImages: readonly string[];
   readonly tweaks: readonly Tweak[];
   /** Control nodes that a removal took out of etcd before it was cut short. */
   readonly expelled: readonly string[];

@@ -38,5 +38,5 @@ export function namespaceBehind(check: Check): string | undefined {
   if ("object" in check) return check.object.namespace;
   if (check.kind === "http") return check.namespace;
   if (check.kind === "ceph-healthy") return CEPH_CLUSTER.namespace;
-  return ["nodes-ready", "dns", "api-list"].includes(check.kind) ? "kube-system" : undefined;
+  return ["nodes-ready", "dns", "pod-network", "api-list"].includes(check.kind) ? "kube-system" : undefined;
 }

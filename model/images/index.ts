@@ -103,7 +103,20 @@ export function taggedImage(id: ImageId): string {
   return `${repository}:${tag}`;
 }
 
-/** What a container names. A bundle's images are assembled locally, so they have the upstream tag but not its digest. */
-export function image({ supply }: Pick<Topology, "supply">, id: ImageId): string {
-  return supply === "bundle" ? taggedImage(id) : REFERENCES[id];
+type ImageSource = Pick<Topology, "supply"> & Partial<Pick<Topology, "site">>;
+
+/** A mirror holds the pinned image under its tag, or else one assembled here, which can't have that digest. */
+export function namesImagesByTag({ supply, site }: ImageSource): boolean {
+  return supply === "bundle" || site?.mirror !== undefined;
+}
+
+/** What a container names. */
+export function image(topology: ImageSource, id: ImageId): string {
+  return namesImagesByTag(topology) ? taggedImage(id) : REFERENCES[id];
+}
+
+/** The image with its digest, if the table has one for that very tag. */
+export function pinnedImage(reference: string): string {
+  const id = IMAGE_IDS.find((candidate) => taggedImage(candidate) === reference);
+  return id ? REFERENCES[id] : reference;
 }

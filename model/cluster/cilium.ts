@@ -1,0 +1,88 @@
+import { digestOf } from "../digest";
+import { namesImagesByTag } from "../images";
+import { CILIUM_VERSION } from "../images/cluster";
+import type { Topology } from "../topology/types";
+import { API_NAME, type ClusterSettings } from "./kubeadm-settings";
+import { API_ADDRESS_ANNOTATION } from "./network";
+import type { HostsView } from "./state";
+
+/** What the agent is granted where it may neither load modules, raise limits nor read the kernel's log. */
+export const CONTAINER_CAPABILITIES = [
+  ...["CHOWN", "KILL", "NET_ADMIN", "NET_RAW", "IPC_LOCK", "SYS_ADMIN"],
+  ...["DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID"],
+];
+
+export interface CiliumSettings {
+  readonly podCidr: string;
+  readonly apiAddress: string;
+  readonly apiPort: number;
+  readonly cluster: { readonly name: string; readonly id: number };
+  readonly hubbleUi: boolean;
+  readonly operators: number;
+  /** The nodes are containers. */
+  readonly contained: boolean;
+  /** Always, unless the nodes are containers on a kernel with no WireGuard, which they can't load. */
+  readonly encrypted: boolean;
+}
+
+export function ciliumSettings(
+  topology: Topology,
+  { podCidr, apiAddress, apiPort }: ClusterSettings,
+  nodes: HostsView["nodes"] = new Map(),
+): CiliumSettings {
+  const { clusterName, clusterId, hubbleUi } = topology.network.cilium;
+  const containers = [...nodes.values()].filter(({ container }) => container);
+  return {
+    podCidr,
+    apiAddress,
+    apiPort,
+    cluster: { name: clusterName ?? "default", id: clusterId ?? 0 },
+    hubbleUi,
+    // Each needs a node of its own.
+    operators: Math.min(2, topology.nodes.length),
+    contained: containers.length > 0,
+    encrypted: containers.every(({ wireguard }) => wireguard),
+  };
+}
+
+const IN_A_CONTAINER = {
+  securityContext: {
+    capabilities: { ciliumAgent: CONTAINER_CAPABILITIES, cleanCiliumState: ["NET_ADMIN", "SYS_ADMIN"] },
+  },
+  // Cilium would take a container's interfaces for those of pods.
+  devices: "eth+",
+};
+
+/** The values of Cilium's chart. */
+export function ciliumValues(settings: CiliumSettings): Record<string, unknown> {
+  const podAnnotations = { [API_ADDRESS_ANNOTATION]: settings.apiAddress };
+  return {
+    // The default pool is all of 10.0.0.0/8, which would swallow the nodes' own network.
+    ipam: { mode: "cluster-pool", operator: { clusterPoolIPv4PodCIDRList: [settings.podCidr] } },
+    encryption: { enabled: settings.encrypted, type: "wireguard" },
+    hubble: {
+      enabled: true,
+      // Nothing renews them between two installs.
+      tls: { auto: { certValidityDuration: 3650 } },
+      relay: { enabled: true, rollOutPods: true },
+      ui: { enabled: settings.hubbleUi },
+    },
+    // No phase has a policy above TCP.
+    l7Proxy: false,
+    envoy: { enabled: false },
+    kubeProxyReplacement: true,
+    k8sServiceHost: API_NAME,
+    k8sServicePort: settings.apiPort,
+    cluster: settings.cluster,
+    podAnnotations,
+    // Running agents don't read their ConfigMap again.
+    rollOutCiliumPods: true,
+    operator: { podAnnotations, replicas: settings.operators, rollOutPods: true, prometheus: { enabled: false } },
+    ...(settings.contained && IN_A_CONTAINER),
+  };
+}
+
+export function ciliumStamp({ topology, settings, nodes }: HostsView): string {
+  const values = ciliumValues(ciliumSettings(topology, settings, nodes));
+  return digestOf([CILIUM_VERSION, values, topology.chartValues.cilium, namesImagesByTag(topology)]);
+}
