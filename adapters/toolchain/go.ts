@@ -1,7 +1,6 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { CILIUM_VERSION } from "../../model/images/cluster";
 import { attempt, run } from "../process";
 import { packageRoot } from "../project";
 import { buildOnce, exclusively, type CacheEntry, type Progress } from "./cache";
@@ -29,6 +28,7 @@ const CONDA_GO = "go-nocgo=1.26.3";
 const PROVIDER_MODULE = "github.com/pulumi/pulumi-kubernetes/provider/v4";
 
 export const BUILT_CONTAINERD = "2.2.10";
+export const BUILT_CILIUM = "1.20.5";
 const CONTAINERD = "github.com/containerd/containerd/v2";
 const CILIUM = "github.com/cilium/cilium";
 
@@ -44,8 +44,8 @@ function ofContainerd(program: string, minutes: number): Recipe {
 }
 
 function ofCilium(folder: string, minutes: number = 1): Recipe {
-  const stamp = `${CILIUM}/pkg/version.ciliumVersion=${CILIUM_VERSION}`;
-  return { module: "cilium", main: `${CILIUM}/${folder}`, minutes, tags: "osusergo,ipam_provider_operator", stamp };
+  const stamp = `${CILIUM}/pkg/version.ciliumVersion=${BUILT_CILIUM}`;
+  return { module: "network", main: `${CILIUM}/${folder}`, minutes, tags: "osusergo,ipam_provider_operator", stamp };
 }
 
 const RECIPES = {
@@ -70,8 +70,9 @@ const RECIPES = {
   etcd: { main: "go.etcd.io/etcd/server/v3", minutes: 1 },
   etcdctl: { module: "etcd", main: "go.etcd.io/etcd/etcdctl/v3", minutes: 1 },
   etcdutl: { module: "etcd", main: "go.etcd.io/etcd/etcdutl/v3", minutes: 1 },
-  coredns: { module: "addons", main: "./coredns", minutes: 2 },
-  "kube-router": { module: "addons", main: "github.com/cloudnativelabs/kube-router/v2/cmd/kube-router", minutes: 2 },
+  // In one module with Cilium, so that Kubernetes' libraries are compiled once for the three.
+  coredns: { module: "network", main: "./coredns", minutes: 2 },
+  "kube-router": { module: "network", main: "github.com/cloudnativelabs/kube-router/v2/cmd/kube-router", minutes: 2 },
   "cilium-agent": {
     ...ofCilium("daemon", 7),
     reads: {
