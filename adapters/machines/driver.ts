@@ -1,4 +1,5 @@
 import type { SshSettings, TopologyNode } from "../../model/topology/types";
+import type { Needs } from "../mirror/stock";
 import type { Stack } from "../stack";
 
 export interface Machine {
@@ -34,10 +35,18 @@ export interface Provisioner {
   removeAll(stack: Stack): Promise<void>;
 }
 
+/** For machines that can reach nothing else. It takes the place of the topology's `site`. */
+export interface OwnMirror {
+  url(stack: Stack): string | undefined;
+  /** Makes it run, and hold these too. */
+  stock(stack: Stack, needs: Needs, progress: (text: string) => void): Promise<void>;
+}
+
 /** All that differs between Lima VMs, sandbox containers and existing servers. Each ends at hosts that answer SSH. */
 export interface Driver {
   /** Absent where the machines are not ours to create. */
   readonly provisioner?: Provisioner;
+  readonly mirror?: OwnMirror;
   /** Throws `Unreachable` when the machine is known not to be there. */
   sshRoute(stack: Stack, node: string): Promise<SshRoute>;
   /** Picks the node's address in the cluster among the IPv4 addresses that it reports, default route first. */

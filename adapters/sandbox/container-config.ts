@@ -1,10 +1,9 @@
 import fs from "node:fs";
 import path from "node:path";
 import { entriesOf } from "../files";
-import { packageRoot } from "../project";
+import { cacheRoot, packageRoot } from "../project";
 import { GUARDED_LOOPS, LOOP_MAJOR, type AttachedDisk } from "./disks";
 
-export const BUNDLE_ON_NODE = "/opt/nestor/bundle";
 /** An overlay cannot hold another's upper layer, so these are plain folders of the host. */
 export const PLAIN_FOLDERS = ["containerd", "kubelet"];
 
@@ -28,7 +27,6 @@ interface ContainerSettings {
   readonly name: string;
   readonly hostname: string;
   readonly folder: string;
-  readonly bundleFolder: string;
   readonly memoryBytes: number;
   readonly disks: readonly AttachedDisk[];
 }
@@ -74,9 +72,16 @@ function bind(source: string, destination: string, access: "ro" | "rw"): object 
   return { type: "bind", source, destination, options: ["rbind", access] };
 }
 
+/** A node that has not been supplied through apt yet has its kubelet as a link into this folder. */
+function linkedPrograms(folder: string): object[] {
+  const link = fs.lstatSync(path.join(folder, "upper/usr/local/bin/kubelet"), { throwIfNoEntry: false });
+  const bundle = path.join(cacheRoot(), "bundle");
+  return link?.isSymbolicLink() && fs.existsSync(bundle) ? [bind(bundle, "/opt/nestor/bundle", "ro")] : [];
+}
+
 /** A node, as the OCI runtime specification says it. */
 export function containerConfig(settings: ContainerSettings): object {
-  const { name, hostname, folder, bundleFolder, memoryBytes, disks } = settings;
+  const { name, hostname, folder, memoryBytes, disks } = settings;
   return {
     ociVersion: "1.0.2",
     hostname,
@@ -98,7 +103,7 @@ export function containerConfig(settings: ContainerSettings): object {
       filesystem("tmpfs", "/run", "mode=755"),
       filesystem("tmpfs", "/tmp", "mode=1777"),
       bind(path.join(packageRoot, "artifacts", "sandbox", "node-init"), INIT, "ro"),
-      bind(bundleFolder, BUNDLE_ON_NODE, "ro"),
+      ...linkedPrograms(folder),
       ...PLAIN_FOLDERS.map((plain) => bind(path.join(folder, plain), `/var/lib/${plain}`, "rw")),
     ],
     linux: {

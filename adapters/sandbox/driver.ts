@@ -1,5 +1,7 @@
+import path from "node:path";
 import { NestorError, Unreachable } from "../../model/errors";
 import { reservedAddress } from "../../model/sandbox-subnet";
+import { withFileLock } from "../files";
 import { readRecord, updateRecord } from "../identity-record";
 import type { Driver, Provisioner } from "../machines/driver";
 import type { Stack } from "../stack";
@@ -13,6 +15,7 @@ import {
   statusOf,
   stopMachine,
 } from "./machines";
+import { ensureMirrorRuns, mirrorFolder, mirrorUrl } from "./mirror";
 import { isLinked } from "./network";
 import { NODE_USER } from "./node-files";
 import { sandboxOf, type Sandbox } from "./places";
@@ -33,7 +36,9 @@ async function prepared(stack: Stack, extraNodes: readonly string[]): Promise<[S
   const sandbox = existingSandbox(stack) ?? sandboxOf((await updateRecord(stack)).id);
   const { nodes, network } = stack.topology;
   const names = [...nodes.map(({ name }) => name), ...extraNodes];
-  return [sandbox, await prepareSandbox(sandbox, names, [network.podCidr, network.serviceCidr])];
+  const addresses = await prepareSandbox(sandbox, names, [network.podCidr, network.serviceCidr]);
+  await withFileLock(path.join(sandbox.runtimeFolder, "mirror"), () => ensureMirrorRuns(sandbox, addresses.subnet));
+  return [sandbox, addresses];
 }
 
 async function ifCreated(stack: Stack, change: (sandbox: Sandbox) => Promise<void>): Promise<void> {
@@ -56,8 +61,9 @@ const provisioner: Provisioner = {
   },
   async start(stack, { name, disks, resources }) {
     const [sandbox, addresses] = await prepared(stack, [name]);
-    const materials = await (await import("../node-bundle")).nodeMaterials();
-    await startMachine(sandbox, { name, disks, memoryBytes: resources.memoryBytes }, addresses, materials);
+    const { ensureNodeImage } = await import("./node-image");
+    const root = (): Promise<string> => ensureNodeImage(stack.topology.kubernetesVersion, () => undefined);
+    await startMachine(sandbox, { name, disks, memoryBytes: resources.memoryBytes }, addresses, root);
   },
   stop: (stack, node) => ifCreated(stack, (sandbox) => stopMachine(sandbox, node)),
   remove: (stack, node) => ifCreated(stack, (sandbox) => removeMachine(sandbox, node)),
@@ -66,6 +72,18 @@ const provisioner: Provisioner = {
 
 export const sandboxDriver: Driver = {
   provisioner,
+
+  mirror: {
+    url(stack) {
+      const subnet = addressesOf(stack)?.subnet;
+      return subnet && mirrorUrl(subnet);
+    },
+    async stock(stack, needs, progress) {
+      const { gather, linkInto } = await import("../mirror/stock");
+      const [[sandbox], { pieces }] = await Promise.all([prepared(stack, []), gather(needs, { progress })]);
+      linkInto(mirrorFolder(sandbox), pieces);
+    },
+  },
 
   async sshRoute(stack, node) {
     const sandbox = existingSandbox(stack);

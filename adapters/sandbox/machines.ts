@@ -12,17 +12,15 @@ import { addressOf, assignAddresses, type Addresses } from "./addresses";
 import { bootLog, containerState, createContainer, deleteContainer, runc, shutDown } from "./container";
 import { containerConfig } from "./container-config";
 import { attachDisks, detachDisks } from "./disks";
+import { stopMirror } from "./mirror";
 import { ensureNetwork, isLinked, plugNode, removeNetwork } from "./network";
 import { generateKey, writeNodeFiles } from "./node-files";
 import { containerName, nodeFolder, recordWhereabouts, RUNTIME_ROOT, type Sandbox } from "./places";
 
 type NodeShape = Pick<TopologyNode, "name" | "disks"> & { readonly memoryBytes: number };
 
-/** What nodes are made from. */
-export interface Materials {
-  readonly rootFilesystem: string;
-  readonly bundleFolder: string;
-}
+/** Gives the root filesystem of a node that is to be created. */
+export type RootFilesystem = () => Promise<string>;
 
 const BOOT_SECONDS = 120;
 const SHUTDOWN_SECONDS = 20;
@@ -120,7 +118,7 @@ export async function startMachine(
   sandbox: Sandbox,
   node: NodeShape,
   addresses: Addresses,
-  from: Materials,
+  root: RootFilesystem,
 ): Promise<void> {
   const { name, memoryBytes } = node;
   const folder = nodeFolder(sandbox, name);
@@ -128,16 +126,19 @@ export async function startMachine(
   if (!address) throw new Error(`${name} was given no address`);
   const shape = JSON.stringify([memoryBytes, node.disks.map((disk) => [disk.name, disk.bytes])]);
 
+  // Before the lock, since it may take a build.
+  const rootFilesystem = isWhole(sandbox, name) ? undefined : await root();
+
   const create = async (): Promise<void> => {
     if (fs.existsSync(folder)) await erase(sandbox, name);
     const clientPublicKey = fs.readFileSync(`${sandbox.clientKey}.pub`, "utf8");
     const gateway = reservedAddress(addresses.subnet, "gateway");
-    await writeNodeFiles(folder, { name, address, gateway, clientPublicKey, rootFilesystem: from.rootFilesystem });
+    await writeNodeFiles(folder, { name, address, gateway, clientPublicKey, rootFilesystem: rootFilesystem ?? (await root()) });
     fs.writeFileSync(path.join(folder, WHOLE), "");
   };
   const boot = async (): Promise<void> => {
     const disks = await attachDisks(folder, node.disks);
-    const settings = { name: containerName(sandbox, name), hostname: name, folder, memoryBytes, disks, ...from };
+    const settings = { name: containerName(sandbox, name), hostname: name, folder, memoryBytes, disks };
     await plugNode(sandbox, addresses.subnet, address, await createContainer(sandbox, name, containerConfig(settings)));
     fs.writeFileSync(path.join(folder, SHAPE), shape);
     await runc(sandbox, name, ["start"]);
@@ -175,6 +176,7 @@ export async function removeSandbox(sandbox: Sandbox): Promise<void> {
   const prefix = containerName(sandbox, "");
   const containers = entriesOf(path.join(sandbox.runtimeFolder, "runc")).map((name) => name.slice(prefix.length));
   await Promise.all([...new Set([...nodeNames(sandbox), ...containers])].map((node) => removeMachine(sandbox, node)));
+  await stopMirror(sandbox);
   await removeNetwork(sandbox);
   for (const folder of [sandbox.runtimeFolder, sandbox.folder]) fs.rmSync(folder, { recursive: true, force: true });
 }

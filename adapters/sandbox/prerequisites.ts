@@ -4,6 +4,7 @@ import type { Progress } from "../toolchain/cache";
 
 const SANDBOX_PACKAGES: SystemPackages = {
   runc: "runc",
+  curl: "curl",
   ip: "iproute2",
   sysctl: "procps",
   unshare: "util-linux",

@@ -87,7 +87,6 @@ const RECIPES = {
   },
   "cilium-operator": ofCilium("operator", 2),
   "cilium-dbg": ofCilium("cilium-dbg"),
-  "cilium-health": ofCilium("cilium-health"),
   "cilium-health-responder": ofCilium("cilium-health/responder"),
   "cilium-cni": ofCilium("plugins/cilium-cni"),
   "cilium-mount": ofCilium("tools/mount"),

@@ -1,5 +1,6 @@
 import type { Stack } from "../stack";
 import type { Verdict } from "../../model/checks";
+import { networkImages } from "../../model/images/cluster";
 import { installSystemPackages } from "./apt";
 import { allFinished, type Progress } from "./cache";
 import { RUN_TOOLS, TOOLS, type ToolName } from "./catalogue";
@@ -39,16 +40,14 @@ export async function ensureToolsFor(stack: Stack, images: readonly string[], pr
   ];
   if (topology.driver !== "sandbox") return ensureTools(names, { root, progress });
 
-  const [{ ensureBundle }, { requireSandboxHost }] = await Promise.all([
-    import("../node-bundle"),
+  const [{ ensureSandboxSupplies }, { requireSandboxHost }] = await Promise.all([
+    import("../sandbox/supplies"),
     import("../sandbox/prerequisites"),
   ]);
   // A machine that cannot hold a sandbox should hear so before the long builds.
   await requireSandboxHost(progress);
-  await allFinished<unknown>([
-    ensureTools(names, { root, progress }),
-    ensureBundle({ kubernetesVersions: [topology.kubernetesVersion], images, progress }),
-  ]);
+  const needs = { versions: [topology.kubernetesVersion], images: [...networkImages(topology.network.cni), ...images] };
+  await allFinished([ensureTools(names, { root, progress }), ensureSandboxSupplies(needs, progress)]);
 }
 
 /** For `doctor`: where each tool came from, which tells the stand-ins from the official plugins. Changes nothing. */

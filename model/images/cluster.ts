@@ -16,8 +16,11 @@ export function withoutDigest(image: string): string {
   return image.replace(/@.*/, "");
 }
 
+export function networkImages(cni: "cilium" | "bridge"): string[] {
+  return cni === "cilium" ? Object.values(CILIUM_IMAGES) : [POLICY_IMAGE];
+}
+
 /** Enough to tell, before a node is changed, whether its registries hold this release and this network. */
 export function tellingImages(version: string, cni: "cilium" | "bridge"): string[] {
-  const network = cni === "cilium" ? CILIUM_IMAGES.agent : POLICY_IMAGE;
-  return [`${KUBERNETES_REGISTRY}/kube-apiserver:v${version}`, PAUSE_IMAGE, network];
+  return [`${KUBERNETES_REGISTRY}/kube-apiserver:v${version}`, PAUSE_IMAGE, ...networkImages(cni)];
 }

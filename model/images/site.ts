@@ -25,6 +25,11 @@ export function pullReference(image: string): string {
   return image.replace(/:[^:@/]+@/, "@");
 }
 
+/** Below `images/`, in a bundle or a mirror. */
+export function imageFolderName(image: string): string {
+  return image.replace(/[/:@]/g, "_");
+}
+
 /** containerd asks a mirror for an image's path, without its registry. */
 export function mirrorReference(image: string, mirror: string): string {
   return image.replace(/^[^/]+/, mirror).replace(/@.*/, "");

@@ -253,3 +253,7 @@ exclude github.com/pulumi/pulumi-kubernetes/sdk/v4 v4.24.0
 exclude golang.org/x/exp v0.0.0-20250718183923-645b1fa84792
 
 exclude google.golang.org/genproto/googleapis/api v0.0.0-20260622175928-b703f567277d
+
+replace github.com/pulumi/pulumi/pkg/v3 => github.com/pulumi/pulumi/pkg/v3 v3.215.0
+
+replace github.com/pulumi/pulumi/sdk/v3 => github.com/pulumi/pulumi/sdk/v3 v3.215.0

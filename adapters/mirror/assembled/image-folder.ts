@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { buffer } from "node:stream/consumers";
-import { pipeline } from "node:stream/promises";
 import { pack, type Header, type Pack } from "tar-stream";
+import { ARCHITECTURE } from "../pieces";
 
 export type Entry =
   | { readonly copyOf: string }
@@ -57,30 +57,27 @@ async function packLayer(layer: Layer): Promise<Buffer> {
   return buffer(tar);
 }
 
-/** Writes the images as `docker save` would, which is what `ctr images import` reads. */
-export async function writeImageArchive(file: string, images: readonly Image[]): Promise<void> {
-  const tar = pack();
-  const stored = new Set<string>();
-  const store = (content: Buffer): string => {
-    const digest = createHash("sha256").update(content).digest("hex");
-    if (!stored.has(digest)) tar.entry({ name: digest, mtime }, content);
-    stored.add(digest);
-    return digest;
+/** Writes an OCI image as skopeo's `dir:` transport does. */
+export async function writeImage(folder: string, { reference, layers, config }: Image): Promise<void> {
+  const store = (kind: string, content: Buffer): { mediaType: string; digest: string; size: number } => {
+    const name = createHash("sha256").update(content).digest("hex");
+    fs.writeFileSync(path.join(folder, name), content);
+    return { mediaType: `application/vnd.oci.image.${kind}`, digest: `sha256:${name}`, size: content.length };
   };
-  const manifest = [];
-  for (const { reference, layers, config } of images) {
-    const digests: string[] = [];
-    for (const layer of layers) digests.push(store(await packLayer(layer)));
-    const description = {
-      architecture: process.arch === "x64" ? "amd64" : process.arch,
-      os: "linux",
-      config: { ...config, Env: [SEARCH_PATH, ...(config.Env ?? [])], Labels: { "nestor.stands-in-for": reference } },
-      rootfs: { type: "layers", diff_ids: digests.map((digest) => `sha256:${digest}`) },
-    };
-    manifest.push({ RepoTags: [reference], Layers: digests, Config: store(Buffer.from(JSON.stringify(description))) });
-  }
-  tar.entry({ name: "manifest.json", mtime }, JSON.stringify(manifest));
-  tar.finalize();
-  fs.mkdirSync(path.dirname(file), { recursive: true });
-  await pipeline(tar, fs.createWriteStream(file));
+  const stored = [];
+  for (const layer of layers) stored.push(store("layer.v1.tar", await packLayer(layer)));
+  const description = {
+    architecture: ARCHITECTURE,
+    os: "linux",
+    config: { ...config, Env: [SEARCH_PATH, ...(config.Env ?? [])], Labels: { "nestor.stands-in-for": reference } },
+    rootfs: { type: "layers", diff_ids: stored.map(({ digest }) => digest) },
+  };
+  const manifest = {
+    schemaVersion: 2,
+    mediaType: "application/vnd.oci.image.manifest.v1+json",
+    config: store("config.v1+json", Buffer.from(JSON.stringify(description))),
+    layers: stored,
+  };
+  fs.writeFileSync(path.join(folder, "manifest.json"), JSON.stringify(manifest));
+  fs.writeFileSync(path.join(folder, "version"), "Directory Transport Version: 1.1\n");
 }

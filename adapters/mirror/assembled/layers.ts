@@ -1,30 +1,20 @@
 import fs from "node:fs";
 import path from "node:path";
-import { attempt, run } from "../process";
-import type { Debian } from "./debian";
-import type { Entry, Layer } from "./image-archive";
+import { attempt, run } from "../../process";
+import type { Entry, Layer } from "./image-folder";
 
 const MACHINE = process.arch === "arm64" ? "aarch64" : "x86_64";
 export const LIBRARY_FOLDER = `/usr/lib/${MACHINE}-linux-gnu`;
 const LOADER = process.arch === "arm64" ? "/lib/ld-linux-aarch64.so.1" : "/lib64/ld-linux-x86-64.so.2";
 
-function loaderOf({ root }: Debian): string {
-  return path.join(root, LIBRARY_FOLDER, path.basename(LOADER));
+function loaderOf(debian: string): string {
+  return path.join(debian, LIBRARY_FOLDER, path.basename(LOADER));
 }
 
-function loaderArguments({ root, extras }: Debian): string[] {
-  return ["--library-path", [root, extras].map((tree) => tree + LIBRARY_FOLDER).join(":")];
-}
-
-/** Runs a program on Debian's libraries, whatever this machine has. */
-export function runOnDebian(debian: Debian, program: string, args: readonly string[]): Promise<string> {
-  return run(loaderOf(debian), [...loaderArguments(debian), program, ...args]);
-}
-
-async function librariesOf(debian: Debian, program: string): Promise<[string, Entry][]> {
+async function librariesOf(debian: string, program: string): Promise<[string, Entry][]> {
   const isStatic = (await attempt(loaderOf(debian), ["--verify", program])).exitCode !== 0;
   if (isStatic) return [];
-  const listing = await run(loaderOf(debian), [...loaderArguments(debian), "--list", program]);
+  const listing = await run(loaderOf(debian), ["--library-path", debian + LIBRARY_FOLDER, "--list", program]);
   const libraries = [...listing.matchAll(/^\s*(\S+) => (.+) \(0x/gm)].map(
     ([, name = "", file = ""]): [string, Entry] => [path.resolve(LIBRARY_FOLDER, name), { copyOf: file }],
   );
@@ -32,11 +22,16 @@ async function librariesOf(debian: Debian, program: string): Promise<[string, En
   return [...libraries, [LOADER, { copyOf: loaderOf(debian) }]];
 }
 
-/** Programs, by their path in the image, with the libraries that they load. */
-export async function programs(debian: Debian, files: Readonly<Record<string, string>>): Promise<Layer> {
+/** Programs, by their path in the image, with the libraries that they load from the tree `debian`. */
+export async function programs(debian: string, files: Readonly<Record<string, string>>): Promise<Layer> {
   const libraries = await Promise.all(Object.values(files).map((file) => librariesOf(debian, file)));
   const copies = Object.entries(files).map(([target, copyOf]): [string, Entry] => [target, { copyOf }]);
   return Object.fromEntries([...libraries.flat(), ...copies]);
+}
+
+/** Debian's own programs, each at the path that it has there. */
+export function debianPrograms(debian: string, files: readonly string[]): Promise<Layer> {
+  return programs(debian, Object.fromEntries(files.map((file) => [file, debian + file])));
 }
 
 export function links(folder: string, names: readonly string[], linkTo: string): Layer {
@@ -69,8 +64,8 @@ export function accounts(user?: { name: string; id: number; home: string }): Lay
 }
 
 /** The first layer of every image: a shell and the usual small commands. */
-export async function busyboxLayer({ root }: Debian): Promise<Layer> {
-  const busybox = path.join(root, "usr/bin/busybox");
+export async function busyboxLayer(debian: string): Promise<Layer> {
+  const busybox = path.join(debian, "usr/bin/busybox");
   const commands = (await run(busybox, ["--list"])).trim().split("\n");
   return {
     ...links("/bin", commands, "busybox"),
