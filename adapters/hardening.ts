@@ -1,5 +1,3 @@
-import fs from "node:fs";
-import path from "node:path";
 import { messageOf, NestorError } from "../model/errors";
 import {
   arrivalOf,
@@ -20,25 +18,18 @@ import type { Work } from "./cluster/session";
 import { attempt, describeFailure, lastLines } from "./process";
 import { attemptOnBastion, attemptOnNode, runOnNode, sshTarget } from "./ssh";
 import type { Stack } from "./stack";
+import { readPassword } from "./supply/site";
 
 const SHOW_CONNECTION = ["printenv", "SSH_CONNECTION"];
 /** systemctl's exit code. The timer exists only after a change. */
 const NO_SUCH_UNIT = 5;
 
-function relayOf({ root, file, topology }: Stack): { host: string; login: string } | undefined {
-  const { tags, relayHost, relayUser, relayPasswordFile } = topology.hardening;
+function relayOf(stack: Stack): { host: string; login: string } | undefined {
+  const { tags, relayHost, relayUser, relayPasswordFile } = stack.topology.hardening;
   if (!tags.includes("alert") || !relayHost) return undefined;
   const host = relayHostOf(relayHost);
   if (!relayUser || !relayPasswordFile) return { host, login: "" };
-  try {
-    const [password] = fs.readFileSync(path.resolve(root, relayPasswordFile), "utf8").split(/\r?\n/);
-    if (!password) throw new Error("its first line is empty");
-    return { host, login: `${relayUser}:${password}` };
-  } catch (error) {
-    throw new NestorError(
-      `Cannot read the relay's password (${messageOf(error)}). Mend hardening.relay_password_file in ${file}.`,
-    );
-  }
+  return { host, login: `${relayUser}:${readPassword(stack, "hardening.relay_password_file", relayPasswordFile)}` };
 }
 
 /** For each node that is a bastion, the hops that arrive there. Only these show where the operator is. */

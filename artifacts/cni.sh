@@ -2,14 +2,15 @@
 # Sets up the pod network. Runs as root on a node, and is safe to repeat.
 #   cni.sh bridge POD_CIDR TABLE             on every node, and at every boot
 #       TABLE has one line for each node: "SUBNET ADDRESS", with "local" for this node's address
-#   cni.sh cilium VERSION VALUES STAMP       on one control node
-#       STAMP is recorded on Cilium's DaemonSet once all has been checked
+#   cni.sh cilium OBJECTS STAMP ENCRYPTION   on one control node
+#       OBJECTS carry STAMP as a label. It is recorded on Cilium's DaemonSet once an agent reports that ENCRYPTION
 set -euo pipefail
 
 # Tells our routes from all others.
 readonly ROUTE_PROTOCOL=177
 readonly CONFLIST=/etc/cni/net.d/10-nestor-bridge.conflist
 readonly ADMIN_CONF=/etc/kubernetes/admin.conf
+readonly CILIUM_KINDS=daemonset,deployment,service,configmap,secret,serviceaccount,role,rolebinding,clusterrole,clusterrolebinding
 
 fail() {
   echo "cni.sh: $*" >&2
@@ -64,10 +65,6 @@ kube() {
   kubectl --kubeconfig "$ADMIN_CONF" --namespace kube-system "$@"
 }
 
-cilium_cli() {
-  KUBECONFIG=$ADMIN_CONF cilium "$@"
-}
-
 # Polls for three minutes. The output is captured first: a grep that closed the pipe would fail the probe.
 agent_reports() {
   local status=""
@@ -79,22 +76,23 @@ agent_reports() {
   fail "no Cilium agent reports /$1/. The last one said: $status"
 }
 
+rolled_out() {
+  if kube rollout status "$1" --timeout 10m; then return; fi
+  kube logs "$1" --all-containers --tail 8 >&2 || true
+  kube get pods --output wide >&2 || true
+  fail "$1 did not roll out"
+}
+
 install_cilium() {
-  local version=$1 values=$2 stamp=$3 releases
-  # Helm refuses to go on from an operation that was interrupted.
-  kube delete secret --selector 'owner=helm,name=cilium,status in (pending-install,pending-upgrade)'
-  releases=$(kube get secret --selector owner=helm,name=cilium --output name)
-  if [[ -z $releases ]]; then
-    cilium_cli install --version "$version" --values "$values"
-  else
-    cilium_cli upgrade --version "$version" --values "$values"
-    # An upgrade changes the ConfigMap, which running agents don't read again.
-    kube rollout restart daemonset/cilium deployment/cilium-operator
-    kube rollout status daemonset/cilium --timeout 10m
-    kube rollout status deployment/cilium-operator --timeout 3m
-  fi
-  cilium_cli status --wait --wait-duration 10m
-  agent_reports 'Encryption:[[:space:]]+Wireguard'
+  local objects=$1 stamp=$2 encryption=$3 present
+  # From here on, the old stamp would vouch for settings that are no longer those in force.
+  present=$(kube get daemonset/cilium --ignore-not-found --output name)
+  if [[ -n $present ]]; then kube annotate "$present" nestor/settings-; fi
+  kubectl --kubeconfig "$ADMIN_CONF" apply --server-side --force-conflicts --field-manager nestor --filename "$objects"
+  kube delete "$CILIUM_KINDS" --selector "nestor/cilium,nestor/cilium!=$stamp"
+  rolled_out deployment/cilium-operator
+  rolled_out daemonset/cilium
+  agent_reports "Encryption:[[:space:]]+$encryption"
   agent_reports 'KubeProxyReplacement:[[:space:]]+True'
   kube annotate --overwrite daemonset/cilium "nestor/settings=$stamp"
 }
@@ -102,5 +100,5 @@ install_cilium() {
 case "${1:-} $#" in
   "bridge 3") bridge "$2" "$3" ;;
   "cilium 4") install_cilium "$2" "$3" "$4" ;;
-  *) fail "usage: cni.sh bridge POD_CIDR TABLE | cni.sh cilium VERSION VALUES STAMP" ;;
+  *) fail "usage: cni.sh bridge POD_CIDR TABLE | cni.sh cilium OBJECTS STAMP ENCRYPTION" ;;
 esac

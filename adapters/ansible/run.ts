@@ -5,6 +5,7 @@ import { NestorError, Unreachable } from "../../model/errors";
 import { markerOf } from "../../model/identity";
 import { renderInventory } from "../../model/inventory";
 import { shellCommand } from "../../model/shell";
+import { withRemedy } from "../../model/supply/remedies";
 import { clusterOf } from "../credentials";
 import { readIfPresent } from "../files";
 import { readRecord } from "../identity-record";
@@ -12,6 +13,7 @@ import { attempt, describeFailure, type Outcome, type RunOptions } from "../proc
 import { packageRoot, toolPath } from "../project";
 import { sshTarget } from "../ssh";
 import type { Stack } from "../stack";
+import { supplyOf } from "../supply/site";
 import { describeFailures, missedHosts, type PlayReport } from "./report";
 import { serializeVariables, settingsOf } from "./variables";
 import { withWorkspace } from "./workspace";
@@ -87,7 +89,9 @@ export function attemptPlaybook(
     const inventory = path.join(workspace, "inventory.yaml");
     const variables = path.join(workspace, "variables.json");
     fs.writeFileSync(inventory, await inventoryOf(stack), { mode: 0o600 });
-    fs.writeFileSync(variables, serializeVariables({ nestor: await settingsOf(stack), ...vars }), { mode: 0o600 });
+    const nestor = await settingsOf(stack);
+    const all = { nestor, supply: await supplyOf(stack, nestor), ...vars };
+    fs.writeFileSync(variables, serializeVariables(all), { mode: 0o600 });
     const outcome = await attempt(
       toolPath("ansible-playbook", stack.root),
       ["--inventory", inventory, "--extra-vars", `@${variables}`, file, ...args],
@@ -102,7 +106,7 @@ export function attemptPlaybook(
 export async function runPlaybook(stack: Stack, playbook: string, options: PlaybookOptions): Promise<PlayReport> {
   const { vars, limit, log } = options;
   const file = path.resolve(PLAYBOOK_FOLDER, path.extname(playbook) ? playbook : `${playbook}.yaml`);
-  const failure = (cause: string): NestorError => new NestorError(`${path.basename(file)} failed: ${cause}`);
+  const failure = (cause: string): NestorError => new NestorError(`${path.basename(file)} failed: ${withRemedy(cause)}`);
   // To Ansible, an empty limit means every host.
   if (limit?.length === 0) throw failure("it was given no node to run on");
   const args = [...(limit ? ["--limit", limit.join(",")] : []), ...(options.args ?? [])];

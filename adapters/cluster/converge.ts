@@ -1,25 +1,29 @@
 import { NestorError } from "../../model/errors";
 import { leavingNodes, nextMove, type Move } from "../../model/cluster/moves";
 import {
-  controlMembers,
+  namesOf,
   nodeToInit,
   refuseForeignMembers,
   silentNodes,
   stoppedMembers,
 } from "../../model/cluster/hosts";
+import { enforcerObjects } from "../../model/cluster/policy-enforcer";
 import { refuseUnsafeChange } from "../../model/cluster/refusals";
 import type { ClusterView, HostsView } from "../../model/cluster/state";
 import { refuseUnreachableGoal } from "../../model/cluster/unreachable-goals";
 import { runPlaybook } from "../ansible/run";
 import { updateRecord } from "../identity-record";
 import { runOnNode } from "../ssh";
+import { ensureFirstPackages } from "../supply/first-packages";
 import { configureMembers, followApi } from "./api-address";
+import { ciliumChart, installCilium } from "./cilium";
 import { connect } from "./connect";
 import { uncordon } from "./drain";
 import { createCluster, joinControl, joinWorkers, prepareNewcomers } from "./join";
 import { forgetStale, leaveCluster, refuseLastCopies, releaseHost } from "./leave";
 import { awaitNodes, observeCluster, observeHosts } from "./observe";
 import { insist, type Session, type Work } from "./session";
+import { stockOwnMirror, supplyMember } from "./supply";
 import { upgradeNode } from "./upgrade";
 
 async function startServices(work: Work, hosts: HostsView): Promise<HostsView> {
@@ -48,6 +52,8 @@ async function makeMove(session: Session, view: ClusterView, move: Move, prepare
       prepared.delete(move.node);
       await leaveCluster(session, view, move.node, { bare: !move.rejoin });
       return move.rejoin || releaseHost(session, move.node, view.nodes.has(move.node));
+    case "supply":
+      return supplyMember(session, view, move.node);
     case "configure":
       return configureMembers(session, view, move.nodes);
     case "register":
@@ -69,13 +75,12 @@ async function makeMove(session: Session, view: ClusterView, move: Move, prepare
     case "bridge":
       progress("routing the pod network");
       return runPlaybook(stack, "network", { limit: nodesOf(move), vars: { bridge_tables: move.tables }, log });
+    case "policies": {
+      const objects = { apiVersion: "v1", kind: "List", items: enforcerObjects(view.settings) };
+      return insist(session, ["apply", "--server-side", "--force-conflicts", "--validate=false", "-f", "-"], JSON.stringify(objects));
+    }
     case "cilium":
-      progress("installing Cilium");
-      return runPlaybook(stack, "network", {
-        limit: controlMembers(view).slice(0, 1),
-        vars: { cilium: move.install },
-        log,
-      });
+      return installCilium(session, view, move.stamp);
     case "snapshots":
       return runPlaybook(stack, "etcd-snapshots", { limit: move.nodes, log });
     case "upgrade":
@@ -101,7 +106,7 @@ async function awaitSubnets(session: Session, view: ClusterView): Promise<Cluste
 async function makeMoves(session: Session, view: ClusterView, prepared: Set<string>): Promise<ClusterView> {
   for (let previous = ""; ;) {
     // Workers can join while the first node still waits for its subnet.
-    if (!["tweak", "join-workers"].includes(nextMove(view)?.kind ?? "")) view = await awaitSubnets(session, view);
+    if (!["tweak", "policies", "join-workers"].includes(nextMove(view)?.kind ?? "")) view = await awaitSubnets(session, view);
     const move = nextMove(view);
     if (!move) return view;
     const described = JSON.stringify(move);
@@ -133,11 +138,15 @@ function failOnSilentNodes({ log }: Work, view: ClusterView): void {
 
 /** Makes the cluster what the topology says, from whatever state it is in. */
 export async function convergeCluster(work: Work): Promise<void> {
+  const { topology } = work.stack;
+  await stockOwnMirror(work);
+  await ensureFirstPackages(work, namesOf(topology.nodes));
   work.progress("reading the nodes");
   let hosts = await observeHosts(work);
   refuseUnsafeChange(hosts.topology, hosts.record, undefined);
   refuseForeignMembers(hosts);
   const first = nodeToInit(hosts);
+  if (first && topology.network.cni === "cilium") await ciliumChart(topology);
   const prepared = new Set(first ? await createCluster(work, hosts, first) : []);
   hosts = first ? await observeHosts(work, hosts, [first]) : await startServices(work, hosts);
 
@@ -148,6 +157,7 @@ export async function convergeCluster(work: Work): Promise<void> {
   refuseUnsafeChange(view.topology, view.record, { nodes: view.liveNodes, controlPlane: view.version });
   refuseUnreachableGoal(view);
   await refuseLastCopies(session, view, leavingNodes(view));
+  if (!first) await stockOwnMirror(work, view);
 
   // Were the file put back after a failed move, nothing else would tell the next run to come here.
   await updateRecord(work.stack, (record) => ({ ...record, converging: true }));

@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto";
-import { discoveryConfig, initConfig, joinConfig } from "../../model/cluster/kubeadm-config";
+import { discoveryConfig, initConfig, joinConfig, patchFiles } from "../../model/cluster/kubeadm-config";
 import { NestorError } from "../../model/errors";
 import { controlMembers, namesOf } from "../../model/cluster/hosts";
 import type { ClusterView, HostsView, NodeState } from "../../model/cluster/state";
@@ -18,9 +18,10 @@ export async function createCluster(work: Work, hosts: HostsView, first: string)
   const { stack, log, progress } = work;
   const others = namesOf(stack.topology.nodes).filter((name) => name !== first && hosts.nodes.has(name));
   const configs = { [first]: initConfig(hosts.settings, first, hosts.nodes.get(first) as NodeState) };
+  const patches = { [first]: patchFiles(hosts.settings, first) };
   progress(`creating the cluster on ${first}`);
   const outcomes = await Promise.allSettled([
-    runPlaybook(stack, "init", { limit: [first], vars: { kubeadm: { configs } }, log }).then(() =>
+    runPlaybook(stack, "init", { limit: [first], vars: { kubeadm: { configs, patches } }, log }).then(() =>
       fetchCredentials(work, first),
     ),
     others.length > 0 && runPlaybook(stack, "prepare", { limit: others, log }),
@@ -62,12 +63,7 @@ export async function prepareNewcomers(
 ): Promise<void> {
   if (nodes.length === 0) return;
   progress(`preparing ${nodes.join(", ")}`);
-  const images = [...new Set(view.liveNodes.flatMap((node) => node.images))];
-  await runPlaybook(stack, "prepare", {
-    limit: nodes,
-    vars: { install_version: view.version, cluster_images: images },
-    log,
-  });
+  await runPlaybook(stack, "prepare", { limit: nodes, vars: { install_version: view.version }, log });
 }
 
 async function join(session: Session, view: ClusterView, nodes: readonly string[], donor?: string): Promise<void> {
@@ -78,7 +74,9 @@ async function join(session: Session, view: ClusterView, nodes: readonly string[
   const discovery = discoveryConfig(view.endpoint, authority.toString());
   await withJoinToken(session, (token) => {
     const configs = Object.fromEntries(nodes.map((node) => [node, joinConfig(view.settings, node, !!donor, token)]));
-    return runPlaybook(stack, "join", { limit: nodes, vars: { kubeadm: { configs, discovery, token, donor } }, log });
+    const patches = Object.fromEntries(nodes.map((node) => [node, patchFiles(view.settings, node)]));
+    const kubeadm = { configs, patches, discovery, token, donor };
+    return runPlaybook(stack, "join", { limit: nodes, vars: { kubeadm }, log });
   });
   const needsSubnet = view.settings.cni === "bridge" && !view.record.adopted;
   await awaitNodes(session, nodes, "registered", ({ podSubnet }) => !needsSubnet || podSubnet !== undefined);

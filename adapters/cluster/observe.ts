@@ -7,12 +7,16 @@ import type { KubeObject } from "../../model/kube-object";
 import { namesOf } from "../../model/cluster/hosts";
 import { API_NAME } from "../../model/cluster/kubeadm-settings";
 import { pendingTweaks } from "../../model/cluster/kubeadm-tweaks";
+import { STAMP_ANNOTATION } from "../../model/cluster/network";
+import { ENFORCER } from "../../model/cluster/policy-enforcer";
+import { KUBERNETES_REGISTRY } from "../../model/images/cluster";
 import type { ClusterView, HostsView, LiveNode, NodeState } from "../../model/cluster/state";
 import { ANSIBLE_FOLDER } from "../ansible/run";
 import { settingsOf } from "../ansible/variables";
 import { requireRecord } from "../identity-record";
 import type { Kubectl } from "../kube/kubectl";
 import { runOnNode } from "../ssh";
+import { supplyOf } from "../supply/site";
 import { outsideEtcd } from "./etcd";
 import { eventually, type Session, type Work } from "./session";
 
@@ -27,7 +31,6 @@ interface NodeObject extends KubeObject {
     readonly nodeInfo: { readonly kubeletVersion: string };
     readonly conditions?: readonly { readonly type: string; readonly status: string }[];
     readonly addresses?: readonly { readonly type: string; readonly address: string }[];
-    readonly images?: readonly { readonly names?: readonly string[] }[];
   };
 }
 
@@ -35,6 +38,8 @@ interface ClusterConfiguration {
   readonly kubernetesVersion: string;
   readonly controlPlaneEndpoint?: string;
   readonly networking?: { readonly podSubnet?: string; readonly serviceSubnet?: string };
+  readonly etcd?: { readonly local?: { readonly imageTag?: string } };
+  readonly dns?: { readonly imageTag?: string };
 }
 
 async function readNode({ stack, log }: Work, node: string): Promise<NodeState | undefined> {
@@ -63,7 +68,9 @@ export async function observeHosts(
       return state ? [[name, state] as const] : [];
     }),
   );
-  return { topology: stack.topology, record, settings: await settingsOf(stack), nodes: new Map(states.flat()) };
+  const settings = await settingsOf(stack);
+  const { stamp } = await supplyOf(stack, settings);
+  return { topology: stack.topology, record, settings, supplyStamp: stamp, nodes: new Map(states.flat()) };
 }
 
 function liveNodeOf({ metadata, spec, status }: NodeObject): LiveNode {
@@ -75,7 +82,6 @@ function liveNodeOf({ metadata, spec, status }: NodeObject): LiveNode {
     address: internalAddressOf({ status }) ?? "",
     podSubnet: spec.podCIDR,
     drained: metadata.annotations?.[DRAINED_ANNOTATION] !== undefined,
-    images: (status.images ?? []).flatMap(({ names }) => names ?? []),
   };
 }
 
@@ -85,7 +91,7 @@ export async function liveNodesOf(kubectl: Kubectl): Promise<LiveNode[]> {
 
 async function readApi(session: Session, hosts: HostsView): Promise<ClusterView> {
   const { kubectl } = session;
-  const named = ["cm/kubeadm-config", "cm/coredns", "deployment/coredns", "ds/kube-proxy", "ds/cilium"];
+  const named = ["cm/kubeadm-config", "cm/coredns", "deployment/coredns", "ds/kube-proxy", "ds/cilium", `ds/${ENFORCER}`];
   const [nodes, text] = await Promise.all([
     kubectl.list<NodeObject>("nodes"),
     kubectl.run(["get", "-n", SYSTEM, ...named, "--ignore-not-found", "-o", "json"], { timeoutSeconds: 10 }),
@@ -95,7 +101,7 @@ async function readApi(session: Session, hosts: HostsView): Promise<ClusterView>
     items.find((object) => object.kind === kind && object.metadata.name === name);
   const stored = find("ConfigMap", "kubeadm-config")?.data?.ClusterConfiguration;
   if (!stored) throw new NestorError(`the cluster has no ConfigMap ${SYSTEM}/kubeadm-config`);
-  const { kubernetesVersion, controlPlaneEndpoint, networking } = parse(stored) as ClusterConfiguration;
+  const { kubernetesVersion, controlPlaneEndpoint, networking, etcd, dns } = parse(stored) as ClusterConfiguration;
   const cilium = find("DaemonSet", "cilium");
   const objects = {
     nodes,
@@ -114,7 +120,11 @@ async function readApi(session: Session, hosts: HostsView): Promise<ClusterView>
     hasEndpoint: Boolean(controlPlaneEndpoint),
     podCidr: networking?.podSubnet,
     serviceCidr: networking?.serviceSubnet,
-    ciliumStamp: cilium && (cilium.metadata.annotations?.["nestor/settings"] ?? ""),
+    ciliumStamp: cilium && (cilium.metadata.annotations?.[STAMP_ANNOTATION] ?? ""),
+    enforcerStamp: find("DaemonSet", ENFORCER)?.metadata.annotations?.[STAMP_ANNOTATION],
+    pinnedImages: Object.entries({ etcd: etcd?.local?.imageTag, "coredns/coredns": dns?.imageTag }).flatMap(
+      ([name, tag]) => (tag ? `${KUBERNETES_REGISTRY}/${name}:${tag}` : []),
+    ),
     tweaks: pendingTweaks(objects, hosts.settings, hosts.topology.nodes.length),
   };
 }

@@ -1,5 +1,5 @@
 import { NestorError } from "../../model/errors";
-import { upgradeConfig } from "../../model/cluster/kubeadm-config";
+import { patchFiles, upgradeConfig } from "../../model/cluster/kubeadm-config";
 import { API_SERVER_PORT } from "../../model/cluster/kubeadm-settings";
 import { namesOf } from "../../model/cluster/hosts";
 import type { ClusterView } from "../../model/cluster/state";
@@ -34,13 +34,14 @@ export async function upgradeNode(session: Session, view: ClusterView, node: str
   await awaitNodes(session, others, "Ready", ({ ready }) => ready);
   if (view.nodes.get(node)?.control) await awaitHealthyEtcd(session, view);
   if (first) {
-    progress("taking a snapshot of etcd");
+    progress("downloading the new packages, and taking a snapshot of etcd");
     await runPlaybook(stack, "upgrade-prepare", { limit: all, vars: { snapshot_node: node }, log });
   }
   // The pods of an only node have nowhere to go.
   if (others.length > 0) await drain(session, node);
   progress(`upgrading ${node} to ${version}`);
-  const vars = { install_version: version, upgrade: { first, config: upgradeConfig(view.settings) } };
+  const files = { ...patchFiles(view.settings, node), "/run/nestor-upgrade.yaml": upgradeConfig(view.settings) };
+  const vars = { install_version: version, upgrade: { first, files } };
   await runPlaybook(stack, "upgrade", { limit: [node], vars, log });
   if (view.nodes.get(node)?.control) await awaitSteadyApiServer(session, node);
   await awaitNodes(session, [node], `Ready at ${version}`, (live) => live.ready && live.kubeletVersion === version);

@@ -38,7 +38,7 @@ function ofContainerd(program: string, minutes: number): Recipe {
     module: "containerd",
     main: `${CONTAINERD}/cmd/${program}`,
     minutes,
-    tags: "no_grpc,urfave_cli_no_docs",
+    tags: "urfave_cli_no_docs",
     stamp,
   };
 }

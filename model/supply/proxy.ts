@@ -21,3 +21,8 @@ export function goesDirect(noProxy: readonly string[], url: string): boolean {
     return ["*", host, hostname].includes(name) || hostname.endsWith(name.startsWith(".") ? name : `.${name}`);
   });
 }
+
+/** Empty for a direct way. */
+export function proxyFor({ proxy }: Site, noProxy: readonly string[], url: string): string {
+  return proxy && !goesDirect(noProxy, url) ? proxy : "";
+}

@@ -1,5 +1,5 @@
 import { resolveVersion } from "../../model/topology/versions";
-import { ensureBundle } from "../../adapters/node-bundle";
+import { ensureSandboxSupplies } from "../../adapters/sandbox/supplies";
 import { isLinuxRoot } from "../closed-network";
 import { installSystemPackages } from "../../adapters/toolchain/apt";
 import { allFinished } from "../../adapters/toolchain/cache";
@@ -18,6 +18,6 @@ export async function ensureEverything(options: SetupOptions): Promise<void> {
     ensureTools([...names, "lima", ...(Object.keys(TEST_TOOLS) as ToolName[])], options),
     // The tests have limactl create VMs, which needs this.
     installSystemPackages({ "qemu-img": "qemu-utils" }, progress),
-    ensureBundle({ kubernetesVersions: [resolveVersion(undefined, "bundle")], images: "all", progress }),
+    ensureSandboxSupplies({ versions: [resolveVersion(undefined, "bundle")], images: [] }, progress),
   ]);
 }

@@ -5,6 +5,7 @@ stage  turns `snapshot` into the data of the member `name` among `peers`, at `re
 swap   puts that in the place of the data in use, which is kept in a dated folder. etcd must be stopped.
 """
 
+import contextlib
 import glob
 import json
 import os
@@ -12,13 +13,15 @@ import shutil
 import time
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.node_change import remove, run
+from ansible.module_utils.node_change import attempt, remove, run
 from ansible.module_utils.node_state import first_match, node_lock, output, read
 
 DATA = "/var/lib/etcd"
 # Inside, since that folder may be a volume of its own and the swap must be two renames.
 STAGED = DATA + "/.staged"
 BACKUPS = "/var/lib/etcd-backups"
+CTR = ("ctr", "--namespace", "k8s.io", "images")
+IMAGE_MOUNT = "/run/nestor-etcd-image"
 KEPT = "before-restore-"
 # What etcd's manual advises. It applies if the snapshot is ahead of the operator's clock.
 FALLBACK_BUMP = 10**9
@@ -51,17 +54,30 @@ def move_to_backups(module):
             module.warn("The replaced data stays in %s: %s" % (folder, error))
 
 
-def revision_of(module, snapshot):
-    status = output("etcdctl", "snapshot", "status", snapshot, "--write-out=json")
+@contextlib.contextmanager
+def restoring_tool(module, image):
+    """From 3.6, etcd needs data written by its own etcdutl, which its image has. Before, Debian's etcdctl does."""
+    os.makedirs(IMAGE_MOUNT, exist_ok=True)
+    attempt(*CTR, "unmount", "--rm", IMAGE_MOUNT)
+    try:
+        run(module, *CTR, "mount", image, IMAGE_MOUNT)
+        tool = shutil.which("etcdutl", path=IMAGE_MOUNT + "/usr/local/bin") or shutil.which("etcdctl")
+        if not tool:
+            module.fail_json(msg="etcdctl is missing. Install Debian's etcd-client.")
+        yield tool
+    finally:
+        attempt(*CTR, "unmount", "--rm", IMAGE_MOUNT)
+
+
+def revision_of(module, tool, snapshot):
+    status = output(tool, "snapshot", "status", snapshot, "--write-out=json")
     if not status:
-        module.fail_json(msg="etcdctl cannot read %s. Use another snapshot." % snapshot)
+        module.fail_json(msg="etcd cannot read %s. Use another snapshot." % snapshot)
     return json.loads(status)["revision"]
 
 
 def stage(module):
     name, peers, snapshot, revision = (module.params[key] for key in ("name", "peers", "snapshot", "revision"))
-    if not shutil.which("etcdctl"):
-        module.fail_json(msg="etcdctl is missing. Install Debian's etcd-client.")
     manifest = read("/etc/kubernetes/manifests/etcd.yaml")
     for flag, wanted in {"name": name, "data-dir": DATA, "initial-advertise-peer-urls": peers[name]}.items():
         found = first_match(r"- --%s=(\S+)" % flag, manifest)
@@ -71,7 +87,6 @@ def stage(module):
     if os.path.isdir(STAGED + "/replaced"):
         set_aside(STAGED + "/replaced")
     remove(STAGED)
-    gap = revision - revision_of(module, snapshot)
     flags = {
         "name": name,
         "data-dir": STAGED,
@@ -79,10 +94,12 @@ def stage(module):
         "initial-cluster": ",".join("%s=%s" % peer for peer in sorted(peers.items())),
         # A new token, so that a member of the old etcd that comes back is a stranger.
         "initial-cluster-token": "restore-%d" % revision,
-        "bump-revision": gap if gap > 0 else FALLBACK_BUMP,
         "mark-compacted": "true",
     }
-    run(module, "etcdctl", "snapshot", "restore", snapshot, *("--%s=%s" % flag for flag in flags.items()))
+    with restoring_tool(module, first_match(r"^ +image: (\S+)", manifest)) as tool:
+        gap = revision - revision_of(module, tool, snapshot)
+        flags["bump-revision"] = gap if gap > 0 else FALLBACK_BUMP
+        run(module, tool, "snapshot", "restore", snapshot, *("--%s=%s" % flag for flag in flags.items()))
     remove(snapshot)
 
 

@@ -4,6 +4,7 @@ import os
 import re
 
 from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.hosts_file import hosts_changes
 from ansible.module_utils.node_change import apply_and_exit, rewrite, run, write_file
 from ansible.module_utils.node_state import read
 
@@ -45,7 +46,8 @@ def changes(module):
     owns_kernel = not module.params["container"]
     sysctls = {**NETWORK_SYSCTLS, **(GLOBAL_SYSCTLS if owns_kernel else {})}
     files = {SYSCTL_FILE: "".join("%s = %s\n" % setting for setting in sysctls.items())}
-    in_place = {"/etc/hosts": hosts_with_api(module.params["api_address"])}
+    in_place = {}
+    yield from hosts_changes(hosts_with_api(module.params["api_address"]))
     if owns_kernel:
         files[MODULES_FILE] = "overlay\nbr_netfilter\n"
         in_place["/etc/fstab"] = re.sub(r"(?m)^([ \t]*[^#\s]\S*[ \t]+\S+[ \t]+swap\b)", r"# \1", read("/etc/fstab"))

@@ -1,6 +1,7 @@
 """Writes a batch of files, and puts them in force at once.
 
-files:    [{path, content | link | absent, mode, service}]. A change restarts that file's `service`.
+files:    [{path, content | absent, mode, service}]. A change restarts that file's `service`.
+remove:   paths that must be absent.
 services: [{name, start, enable, reload, restart}]. `start` and `enable` default to true; `reload` stands in for a
           restart; `restart` forces one.
 
@@ -22,8 +23,6 @@ def is_current(file):
     path = file["path"]
     if file["absent"]:
         return not os.path.lexists(path)
-    if file["link"]:
-        return os.path.islink(path) and os.readlink(path) == file["link"]
     if not os.path.isfile(path) or os.stat(path).st_mode & 0o7777 != mode_of(file):
         return False
     with open(path, "rb") as present:
@@ -36,12 +35,6 @@ def put(file):
         write_file(os.path.join(UNAPPLIED, file["service"]), "")
     if file["absent"]:
         os.remove(path)
-    elif file["link"]:
-        draft = path + ".draft"
-        if os.path.lexists(draft):
-            os.remove(draft)
-        os.symlink(file["link"], draft)
-        os.replace(draft, path)
     else:
         write_file(path, file["content"], mode_of(file))
 
@@ -63,7 +56,8 @@ def steps_for(service):
 
 
 def apply(module):
-    outdated = [file for file in module.params["files"] if not is_current(file)]
+    unwanted = [{"path": path, "absent": True, "service": None} for path in module.params["remove"]]
+    outdated = [file for file in module.params["files"] + unwanted if not is_current(file)]
     done = [file["path"] for file in outdated]
     if not module.check_mode:
         for file in outdated:
@@ -90,12 +84,13 @@ def main():
         return {"type": "list", "elements": "dict", "default": [], "options": options}
 
     files = rows(
-        path={"required": True}, content={"default": ""}, link={}, absent=flag(False), mode={"default": "0644"}, service={}
+        path={"required": True}, content={"default": ""}, absent=flag(False), mode={"default": "0644"}, service={}
     )
     services = rows(
         name={"required": True}, start=flag(True), enable=flag(True), reload=flag(False), restart=flag(False)
     )
-    module = AnsibleModule({"files": files, "services": services}, supports_check_mode=True)
+    remove = {"type": "list", "elements": "str", "default": []}
+    module = AnsibleModule({"files": files, "remove": remove, "services": services}, supports_check_mode=True)
     with node_lock():
         done = apply(module)
     module.exit_json(changed=bool(done), done=done)

@@ -4,18 +4,17 @@ import os
 import re
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.node_change import apply_and_exit, remove, rewrite, write_file
+from ansible.module_utils.hosts_file import REGISTRY_MARK, hosts_changes
+from ansible.module_utils.node_change import apply_and_exit, remove, write_file
 from ansible.module_utils.node_state import output, read
-
-MARK = "# nestor: registry"
 
 
 def hosts_with(name, address):
     """The first line that has a name wins, so ours goes before anyone else's."""
-    lines = [line for line in read("/etc/hosts").splitlines() if not line.endswith(MARK)]
+    lines = [line for line in read("/etc/hosts").splitlines() if not line.endswith(REGISTRY_MARK)]
     rivals = [index for index, line in enumerate(lines) if name in line.split("#")[0].split()]
     if address:
-        lines.insert(min(rivals, default=len(lines)), "%s %s %s" % (address, name, MARK))
+        lines.insert(min(rivals, default=len(lines)), "%s %s %s" % (address, name, REGISTRY_MARK))
     return "\n".join(lines) + "\n"
 
 
@@ -29,9 +28,7 @@ def require_containerd_to_read(module, folder):
 
 
 def changes(host, hosts_file, address):
-    hosts = hosts_with(host.split(":")[0], address)
-    if hosts != read("/etc/hosts"):
-        yield "/etc/hosts", lambda: rewrite("/etc/hosts", hosts)
+    yield from hosts_changes(hosts_with(host.split(":")[0], address))
     server = 'server = "http://{0}"\n\n[host."http://{0}"]\n  capabilities = ["pull", "resolve", "push"]\n'.format(host)
     if address and server != read(hosts_file):
         yield hosts_file, lambda: write_file(hosts_file, server)

@@ -9,20 +9,24 @@ import subprocess
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.membership import wipe_membership
 from ansible.module_utils.node_change import attempt, remove, rewrite, run, write_file
-from ansible.module_utils.node_state import BUNDLE, ROUTE_PROTOCOL, UNAPPLIED, UNFINISHED, node_lock, output, read
+from ansible.module_utils.node_state import ROUTE_PROTOCOL, UNAPPLIED, UNFINISHED, node_lock, output, read, unpackaged_kubelet
 
 MEMBER_UNITS = ("keepalived", "nestor-bridge", "etcd-snapshot.timer")
 MEMBER_FILES = """
     /etc/cni/net.d/* /var/lib/cni /run/cilium /var/lib/kubelet/* /etc/nestor/cni
+    /sys/fs/bpf/cilium /sys/fs/bpf/tc/globals/cilium_* /etc/sysctl.d/99-zzz-override_cilium.conf
     /etc/keepalived/keepalived.conf /etc/systemd/system/nestor-bridge.service /usr/local/sbin/nestor-cni
     /etc/systemd/system/etcd-snapshot.* /usr/local/sbin/etcd-snapshot /var/lib/etcd-backups
 """.split()
 INSTALLED_FILES = """
     /etc/containerd/* /var/lib/containerd/* /etc/cni /opt/cni /usr/local/bin/cilium /etc/systemd/system/kubelet.service
     /etc/modules-load.d/kubernetes.conf /etc/sysctl.d/99-kubernetes.conf
-    /etc/apt/sources.list.d/nestor-*.sources /etc/apt/keyrings/nestor-*.asc
+    /etc/apt/sources.list.d/nestor-*.sources /etc/apt/keyrings/nestor-*.asc /etc/apt/apt.conf.d/90nestor-proxy
+    /var/lib/nestor /etc/nestor/supply /etc/systemd/system/containerd.service.d/nestor-proxy.conf
+    /etc/nestor/hosts /usr/local/sbin/nestor-hosts /etc/systemd/system/nestor-hosts.*
 """.split()
 PACKAGES = ("kubelet", "kubeadm", "kubectl", "cri-tools", "kubernetes-cni", "containerd.io", "keepalived")
+SITE_AUTHORITY = "/usr/local/share/ca-certificates/nestor-site.crt"
 LINKS = ("cni0", "cilium_host", "cilium_vxlan", "cilium_wg0")
 OUR_RULES = re.compile(r"KUBE-|CNI-|CILIUM|nestor-bridge")
 
@@ -68,20 +72,19 @@ def installed_packages():
     return [line.split()[0] for line in listing.splitlines() if not line.endswith("not-installed")]
 
 
-def bundle_links():
-    return [path for path in glob.glob("/usr/local/bin/kube*") if os.path.realpath(path).startswith(BUNDLE)]
-
-
 def uninstall(module):
-    attempt("systemctl", "disable", "--now", "kubelet")
+    for unit in ("kubelet", "nestor-hosts.path", "nestor-hosts.service"):
+        attempt("systemctl", "disable", "--now", unit)
     attempt("systemctl", "stop", "containerd")
-    # A bundle's node came with its packages, and could not get them back.
-    packages = installed_packages() if module.params["supply"] == "internet" else []
+    packages = installed_packages()
     if packages:
         os.environ["DEBIAN_FRONTEND"] = "noninteractive"
         run(module, "apt-get", "purge", "--yes", "--allow-change-held-packages", *packages)
-    for path in existing(INSTALLED_FILES) + bundle_links() + [UNAPPLIED]:
+    for path in existing(INSTALLED_FILES) + unpackaged_kubelet() + [UNAPPLIED]:
         remove(path)
+    if os.path.exists(SITE_AUTHORITY):
+        remove(SITE_AUTHORITY)
+        attempt("update-ca-certificates", "--fresh")
     rewrite("/etc/hosts", re.sub(r"(?m)^\S+\s+cluster-api\s*\n", "", read("/etc/hosts")))
     for name in ("net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables", "net.bridge.bridge-nf-call-ip6tables"):
         attempt("sysctl", "--write", name + "=0")
@@ -91,7 +94,7 @@ def uninstall(module):
 
 def main():
     flag = {"type": "bool", "required": True}
-    module = AnsibleModule({"bare": flag, "container": flag, "supply": {"required": True}}, supports_check_mode=True)
+    module = AnsibleModule({"bare": flag, "container": flag}, supports_check_mode=True)
     with node_lock() as lock:
         in_cluster = existing([UNFINISHED, "/etc/kubernetes/*.conf", "/var/lib/etcd/member", *MEMBER_FILES])
         installed = module.params["bare"] and (shutil.which("kubeadm") or "cluster-api" in read("/etc/hosts"))

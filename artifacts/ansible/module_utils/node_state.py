@@ -10,7 +10,7 @@ import shutil
 import subprocess
 
 LOCK = "/run/lock/nestor.lock"
-BUNDLE = "/opt/nestor/bundle/kubernetes"
+SUPPLY_STAMP = "/etc/nestor/supply"
 # Present from the start of an init, join or reset until its end.
 UNFINISHED = "/etc/nestor/unfinished"
 # Holds the marker of the stack that put this node in a cluster.
@@ -24,9 +24,9 @@ SERVICES = (*PREPARED_SERVICES, "nestor-bridge", "etcd-snapshot.timer")
 ROUTE_PROTOCOL = "177"
 
 
-def read(path):
+def read(path, errors="strict"):
     try:
-        with open(path, encoding="utf-8") as file:
+        with open(path, encoding="utf-8", errors=errors) as file:
             return file.read()
     except FileNotFoundError:
         return ""
@@ -72,6 +72,16 @@ def bridge_routes():
     return {route["dst"]: route.get("gateway", "") for route in routes}
 
 
+def site_registries():
+    return [path for path in glob.glob("/etc/containerd/certs.d/*/hosts.toml") if read(path).startswith("# nestor: site")]
+
+
+def unpackaged_kubelet():
+    """The links into a folder of programs, and the service, that a node has in place of the packages."""
+    links = [path for path in glob.glob("/usr/local/bin/kube*") if os.path.realpath(path).startswith("/opt/nestor/")]
+    return ["/etc/systemd/system/kubelet.service", *sorted(links)] if links else []
+
+
 def node_state():
     balancer = read("/etc/keepalived/keepalived.conf")
     return {
@@ -82,9 +92,8 @@ def node_state():
         "authority": read("/etc/kubernetes/pki/ca.crt"),
         "container": output("systemd-detect-virt", "--container").strip() not in ("", "none"),
         "virtual": output("systemd-detect-virt").strip() not in ("", "none"),
-        "architecture": {"x86_64": "amd64", "aarch64": "arm64"}.get(os.uname().machine, os.uname().machine),
+        "wireguard": os.path.isdir("/sys/module/wireguard"),
         "kubeletVersion": first_match(r"v(\d+\.\d+\.\d+)", output("kubelet", "--version")),
-        "containerdMajor": int(first_match(r" v?(\d+)\.\d+", output("containerd", "--version")) or 0),
         "running": running_services(),
         "unapplied": any(os.path.exists(os.path.join(UNAPPLIED, name)) for name in PREPARED_SERVICES),
         "apiAddress": first_match(r"^([\d.]+)\s.*\bcluster-api\b", read("/etc/hosts")),
@@ -93,7 +102,9 @@ def node_state():
         "routes": bridge_routes(),
         "snapshots": len(glob.glob("/var/lib/etcd-backups/etcd-*.db")),
         "hardening": [os.path.basename(path)[:-5] for path in sorted(glob.glob(HARDENING_LEDGER + "/*.json"))],
-        "bundles": {path.split("/")[-2]: json.loads(read(path)) for path in glob.glob(BUNDLE + "/*/images.json")},
+        "supply": read(SUPPLY_STAMP).strip(),
+        "siteRegistries": site_registries(),
+        "unpackaged": unpackaged_kubelet(),
     }
 
 

@@ -4,10 +4,10 @@
   become: true
   roles:
     - guard
+    - supply
     - host
     - runtime
     - kubernetes
-    - images
     - balancer
     - role: member
       member_action: init

@@ -4,11 +4,11 @@
   become: true
   roles:
     - guard
+    - supply
     - role: host
       tags: [host]
     - runtime
     - kubernetes
-    - images
     - role: balancer
       tags: [balancer]
       when: "'control' in group_names"

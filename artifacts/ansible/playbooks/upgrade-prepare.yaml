@@ -2,10 +2,12 @@
   hosts: cloud
   gather_facts: false
   become: true
+  any_errors_fatal: true
   roles:
     - guard
-    # kube-proxy moves to the new version on every node at once.
-    - role: images
+    # No node is drained until every node has the new packages at hand.
+    - role: supply
+      supply_step: download
       node_version: "{{ nestor.version }}"
   tasks:
     - name: Take a snapshot of etcd

@@ -1,10 +1,8 @@
 - name: Install keepalived
-  ansible.builtin.apt:
-    name: [keepalived, curl]
-    update_cache: true
-    cache_valid_time: 3600
-    lock_timeout: 300
-  when: nestor.keepalived is not none and nestor.supply == 'internet'
+  node_packages:
+    apt: "{{ supply.apt }}"
+    names: "{{ supply.packages.balancer + ['curl'] }}"
+  when: nestor.keepalived is not none
 
 - name: Carry the VIP
   when: nestor.keepalived is not none

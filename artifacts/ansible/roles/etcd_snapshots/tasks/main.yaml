@@ -1,10 +1,9 @@
 - name: Install etcdctl
-  ansible.builtin.apt:
-    name: etcd-client
-    update_cache: true
-    cache_valid_time: 3600
-    lock_timeout: 300
-  when: nestor.supply == 'internet'
+  node_packages:
+    apt: "{{ supply.apt }}"
+    names: "{{ supply.packages.control }}"
+  # The role `supply` brings it.
+  when: supply_names is not defined
 
 - name: Schedule hourly snapshots
   node_files:

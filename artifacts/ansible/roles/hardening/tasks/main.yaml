@@ -5,7 +5,7 @@
     fail_msg: "Refused: set hardening.enabled and hardening.tags in the topology, and run `nestor up`."
 
 - name: Install the packages
-  when: nestor.supply == 'internet' and hardening.tags | length > 0
+  when: hardening.tags | length > 0
   block:
     - name: Note which services ran, since a package starts its own
       hardening_ledger:
@@ -13,11 +13,9 @@
         with_files: false
 
     - name: Install them
-      ansible.builtin.apt:
-        name: "{{ hardening_wanted.values() | map(attribute='packages') | flatten }}"
-        update_cache: true
-        cache_valid_time: 3600
-        lock_timeout: 300
+      node_packages:
+        apt: "{{ supply.apt }}"
+        names: "{{ hardening_wanted.values() | map(attribute='packages') | flatten }}"
 
 - name: Note what the tags will change, and take off those that are gone
   hardening_ledger:

@@ -1,28 +1,11 @@
-# `nestor up` gives `cilium`: {version, cliVersion, valuesText, stamp}, when the cluster's stamp is another.
-- name: Download Cilium's command line
-  vars:
-    release: https://github.com/cilium/cilium-cli/releases/download/{{ cilium.cliVersion }}
-    archive: "{{ release }}/cilium-linux-{{ ansible_facts.node.architecture }}.tar.gz"
-  ansible.builtin.get_url:
-    url: "{{ archive }}"
-    checksum: sha256:{{ archive }}.sha256sum
-    dest: /var/cache/cilium-cli.tar.gz
-    mode: "0644"
-    timeout: 60
-
-- name: Unpack it
-  ansible.builtin.unarchive:
-    src: /var/cache/cilium-cli.tar.gz
-    dest: /usr/local/bin
-    remote_src: true
-    owner: root
-    group: root
-
-- name: Write the script and its values
+# `nestor up` gives `cilium`: {manifest, stamp, encrypted}, when the cluster's stamp is another.
+- name: Write the script and Cilium's objects
   node_files:
     files:
       - "{{ network_script }}"
-      - { path: /etc/nestor/cni/cilium.yaml, content: "{{ cilium.valuesText }}" }
+      - { path: /etc/nestor/cni/cilium.json, content: "{{ cilium.manifest }}", mode: "0600" }
+  # Only then are a module's arguments shown, and these hold Hubble's keys.
+  no_log: "{{ ansible_verbosity > 2 }}"
 
 - name: Install Cilium and check its datapath
   ansible.builtin.command:
@@ -31,7 +14,7 @@
       - /run/lock/nestor.lock
       - /usr/local/sbin/nestor-cni
       - cilium
-      - "{{ cilium.version }}"
-      - /etc/nestor/cni/cilium.yaml
+      - /etc/nestor/cni/cilium.json
       - "{{ cilium.stamp }}"
+      - "{{ 'Wireguard' if cilium.encrypted else 'Disabled' }}"
   changed_when: true

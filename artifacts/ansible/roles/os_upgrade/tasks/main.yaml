@@ -19,9 +19,7 @@
       when: groups.cloud | length > 1
 
     - name: Upgrade all but the held packages
-      ansible.builtin.apt:
-        upgrade: dist
-        lock_timeout: 300
+      node_packages: { apt: "{{ supply.apt }}", step: upgrade }
 
     - name: Ask whether a reboot is needed
       reboot_owed: { container: "{{ ansible_facts.node.container }}" }

@@ -8,4 +8,3 @@
   node_reset:
     bare: "{{ reset.bare }}"
     container: "{{ ansible_facts.node.container }}"
-    supply: "{{ nestor.supply }}"
