@@ -11,7 +11,7 @@ import { attempt } from "../../adapters/process";
 import { closeConnections, runOnNode } from "../../adapters/ssh";
 import type { Stack } from "../../adapters/stack";
 import { createLima } from "../support/lima";
-import { ensureLimaGuest } from "../support/lima-guest";
+import { DISK_AND_FIREWALL_TOOLS, ensureLimaGuest } from "../support/lima-guest";
 
 jest.setTimeout(900_000);
 
@@ -32,7 +32,7 @@ const greetingAt = async (port: number) =>
   (await attempt("timeout", ["60", "bash", "-c", `head -c 4 </dev/tcp/127.0.0.1/${port}`])).stdout;
 
 beforeAll(async () => {
-  lima = await createLima(await ensureLimaGuest());
+  lima = await createLima(await ensureLimaGuest(DISK_AND_FIREWALL_TOOLS));
   const disks = [
     { name: "vdc", size: "1GiB" },
     { name: "vdb", size: "3GiB" },
