@@ -5,6 +5,7 @@ import { shortFingerprint } from "../model/kubeconfig";
 import { clusterOf, kubectlWith, provedCredentials, refuseForeignCredentials } from "./credentials";
 import { readRecord, refuseChangedDriver, requireRecord } from "./identity-record";
 import type { Kubectl } from "./kube/kubectl";
+import { driverOf } from "./machines/driver";
 import { attemptOnNode } from "./ssh";
 import { isProdExample, type Stack } from "./stack";
 
@@ -22,6 +23,7 @@ async function verdictOf(id: string, proof: () => Promise<string>): Promise<Verd
 
 async function proveCluster(stack: Stack, fingerprint: string): Promise<string> {
   const credentials = provedCredentials(stack);
+  await (await driverOf(stack)).reconnect?.(stack);
   try {
     await kubectlWith(stack, credentials).raw("/version", PROOF_TIMEOUT_SECONDS);
   } catch (error) {

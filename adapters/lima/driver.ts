@@ -7,7 +7,7 @@ import type { Driver, Machine, Provisioner } from "../machines/driver";
 import type { Stack } from "../stack";
 import { leasesOf, leaseVip, releaseLeases, sharedSubnet } from "./leases";
 import { findInstance, limaHome, listInstances, type Instance } from "./limactl";
-import { apiPort, LOOPBACK, openTunnel, restoreTunnels } from "./tunnels";
+import { apiPort, LOOPBACK, openTunnel, restoreApiForward, restoreTunnels } from "./tunnels";
 import { deleteDisks, deleteVm, startVm, stopVm } from "./vm";
 
 function statusOf({ status }: Instance): Machine["status"] {
@@ -76,7 +76,8 @@ export const limaDriver: Driver = {
       const state = instance ? `is ${statusOf(instance)}` : "does not exist";
       throw new Unreachable(`The VM of ${node} ${state}. Run \`nestor up -s ${stack.name}\`.`);
     }
-    // Every run proves its hosts first, so a VM restarted by hand has its tunnels back before the API is dialled.
+    // A task may have rebooted the guest since the run began.
+    await restoreApiForward(instance);
     await restoreTunnels(stack, id);
     return { host: instance.hostname, user: GUEST_USER, configFile: instance.sshConfigFile };
   },
@@ -103,6 +104,17 @@ export const limaDriver: Driver = {
     const { id, hosts } = requireRecord(stack);
     const node = Object.keys(hosts).find((name) => hosts[name]?.address === target.host);
     const isApi = node && target.port === stack.topology.network.controlPlanePort;
-    return isApi ? { host: LOOPBACK, port: await apiPort(id, node) } : openTunnel(stack, id, target);
+    if (!isApi) return openTunnel(stack, id, target);
+    const instance = await findInstance(stack, vmName(id, node));
+    if (instance) await restoreApiForward(instance);
+    return { host: LOOPBACK, port: await apiPort(id, node) };
+  },
+
+  async reconnect(stack) {
+    const { id } = requireRecord(stack);
+    // The API may well answer while limactl is missing or fails.
+    const instances = await instancesOf(stack, id).catch(() => []);
+    await Promise.all(instances.map(restoreApiForward));
+    if (instances.length > 0) await restoreTunnels(stack, id);
   },
 };

@@ -6,6 +6,7 @@ import { entriesOf } from "../files";
 import { attempt, describeFailure, type Outcome, type RunOptions } from "../process";
 import { toolPath } from "../project";
 import type { Stack } from "../stack";
+import { exclusively } from "../toolchain/cache";
 
 export interface Instance {
   readonly name: string;
@@ -42,6 +43,14 @@ export async function limactl(stack: Stack, args: readonly string[], options: Ru
   const outcome = await attempt(toolPath("limactl", stack.root), ["--tty=false", ...args], { cwd: "/", ...options });
   if (outcome.exitCode !== 0) throw new NestorError(`limactl ${args[0]} failed: ${causeOf(outcome)}`);
   return outcome.stdout;
+}
+
+/**
+ * Each start, stop and delete reads every VM's folder, then starts or ends the one network daemon by what it saw. So
+ * they take turns, with each other and with `create`.
+ */
+export function withLimaLock<T>(work: () => Promise<T>): Promise<T> {
+  return exclusively("lima-instances", work);
 }
 
 /** `--json` prints one object a line, and nothing when there is none. */

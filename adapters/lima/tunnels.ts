@@ -3,12 +3,14 @@ import { vmPrefix } from "../../model/lima/names";
 import type { HostAndPort } from "../machines/driver";
 import { attempt, describeFailure } from "../process";
 import type { Stack } from "../stack";
+import { exclusively } from "../toolchain/cache";
 import { isPortFree, leasePort, leasesOf } from "./leases";
 import { listInstances, type Instance } from "./limactl";
 
 /*
  * Lima forwards a port when a guest socket listens on it, and none does for a NodePort or on a VIP. So these go through
- * the SSH connection that Lima keeps to a running VM: it needs no process of ours, and ends with the VM.
+ * the SSH connection that Lima keeps to a running VM: it needs no process of ours, and ends with the VM. So does the
+ * API's forward, which Lima makes once. That connection also ends when the guest reboots or this machine sleeps.
  */
 
 export const LOOPBACK = "127.0.0.1";
@@ -25,7 +27,16 @@ async function runningVms(stack: Stack, id: string): Promise<Instance[]> {
 
 /** Asking again for a forward that this connection has is no error; a port that another holds is. */
 async function forwardThrough(vm: Instance, port: number, target: string): Promise<string | undefined> {
-  const options = ["-F", vm.sshConfigFile ?? "/dev/null", "-o", "ExitOnForwardFailure=yes", "-o", "BatchMode=yes"];
+  const options = [
+    "-F",
+    vm.sshConfigFile ?? "/dev/null",
+    "-o",
+    "ExitOnForwardFailure=yes",
+    "-o",
+    "BatchMode=yes",
+    "-o",
+    "ConnectTimeout=8",
+  ];
   const forward = ["-L", `${LOOPBACK}:${port}:${target}`];
   const outcome = await attempt("ssh", [...options, ...forward, "--", vm.hostname ?? "", "true"], {
     timeoutSeconds: 60,
@@ -44,6 +55,23 @@ export async function openTunnel(stack: Stack, id: string, { host, port }: HostA
     if (!failure) return { host: LOOPBACK, port: hostPort };
   }
   throw new Unreachable(`Cannot forward ${LOOPBACK}:${hostPort} to ${target}. Free that port. ssh said: ${failure}`);
+}
+
+const triedThisRun = new Set<string>();
+
+/** A connection whose guest has crashed keeps its ports until it is next used, so each run uses it once. */
+export async function restoreApiForward(vm: Instance): Promise<void> {
+  const { hostPort, guestPort } = vm.config?.portForwards?.[0] ?? {};
+  if (!hostPort || vm.status !== "Running") return;
+  // In turn: of two connections that start at once, only one stays, and a probe of the port holds it for a moment.
+  await exclusively(`lima-forward-${hostPort}`, async () => {
+    if (triedThisRun.has(vm.name) && !(await isPortFree(hostPort))) return;
+    triedThisRun.add(vm.name);
+    const forward = (): Promise<string | undefined> => forwardThrough(vm, hostPort, `${LOOPBACK}:${guestPort}`);
+    const failure = await forward();
+    // A dead connection takes the new forward with it. A guest that is silent is not waited for twice.
+    if (!/timed out|in time/.test(failure ?? "") && (await isPortFree(hostPort))) await forward();
+  });
 }
 
 /** Brings back the tunnels that ended with their VM. One that fails is reported by whoever next needs it. */

@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
 import { messageOf, NestorError } from "../../model/errors";
 import { diskPrefix, vmDisks, vmName } from "../../model/lima/names";
@@ -12,20 +13,30 @@ import {
   type VmSpec,
 } from "../../model/lima/template";
 import type { TopologyNode } from "../../model/topology/types";
-import { exclusively } from "../toolchain/cache";
+import { entriesOf } from "../files";
 import type { Stack } from "../stack";
-import { diskNames, findInstance, limactl, limaHome, listDisks, type Instance } from "./limactl";
+import { diskNames, findInstance, limactl, limaHome, listDisks, withLimaLock, type Instance } from "./limactl";
+import { requireRecordedAddress, restoreAddresses, saveAddresses } from "./network";
 import { apiPort, requireFreePort } from "./tunnels";
+
+/** An unclean stop leaves a VM's locks, on which vz before Lima 2.1.1 refuses to start it. A running VM keeps its own. */
+async function unlockDisks(stack: Stack, prefix: string): Promise<void> {
+  const locked = diskNames(prefix).filter((name) =>
+    entriesOf(path.join(limaHome(), "_disks", name)).includes("in_use_by"),
+  );
+  if (locked.length > 0) await limactl(stack, ["disk", "unlock", ...locked]);
+}
 
 /** `disk delete` exits 0 also when it skips a disk, so we look. */
 export async function deleteDisks(stack: Stack, prefix: string): Promise<void> {
   const names = diskNames(prefix);
+  await unlockDisks(stack, prefix);
   if (names.length > 0) await limactl(stack, ["disk", "delete", ...names]);
   const left = diskNames(prefix).join(", ");
   if (left) throw new NestorError(`Lima kept the disks ${left}, as another VM names them. Detach them from it.`);
 }
 
-export async function deleteVm(stack: Stack, vm: string): Promise<void> {
+async function deleteUnderLock(stack: Stack, vm: string): Promise<void> {
   const folder = path.join(limaHome(), vm);
   if (fs.existsSync(path.join(folder, "lima.yaml"))) await limactl(stack, ["delete", "--force", vm]);
   // Lima cannot delete a folder that has no lima.yaml, and stumbles on it in every other command.
@@ -33,10 +44,14 @@ export async function deleteVm(stack: Stack, vm: string): Promise<void> {
   await deleteDisks(stack, diskPrefix(vm));
 }
 
+export function deleteVm(stack: Stack, vm: string): Promise<void> {
+  return withLimaLock(() => deleteUnderLock(stack, vm));
+}
+
 export async function stopVm(stack: Stack, { name, status }: Instance): Promise<void> {
+  if (status === "Stopped") return;
   const force = (): Promise<string> => limactl(stack, ["stop", "--force", name]);
-  if (status === "Running") await limactl(stack, ["stop", name]).catch(force);
-  else if (status !== "Stopped") await force();
+  await withLimaLock(() => (status === "Running" ? limactl(stack, ["stop", name]).catch(force) : force()));
 }
 
 async function ensureDisks(stack: Stack, vm: string, { disks }: VmSpec): Promise<void> {
@@ -64,20 +79,19 @@ async function matches(stack: Stack, instance: Instance, { resources, disks, api
   );
 }
 
-async function create(stack: Stack, vm: string, spec: VmSpec): Promise<void> {
-  // The disks of a VM that was deleted by hand would bring another cluster's data.
-  await deleteVm(stack, vm);
-  await ensureDisks(stack, vm, spec);
-  try {
-    // One at a time, so that the image is downloaded once.
-    await exclusively("lima-create", () =>
-      limactl(stack, ["create", "--name", vm, "-"], { input: stringify(vmTemplate(spec)) }),
-    );
-  } catch (error) {
-    // A failed create leaves what looks like a stopped VM.
-    await deleteVm(stack, vm);
-    throw error;
-  }
+function create(stack: Stack, vm: string, spec: VmSpec): Promise<void> {
+  return withLimaLock(async () => {
+    // The disks of a VM that was deleted by hand would bring another cluster's data.
+    await deleteUnderLock(stack, vm);
+    await ensureDisks(stack, vm, spec);
+    try {
+      await limactl(stack, ["create", "--name", vm, "-"], { input: stringify(vmTemplate(spec)) });
+    } catch (error) {
+      // A failed create leaves what looks like a stopped VM.
+      await deleteUnderLock(stack, vm);
+      throw error;
+    }
+  });
 }
 
 async function adjust(stack: Stack, instance: Instance, spec: VmSpec): Promise<void> {
@@ -117,6 +131,21 @@ async function checkGuest(stack: Stack, vm: string, { disks }: VmSpec): Promise<
   if (short) throw new NestorError(`its ${short.device} is not the declared disk`);
 }
 
+/** The lock is held only until Lima counts the VM as running, so that guests boot side by side. */
+async function boot(stack: Stack, id: string, vm: string): Promise<void> {
+  const { started } = await withLimaLock(async () => {
+    await unlockDisks(stack, diskPrefix(vm));
+    restoreAddresses(stack, id);
+    const start = limactl(stack, ["start", vm]);
+    const ended = Promise.allSettled([start]);
+    while (!(await Promise.race([ended, sleep(500)]))) {
+      if ((await findInstance(stack, vm))?.status === "Running") break;
+    }
+    return { started: start };
+  });
+  await started;
+}
+
 export async function startVm(stack: Stack, id: string, node: TopologyNode): Promise<void> {
   const vm = vmName(id, node.name);
   const spec = await shapeVm(stack, id, node);
@@ -126,10 +155,12 @@ export async function startVm(stack: Stack, id: string, node: TopologyNode): Pro
   const stopped = instance.status !== "Running";
   if (stopped) await requireFreePort(node.name, spec.api.hostPort);
   try {
-    if (stopped) await limactl(stack, ["start", vm]);
+    if (stopped) await boot(stack, id, vm);
     await checkGuest(stack, vm, spec);
   } catch (error) {
     const log = path.join(limaHome(), vm, "ha.stderr.log");
     throw new NestorError(`The VM of ${node.name} did not come up: ${messageOf(error)}\nSee ${log}.`, { cause: error });
   }
+  await withLimaLock(() => saveAddresses(stack, id));
+  await requireRecordedAddress(stack, id, vm);
 }

@@ -46,6 +46,8 @@ export interface Driver {
   virtualAddress(stack: Stack): Promise<string | undefined>;
   /** Where this machine reaches a port of an address in the cluster's network (a node's, or the VIP). */
   reach(stack: Stack, target: HostAndPort): Promise<HostAndPort>;
+  /** Brings back what `reach` opened and has ended since. What stays down is reported by whoever dials it. */
+  reconnect?(stack: Stack): Promise<void>;
 }
 
 export async function driverOf({ topology }: Stack): Promise<Driver> {

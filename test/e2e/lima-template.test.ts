@@ -110,6 +110,30 @@ test("a folder without lima.yaml hides no VM, and is removed when it is ours", a
   expect(filesOf(await idOf(stack))).toEqual([]);
 });
 
+test("a disk that an unclean stop left locked goes with its VM", async () => {
+  const { stack } = lima.bench({ nodes });
+  await shape(stack);
+  const vm = path.join(lima.home, vmName(await idOf(stack), "a--b"));
+  fs.symlinkSync(vm, path.join(lima.home, "_disks", `${path.basename(vm)}_vdb`, "in_use_by"));
+  fs.rmSync(vm, { recursive: true });
+  await machines.removeAll(stack);
+  expect(filesOf(await idOf(stack))).toEqual([]);
+});
+
+test("creations and deletions of several benches take turns", async () => {
+  const [log, wrapper] = [path.join(lima.folder, "turns"), fs.readFileSync(lima.program, "utf8")];
+  const logged = `case $2 in create|delete) echo in >>${log}; trap 'echo out >>${log}' EXIT;; esac\n`;
+  fs.writeFileSync(lima.program, wrapper.replace(/^exec /m, logged));
+  try {
+    const stacks = [1, 2, 3].map(() => lima.bench({ nodes }).stack);
+    await Promise.all(stacks.map(shape));
+    await Promise.all(stacks.map((stack) => machines.remove(stack, "a--b")));
+  } finally {
+    fs.writeFileSync(lima.program, wrapper);
+  }
+  expect(fs.readFileSync(log, "utf8")).toBe("in\nout\n".repeat(6));
+});
+
 test("a VM whose API port is taken is not started", async () => {
   const { stack } = lima.bench({ nodes });
   const { api } = await shape(stack);

@@ -1,9 +1,11 @@
 import fs from "node:fs";
+import { once } from "node:events";
+import http from "node:http";
 import path from "node:path";
 import { runPlaybook } from "../../adapters/ansible/run";
 import { wipeCephDisks } from "../../adapters/ceph-disks";
 import { claimHosts } from "../../adapters/hosts";
-import { requireRecord } from "../../adapters/identity-record";
+import { requireRecord, updateRecord } from "../../adapters/identity-record";
 import { limaDriver } from "../../adapters/lima/driver";
 import { isPortFree } from "../../adapters/lima/leases";
 import { removeAllMachines, startMachine } from "../../adapters/machines/bench";
@@ -12,6 +14,7 @@ import { closeConnections, runOnNode } from "../../adapters/ssh";
 import type { Stack } from "../../adapters/stack";
 import { createLima } from "../support/lima";
 import { DISK_AND_FIREWALL_TOOLS, ensureLimaGuest } from "../support/lima-guest";
+import { GATEWAY, MIRROR_PORT } from "../support/lima-mirror";
 
 jest.setTimeout(900_000);
 
@@ -73,6 +76,19 @@ test("the API port and a NodePort are reached from this machine", async () => {
   for (const port of forwarded) expect(await greetingAt(port)).toBe("SSH-");
 });
 
+test("the guest reaches a server on this machine's loopback", async () => {
+  const server = http.createServer((_request, response) => response.end("from the host"));
+  await once(server.listen(MIRROR_PORT, "127.0.0.1"), "listening");
+  expect(await on(`curl -sS http://${GATEWAY}:${MIRROR_PORT}`).finally(() => server.close())).toBe("from the host");
+});
+
+test("forwards that ended with Lima's connection come back", async () => {
+  await lima.dropConnections();
+  for (const port of forwarded) expect(await isPortFree(port)).toBe(true);
+  await limaDriver.reconnect!(stack);
+  for (const port of forwarded) expect(await greetingAt(port)).toBe("SSH-");
+});
+
 test("cleanup.sh releases Ceph's logical volumes, and refuses another's and the system disk", async () => {
   await on(`vgcreate -q ceph-1 /dev/vdb; lvcreate -qy -n osd-block -l 100%FREE ceph-1
     echo 'bluestore block device' | dd of=/dev/ceph-1/osd-block bs=1G seek=1 conv=fsync
@@ -98,6 +114,36 @@ test("stopped and started again, it keeps its host key, its address and its forw
   expect(await on("hostname -I")).toContain(`${address()} `);
   await redirect();
   for (const port of forwarded) expect(await greetingAt(port)).toBe("SSH-");
+});
+
+test("after a power cut it starts with its disks unlocked first, on its recorded address", async () => {
+  const leases = path.join(lima.home, "_networks/user-v2/leases.json");
+  expect(Object.keys(JSON.parse(fs.readFileSync(leases, "utf8")))).toContain(address());
+  // Alone, the VM would get the first address anyway. So it is recorded as a VM that had booted late.
+  const late = "192.168.104.9";
+  await updateRecord(stack, (record) => ({ ...record, hosts: { node1: { ...record.hosts.node1!, address: late } } }));
+  await lima.cutPower();
+  fs.writeFileSync(leases, "");
+  // qemu, unlike vz, would take its own lock over, so the locks are looked at just as limactl starts.
+  const seen = path.join(lima.folder, "locks");
+  const look = `[ "$2" = start ] && find ${lima.home}/_disks -name in_use_by >${seen}\nexec `;
+  fs.writeFileSync(lima.program, fs.readFileSync(lima.program, "utf8").replace(/^exec /m, look));
+  expect((await attempt("find", [lima.home, "-name", "in_use_by"])).stdout).not.toBe("");
+
+  await startMachine(stack, "node1");
+  expect(fs.readFileSync(seen, "utf8")).toBe("");
+  expect(await on("hostname -I")).toContain(`${late} `);
+  await redirect();
+  expect(await greetingAt(forwarded[0]!)).toBe("SSH-");
+});
+
+test("a VM on another address than its cluster knows is reported, with the remedy", async () => {
+  await updateRecord(stack, (record) => ({
+    ...record,
+    fingerprint: "f".repeat(64),
+    hosts: { node1: { ...record.hosts.node1!, address: "192.168.104.20" } },
+  }));
+  await expect(startMachine(stack, "node1")).rejects.toThrow(/104\.9, .*104\.20\. Stop every Lima VM/);
 });
 
 test("destroying it leaves no VM, disk, process or port", async () => {

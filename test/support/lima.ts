@@ -2,9 +2,12 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { stringify } from "yaml";
-import { run } from "../../adapters/process";
+import { setTimeout as sleep } from "node:timers/promises";
+import { attempt, run } from "../../adapters/process";
 import { packageRoot, toolPath } from "../../adapters/project";
 import { shellCommand } from "../../model/shell";
+import { TOOLS } from "../../adapters/toolchain/catalogue";
+import { link } from "../../adapters/toolchain/links";
 import { createBench } from "./bench";
 
 const NOBODY = "65534";
@@ -35,7 +38,9 @@ export async function createLima(guest?: string) {
   const demote = asRoot ? ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"] : [];
   const settings = [`HOME=${at("home")}`, `XDG_CACHE_HOME=${at("home/cache")}`, `LIMA_HOME=${at("home/.lima")}`];
   const command = shellCommand([...demote, "env", ...settings, at("bin/limactl")]);
-  fs.writeFileSync(at("limactl"), `#!/bin/sh\nexec ${command} "$@"\n`, { mode: 0o755 });
+  // What nestor writes there as root would be its user's own.
+  const handOver = asRoot ? shellCommand(["chown", "-fhR", `${NOBODY}:${NOBODY}`, at("home/.lima/_networks")]) : "";
+  fs.writeFileSync(at("limactl"), `#!/bin/sh\n${handOver}\nexec ${command} "$@"\n`, { mode: 0o755 });
   if (asRoot) await run("chown", ["-R", `${NOBODY}:${NOBODY}`, folder]);
 
   const before = { ...process.env };
@@ -46,14 +51,35 @@ export async function createLima(guest?: string) {
     QEMU_SYSTEM_X86_64: "qemu-system-x86_64 -machine q35,accel=tcg -cpu max",
   });
   const benches: ReturnType<typeof createBench>[] = [];
+  const filesEndingIn = (ending: string) =>
+    fs
+      .readdirSync(at("home/.lima"), { recursive: true, encoding: "utf8" })
+      .filter((file) => file.endsWith(ending))
+      .map((file) => at("home/.lima", file));
+  const linkInto = (root: string) =>
+    link("lima", TOOLS.lima, { origin: "the test's own", links: { "bin/limactl": at("limactl") } }, root);
+  /** Ends Lima's SSH connection to each VM, and the forwards with it. */
+  async function dropConnections() {
+    for (const socket of filesEndingIn("/ssh.sock"))
+      await attempt("ssh", ["-F", "/dev/null", "-S", socket, "-O", "exit", "vm"]);
+    await sleep(500);
+  }
   return {
     folder,
+    linkInto,
+    dropConnections,
+    /** Kills this Lima's VMs, their agents and its network, which leaves their locks and sockets behind. */
+    async cutPower() {
+      const pids = filesEndingIn(".pid").map((file) => Number(fs.readFileSync(file, "utf8")));
+      for (const pid of pids) process.kill(pid, "SIGKILL");
+      await dropConnections();
+      while (pids.some((pid) => fs.existsSync(`/proc/${pid}`))) await sleep(100);
+    },
     home: at("home/.lima"),
     program: at("limactl"),
     bench(file: Record<string, unknown>) {
       const bench = createBench(file);
-      fs.mkdirSync(path.join(bench.root, ".tools/bin"), { recursive: true });
-      fs.symlinkSync(at("limactl"), toolPath("limactl", bench.root));
+      linkInto(bench.root);
       fs.symlinkSync(toolPath("ansible-playbook", packageRoot), toolPath("ansible-playbook", bench.root));
       benches.push(bench);
       return bench;

@@ -1,4 +1,5 @@
 import { parseLines } from "../../adapters/lima/limactl";
+import { withLease } from "../../model/lima/dhcp";
 import { checkNameLength, nodeOfVm, vmDisks, vmName } from "../../model/lima/names";
 import { topologyOf } from "../support/topology";
 
@@ -20,6 +21,11 @@ test("a socket path is measured in bytes, against each system's limit", () => {
   expect(() => checkNameLength(home, ID, "node1", "linux")).not.toThrow();
   expect(() => checkNameLength(home, ID, "node1", "darwin")).toThrow(/2 bytes too long.*LIMA_HOME/);
   expect(() => checkNameLength("/l", ID, "n".repeat(40), "linux")).toThrow("Shorten it by 2");
+});
+
+test("a lease replaces the address's holder and the holder's other address, and no other", () => {
+  const leases = { "192.0.2.1": "theirs", "192.0.2.3": "ours", "192.0.2.4": "third" };
+  expect(withLease(leases, "192.0.2.1", "ours")).toEqual({ "192.0.2.1": "ours", "192.0.2.4": "third" });
 });
 
 test.each([
