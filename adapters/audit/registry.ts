@@ -6,6 +6,7 @@ import { failWith } from "../../model/audit/host-facts";
 import type { Verdict } from "../../model/checks";
 import { messageOf, Unreachable } from "../../model/errors";
 import { skip, type Finding } from "../../model/health/live";
+import { httpGet, isLoopback } from "../http-get";
 
 const TOTAL_MS = 12_000;
 const ACCEPT = [
@@ -17,7 +18,7 @@ const ACCEPT = [
 
 function baseUrlOf(registry: string): string {
   if (registry === "docker.io") return "https://registry-1.docker.io";
-  return `${/^(localhost|127(\.\d+){3})(:|$)/.test(registry) ? "http" : "https"}://${registry}`;
+  return `${isLoopback(registry) ? "http" : "https"}://${registry}`;
 }
 
 /** `Retry-After` holds seconds or a date. */
@@ -28,9 +29,8 @@ function pauseAskedBy(response: Response): number {
 
 async function get(url: URL | string, headers: Record<string, string>, deadline: number): Promise<Response> {
   for (;;) {
-    const response = await fetch(url, { headers, signal: AbortSignal.timeout(Math.max(1, deadline - Date.now())) });
+    const response = await httpGet(url, { headers, seconds: Math.max(1, Math.ceil((deadline - Date.now()) / 1000)) });
     if (response.status !== 429) return response;
-    await response.body?.cancel();
     const pause = pauseAskedBy(response);
     if (Date.now() + pause >= deadline) {
       throw new Unreachable(`its rate limit is reached; try again in ${Math.ceil(pause / 1000)} s`);
@@ -58,7 +58,6 @@ async function inspect(image: PinnedImage, base: string, deadline: number): Prom
   const byDigest = image.reference.startsWith("sha256:");
   let response = await get(url, { accept: ACCEPT }, deadline);
   if (response.status === 401) {
-    await response.body?.cancel();
     const token = await tokenFor(response.headers.get("www-authenticate") ?? "", image, deadline);
     response = await get(url, { accept: ACCEPT, authorization: `Bearer ${token}` }, deadline);
   }

@@ -2,13 +2,14 @@ import { readdirSync } from "node:fs";
 import path from "node:path";
 import { run } from "../process";
 import { packageRoot } from "../project";
-import { NestorError } from "../../model/errors";
+import { messageOf, NestorError } from "../../model/errors";
 import { installSystemPackages } from "./apt";
 import { buildOnce, exclusively } from "./cache";
 import { condaEnvironment } from "./conda";
 import { commandProvider, engine, kubernetesProvider, languageHost } from "./pulumi";
 import { findOnPath } from "./search-path";
 import type { Installation, Tool } from "./tool";
+import { HELM_VERSION, KUBECTL_VERSION, orWithoutConda } from "./without-conda";
 
 const ANSIBLE = ["ansible-core=2.19.3", "python=3.13"];
 const ANSIBLE_LINT = ["ansible-lint==25.12.2", "ansible-core==2.19.3"];
@@ -34,8 +35,17 @@ function usersOwn(program: string): Installation | undefined {
 
 const condaLima = fromConda("lima", ["lima-vm=2.0.3"], ["limactl"]);
 
+function askForLima(cause: unknown): never {
+  throw new NestorError(
+    `Install Lima (https://lima-vm.io) and put limactl on PATH. conda-forge gave none: ${messageOf(cause)}`,
+  );
+}
+
 /** The user's own comes first: it made the VMs that they already have. */
-const lima: Tool = { ...condaLima, obtain: async (progress) => usersOwn("limactl") ?? condaLima.obtain(progress) };
+const lima: Tool = {
+  ...condaLima,
+  obtain: async (progress) => usersOwn("limactl") ?? condaLima.obtain(progress).catch(askForLima),
+};
 
 const runner: Tool = {
   pins: () => null,
@@ -75,9 +85,9 @@ export const RUN_TOOLS = {
   "command-provider": commandProvider,
   "kubernetes-provider": kubernetesProvider,
   runner,
-  kubectl: fromConda("kubectl", ["kubernetes-client=1.34.3"]),
+  kubectl: orWithoutConda("kubectl", fromConda("kubectl", [`kubernetes-client=${KUBECTL_VERSION}`])),
   ansible: fromConda("ansible", ANSIBLE, ["ansible", "ansible-playbook", "ansible-inventory", "ansible-config"]),
-  helm: fromConda("helm", ["kubernetes-helm=3.19.0"]),
+  helm: orWithoutConda("helm", fromConda("helm", [`kubernetes-helm=${HELM_VERSION}`])),
   lima,
 } satisfies Record<string, Tool>;
 

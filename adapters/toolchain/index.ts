@@ -4,12 +4,15 @@ import { installSystemPackages } from "./apt";
 import { allFinished, type Progress } from "./cache";
 import { RUN_TOOLS, TOOLS, type ToolName } from "./catalogue";
 import { link, receiptOf } from "./links";
+import { isMakeshift } from "./stand-ins";
 
 export type { Progress, ToolName };
 
 export interface SetupOptions {
   readonly root: string;
   readonly progress: Progress;
+  /** Looks for the official releases now, where a makeshift is in use. Otherwise that is done once a day. */
+  readonly askAgain?: boolean;
 }
 
 /** What any run of the Pulumi program needs, a preview included. */
@@ -20,10 +23,17 @@ export const SSH_PACKAGES = { ssh: "openssh-client", "ssh-keygen": "openssh-clie
 /** Pulumi runs no program of ours without these. */
 const WITH_PULUMI: readonly ToolName[] = ["language-host", "command-provider", "runner"];
 
+const DAY_MS = 86_400_000;
+
 /** Gets what is missing, all at once, and links it into the project's .tools/bin. */
-export async function ensureTools(names: readonly ToolName[], { root, progress }: SetupOptions): Promise<void> {
+export async function ensureTools(names: readonly ToolName[], options: SetupOptions): Promise<void> {
+  const { root, progress, askAgain } = options;
   const wanted = new Set([...names, ...(names.includes("pulumi") ? WITH_PULUMI : [])]);
-  const missing = [...wanted].filter((name) => !receiptOf(name, TOOLS[name], root));
+  const receipts = new Map([...wanted].map((name) => [name, receiptOf(name, TOOLS[name], root)]));
+  const makeshifts = [...wanted].filter((name) => isMakeshift(receipts.get(name)?.origin ?? ""));
+  // All together, so that the engine and its plugins come from the same place.
+  const due = askAgain || makeshifts.some((name) => Date.now() - (receipts.get(name)?.madeAt ?? 0) > DAY_MS);
+  const missing = [...wanted].filter((name) => !receipts.get(name) || (due && makeshifts.includes(name)));
   await allFinished(missing.map(async (name) => link(name, TOOLS[name], await TOOLS[name].obtain(progress), root)));
 }
 

@@ -12,6 +12,8 @@ interface Receipt {
   readonly key: string;
   readonly origin: string;
   readonly places: readonly string[];
+  /** In milliseconds since 1970. Early receipts have none. */
+  readonly madeAt?: number;
 }
 
 /** With links resolved, as relative links are followed from the real place. */
@@ -33,12 +35,17 @@ function receiptFile(name: string, home: string): string {
   return path.join(home, "receipts", `${name}.json`);
 }
 
+/** What was last linked, whatever its pins. */
+export function lastReceipt(name: string, root: string): Receipt | undefined {
+  const text = readIfPresent(receiptFile(name, homeOf(root)));
+  return text?.endsWith("}") ? (JSON.parse(text) as Receipt) : undefined;
+}
+
 /** `undefined` unless the tool is at its pins and all its links still lead somewhere. */
 export function receiptOf(name: string, tool: Tool, root: string): Receipt | undefined {
   const home = homeOf(root);
-  const text = readIfPresent(receiptFile(name, home));
-  if (!text?.includes(keyOf(tool, home))) return undefined;
-  const receipt = JSON.parse(text) as Receipt;
+  const receipt = lastReceipt(name, root);
+  if (receipt?.key !== keyOf(tool, home)) return undefined;
   return receipt.places.every((place) => isExecutable(path.join(home, place))) ? receipt : undefined;
 }
 
@@ -51,7 +58,12 @@ function replace(file: string, make: (draft: string) => void): void {
   fs.renameSync(draft, file);
 }
 
-export function link(name: string, tool: Tool, { origin, links, copies = {} }: Installation, root: string): void {
+export function link(
+  name: string,
+  tool: Tool,
+  { origin, links, copies = {}, retired = [] }: Installation,
+  root: string,
+): void {
   fs.mkdirSync(toolsFolder(root), { recursive: true });
   const home = homeOf(root);
   for (const [place, target] of Object.entries(links)) {
@@ -61,6 +73,8 @@ export function link(name: string, tool: Tool, { origin, links, copies = {} }: I
   for (const [place, source] of Object.entries(copies)) {
     replace(path.join(home, place), (draft) => fs.writeFileSync(draft, fs.readFileSync(source), { mode: 0o755 }));
   }
-  const receipt: Receipt = { format: 1, key: keyOf(tool, home), origin, places: Object.keys({ ...links, ...copies }) };
+  for (const place of retired) fs.rmSync(path.join(home, place), { recursive: true, force: true });
+  const places = Object.keys({ ...links, ...copies });
+  const receipt: Receipt = { format: 1, key: keyOf(tool, home), origin, places, madeAt: Date.now() };
   writeAtomically(receiptFile(name, home), JSON.stringify(receipt), 0o644);
 }

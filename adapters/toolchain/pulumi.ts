@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
+import { httpContent } from "../http-get";
 import { attempt, run } from "../process";
 import { packageRoot } from "../project";
 import { messageOf } from "../../model/errors";
@@ -7,6 +8,7 @@ import { dependencies } from "../../package.json";
 import { buildOnce, folderOf, isBuilt, type CacheEntry, type Progress } from "./cache";
 import { goEntry, goProgram, KUBERNETES_PROVIDER_VERSION, PULUMI_VERSION } from "./go";
 import { findOnPath, isExecutable } from "./search-path";
+import { BUILT, STAND_IN } from "./stand-ins";
 import type { Installation, Tool } from "./tool";
 
 interface Program {
@@ -18,31 +20,28 @@ const LANGUAGE_HOST = "pulumi-language-nodejs";
 const COMMAND_VERSION = dependencies["@pulumi/command"];
 const WRAPPER = path.join(__dirname, "pulumi-wrapper");
 const OFFICIAL = "official release";
-const BUILT = "built from Go modules";
-const STAND_IN = "nestor's stand-in, as the official release could not be downloaded";
 
-let reachable: Promise<boolean> | undefined;
+let installer: Promise<Buffer | undefined> | undefined;
 
-/** One short try, since the installers themselves retry for minutes. */
-function releasesAnswer(): Promise<boolean> {
-  return (reachable ??= fetch("https://get.pulumi.com/install.sh", {
-    method: "HEAD",
-    signal: AbortSignal.timeout(5000),
-  })
-    .then((response) => response.ok)
-    .catch(() => false));
+/** One short try tells whether releases can be had, since the installers themselves retry for minutes. */
+function installScript(progress: Progress): Promise<Buffer | undefined> {
+  return (installer ??= httpContent("https://get.pulumi.com/install.sh").catch((error: unknown) => {
+    progress(`pulumi: get.pulumi.com was not read: ${messageOf(error)}`);
+    return undefined;
+  }));
 }
 
-/** The folder of an official release, if it can be had. A machine that has built Pulumi itself does not ask again. */
+/** The folder of an official release, if it can be had. */
 async function release(
   entry: CacheEntry,
   progress: Progress,
-  download: (folder: string) => Promise<unknown>,
+  download: (folder: string, script: Buffer) => Promise<unknown>,
 ): Promise<string | undefined> {
   if (isBuilt(entry)) return folderOf(entry);
-  if (isBuilt(goEntry("pulumi")) || !(await releasesAnswer())) return undefined;
+  const script = await installScript(progress);
+  if (!script) return undefined;
   progress(`${entry.name}: downloading`);
-  return buildOnce(entry, progress, async (folder) => void (await download(folder))).catch((error: unknown) => {
+  return buildOnce(entry, progress, async (folder) => void (await download(folder, script))).catch((error: unknown) => {
     progress(`${entry.name}: the download failed: ${messageOf(error)}`);
     return undefined;
   });
@@ -60,9 +59,11 @@ async function usersOwn(): Promise<Program | undefined> {
 async function officialEngine(progress: Progress): Promise<Program | undefined> {
   const own = await usersOwn();
   if (own) return own;
-  const folder = await release({ name: "pulumi-release", pins: PULUMI_VERSION }, progress, async (root) => {
-    const [{ PulumiCommand }, { SemVer }] = await Promise.all([import("@pulumi/pulumi/automation"), import("semver")]);
-    await PulumiCommand.install({ root, version: new SemVer(PULUMI_VERSION) });
+  const folder = await release({ name: "pulumi-release", pins: PULUMI_VERSION }, progress, async (root, script) => {
+    // The SDK's own installer would fetch this script without the proxy.
+    const file = path.join(root, "install.sh");
+    fs.writeFileSync(file, script);
+    await run("sh", [file, "--no-edit-path", "--install-root", root, "--version", PULUMI_VERSION]);
   });
   return folder ? { file: path.join(folder, "bin", "pulumi"), origin: `${PULUMI_VERSION}, ${OFFICIAL}` } : undefined;
 }
@@ -107,7 +108,8 @@ export const languageHost: Tool = {
     const official = await officialEngine(progress);
     if (!official) return plugin("language", "nodejs", PULUMI_VERSION, standIn(LANGUAGE_HOST, progress));
     const file = path.join(path.dirname(official.file), LANGUAGE_HOST);
-    return { origin: official.origin, links: { [`bin/${LANGUAGE_HOST}`]: file } };
+    const retired = [`pulumi/${path.dirname(pluginPlace("language", "nodejs", PULUMI_VERSION))}`];
+    return { origin: official.origin, links: { [`bin/${LANGUAGE_HOST}`]: file }, retired };
   },
 };
 

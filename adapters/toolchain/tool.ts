@@ -7,6 +7,8 @@ export interface Installation {
   readonly links: Readonly<Record<string, string>>;
   /** Programs to copy, since they find the project from where they are. */
   readonly copies?: Readonly<Record<string, string>>;
+  /** Places under .tools that the same tool fills when it comes from elsewhere. */
+  readonly retired?: readonly string[];
 }
 
 export interface Tool {

@@ -7,6 +7,7 @@ import type { Verdict } from "../../model/checks";
 import { markerOf } from "../../model/identity";
 import { judgeSurvey } from "../../model/preflight";
 import { toolReport } from "../../adapters/toolchain";
+import { standInWarning } from "../../adapters/toolchain/stand-ins";
 import type { CommandRunner } from "../command";
 import { reportVerdicts } from "../verdict-report";
 
@@ -18,11 +19,16 @@ async function preflight(stack: Stack): Promise<Verdict[]> {
   return judgeSurvey(await surveyHosts(stack), stack.name, record && markerOf(record));
 }
 
+async function checksOf(stack: Stack): Promise<Verdict[]> {
+  const detail = stack.topology.kind === "prod" && standInWarning(stack.root);
+  return [...(detail ? [{ id: "stand-ins", status: "skip" as const, detail }] : []), ...(await preflight(stack))];
+}
+
 export const run: CommandRunner = async (invocation) => {
   const { stack, file } = invocation.options;
   const hosts: Verdict[] =
     (stack ?? file ?? selectedStack(projectRoot()))
-      ? await preflight(await invocation.stack())
+      ? await checksOf(await invocation.stack())
       : [{ id: "hosts", status: "skip", detail: "no stack is selected: add -s NAME to check its nodes" }];
   const checks = [...toolReport(projectRoot()), ...hosts];
   reportVerdicts(invocation, checks);

@@ -5,6 +5,7 @@ import { clusterIsProved } from "../../adapters/guard";
 import { readRecord, updateRecord } from "../../adapters/identity-record";
 import { benchHasVanished } from "../../adapters/machines/bench";
 import { openStack, openStackFile, type Stack } from "../../adapters/stack";
+import { standInWarning } from "../../adapters/toolchain/stand-ins";
 import { isDisposable, refuseUnlessDisposable } from "../../model/destruction";
 import { phaseOfUrn, recordedPhases, type RecordedPhase, type StateResource } from "../../model/engine/state";
 import { NestorError, Refusal } from "../../model/errors";
@@ -57,6 +58,8 @@ async function admit(
   const notice = exportedKubeconfigNotice(stack);
   // Our own command line has said it already.
   if (notice && !process.env.NESTOR_CLI_PID) void pulumi.log.warn(notice);
+  const standIns = stack.topology.kind === "prod" && standInWarning(stack.root);
+  if (standIns) void pulumi.log.warn(standIns);
   await admission.refuseUnsafeMembership(stack, clusterIsProved(await gatekeeper.prove()));
 }
 

@@ -1,0 +1,22 @@
+// What takes the place of Pulumi's releases when they cannot be downloaded. A tool's receipt tells by its origin.
+import { lastReceipt } from "./links";
+
+export const BUILT = "built from Go modules";
+export const STAND_IN = "nestor's stand-in, as the official release could not be downloaded";
+
+export function isMakeshift(origin: string): boolean {
+  return origin.endsWith(STAND_IN) || origin.endsWith(BUILT);
+}
+
+/** What a production stack is told when the project runs on stand-ins. */
+export function standInWarning(root: string): string | undefined {
+  const names = ["language-host", "command-provider"].filter((name) =>
+    lastReceipt(name, root)?.origin.endsWith(STAND_IN),
+  );
+  if (names.length === 0) return undefined;
+  return (
+    `this PRODUCTION stack runs on nestor's stand-ins for Pulumi's ${names.join(" and ")}, since the official releases ` +
+    "could not be downloaded. Let this machine reach get.pulumi.com and github.com (HTTPS_PROXY is honoured). nestor " +
+    "tries again once a day, and at once if you delete .tools/receipts."
+  );
+}
