@@ -11,7 +11,7 @@ import { runScript } from "./script";
 import { ensureTools, SSH_PACKAGES } from "../adapters/toolchain";
 import { installSystemPackages } from "../adapters/toolchain/apt";
 import { allFinished } from "../adapters/toolchain/cache";
-import { ensureEverything } from "./setup/everything";
+import { ensureNeedsOf } from "./setup/test-needs";
 
 interface Tally {
   passed: number;
@@ -70,7 +70,7 @@ runScript(async ([liveSuite = "e2e", ...filters]) => {
   await allFinished([
     installSystemPackages({ ...TEST_PACKAGES, ...(isLinuxRoot() && CLOSED_NETWORK_PACKAGES) }, setup.progress),
     ensureTools(["runner", "kubectl", "ansible", "helm"], setup),
-    ...(live.length > 0 ? [ensureEverything(setup), ensureTools(["chromium"], setup)] : []),
+    ensureNeedsOf(live, setup),
   ]);
 
   for (const file of live) await prepare(file);

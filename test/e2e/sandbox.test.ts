@@ -7,10 +7,11 @@ import { benchOf, clusterObjects, replayPlaybooks, tracesOnHost, type Bench } fr
 import { DAMAGE, keepSpareNodeEmpty, repairsOf } from "../support/damage";
 import { pendingActions } from "../support/plans";
 import { createProject, exits, succeeds, type Project } from "../support/project";
+import { quickSandbox } from "../support/quick-sandbox";
 
 jest.setTimeout(900_000);
 
-const LAYERS = ["storage-simple", "metrics-server", "registry", "portal"];
+const LAYERS = ["storage-simple", "registry", "portal"];
 
 let project: Project;
 let bench: Bench;
@@ -18,7 +19,7 @@ let bench: Bench;
 const operatorContexts = () => parse(fs.readFileSync(path.join(project.home, ".kube/config"), "utf8")).contexts;
 
 beforeAll(() => {
-  project = createProject();
+  project = createProject({ topologies: { sandbox: quickSandbox() } });
   bench = benchOf(project, "sandbox");
 });
 
@@ -35,7 +36,6 @@ test("up mounts three Ready nodes, and a replay of each playbook changes nothing
     expect(stderr).toMatch(new RegExp(`^${phase}: done in`, "m"));
   expect(stdout).toMatch(/^Portal: http:\/\/[\d.]+:3\d{4}/m);
   expect(await bench.readyNodes()).toEqual(["cp1", "node1", "node2"]);
-  expect(await bench.kubectl("top", "nodes", "--no-headers")).toMatch(/^cp1 +\d+m/m);
   expect(await bench.kubectl("get", "pvc", "-A", "--no-headers")).toContain("Bound");
   expect(operatorContexts()).toEqual([{ name: "sandbox", context: { cluster: "sandbox", user: "sandbox-admin" } }]);
 
@@ -129,6 +129,6 @@ test("destroy leaves no process, mount, namespace, route or context", async () =
   await succeeds(bench.nestor("destroy", "--yes"));
   expect(await tracesOnHost(id)).toEqual([]);
   expect(operatorContexts()).toEqual([]);
-  expect(Object.values(await pendingActions(project, "sandbox"))).toEqual(Array(6).fill("mount"));
+  expect(Object.values(await pendingActions(project, "sandbox"))).toEqual(Array(LAYERS.length + 2).fill("mount"));
   await succeeds(bench.nestor("destroy", "--yes"));
 });

@@ -7,6 +7,7 @@ import { afterTool, benchOf, type Bench } from "../support/mounted";
 import { startHosts, type Hosts } from "../support/hosts";
 import { pendingActions, targetsOf, urnsIn } from "../support/plans";
 import { createProject, exits, succeeds, type Project } from "../support/project";
+import { quickSandbox } from "../support/quick-sandbox";
 
 jest.setTimeout(900_000);
 
@@ -60,7 +61,7 @@ function swapKubeconfigs() {
 }
 
 beforeAll(async () => {
-  project = createProject();
+  project = createProject({ topologies: { sandbox: quickSandbox() } });
   bench = benchOf(project, "sandbox");
   prod = benchOf(project, "prod", SECRET);
   hosts = await startHosts(["gate", "inner"], { behindBastion: { host: "inner", bastion: "gate" } });
@@ -103,17 +104,14 @@ test("bare pulumi mounts the bench, with KUBECONFIG, the current context and a n
   await succeeds(project.pulumi(["stack", "init", "sandbox"]));
   expect((await succeeds(project.pulumi(["up", "--stack", "sandbox", "--yes"], { env }))).all).toContain("passed over");
   await succeeds(project.pulumi(["preview", "--stack", "sandbox", "--expect-no-changes"], { env }));
-  const seen = await succeeds(project.nestor(["kubectl", "-s", "sandbox", "top", "nodes", "--no-headers"], { env }));
+  const seen = await succeeds(project.nestor(["kubectl", "-s", "sandbox", "get", "nodes", "--no-headers"], { env }));
   expect(seen.stdout).toMatch(/^cp1 /);
   expect(seen.stderr).toContain("passed over");
   expect(await bench.readyNodes()).toEqual(["cp1", "node1", "node2"]);
   expect(await bench.kubectl("get", "pvc", "-A", "--no-headers")).toContain("Bound");
-  const targets = ["metrics-server", "portal", "registry", "storage-simple"].flatMap(targetsOf);
+  const targets = ["portal", "registry", "storage-simple"].flatMap(targetsOf);
   await succeeds(project.pulumi(["destroy", "--stack", "sandbox", ...BARE, ...targets], { env }));
-  project.write(
-    "topologies/sandbox.yaml",
-    project.read("topologies/sandbox.example.yaml").replace(/ +- (metrics-server|portal)\n/g, ""),
-  );
+  project.write("topologies/sandbox.yaml", quickSandbox("portal"));
 
   expect(fs.readFileSync(inHome(".kube/config"), "utf8")).toBe(trap);
   expect(await production()).toEqual(untouched);

@@ -36,6 +36,7 @@ test.each(LAYERS)("%s, whose rollback leaves the objects that were there before"
   const before = await clusterObjects(bench);
   await roundTrip(phase);
   expect(await clusterObjects(bench)).not.toEqual(before);
+  if (phase === "metrics-server") expect(await bench.kubectl("top", "nodes", "--no-headers")).toMatch(/^cp1 +\d+m/m);
   await succeeds(bench.nestor("rollback", phase, "--yes"));
   expect(await clusterObjects(bench)).toEqual(before);
   // The registry's claim needs it.

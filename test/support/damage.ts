@@ -10,7 +10,7 @@ const run = (command: string) => (bench: Bench) => bench.kubectl(...command.spli
 export const SPARE_NODE = "node2";
 
 export const DAMAGE: Damage[] = [
-  ["a deleted Deployment", ["metrics-server"], run("delete deployment metrics-server -n kube-system")],
+  ["a deleted Deployment", ["portal"], run("delete deployment portal -n portal")],
   [
     "a Deployment scaled to 0",
     ["storage-simple"],

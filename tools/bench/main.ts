@@ -10,7 +10,7 @@ import { inClosedNetwork, isLinuxRoot } from "../closed-network";
 import { runScript } from "../script";
 import { ENGINE_TOOLS, ensureTools, type SetupOptions } from "../../adapters/toolchain";
 import { buildOnce } from "../../adapters/toolchain/cache";
-import { ensureEverything } from "../setup/everything";
+import { ensureParts } from "../setup/parts";
 import { medianOf, type Sample } from "./measure";
 import { ROWS, tableOf, type Measure, type Medians } from "./rows";
 import { TRIALS, type Bench, type Trial } from "./trials";
@@ -36,7 +36,7 @@ function obstacleTo({ needs }: Trial, floor: string): string | undefined {
 async function setUp(trials: readonly Trial[], floor: string, options: SetupOptions): Promise<void> {
   const needed = new Set(trials.map(({ needs }) => needs));
   if (needed.has("engine")) await ensureTools([...ENGINE_TOOLS, "helm"], options);
-  if (needed.has("sandbox")) await ensureEverything(options);
+  if (needed.has("sandbox")) await ensureParts(["core", "sandbox"], options);
   if (!needed.has("floor")) return;
   process.env.FLOOR_DIR ??= await buildOnce(
     { name: "floor", pins: fs.readFileSync(floor, "utf8") },

@@ -1,14 +1,12 @@
-// npm run setup [-- NAME…]
+// npm run setup [-- NAME…], where a name is that of a part or of one tool.
 import { projectRoot } from "../../adapters/project";
-import { UsageError } from "../../model/errors";
+import { isLinuxRoot } from "../closed-network";
 import { runScript } from "../script";
-import { TOOLS, type ToolName } from "../../adapters/toolchain/catalogue";
-import { ensureEverything } from "./everything";
-import { ensureTools } from "../../adapters/toolchain";
+import { ensureParts, stagesOf } from "./parts";
 
 runScript(async (args) => {
-  const unknown = args.find((name) => !Object.hasOwn(TOOLS, name));
-  if (unknown) throw new UsageError(`Unknown tool ${unknown}. Choose from: ${Object.keys(TOOLS).join(", ")}.`);
-  const options = { root: projectRoot(), progress: console.error };
-  await (args.length > 0 ? ensureTools(args as ToolName[], options) : ensureEverything(options));
+  const options = { root: projectRoot(), progress: console.error, askAgain: true };
+  if (args.length === 0 && !isLinuxRoot())
+    options.progress("Making the core only: the other parts need root on Linux.");
+  for (const stage of stagesOf(args)) await ensureParts(stage, options);
 });

@@ -1,0 +1,29 @@
+import fs from "node:fs";
+import path from "node:path";
+import { packageRoot } from "../../adapters/project";
+import { stagesOf } from "../../tools/setup/parts";
+import { needsOf } from "../../tools/setup/test-needs";
+
+const filesOf = (suite: string) =>
+  fs.readdirSync(path.join(packageRoot, "test", suite)).map((name) => path.join(packageRoot, "test", suite, name));
+
+test.each([
+  [[], true, [["core"], ["sandbox"], ["cilium", "bricks", "tests"]]],
+  [[], false, [["core"]]],
+  [["sandbox"], true, [["core"], ["sandbox"]]],
+  [["bricks", "core"], true, [["core"], ["bricks"]]],
+  [["pulumi", "lima"], false, [["pulumi", "lima"]]],
+])("set-up of %j (root: %s) goes in stages", (args, asRoot, stages) => {
+  expect(stagesOf(args, asRoot)).toEqual(stages);
+});
+
+test("an unknown name is refused with the parts and the tools", () => {
+  expect(() => stagesOf(["constructor"])).toThrow(/constructor.* core, sandbox, .* kubectl/);
+});
+
+test("a test run sets up what its files need", () => {
+  expect(needsOf(filesOf("e2e")).sort()).toEqual(["chromium", "core", "quick-sandbox", "tests"]);
+  expect(needsOf(["/a/test/e2e/lima-template.test.ts"])).toEqual(["tests"]);
+  expect(needsOf(["/a/test/slow/bricks.test.ts"])).toEqual(expect.arrayContaining(["sandbox", "bricks"]));
+  expect(needsOf([])).toEqual([]);
+});

@@ -1,0 +1,36 @@
+// What is set up for a test on real programs. Anything that one test alone needs goes in its `<name>.prepare.ts`.
+import type { SetupOptions, ToolName } from "../../adapters/toolchain";
+import { allFinished } from "../../adapters/toolchain/cache";
+import { supplySandbox } from "./node-supply";
+import { ensureParts, PART_NAMES, type Part } from "./parts";
+
+/** `quick-sandbox` is `sandbox` without the phases that the e2e suite leaves to the slow one. */
+export type Need = Part | ToolName | "quick-sandbox";
+
+export const SLOW_PHASES: readonly string[] = ["metrics-server"];
+
+/** The first row that matches a file decides. */
+const NEEDS: readonly (readonly [RegExp, readonly Need[]])[] = [
+  [/\/lima-(template|vm)\.test/, ["tests"]],
+  [/\/lima-kubernetes\.test/, ["core", "tests"]],
+  [/\/e2e\/(digests|inert-inventory)\.test/, ["tests"]],
+  [/\/e2e\/portal-page\.test/, ["core", "tests", "chromium"]],
+  [/\/e2e\/(access|checks|discovery|perimeter-wipe|pulumi-plugins|sources|stored-state)\.test/, ["core", "tests"]],
+  [/\/test\/e2e\/[^/]+$/, ["core", "tests", "quick-sandbox"]],
+];
+
+export function needsOf(files: readonly string[]): Need[] {
+  const everything: Need[] = [...PART_NAMES, "chromium"];
+  return [...new Set(files.flatMap((file) => NEEDS.find(([pattern]) => pattern.test(file))?.[1] ?? everything))];
+}
+
+export async function ensureNeedsOf(files: readonly string[], options: SetupOptions): Promise<void> {
+  const needs = needsOf(files);
+  await allFinished([
+    ensureParts(
+      needs.filter((need) => need !== "quick-sandbox"),
+      options,
+    ),
+    ...(needs.includes("quick-sandbox") ? [supplySandbox(options.progress, SLOW_PHASES)] : []),
+  ]);
+}
