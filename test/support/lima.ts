@@ -48,7 +48,7 @@ export async function createLima(guest?: string) {
     LIMA_HOME: at("home/.lima"),
     LIMA_TEMPLATES_PATH: at("templates"),
     XDG_STATE_HOME: at("state"),
-    QEMU_SYSTEM_X86_64: "qemu-system-x86_64 -machine q35,accel=tcg -cpu max",
+    QEMU_SYSTEM_X86_64: "qemu-system-x86_64 -machine q35 -accel tcg,thread=multi -cpu max",
   });
   const benches: ReturnType<typeof createBench>[] = [];
   const filesEndingIn = (ending: string) =>
