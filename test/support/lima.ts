@@ -20,7 +20,7 @@ export async function createLima(guest?: string) {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), "lima-"));
   const at = (...parts: string[]) => path.join(folder, ...parts);
   const real = fs.realpathSync(toolPath("limactl", packageRoot));
-  for (const made of ["bin", "share", "image", "templates/_images", "home"])
+  for (const made of ["bin", "share", "image", "templates/_images", "home", "tmp"])
     fs.mkdirSync(at(made), { recursive: true });
   fs.copyFileSync(real, at("bin/limactl"));
   await run("cp", ["-rL", path.join(real, "../../share/lima"), at("share")]);
@@ -36,7 +36,12 @@ export async function createLima(guest?: string) {
 
   const asRoot = process.getuid?.() === 0;
   const demote = asRoot ? ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"] : [];
-  const settings = [`HOME=${at("home")}`, `XDG_CACHE_HOME=${at("home/cache")}`, `LIMA_HOME=${at("home/.lima")}`];
+  const settings = [
+    `HOME=${at("home")}`,
+    `XDG_CACHE_HOME=${at("home/cache")}`,
+    `LIMA_HOME=${at("home/.lima")}`,
+    `TMPDIR=${at("tmp")}`,
+  ];
   const command = shellCommand([...demote, "env", ...settings, at("bin/limactl")]);
   // What nestor writes there as root would be its user's own.
   const handOver = asRoot ? shellCommand(["chown", "-fhR", `${NOBODY}:${NOBODY}`, at("home/.lima/_networks")]) : "";
