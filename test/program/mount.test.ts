@@ -1,6 +1,9 @@
 import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
+import { TOOLS } from "../../adapters/toolchain/catalogue";
+import { link } from "../../adapters/toolchain/links";
+import { STAND_IN } from "../../adapters/toolchain/stand-ins";
 import { phaseOfUrn } from "../../model/engine/state";
 import { needsOf, sequenceOf } from "../../model/sequence";
 import type { Registered } from "../support/mocked-program";
@@ -12,9 +15,13 @@ jest.setTimeout(180_000);
 const SMALL = { layers: ["registry", "metrics-server", "portal"] };
 let project: Project;
 
-async function program(stack: string, mode = "preview"): Promise<{ registered: Registered[]; refusal?: string }> {
+function runProgram(stack: string, mode = "preview") {
   const args = ["-r", "./tools/typescript-loader.cjs", "test/support/mocked-program.ts", stack, mode];
-  const { stdout } = await execa("node", args, { cwd: project.root, env: project.env });
+  return execa("node", args, { cwd: project.root, env: project.env, all: true });
+}
+
+async function program(stack: string, mode?: string): Promise<{ registered: Registered[]; refusal?: string }> {
+  const { stdout } = await runProgram(stack, mode);
   return JSON.parse(stdout.split("\n").at(-1)!);
 }
 
@@ -93,4 +100,11 @@ test("prod has no machines, and guards its seals and its data", async () => {
   const holders = registered.filter(({ type }) => /:(Namespace|PersistentVolumeClaim)$/.test(type));
   expect(holders.map(({ protect }) => protect)).toEqual(Array(4).fill(true));
   expect(registered.filter(({ type, protect }) => type.endsWith(":Deployment") && protect)).toEqual([]);
+});
+
+test("prod alone is warned that the project runs on a stand-in", async () => {
+  const origin = `1.2.1, ${STAND_IN}`;
+  link("command-provider", TOOLS["command-provider"], { origin, links: {} }, project.root);
+  expect((await runProgram("servers")).all).toMatch(/PRODUCTION stack runs on .*command-provider/);
+  expect((await runProgram("throwaway")).all).not.toContain("stand-in");
 });
