@@ -5,6 +5,7 @@ export const GROUPS: Readonly<Record<string, string>> = {
   node: "Work on one node",
   audit: "Run read-only checks",
   artifact: "Derived files, run figures and the offline bundle",
+  mirror: "Supply a site that has no internet",
   test: "Run proofs on a live bench",
   etcd: "Back up and restore etcd",
   certs: "Look after the control plane's certificates",
@@ -257,11 +258,14 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     name: "artifact bundle",
     arguments: "<folder>",
-    summary: "Gather a topology's charts, manifests and images for a site with no internet",
+    summary: "Gather what a topology needs, for a site with no internet",
     stack: "reads",
     json: true,
-    options: { "--images": "copy the images with skopeo, instead of only listing them" },
-    examples: ["nestor artifact bundle -s dirqual /media/usb/dirqual --images"],
+    options: {
+      "--complete": "hold packages, images and charts, for `mirror serve`; the default with site.mirror",
+      "--images": "copy the phases' images with skopeo, instead of only listing them",
+    },
+    examples: ["nestor artifact bundle -s dirqual /media/usb/dirqual --complete"],
   },
   {
     name: "artifact unbundle",
@@ -271,6 +275,14 @@ export const COMMANDS: readonly CommandSpec[] = [
     json: true,
     options: { "--registry <host>": "also push its images to this registry, the nodes' mirror" },
     examples: ["nestor artifact unbundle /media/usb/dirqual --registry mirror.example.org:5000"],
+  },
+  {
+    name: "mirror serve",
+    arguments: "<folder>",
+    summary: "Check a bundle, then serve its packages, images and sources until it is stopped",
+    stack: "none",
+    options: { "--listen <[address:]port>": "default: port 8080 of every address" },
+    examples: ["nestor mirror serve /media/usb/dirqual --listen 10.0.0.5:8080"],
   },
   {
     name: "completion",

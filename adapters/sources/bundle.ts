@@ -1,42 +1,38 @@
 import fs from "node:fs";
 import path from "node:path";
-import { z } from "zod";
 import { messageOf, NestorError } from "../../model/errors";
 import type { PhasePlan } from "../../model/phase";
-import { mirrorReference, pullReference, siteImagesOf } from "../../model/images/site";
-import { describeSource, sourceOf, type Source } from "../../model/sources";
+import { imageFolderName, mirrorReference, pullReference, siteImagesOf } from "../../model/images/site";
+import { bundledPath, describeSource, sourceOf, type Source } from "../../model/sources";
 import type { Topology } from "../../model/topology/types";
 import { expandPlans } from ".";
 import { writeAtomically } from "../files";
-import { attempt, describeFailure } from "../process";
-import { filesOf, matchesRecord, sha256, storeFile, whyMissing } from "./cache";
+import { copyImage } from "../mirror/images";
+import { INDEX, readIndex, requireWhole, type BundleIndex, type PartialIndex } from "./bundle-index";
+import { filesOf, matchesRecord, sha256, storeFile, whyMissing, type SourceFiles } from "./cache";
 
-const INDEX = "bundle.json";
-
-const indexSchema = z.object({
-  format: z.literal(1),
-  sources: z.array(z.object({ id: z.string(), version: z.string(), sha256: z.record(z.string(), z.string()) })),
-  images: z.array(z.string().regex(/^\w[\w./:@-]*$/)),
-  holdsImages: z.boolean(),
-});
-
-export type BundleIndex = z.infer<typeof indexSchema>;
 type Progress = (text: string) => void;
 
-function sourcePath(folder: string, { id, version }: Source, file: string): string {
-  return path.join(folder, "sources", `${id}-${version}`, file);
+export interface BundleOptions {
+  readonly folder: string;
+  readonly holdsImages: boolean;
+  readonly progress: Progress;
+  /** Adds to the draft, which holds the phases' sources, and gives the index anew. */
+  readonly complete?: (draft: string, index: PartialIndex) => Promise<BundleIndex>;
+}
+
+function sourcePath(folder: string, source: Source, file: string): string {
+  return path.join(folder, bundledPath(source, file));
 }
 
 function imagePath(folder: string, image: string): string {
-  return path.resolve(folder, "images", image.replace(/[/:@]/g, "_"));
+  return path.resolve(folder, "images", imageFolderName(image));
 }
 
-/** Every architecture, byte for byte, so that the pinned digests still hold at the other end. */
-async function copyImage(from: string, to: string): Promise<void> {
-  const outcome = await attempt("skopeo", ["copy", "--quiet", "--all", "--preserve-digests", from, to]).catch(() => {
-    throw new NestorError("Images are copied with skopeo, which is not on PATH. Install that package.");
-  });
-  if (outcome.exitCode !== 0) throw new NestorError(`Cannot copy ${from} to ${to}: ${describeFailure(outcome)}`);
+export function addSource(draft: string, source: Source, files: SourceFiles): BundleIndex["sources"][number] {
+  for (const [file, content] of files) writeAtomically(sourcePath(draft, source, file), content, 0o644);
+  const digests = Object.fromEntries([...files].map(([file, content]) => [file, sha256(content)]));
+  return { id: source.id, version: source.version, sha256: digests };
 }
 
 function draftBeside(folder: string): string {
@@ -53,7 +49,7 @@ function draftBeside(folder: string): string {
 export async function writeBundle(
   topology: Topology,
   plans: ReadonlyMap<string, PhasePlan>,
-  { folder, holdsImages, progress }: { folder: string; holdsImages: boolean; progress: Progress },
+  { folder, holdsImages, progress, complete }: BundleOptions,
 ): Promise<BundleIndex> {
   const draft = draftBeside(path.resolve(folder));
   try {
@@ -64,18 +60,16 @@ export async function writeBundle(
         `A bundle is made where the internet is reachable. These could not be fetched:${lines.join("")}`,
       );
     }
-    const index: BundleIndex = { format: 1, sources: [], images: siteImagesOf(phases), holdsImages };
+    const partial: PartialIndex = { format: 1, sources: [], images: siteImagesOf(phases), holdsImages };
     for (const source of uses.map((use) => sourceOf(use.source))) {
-      const files = [...((await filesOf(source, { fetch: false })) ?? [])];
-      for (const [file, content] of files) writeAtomically(sourcePath(draft, source, file), content, 0o644);
-      const digests = Object.fromEntries(files.map(([file, content]) => [file, sha256(content)]));
-      index.sources.push({ id: source.id, version: source.version, sha256: digests });
+      partial.sources.push(addSource(draft, source, (await filesOf(source, { fetch: false })) ?? new Map()));
     }
-    for (const image of holdsImages ? index.images : []) {
+    for (const image of holdsImages && !complete ? partial.images : []) {
       progress(`Copying ${image}`);
       fs.mkdirSync(imagePath(draft, image), { recursive: true });
       await copyImage(`docker://${pullReference(image)}`, `dir:${imagePath(draft, image)}`);
     }
+    const index = complete ? await complete(draft, partial) : partial;
     writeAtomically(path.join(draft, "images.txt"), index.images.map((image) => `${image}\n`).join(""), 0o644);
     writeAtomically(path.join(draft, INDEX), `${JSON.stringify(index, null, 2)}\n`, 0o644);
     fs.chmodSync(draft, 0o755);
@@ -83,14 +77,6 @@ export async function writeBundle(
     return index;
   } finally {
     fs.rmSync(draft, { recursive: true, force: true });
-  }
-}
-
-function readIndex(folder: string): BundleIndex {
-  try {
-    return indexSchema.parse(JSON.parse(fs.readFileSync(path.join(folder, INDEX), "utf8")));
-  } catch {
-    throw new NestorError(`${folder} has no valid ${INDEX}. Name a folder that \`nestor artifact bundle\` wrote.`);
   }
 }
 
@@ -119,6 +105,7 @@ export async function loadBundle(folder: string, mirror: string | undefined, pro
   if (mirror && !index.holdsImages) {
     throw new NestorError(`${folder} only lists its images. Make it again with \`nestor artifact bundle --images\`.`);
   }
+  if (mirror) await requireWhole(folder, index);
   for (const file of index.sources.flatMap((listed) => checkedFiles(folder, listed))) storeFile(...file);
   if (!mirror) return index;
   for (const image of index.images) {

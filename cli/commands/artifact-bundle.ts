@@ -1,18 +1,25 @@
-import { writeBundle } from "../../adapters/sources/bundle";
+import { completeBundle, mirrored } from "../../adapters/mirror/bundle";
+import { writeBundle, type BundleOptions } from "../../adapters/sources/bundle";
+import { standInWarning } from "../../adapters/sources/bundle-index";
 import { plansOf } from "../../components/catalogue";
 import { ensureTools } from "../../adapters/toolchain";
 import type { CommandRunner } from "../command";
 
 export const run: CommandRunner = async ({ args: [folder = ""], options, stack, report }) => {
-  const { name, root, topology } = await stack();
+  const { name, root, topology: declared } = await stack();
   const progress = console.error;
   await ensureTools(["helm"], { root, progress });
-  const holdsImages = options.images === true;
-  const index = await writeBundle(topology, plansOf(topology), { folder, holdsImages, progress });
-  const images = `${holdsImages ? "" : "a list of "}${index.images.length} images`;
-  report(
-    { stack: name, folder, ...index },
-    () =>
-      `${folder} holds ${index.sources.length} sources and ${images}. At the site, run \`nestor artifact unbundle\` on it.`,
+  const isComplete = options.complete === true || declared.site.mirror !== undefined;
+  const topology = isComplete ? mirrored(declared) : declared;
+  const complete: BundleOptions["complete"] = (draft, partial) => completeBundle(topology, draft, partial, progress);
+  const how = { folder, holdsImages: options.images === true, progress, complete: isComplete ? complete : undefined };
+  const index = await writeBundle(topology, plansOf(topology), how);
+  const warning = standInWarning(index);
+  if (warning) progress(warning);
+  const contents = `${index.sources.length} sources and ${index.holdsImages ? "" : "a list of "}${index.images.length} images`;
+  report({ stack: name, folder, ...index }, () =>
+    isComplete
+      ? `${folder} holds the nodes' packages, ${contents}. At the site, run \`nestor mirror serve\` on it.`
+      : `${folder} holds ${contents}. At the site, run \`nestor artifact unbundle\` on it. --complete adds what nodes need.`,
   );
 };

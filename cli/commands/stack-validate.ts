@@ -3,7 +3,10 @@ import { needsOf, sequenceOf } from "../../model/sequence";
 import type { CommandRunner } from "../command";
 
 export const run: CommandRunner = async (invocation) => {
-  const { name, file, topology, warnings } = await invocation.stack();
+  const { name, file, topology, warnings: ofFile } = await invocation.stack();
+  const limits = topology.driver === "sandbox" ? (await import("../sandbox-limits")).sandboxWarnings(topology) : [];
+  for (const limit of limits) console.error(`Warning: ${limit}`);
+  const warnings = [...ofFile, ...limits];
   const { kind, driver, kubernetesVersion } = topology;
   const { backend } = topology.storage;
   const nodes = topology.nodes.map((node) => ({ name: node.name, roles: node.roles }));

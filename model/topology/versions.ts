@@ -2,6 +2,7 @@ import type { Supply } from "./types";
 
 export const DEFAULT_MINOR = "1.34";
 export const OLDEST_MINOR = 30;
+export const OLDEST_SIGNED_MINOR = 32;
 
 /** What a bare minor stands for. Changing a row upgrades every cluster that relies on it. */
 export const KNOWN_PATCHES: Record<Supply, Readonly<Record<string, string>>> = {

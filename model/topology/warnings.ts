@@ -4,6 +4,7 @@ import { controlNodes } from "./nodes";
 import type { KeyPath, Problem } from "./problem";
 import type { TopologyFile } from "./schema";
 import type { Topology } from "./types";
+import { OLDEST_SIGNED_MINOR } from "./versions";
 
 /** The places where the file sets a key, looking into every entry of a list. */
 function occurrences(data: unknown, [key, ...rest]: readonly string[], above: KeyPath = []): KeyPath[] {
@@ -34,6 +35,7 @@ function idleKeys(file: TopologyFile, topology: Topology): [keys: string[], reas
       ["machines.supply"],
       "nestor serves a sandbox its packages and images.",
     ],
+    [topology.driver === "sandbox", ["site"], "nestor serves a sandbox its packages and images."],
     [!topology.site.proxy, ["site.no_proxy"], "There is no site.proxy."],
     [topology.network.cni !== "cilium", ["network.cilium"], "The CNI is not Cilium."],
     [!topology.hardening.enabled, ["hardening.tags"], "Set hardening.enabled to true."],
@@ -84,7 +86,17 @@ function* doubtfulNodes({ nodes = [] }: TopologyFile, topology: Topology): Itera
   }
 }
 
+/** Debian 13 rejects the kind of signature that Kubernetes' older repositories have. */
+function* oldRepository(_: TopologyFile, { kubernetesVersion, driver, site }: Topology): Iterable<Problem> {
+  const minor = Number(kubernetesVersion.split(".")[1]);
+  if (minor >= OLDEST_SIGNED_MINOR || driver === "sandbox" || site.mirror || site.apt.kubernetes) return;
+  const message =
+    `Debian 13 may reject the signature of Kubernetes' repository for 1.${minor}, and then no node can be added. ` +
+    `Use 1.${OLDEST_SIGNED_MINOR} or later, or a site.mirror, which signs anew.`;
+  yield { path: ["kubernetes", "version"], message };
+}
+
 /** What loads, but may not do what its writer thinks. */
 export function warningsOf(file: TopologyFile, topology: Topology): Problem[] {
-  return [noEffect, oldModes, doubtfulNodes].flatMap((rule) => [...rule(file, topology)]);
+  return [noEffect, oldModes, doubtfulNodes, oldRepository].flatMap((rule) => [...rule(file, topology)]);
 }

@@ -1,37 +1,26 @@
 // All that set-up makes for sandbox nodes.
 import path from "node:path";
-import { ensureBundle } from "../../adapters/node-bundle";
+import { BRICK_IMAGES } from "../../adapters/mirror/assembled/images";
 import { packageRoot } from "../../adapters/project";
+import { ensureSandboxSupplies } from "../../adapters/sandbox/supplies";
 import type { Progress } from "../../adapters/toolchain";
-import { allFinished } from "../../adapters/toolchain/cache";
-import { goProgram, type GoProgram } from "../../adapters/toolchain/go";
 import { readTopologyFile } from "../../adapters/topology-file";
 import { plansOf } from "../../components/catalogue";
+import { networkImages } from "../../model/images/cluster";
 import { imagesOf } from "../../model/plan-contents";
-
-const CILIUM_PROGRAMS: readonly GoProgram[] = [
-  "cilium-agent",
-  "cilium-operator",
-  "cilium-dbg",
-  "cilium-health",
-  "cilium-health-responder",
-  "cilium-cni",
-  "cilium-mount",
-  "cilium-sysctlfix",
-  "hubble-relay",
-];
 
 /** What the example sandbox mounts, but for the phases in `leftOut`. */
 export async function supplySandbox(progress: Progress, leftOut: readonly string[] = []): Promise<void> {
   const { topology } = readTopologyFile(path.join(packageRoot, "topologies", "sandbox.example.yaml"));
   const images = [...plansOf(topology)].flatMap(([phase, plan]) => (leftOut.includes(phase) ? [] : imagesOf(plan)));
-  await ensureBundle({ kubernetesVersions: [topology.kubernetesVersion], images, progress });
+  const versions = [topology.kubernetesVersion];
+  await ensureSandboxSupplies({ versions, images: [...networkImages(topology.network.cni), ...images] }, progress);
 }
 
-export async function supplyCilium(progress: Progress): Promise<void> {
-  await allFinished(CILIUM_PROGRAMS.map((program) => goProgram(program, progress)));
+export function supplyCilium(progress: Progress): Promise<void> {
+  return ensureSandboxSupplies({ versions: [], images: networkImages("cilium") }, progress);
 }
 
-export async function supplyBricks(progress: Progress): Promise<void> {
-  await ensureBundle({ kubernetesVersions: [], images: "all", progress });
+export function supplyBricks(progress: Progress): Promise<void> {
+  return ensureSandboxSupplies({ versions: [], images: BRICK_IMAGES }, progress);
 }

@@ -1,0 +1,17 @@
+import { BRICK_IMAGES } from "../adapters/mirror/assembled/images";
+import { plansOf } from "../components/catalogue";
+import { imagesOf } from "../model/plan-contents";
+import type { Topology } from "../model/topology/types";
+
+/** A sandbox's mirror can assemble the small bricks' images. All others must come from their registries. */
+export function sandboxWarnings(topology: Topology): string[] {
+  const upstream = [...plansOf(topology)].filter(
+    ([, plan]) =>
+      plan.steps.some(({ kind }) => kind === "source") || imagesOf(plan).some((image) => !BRICK_IMAGES.includes(image)),
+  );
+  if (upstream.length === 0) return [];
+  return [
+    `${upstream.map(([phase]) => phase).join(", ")}: a sandbox mounts these only where this machine reaches their ` +
+      "charts and image registries. Elsewhere `up` stops before its first change.",
+  ];
+}
