@@ -1,11 +1,12 @@
 import { shownPath } from "../../adapters/topology-file";
 import { needsOf, sequenceOf } from "../../model/sequence";
 import type { CommandRunner } from "../command";
+import { warn } from "../invocation";
 
 export const run: CommandRunner = async (invocation) => {
   const { name, file, topology, warnings: ofFile } = await invocation.stack();
   const limits = topology.driver === "sandbox" ? (await import("../sandbox-limits")).sandboxWarnings(topology) : [];
-  for (const limit of limits) console.error(`Warning: ${limit}`);
+  limits.forEach(warn);
   const warnings = [...ofFile, ...limits];
   const { kind, driver, kubernetesVersion } = topology;
   const { backend } = topology.storage;
