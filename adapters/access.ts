@@ -4,16 +4,33 @@ import { TOKEN_LIFETIME } from "../model/contract/login";
 import { observe } from "../model/contract/observation";
 import type { Route } from "../model/contract/types";
 import { judgeEndpoints, type Door, type EndpointVerdict, type Finding } from "../model/contract/verdicts";
+import { isDirect } from "../model/reach";
 import { clusterOf } from "./credentials";
+import { dialledNodes, hiddenHostOf } from "./dialling";
+import { requireRecord } from "./identity-record";
 import type { Kubectl } from "./kube/kubectl";
 import { driverOf, type HostAndPort } from "./machines/driver";
 import type { Stack } from "./stack";
+import { openTunnel } from "./tunnel";
 
-export interface Access extends Finding {
+interface Place {
   /** Where this machine reaches it. */
   readonly address?: HostAndPort;
-  /** Its port was tried from this machine, on every Ready node, in vain. */
+  /** This machine reaches its port on no Ready node. */
   readonly silent?: boolean;
+  /** That is no fault: this machine has no route to the cluster's network. */
+  readonly hidden?: boolean;
+  /** The address is a forward over SSH, which ends once it is idle. */
+  readonly tunnelled?: boolean;
+}
+
+export type Access = Finding & Place;
+
+interface AccessOptions {
+  /** Tries each port from this machine. */
+  readonly verify?: boolean;
+  /** Forwards over SSH the ports that this machine has no route to. */
+  readonly tunnel?: boolean;
 }
 
 export interface ListedEndpoint {
@@ -39,33 +56,45 @@ function accepts({ host, port }: HostAndPort): Promise<boolean> {
   }).finally(() => socket.destroy());
 }
 
-/** A driver's own way in, such as a tunnel, comes before the access host, which serves node ports only. */
-async function addressOf(stack: Stack, target: HostAndPort, route: Route): Promise<HostAndPort> {
+/**
+ * Where this machine would dial a node's port, or `undefined` behind a bastion.
+ * A driver's own way in, such as Lima's tunnel, comes before the access host, which serves node ports only.
+ */
+async function addressOf(stack: Stack, target: HostAndPort, route: Route): Promise<HostAndPort | undefined> {
   const reached = await (await driverOf(stack)).reach(stack, target);
-  const host = route === "nodeport" && reached.host === target.host && stack.topology.portalAccessHost;
-  return host ? { ...reached, host } : reached;
+  if (reached.host !== target.host) return reached;
+  const { portalAccessHost } = stack.topology;
+  if (route === "nodeport" && portalAccessHost) return { ...reached, host: portalAccessHost };
+  const node = (await dialledNodes(stack, requireRecord(stack).hosts)).find(({ address }) => address === target.host);
+  if (!node || isDirect(node)) return reached;
+  return node.jumps ? undefined : { ...reached, host: node.host };
+}
+
+/** The port keeps its number if that is free here, so that the portal's links hold. */
+function forwardOverSsh(stack: Stack, target: HostAndPort): Promise<HostAndPort> {
+  const record = requireRecord(stack);
+  return openTunnel(stack, record, target, target.port).catch(() => openTunnel(stack, record, target));
 }
 
 /**
  * The first node that answers: Kubernetes goes on calling a stopped one Ready for most of a minute.
  * Reaching a node may open a tunnel, so the others are tried only if the first is silent.
  */
-async function locate(
-  stack: Stack,
-  door: Door,
-  route: Route,
-  verify: boolean,
-): Promise<Pick<Access, "address" | "silent">> {
+async function locate(stack: Stack, door: Door, route: Route, { verify, tunnel }: AccessOptions): Promise<Place> {
   const [first, ...others] = door.hosts.map((host) => ({ host, port: door.port }));
-  const address = first && (await addressOf(stack, first, route));
-  if (!address || !verify || (await accepts(address))) return { address };
-  const fallbacks = await Promise.all(others.map((target) => addressOf(stack, target, route)));
-  const answering = fallbacks[(await Promise.all(fallbacks.map(accepts))).indexOf(true)];
-  return { address: answering ?? address, silent: !answering };
+  if (!first) return {};
+  const address = await addressOf(stack, first, route);
+  if (address && (!verify || (await accepts(address)))) return { address };
+  const hidden = (await hiddenHostOf(stack, requireRecord(stack).hosts, first.host)) !== undefined;
+  const fallbacks = (await Promise.all(others.map((target) => addressOf(stack, target, route)))).filter((it) => !!it);
+  const answering = verify && fallbacks[(await Promise.all(fallbacks.map(accepts))).indexOf(true)];
+  if (answering) return { address: answering };
+  if (hidden && tunnel) return { address: await forwardOverSsh(stack, first), tunnelled: true };
+  return { address: address ?? first, silent: true, hidden };
 }
 
-/** The portal's list, less what is neither declared nor there. `verify` tries each port from this machine. */
-export async function readAccess(stack: Stack, kubectl: Kubectl, { verify }: { verify: boolean }): Promise<Access[]> {
+/** The portal's list, less what is neither declared nor there. */
+export async function readAccess(stack: Stack, kubectl: Kubectl, options: AccessOptions): Promise<Access[]> {
   const observation = await observe((apiPath) => kubectl.raw(apiPath, API_TIMEOUT_SECONDS));
   const findings = judgeEndpoints(endpointsOf(stack.topology), observation);
   return Promise.all(
@@ -73,7 +102,7 @@ export async function readAccess(stack: Stack, kubectl: Kubectl, { verify }: { v
       .filter(({ verdict }) => verdict !== "undeclared")
       .map(async (finding) => ({
         ...finding,
-        ...(finding.door && (await locate(stack, finding.door, finding.route, verify))),
+        ...(finding.door && (await locate(stack, finding.door, finding.route, options))),
       })),
   );
 }
@@ -87,8 +116,8 @@ export function listed({ id, protocol, address, verdict }: Access): ListedEndpoi
 }
 
 /** Throws `Unreachable` when the cluster does not answer. The portal's id is `portal-ui`. */
-export async function accessList(stack: Stack): Promise<ListedEndpoint[]> {
-  return (await readAccess(stack, await clusterOf(stack), { verify: false })).map(listed);
+export async function accessList(stack: Stack, options: AccessOptions = {}): Promise<ListedEndpoint[]> {
+  return (await readAccess(stack, await clusterOf(stack), options)).map(listed);
 }
 
 /** A password as the cluster holds it now, or a fresh token. `undefined` if the endpoint has none, or its Secret is gone. */

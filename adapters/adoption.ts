@@ -1,14 +1,17 @@
+import { randomBytes } from "node:crypto";
 import { internalAddressOf } from "../model/contract/node-address";
 import { NestorError, Refusal } from "../model/errors";
 import { markerOf } from "../model/identity";
 import { fingerprintOf, shortFingerprint, type Credentials } from "../model/kubeconfig";
 import type { HostFacts } from "../model/preflight";
-import { credentialsPath, kubectlWith } from "./credentials";
+import { credentialsPath, kubectlOn } from "./credentials";
 import { surveyHosts } from "./host-survey";
 import { bindHosts } from "./hosts";
 import { forgetHost, updateRecord } from "./identity-record";
+import { apiRoute } from "./kube/api-route";
 import { credentialsIn } from "./kubeconfig/read";
 import type { Stack } from "./stack";
+import { closeTunnel } from "./tunnel";
 
 /** A running cluster and its hosts, seen but not yet bound. */
 export interface Candidate {
@@ -57,6 +60,26 @@ function mismatchesOf(stack: Stack, nodes: readonly LiveNode[], hosts: readonly 
   ];
 }
 
+/** The hosts are not bound yet, so a tunnel through them is one of its own, under the keys that they have just shown. */
+async function readThrough(
+  stack: Stack,
+  credentials: Credentials,
+  seen: readonly HostFacts[],
+): Promise<[kubeadm: unknown, nodes: LiveNode[]]> {
+  const hosts = Object.fromEntries(
+    seen.map(({ node, hostKeys, address }) => [node, { hostKeys, address, marked: false }]),
+  );
+  const carriers = { id: randomBytes(8).toString("hex"), hosts };
+  const route = await apiRoute(stack, credentials, carriers);
+  const kubectl = kubectlOn(stack, route);
+  try {
+    const kubeadm = await kubectl.get({ resource: "configmap", namespace: "kube-system", name: "kubeadm-config" });
+    return [kubeadm, await kubectl.list<LiveNode>("nodes")];
+  } finally {
+    if (route.tunnel) await closeTunnel(carriers);
+  }
+}
+
 /** Reads the cluster in the stack's kubeconfig and the hosts in its topology, and refuses unless they are one. */
 export async function examine(stack: Stack, boundTo: string | undefined): Promise<Candidate> {
   const credentials = offeredCredentials(stack);
@@ -67,13 +90,11 @@ export async function examine(stack: Stack, boundTo: string | undefined): Promis
         `${shortFingerprint(fingerprint)} in ${credentialsPath(stack)}. Give that one a topology with a new name.`,
     );
   }
-  const kubectl = kubectlWith(stack, credentials);
-  const [kubeadm, nodes, { hosts: kept, silent }, retired] = await Promise.all([
-    kubectl.get({ resource: "configmap", namespace: "kube-system", name: "kubeadm-config" }),
-    kubectl.list<LiveNode>("nodes"),
+  const [{ hosts: kept, silent }, retired] = await Promise.all([
     surveyHosts(stack, { pinned: false }),
     surveyHosts(stack, { pinned: false, nodes: stack.topology.retiredNodes }),
   ]);
+  const [kubeadm, nodes] = await readThrough(stack, credentials, kept);
   const isMember = ({ node, machineId, runsKubernetes }: HostFacts): boolean =>
     runsKubernetes &&
     nodes.some(({ metadata, status }) => metadata.name === node && status.nodeInfo.machineID === machineId);

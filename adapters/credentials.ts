@@ -4,12 +4,13 @@ import path from "node:path";
 import { digestOf } from "../model/digest";
 import { messageOf, NestorError, Refusal, Unreachable } from "../model/errors";
 import { API_NAME } from "../model/cluster/kubeadm-settings";
-import { fingerprintOf, kubeconfigOf, shortFingerprint, type Credentials } from "../model/kubeconfig";
+import { fingerprintOf, kubeconfigOf, opensTunnel, shortFingerprint, type Credentials } from "../model/kubeconfig";
 import { controlNodes } from "../model/topology/nodes";
 import { writeAtomically } from "./files";
 import { readRecord, requireRecord, updateRecord } from "./identity-record";
 import { mergeContext, removeContext } from "./kubeconfig/edit";
 import { credentialsIn, credentialsInTexts, type NamedCredentials } from "./kubeconfig/read";
+import { apiRoute, selfOpening, serverOf, type ApiRoute } from "./kube/api-route";
 import { Kubectl } from "./kube/kubectl";
 import { driverOf } from "./machines/driver";
 import type { Stack } from "./stack";
@@ -20,6 +21,11 @@ export function credentialsPath({ root, folder, topology }: Stack): string {
 
 function operatorKubeconfig(): string {
   return path.join(homedir(), ".kube", "config");
+}
+
+function isSameFile(...files: [string, string]): boolean {
+  const [one, other] = files.map((file) => (fs.existsSync(file) ? fs.realpathSync(file) : file));
+  return one === other;
 }
 
 function provedCopies(stack: Stack): string {
@@ -69,22 +75,33 @@ export function provedCredentials(stack: Stack): Credentials {
   if (!fingerprint)
     throw new Unreachable(`the stack ${stack.name} has no cluster yet. Run \`nestor up -s ${stack.name}\`.`);
   const file = credentialsPath(stack);
-  const credentials = exportedCredentials(stack, fingerprint) ?? pick(stack, credentialsIn([file]), fingerprint);
+  const exported = exportedCredentials(stack, fingerprint);
+  // The context that we publish for a tunnel holds no login of its own.
+  const credentials = exported && !opensTunnel(exported) ? exported : pick(stack, credentialsIn([file]), fingerprint);
   if (credentials) return { cluster: credentials.cluster, user: credentials.user };
   refuseForeignCredentials(stack, fingerprint);
   throw new Unreachable(`the credentials in ${file} are missing. \`nestor up -s ${stack.name}\` fetches them again.`);
 }
 
-export function kubeconfigText(stack: Stack, credentials: Credentials): string {
-  return JSON.stringify(kubeconfigOf(stack.name, credentials));
+export function provedRoute(stack: Stack): Promise<ApiRoute> {
+  return apiRoute(stack, provedCredentials(stack), readRecord(stack));
+}
+
+/** What state holds. The provider runs in the project's folder. */
+export async function providerKubeconfig(stack: Stack): Promise<string> {
+  return JSON.stringify(kubeconfigOf(stack.name, selfOpening(stack, await provedRoute(stack), ".")));
 }
 
 /** kubectl reads a private copy of what was proved, so swapping a file after the proof changes nothing. */
-export function kubectlWith(stack: Stack, credentials: Credentials): Kubectl {
-  const text = kubeconfigText(stack, credentials);
+export function kubectlOn(stack: Stack, { credentials, tunnel }: ApiRoute): Kubectl {
+  const text = JSON.stringify(kubeconfigOf(stack.name, credentials));
   const kubeconfig = path.join(provedCopies(stack), digestOf(text));
   if (!fs.existsSync(kubeconfig)) writeAtomically(kubeconfig, text);
-  return new Kubectl({ kubeconfig, context: stack.name }, stack.root);
+  return new Kubectl({ kubeconfig, context: stack.name }, stack.root, { host: serverOf(credentials).host, tunnel });
+}
+
+export async function kubectlWith(stack: Stack, credentials: Credentials): Promise<Kubectl> {
+  return kubectlOn(stack, await apiRoute(stack, credentials, readRecord(stack)));
 }
 
 export async function clusterOf(stack: Stack): Promise<Kubectl> {
@@ -111,11 +128,15 @@ export async function serverUrl(stack: Stack): Promise<string> {
 }
 
 /** The context is a convenience, so trouble with the operator's file comes back as a notice and stops nothing. */
-export function publishContext(stack: Stack): Promise<string | undefined> {
+export async function publishContext(stack: Stack): Promise<string | undefined> {
   // An exported copy may be out of date, or lead through a tunnel.
   const own = pick(stack, credentialsIn([credentialsPath(stack)]), requireRecord(stack).fingerprint ?? "");
   const { cluster, user } = own ?? provedCredentials(stack);
-  return mergeContext(operatorKubeconfig(), stack.name, { cluster, user }).then(
+  const route = await apiRoute(stack, { cluster, user }, readRecord(stack));
+  // Where the two files are one, it has the only copy of the login.
+  const isOnlyCopy = isSameFile(credentialsPath(stack), operatorKubeconfig());
+  const published = isOnlyCopy ? { cluster, user } : selfOpening(stack, route, stack.root);
+  return mergeContext(operatorKubeconfig(), stack.name, published).then(
     () => undefined,
     (error: unknown) => `The context ${stack.name} was not written. ${messageOf(error)}`,
   );

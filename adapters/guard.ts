@@ -2,9 +2,10 @@ import type { Verdict } from "../model/checks";
 import { messageOf, Refusal, Unreachable } from "../model/errors";
 import { MARKER_PATH, markerOf, type IdentityRecord } from "../model/identity";
 import { shortFingerprint } from "../model/kubeconfig";
-import { clusterOf, kubectlWith, provedCredentials, refuseForeignCredentials } from "./credentials";
+import { clusterOf, kubectlOn, provedCredentials, provedRoute, refuseForeignCredentials } from "./credentials";
 import { readRecord, refuseChangedDriver, requireRecord } from "./identity-record";
 import type { Kubectl } from "./kube/kubectl";
+import { isFromAnotherAuthority } from "./kube/server-certificate";
 import { attemptOnNode } from "./ssh";
 import { isProdExample, type Stack } from "./stack";
 
@@ -21,14 +22,19 @@ async function verdictOf(id: string, proof: () => Promise<string>): Promise<Verd
 }
 
 async function proveCluster(stack: Stack, fingerprint: string): Promise<string> {
-  const credentials = provedCredentials(stack);
+  const route = await provedRoute(stack);
   try {
-    await kubectlWith(stack, credentials).raw("/version", PROOF_TIMEOUT_SECONDS);
+    await kubectlOn(stack, route).raw("/version", PROOF_TIMEOUT_SECONDS);
   } catch (error) {
+    if (error instanceof Refusal) throw error;
+    const cause = messageOf(error);
+    const isStranger =
+      cause.includes("signed by unknown authority") ||
+      (cause.includes("x509:") && (await isFromAnotherAuthority(route.credentials)));
     // Credentials that have expired, or a server that is starting, say nothing against its identity.
-    if (!messageOf(error).includes("signed by unknown authority")) throw new Unreachable(messageOf(error));
+    if (!isStranger) throw new Unreachable(cause);
     throw new Refusal(
-      `another cluster answers at ${credentials.cluster.server}: expected ${shortFingerprint(fingerprint)}, that of the ` +
+      `another cluster answers at ${provedCredentials(stack).cluster.server}: expected ${shortFingerprint(fingerprint)}, that of the ` +
         `stack ${stack.name}, found a certificate from another CA. Check that address, and any tunnel or forward to it.`,
     );
   }

@@ -1,7 +1,10 @@
 import { Unreachable } from "../model/errors";
+import { parseHostNetwork } from "../model/host-network";
 import { MARKER_PATH, ORIGIN_PATH } from "../model/identity";
 import type { HostFacts } from "../model/preflight";
+import { isDirect } from "../model/reach";
 import type { TopologyNode } from "../model/topology/types";
+import { diallingOf } from "./dialling";
 import { readRecord } from "./identity-record";
 import { driverOf } from "./machines/driver";
 import { firstContact, runOnNode } from "./ssh";
@@ -21,14 +24,20 @@ const QUESTIONS = {
   system: '. /etc/os-release; echo "$ID $VERSION_ID"',
   sudo: "sudo -n echo yes",
   python: "command -v python3",
+  apt: "command -v apt-get",
   kubernetes: "ls /etc/kubernetes/kubelet.conf /etc/kubernetes/admin.conf",
   cpus: "nproc",
   memory: "grep MemTotal /proc/meminfo",
   clock: "date +%s",
-  defaultRoute: "/sbin/ip -4 route show default",
+  links: "/sbin/ip -o link show",
+  routes: "/sbin/ip -4 -o route show table all",
+  client: "printenv SSH_CLIENT",
+  sshd: "sudo -n /usr/sbin/sshd -T | grep -i forwarding",
   addresses: "/sbin/ip -4 -o address show scope global",
 };
 type Question = keyof typeof QUESTIONS;
+
+const NO_FORWARDING = /^(allowtcpforwarding (no|remote)|disableforwarding yes)$/m;
 
 const SCRIPT = Object.entries(QUESTIONS)
   .map(([name, command]) => `echo "@@${name}"; (${command}) 2>/dev/null`)
@@ -39,15 +48,16 @@ function answerTo(question: Question, stdout: string): string {
   return stdout.split(`@@${question}\n`)[1]?.split("@@")[0]?.trim() ?? "";
 }
 
-function addressesIn(stdout: string): string[] {
-  const outward = / dev (\S+)/.exec(answerTo("defaultRoute", stdout))?.[1];
-  return [...answerTo("addresses", stdout).matchAll(/^\d+:\s+(\S+)\s+inet ([\d.]+)/gm)]
-    .sort((one, other) => Number(other[1] === outward) - Number(one[1] === outward))
-    .map((match) => match[2] ?? "");
+/** Whether the API is reached through this node's sshd. */
+async function carriesTunnel({ topology }: Stack, node: TopologyNode, address: string): Promise<boolean> {
+  if (topology.driver !== "existing" || !node.roles.includes("control")) return false;
+  return !isDirect({ ...(await diallingOf(node)), address });
 }
 
-async function surveyHost(stack: Stack, node: string, pinned: boolean): Promise<HostFacts> {
-  const bound = pinned ? readRecord(stack)?.hosts[node] : undefined;
+async function surveyHost(stack: Stack, declared: TopologyNode, pinned: boolean): Promise<HostFacts> {
+  const node = declared.name;
+  const recorded = readRecord(stack)?.hosts[node];
+  const bound = pinned ? recorded : undefined;
   const command = ["sh", "-c", SCRIPT];
   const asked = Date.now() / 1000;
   const { stdout, hostKeys } = bound
@@ -56,6 +66,14 @@ async function surveyHost(stack: Stack, node: string, pinned: boolean): Promise<
   const answer = (question: Question): string => answerTo(question, stdout);
   const clock = Number(answer("clock"));
   const offset = Math.max(0, asked - clock - 1, clock - Date.now() / 1000);
+  const network = parseHostNetwork({
+    links: answer("links"),
+    addresses: answer("addresses"),
+    routes: answer("routes"),
+    client: answer("client"),
+  });
+  const reported = network.addresses.map(({ address }) => address);
+  const address = await (await driverOf(stack)).clusterAddress(stack, node, reported, network.addresses);
   return {
     node,
     hostKeys,
@@ -67,11 +85,16 @@ async function surveyHost(stack: Stack, node: string, pinned: boolean): Promise<
     system: answer("system") || "an unknown system",
     hasSudo: answer("sudo") === "yes",
     hasPython: answer("python") !== "",
+    hasApt: answer("apt") !== "",
     runsKubernetes: answer("kubernetes") !== "",
     cpus: Number(answer("cpus")),
     memoryBytes: Number(/\d+/.exec(answer("memory"))?.[0]) * 1024,
     clockOffsetSeconds: Math.round(offset),
-    address: await (await driverOf(stack)).clusterAddress(stack, node, addressesIn(stdout)),
+    address,
+    addressIsMeant:
+      stack.topology.driver !== "existing" || [declared.privateAddress, recorded?.address].includes(address),
+    network,
+    blocksTunnel: NO_FORWARDING.test(answer("sshd")) && (await carriesTunnel(stack, declared, address)),
   };
 }
 
@@ -87,9 +110,9 @@ export async function surveyHosts(
   { pinned = true, nodes = stack.topology.nodes }: SurveyOptions = {},
 ): Promise<Survey> {
   const results = await Promise.all(
-    nodes.map(({ name }) =>
-      surveyHost(stack, name, pinned).catch((error: unknown) => {
-        if (error instanceof Unreachable) return { node: name, reason: error.message };
+    nodes.map((node) =>
+      surveyHost(stack, node, pinned).catch((error: unknown) => {
+        if (error instanceof Unreachable) return { node: node.name, reason: error.message };
         throw error;
       }),
     ),

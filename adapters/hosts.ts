@@ -34,16 +34,21 @@ export function refuseForeignHosts(stack: Stack, record: IdentityRecord, hosts: 
 }
 
 /** A member that has died must not block the run that replaces it, so only newcomers have to answer. */
-function failOnPreflight(record: IdentityRecord, { hosts, silent }: Survey): void {
+function failOnPreflight({ topology }: Stack, record: IdentityRecord, { hosts, silent }: Survey): void {
   const isNew = (node: string): boolean => !record.hosts[node]?.marked;
   const problems = [
     ...silent.filter(({ node }) => isNew(node)).map(({ reason }) => reason),
-    ...judgeHosts(hosts, record.stack)
+    ...judgeHosts(hosts, topology)
       .filter(({ id, status }) => status === "fail" && (!record.adopted || isNew(id.split("/")[0] ?? "")))
       .map(({ id, detail }) => `${id.split("/")[0]}: ${detail}`),
-    ...hosts.flatMap(({ node, address }) => {
+    ...hosts.flatMap(({ node, address, network }) => {
       const before = record.fingerprint && record.hosts[node]?.address;
       if (!before || before === address) return [];
+      if (network.addresses.some((own) => own.address === before)) {
+        return [
+          `${node}: it is in the cluster as ${before}, and can't move to ${address}. Mend its private_address, or replace it.`,
+        ];
+      }
       return [`${node}: its address changed from ${before} to ${address}. Give it the old one back, or replace it.`];
     }),
   ];
@@ -72,7 +77,7 @@ export async function claimHosts(stack: Stack): Promise<void> {
   const record = await updateRecord(stack);
   const survey = await surveyOnceBooted(stack);
   refuseForeignHosts(stack, record, survey.hosts);
-  failOnPreflight(record, survey);
+  failOnPreflight(stack, record, survey);
   const unbound = survey.hosts.filter(({ node, marker, address }) => {
     const bound = record.hosts[node];
     return !marker || !bound?.marked || bound.address !== address;

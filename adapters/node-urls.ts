@@ -6,13 +6,10 @@ import { holds, type Live } from "../model/health/live";
 import { readyAddresses, type LiveNode } from "../model/health/nodes";
 import type { LivePod } from "../model/health/pods";
 import type { ClusterReader } from "./kube/cluster-reader";
-import { driverOf } from "./machines/driver";
-import type { Stack } from "./stack";
 
 export type ExposedPort = Omit<Extract<Check, { kind: "http" }>, "kind">;
-type Reached = { readonly url: string; readonly node: string };
+export type NodeUrl = { readonly url: string; readonly node: string };
 type Problem = { readonly problem: string };
-export type NodeUrl = Reached | Problem;
 export type HttpAnswer = { readonly status: number; readonly body: string } | { readonly error: string };
 
 /** Without `nodes`, the port is open on every node. */
@@ -36,32 +33,24 @@ async function findOpening(reader: ClusterReader, { namespace, via }: ExposedPor
   return { problem: `no ready pod ${via.podSelector} in ${namespace} opens host port ${via.hostPort}` };
 }
 
-/** Where this machine reaches an exposed port: the observed port, on the Ready nodes that have it open, by name. */
-export async function findNodeUrls(
-  stack: Stack,
-  reader: ClusterReader,
-  exposed: ExposedPort,
-  limit: number = Infinity,
-): Promise<Reached[] | Problem> {
+/** An exposed port in the cluster's network: the observed port, on the Ready nodes that have it open, by name. */
+export async function findNodeUrls(reader: ClusterReader, exposed: ExposedPort): Promise<NodeUrl[] | Problem> {
   const [opening, nodes] = await Promise.all([findOpening(reader, exposed), reader.list<LiveNode>(["node"])]);
   if ("problem" in opening) return opening;
   const serving = readyAddresses(nodes).filter(({ node }) => opening.nodes?.includes(node) ?? true);
   if (serving.length === 0) return { problem: `no Ready node has port ${opening.port} open` };
-  const driver = await driverOf(stack);
-  const reached = serving.slice(0, limit).map(async ({ node, address }) => {
-    const place = await driver.reach(stack, { host: address, port: opening.port });
-    return { node, url: urlOf(exposed.scheme, place) + exposed.path };
-  });
-  return Promise.all(reached);
+  return serving.map(({ node, address }) => ({
+    node,
+    url: urlOf(exposed.scheme, { host: address, port: opening.port }) + exposed.path,
+  }));
 }
 
-/** The URL that users get. */
-export async function findNodeUrl(stack: Stack, reader: ClusterReader, exposed: ExposedPort): Promise<NodeUrl> {
-  const found = await findNodeUrls(stack, reader, exposed, 1);
-  return "problem" in found ? found : (found[0] as Reached);
+export async function findNodeUrl(reader: ClusterReader, exposed: ExposedPort): Promise<NodeUrl | Problem> {
+  const found = await findNodeUrls(reader, exposed);
+  return "problem" in found ? found : (found[0] as NodeUrl);
 }
 
-/** One GET, which follows no redirect. It sends no credential, so the UIs' self-signed certificates are accepted. */
+/** One GET from this machine, which follows no redirect. It sends no credential, so the UIs' self-signed certificates are accepted. */
 export function requestUrl(url: string, timeoutSeconds: number): Promise<HttpAnswer> {
   return new Promise((resolve) => {
     const signal = AbortSignal.timeout(Math.ceil(timeoutSeconds * 1000));

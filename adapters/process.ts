@@ -10,6 +10,8 @@ export interface RunOptions {
   readonly timeoutSeconds?: number;
   /** Gives the program our terminal. Nothing is captured. */
   readonly interactive?: boolean;
+  /** In a session of its own, so that what it leaves running outlives our process group. */
+  readonly detached?: boolean;
   /** Ends the program. */
   readonly signal?: AbortSignal;
   /** Sees stdout and stderr as they come. */
@@ -37,6 +39,7 @@ export async function attempt(program: string, args: readonly string[], options:
     maxBuffer: 1 << 29,
     reject: false,
     cleanup: false,
+    detached: options.detached,
   });
   for (const stream of ["stdout", "stderr"] as const) {
     if (options.onOutput) child[stream]?.on("data", (chunk: Buffer) => options.onOutput?.(chunk.toString(), stream));
@@ -44,6 +47,7 @@ export async function attempt(program: string, args: readonly string[], options:
   // A program may end without reading its input.
   child.stdin?.on("error", () => undefined);
   options.signal?.addEventListener("abort", () => child.kill(), { once: true });
+  if (options.signal?.aborted) child.kill();
   running.add(child);
   const result = await child.finally(() => running.delete(child));
   if (child.pid === undefined) {

@@ -12,7 +12,13 @@ import { attempt, describeFailure, lastLines, TIMED_OUT, type Outcome, type RunO
 import { privateRuntimeFolder } from "./runtime-folder";
 import type { Stack } from "./stack";
 
-export interface SshTarget {
+interface Dialled {
+  readonly node: string;
+  readonly route: SshRoute;
+  readonly hostKeys: readonly string[];
+}
+
+export interface SshTarget extends Dialled {
   readonly host: string;
   readonly options: string[];
 }
@@ -95,6 +101,10 @@ function socketPrefix(id: string, node?: string): string {
   return `ssh-${id.slice(0, 8)}-${node ? digestOf(node).slice(0, 6) : ""}`;
 }
 
+export function tunnelSocket(id: string): string {
+  return path.join(privateRuntimeFolder(), `${socketPrefix(id)}tunnel`);
+}
+
 /** How to reach a node that the stack is bound to. Only the host with the pinned key can answer. */
 export async function sshTarget(stack: Stack, node: string): Promise<SshTarget> {
   const { id, hosts } = requireRecord(stack);
@@ -105,6 +115,9 @@ export async function sshTarget(stack: Stack, node: string): Promise<SshTarget> 
   const socket = path.join(privateRuntimeFolder(), socketPrefix(id, node) + digestOf([route, bound.hostKeys]));
   const shared = { ControlMaster: "auto", ControlPersist: "60", ControlPath: pathSetting(socket) };
   return {
+    node,
+    route,
+    hostKeys: bound.hostKeys,
     host: route.host,
     options: [
       ...routeOptions(stack, route),
@@ -119,17 +132,20 @@ export function keyFingerprint(hostKey: string): string {
   return `SHA256:${createHash("sha256").update(key).digest("base64").replace(/=+$/, "")}`;
 }
 
-function wrongHost(stack: Stack, node: string, host: string, stderr: string): Refusal {
-  const expected = requireRecord(stack).hosts[node]?.hostKeys.map(keyFingerprint).join(" or ");
-  const found = /SHA256:[\w+/]+/.exec(stderr)?.[0] ?? "a key of another type";
+/** A `Refusal` if another host answered, and else `Unreachable`. */
+export function connectionFailure(stack: Stack, { node, route, hostKeys }: Dialled, outcome: Outcome): NestorError {
+  if (!outcome.stderr.includes("Host key verification failed")) return unreachable(node, route, outcome);
+  const expected = hostKeys.map(keyFingerprint).join(" or ");
+  const found = /SHA256:[\w+/]+/.exec(outcome.stderr)?.[0] ?? "a key of another type";
   return new Refusal(
-    `${host} is not the ${node} of the stack ${stack.name}: expected the SSH host key ${expected}, found ${found}. ` +
+    `${route.host} is not the ${node} of the stack ${stack.name}: expected the SSH host key ${expected}, found ${found}. ` +
       `Mend its address in ${stack.file} or, if it was reinstalled, run \`nestor stack adopt -s ${stack.name}\`.`,
   );
 }
 
-function unreachable(node: string, host: string, outcome: Outcome): Unreachable {
-  return new Unreachable(`${node} (${host}) does not answer over SSH: ${lastLines(describeFailure(outcome), 1)}`);
+function unreachable(node: string, { host, bastion }: SshRoute, outcome: Outcome): Unreachable {
+  const place = bastion ? `${host}, through ${bastion}` : host;
+  return new Unreachable(`${node} (${place}) does not answer over SSH: ${lastLines(describeFailure(outcome), 1)}`);
 }
 
 /** Runs a command on a bound node. Throws `Unreachable` if SSH fails, and `Refusal` if another host answers. */
@@ -143,9 +159,7 @@ export async function attemptOnNode(
   const remote = shellCommand(options.sudo ? ["sudo", "-n", "--", ...command] : command);
   const outcome = await attempt("ssh", [...target.options, "--", target.host, remote], options);
   if (outcome.exitCode !== SSH_FAILED && outcome.exitCode !== TIMED_OUT) return outcome;
-  if (outcome.stderr.includes("Host key verification failed"))
-    throw wrongHost(stack, node, target.host, outcome.stderr);
-  throw unreachable(node, target.host, outcome);
+  throw connectionFailure(stack, target, outcome);
 }
 
 export async function runOnNode(
@@ -172,7 +186,7 @@ export async function firstContact(
     const learn = { StrictHostKeyChecking: "accept-new", UserKnownHostsFile: pathSetting(seen), ControlPath: "none" };
     const args = [...routeOptions(stack, route), ...settings(learn), "--", route.host, shellCommand(command)];
     const outcome = await attempt("ssh", args, { timeoutSeconds: 60 });
-    if (outcome.exitCode !== 0) throw unreachable(node, route.host, outcome);
+    if (outcome.exitCode !== 0) throw unreachable(node, route, outcome);
     const lines = fs.readFileSync(seen, "utf8").trim().split("\n");
     return { stdout: outcome.stdout, hostKeys: lines.map((line) => line.split(" ").slice(1, 3).join(" ")) };
   } finally {
@@ -180,7 +194,7 @@ export async function firstContact(
   }
 }
 
-/** Ends the shared connections to one node, or to all. */
+/** Ends the shared connections to one node, or all of them and the tunnel. */
 export async function closeConnections(stack: Stack, node?: string): Promise<void> {
   const record = readRecord(stack);
   if (!record) return;

@@ -1,5 +1,6 @@
 import colors from "picocolors";
 import { listed, needsForward, type Access, type Secret } from "../adapters/access";
+import { IDLE_MINUTES, TUNNEL_HOST } from "../adapters/tunnel";
 import { clusterHostOf } from "../model/contract";
 import { loginHintOf } from "../model/contract/login";
 import { isFault } from "../model/contract/verdicts";
@@ -39,6 +40,10 @@ function advice(stack: string, endpoints: readonly Access[], secrets: Secrets | 
     [
       !secrets && endpoints.some((endpoint) => loginHintOf(endpoint, stack).secretCommand),
       `To see passwords: nestor access -s ${stack} --passwords`,
+    ],
+    [
+      endpoints.some(({ tunnelled }) => tunnelled),
+      `Addresses on ${TUNNEL_HOST} go through SSH, until it has been idle for ${IDLE_MINUTES} min. This command opens them again.`,
     ],
     [endpoints.some(needsForward), `To reach the rest from this machine: nestor access -s ${stack} --forward`],
   ];

@@ -6,7 +6,11 @@ import { controlNodes } from "../model/topology/nodes";
 export const phase: PhaseDefinition = {
   name: "bootstrap",
   plan(topology) {
-    const hosts = sortedNodes(topology.nodes).map(({ name, address }) => ({ name, address }));
+    const hosts = sortedNodes(topology.nodes).map(({ name, address, privateAddress }) => ({
+      name,
+      address,
+      privateAddress,
+    }));
     const units = ["etcd-snapshot.timer", ...(topology.network.balancer?.mode === "keepalived" ? ["keepalived"] : [])];
     return {
       perimeter: { nodeCleanup: { run: "reset-cluster" } },

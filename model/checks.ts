@@ -17,7 +17,7 @@ export type Check =
   | { readonly kind: "ceph-healthy"; readonly osds: number }
   /** A path of the API server answers with a list that is not empty. */
   | { readonly kind: "api-list"; readonly path: string }
-  /** An exposed UI answers at the URL that its users get. */
+  /** An exposed UI answers at its port of a node, asked from that node. */
   | {
       readonly kind: "http";
       readonly namespace: string;

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { RUNNER } from "./engine/runner-call";
 
 export interface ClusterEntry {
   readonly server: string;
@@ -44,4 +45,22 @@ export function kubeconfigOf(stack: string, { cluster, user }: Credentials): Kub
     users: [{ name: `${stack}-admin`, user }],
     contexts: [{ name: stack, context: { cluster: stack, user: `${stack}-admin` } }],
   };
+}
+
+/** `nestor-runner tunnel STACK ROOT` is a credential plugin. State holds this word. */
+export const TUNNEL_VERB = "tunnel";
+
+/** Whether the login comes from that plugin, which has it from the stack's own kubeconfig. */
+export function opensTunnel({ user }: Credentials): boolean {
+  const args = (user.exec as { args?: readonly string[] | null } | undefined)?.args;
+  return args?.[0]?.endsWith(RUNNER) === true && args[1] === TUNNEL_VERB;
+}
+
+/** The login as a credential plugin gives it, if it is a token or a certificate. */
+export function staticLogin({ user }: Credentials): Readonly<Record<string, string>> | undefined {
+  if (typeof user.token === "string") return { token: user.token };
+  const [certificate, key] = [user["client-certificate-data"], user["client-key-data"]];
+  if (typeof certificate !== "string" || typeof key !== "string") return undefined;
+  const decode = (data: string): string => Buffer.from(data, "base64").toString();
+  return { clientCertificateData: decode(certificate), clientKeyData: decode(key) };
 }

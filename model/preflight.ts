@@ -1,4 +1,5 @@
 import type { Verdict } from "./checks";
+import { rangeClashes, type HostNetwork, type Ranges } from "./host-network";
 
 /** What a host says of itself, before anything is changed on it. */
 export interface HostFacts {
@@ -16,6 +17,7 @@ export interface HostFacts {
   readonly system: string;
   readonly hasSudo: boolean;
   readonly hasPython: boolean;
+  readonly hasApt: boolean;
   readonly runsKubernetes: boolean;
   readonly cpus: number;
   readonly memoryBytes: number;
@@ -23,6 +25,17 @@ export interface HostFacts {
   readonly clockOffsetSeconds: number;
   /** The address that it would have in the cluster. */
   readonly address: string;
+  /** The topology, the record or the driver names that address: it is no guess. */
+  readonly addressIsMeant: boolean;
+  readonly network: HostNetwork;
+  /** The API can only be reached through its sshd, which forwards no port. */
+  readonly blocksTunnel: boolean;
+}
+
+/** What the checks need of a topology. */
+interface Wanted {
+  readonly stack: string;
+  readonly network: Ranges;
 }
 
 const SYSTEM = "debian 13";
@@ -47,7 +60,24 @@ function twinsOf(host: HostFacts, all: readonly HostFacts[]): string[] {
     });
 }
 
-function judgeHost(host: HostFacts, all: readonly HostFacts[], stack: string): Verdict[] {
+function judgeAddress({
+  address,
+  addressIsMeant,
+  network,
+}: HostFacts): [holds: boolean, found: string, remedy: string] {
+  const own = network.addresses.find((candidate) => candidate.address === address);
+  if (!own) {
+    const held = network.addresses.map((other) => `${other.address} on ${other.device}`).join(", ");
+    return [false, `does not have its private_address ${address}, but ${held || "none"}`, "Name one of these."];
+  }
+  return [
+    addressIsMeant || !own.tunnel,
+    `its address in the cluster is ${address}, on ${own.device}${own.tunnel ? ", which looks like a VPN" : ""}`,
+    "Give it one on the nodes' network or, if etcd and storage are to run over this one, name it as private_address.",
+  ];
+}
+
+function judgeHost(host: HostFacts, all: readonly HostFacts[], { stack, network }: Wanted): Verdict[] {
   const verdict = (check: string, holds: boolean, found: string, remedy: string): Verdict => ({
     id: `${host.node}/${check}`,
     status: holds ? "ok" : "fail",
@@ -55,6 +85,10 @@ function judgeHost(host: HostFacts, all: readonly HostFacts[], stack: string): V
   });
   const size = `${host.cpus} CPUs and ${(host.memoryBytes / 2 ** 30).toFixed(1)} GiB of memory`;
   const twins = twinsOf(host, all);
+  // A member's ranges are fixed, and its routes to other nodes' pods lie in them.
+  const clashes = host.runsKubernetes
+    ? []
+    : rangeClashes(host.marker ? { ...host.network, routes: [] } : host.network, network);
   return [
     verdict(
       "sudo",
@@ -69,7 +103,30 @@ function judgeHost(host: HostFacts, all: readonly HostFacts[], stack: string): V
       "Take that out of ~/.bashrc, or print it on a terminal only.",
     ),
     verdict("os", host.system === SYSTEM, `runs ${host.system}`, "Install Debian 13."),
-    verdict("python", host.hasPython, `python3 is ${host.hasPython ? "there" : "missing"}`, "Install it with apt."),
+    verdict(
+      "python",
+      host.hasPython || host.hasApt,
+      host.hasPython
+        ? "python3 is there"
+        : `python3 is missing, and ${host.hasApt ? "`up` installs it" : "so is apt-get"}`,
+      "Install python3.",
+    ),
+    verdict("address", ...judgeAddress(host)),
+    verdict(
+      "ranges",
+      clashes.length === 0,
+      clashes.join("; ") ||
+        (host.runsKubernetes ? "its ranges are its cluster's" : "the pod and service ranges are free on it"),
+      "Choose a range that the site does not use.",
+    ),
+    verdict(
+      "forwarding",
+      !host.blocksTunnel,
+      host.blocksTunnel
+        ? "its sshd forwards no port, and this machine has no other way to the API"
+        : "its sshd bars no way to the API",
+      "Set `AllowTcpForwarding local` and `DisableForwarding no` there.",
+    ),
     verdict(
       "size",
       host.cpus >= MIN_CPUS && host.memoryBytes >= MIN_MEMORY_BYTES,
@@ -92,8 +149,8 @@ function judgeHost(host: HostFacts, all: readonly HostFacts[], stack: string): V
 }
 
 /** Every check on every host, so that one run reports all there is to mend. */
-export function judgeHosts(hosts: readonly HostFacts[], stack: string): Verdict[] {
-  return hosts.flatMap((host) => judgeHost(host, hosts, stack));
+export function judgeHosts(hosts: readonly HostFacts[], wanted: Wanted): Verdict[] {
+  return hosts.flatMap((host) => judgeHost(host, hosts, wanted));
 }
 
 /** Why a stack may not take this host, if it may not. A host must be unclaimed or already the stack's own. */
@@ -118,10 +175,10 @@ interface Survey {
 }
 
 /** All that `doctor` says of a stack's hosts, by node. */
-export function judgeSurvey({ hosts, silent }: Survey, stack: string, ourMarker: string | undefined): Verdict[] {
+export function judgeSurvey({ hosts, silent }: Survey, wanted: Wanted, ourMarker: string | undefined): Verdict[] {
   return [
     ...silent.map(({ node, reason }): Verdict => ({ id: `${node}/reach`, status: "fail", detail: reason })),
     ...hosts.map((host) => judgeClaim(host, ourMarker)),
-    ...judgeHosts(hosts, stack),
+    ...judgeHosts(hosts, wanted),
   ].sort((one, other) => one.id.localeCompare(other.id));
 }

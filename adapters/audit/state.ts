@@ -13,24 +13,43 @@ import {
 import { failWith, runUp } from "../../model/audit/host-facts";
 import { classifyHostState } from "../../model/audit/host-state";
 import type { Check, Verdict } from "../../model/checks";
+import { endpointsOf } from "../../model/contract";
 import { recordedGate, recordedPhases } from "../../model/engine/state";
 import { messageOf } from "../../model/errors";
 import { CEPH_CLUSTER, checkId } from "../../model/health/check-names";
-import { skip, type Finding } from "../../model/health/live";
+import { ok, skip, type Finding } from "../../model/health/live";
 import type { LivePod } from "../../model/health/pods";
 import type { PhasePlan } from "../../model/phase";
 import { sequenceOf } from "../../model/sequence";
 import type { Topology } from "../../model/topology/types";
+import { readAccess, type Access } from "../access";
 import { judgeWith } from "../checks";
 import type { Observer } from "../checks/observer";
 import type { ClusterReader } from "../kube/cluster-reader";
 import { readState } from "../engine/state";
+import type { Stack } from "../stack";
 import { auditHosts } from "./hosts";
 
 type Plans = ReadonlyMap<string, PhasePlan>;
 type ClusterCheck = (reader: ClusterReader) => Promise<Finding>;
 
-function clusterChecks(topology: Topology, plans: Plans): Record<string, ClusterCheck> {
+/** Gates ask from a node, so only this shows a firewall between the operator and a UI. */
+async function auditReach(stack: Stack, { kubectl }: ClusterReader): Promise<Finding> {
+  const silent = (await readAccess(stack, kubectl, { verify: true })).filter((it) => it.silent && it.layer);
+  const ids = (endpoints: readonly Access[]): string => endpoints.map(({ id }) => id).join(", ");
+  const blocked = silent.filter(({ hidden }) => !hidden);
+  const command = `\`nestor access -s ${stack.name}`;
+  if (blocked.length > 0) {
+    const remedy = `open the nodes' ports to this machine, or run ${command} --forward\``;
+    return failWith(`this machine gets no answer from ${ids(blocked)}`, remedy);
+  }
+  if (silent.length === 0) return ok("this machine reaches every UI that is served");
+  return ok(`this machine has no route to ${ids(silent)}, which ${command}\` forwards over SSH`);
+}
+
+function clusterChecks(stack: Stack, plans: Plans): Record<string, ClusterCheck> {
+  const { topology } = stack;
+  const hasUi = endpointsOf(topology).some(({ declared, route }) => declared && route !== "internal");
   const tokens: ClusterCheck = async (reader) =>
     classifyTokens(await reader.list(["secret"], { namespace: "kubernetes-dashboard" }));
   return {
@@ -42,12 +61,13 @@ function clusterChecks(topology: Topology, plans: Plans): Record<string, Cluster
       ),
     exposure: async (reader) =>
       classifyExposure(...(await Promise.all([reader.list<LiveService>(["service"]), reader.list<LivePod>(["pod"])]))),
+    ...(hasUi && { reach: (reader: ClusterReader) => auditReach(stack, reader) }),
     ...(plans.has("dashboard") && { "dashboard-tokens": tokens }),
   };
 }
 
 function auditCluster(observer: Observer, plans: Plans): Promise<Verdict[]> {
-  const verdicts = Object.entries(clusterChecks(observer.stack.topology, plans)).map(async ([name, check]) => ({
+  const verdicts = Object.entries(clusterChecks(observer.stack, plans)).map(async ([name, check]) => ({
     id: `cluster/${name}`,
     ...(await observer.inTime(observer.cluster().then(check)).catch((error) => skip(messageOf(error)))),
   }));

@@ -14,11 +14,11 @@ import {
 import { classifyCeph, classifyDefaultClass, type CephCluster } from "../../model/health/storage";
 import { STORAGE_CLASS } from "../../model/perimeter";
 import type { ClusterReader } from "../kube/cluster-reader";
-import { findNodeUrl, requestUrl, type ExposedPort } from "../node-urls";
+import { findNodeUrl, type ExposedPort } from "../node-urls";
+import { askFromNode } from "./http";
 import type { Observer } from "./observer";
 import { observeCommand, observeDns, observeMachines, observeUnits } from "./on-hosts";
 
-const HTTP_TIMEOUT_SECONDS = 4;
 /** The API server answered that the path, or the service behind it, is not there. */
 const NOT_SERVED = /Error from server \((NotFound|ServiceUnavailable)\).*/;
 
@@ -42,9 +42,9 @@ async function observeList(observer: Observer, path: string): Promise<Finding> {
 }
 
 async function observeHttp(observer: Observer, exposed: ExposedPort): Promise<Finding> {
-  const found = await findNodeUrl(observer.stack, await observer.cluster(), exposed);
+  const found = await findNodeUrl(await observer.cluster(), exposed);
   if ("problem" in found) return fail(found.problem);
-  return classifyHttp(found.url, await requestUrl(found.url, Math.min(HTTP_TIMEOUT_SECONDS, observer.secondsLeft())));
+  return classifyHttp(found.url, await askFromNode(observer, found));
 }
 
 /** Reads what one check is about, and has the classifier judge it. Throws when it can't be read. */

@@ -23,7 +23,7 @@ function noControlPlane(hosts: HostsView): NestorError {
 }
 
 async function open(work: Work, credentials: Credentials = provedCredentials(work.stack)): Promise<Session> {
-  const kubectl = kubectlWith(work.stack, credentials);
+  const kubectl = await kubectlWith(work.stack, credentials);
   await kubectl.raw("/readyz", 5);
   return { ...work, kubectl };
 }

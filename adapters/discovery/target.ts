@@ -6,6 +6,7 @@ import { suggest } from "../../model/suggestion";
 import { clusterOf, credentialsPath } from "../credentials";
 import { readRecord } from "../identity-record";
 import { credentialsIn } from "../kubeconfig/read";
+import { serverOf } from "../kube/api-route";
 import { Kubectl } from "../kube/kubectl";
 import { openStack, type Stack } from "../stack";
 import { stackNames } from "../topology-file";
@@ -45,7 +46,7 @@ export function targetInKubeconfig(file: string, context: string | undefined, ro
         : "Name another kubeconfig.";
     throw new NestorError(`${file} has no context${context ? ` named ${context}` : ""}. ${hint}`);
   }
-  const kubectl = new Kubectl({ kubeconfig: path.resolve(file), context: chosen.context }, root);
+  const kubectl = new Kubectl({ kubeconfig: path.resolve(file), context: chosen.context }, root, serverOf(chosen));
   return { kubectl, stack: stackBoundTo(fingerprintOf(chosen.cluster), root) };
 }
 

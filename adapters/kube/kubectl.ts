@@ -3,10 +3,18 @@ import { NestorError, Unreachable } from "../../model/errors";
 import type { KubeObject, ObjectRef } from "../../model/kube-object";
 import { attempt, describeFailure, TIMED_OUT, type Outcome, type RunOptions } from "../process";
 import { projectRoot, toolPath } from "../project";
+import type { ApiRoute } from "./api-route";
 
 interface KubeTarget {
   readonly kubeconfig: string;
   readonly context: string;
+}
+
+interface Way {
+  /** The server's host, which an exported proxy must leave alone. */
+  readonly host?: string;
+  /** Opened before each call, since it may have ended. */
+  readonly tunnel?: ApiRoute["tunnel"];
 }
 
 export interface ListFilter {
@@ -36,20 +44,25 @@ export class Kubectl {
   constructor(
     readonly target: KubeTarget,
     private readonly root: string = projectRoot(),
+    private readonly way: Way = {},
   ) {}
 
-  attempt(args: readonly string[], options: RunOptions = {}): Promise<Outcome> {
+  async attempt(args: readonly string[], options: RunOptions = {}): Promise<Outcome> {
     const { kubeconfig, context } = this.target;
     const cache = path.join(this.root, ".nestor", "cache", "kubectl");
+    const { host, tunnel } = this.way;
+    await tunnel?.open();
+    // The proxy stays for the rest, such as `kubectl apply -f URL`.
+    const spared = [process.env.NO_PROXY || process.env.no_proxy, host].filter(Boolean).join(",");
     return attempt(toolPath("kubectl", this.root), ["--kubeconfig", kubeconfig, "--context", context, ...args], {
       ...options,
-      env: { ...options.env, KUBECONFIG: kubeconfig, KUBECACHEDIR: cache, KUBERC: "off" },
+      env: { ...options.env, KUBECONFIG: kubeconfig, KUBECACHEDIR: cache, KUBERC: "off", NO_PROXY: spared },
     });
   }
 
   /** Throws `Unreachable` if the server does not answer. */
   async run(args: readonly string[], options: RunOptions = {}): Promise<string> {
-    return stdoutOf(await this.attempt(args, options));
+    return this.stdoutOf(await this.attempt(args, options));
   }
 
   /** `undefined` if the object, or its kind, does not exist. */
@@ -90,19 +103,21 @@ export class Kubectl {
   async read(args: readonly string[], timeoutSeconds: number = READ_TIMEOUT_SECONDS): Promise<string | undefined> {
     const outcome = await this.attempt(["get", ...args, "-o", "json"], { timeoutSeconds });
     const unknownKind = outcome.exitCode !== 0 && UNKNOWN_KIND.test(outcome.stderr) && !NO_ANSWER.test(outcome.stderr);
-    return unknownKind ? undefined : stdoutOf(outcome);
+    return unknownKind ? undefined : this.stdoutOf(outcome);
+  }
+
+  private stdoutOf(outcome: Outcome): string {
+    if (outcome.exitCode === 0) return outcome.stdout;
+    const cause = describeFailure(outcome);
+    if (outcome.exitCode !== TIMED_OUT && !NO_ANSWER.test(outcome.stderr)) {
+      throw new NestorError(`kubectl failed: ${cause}`);
+    }
+    const target = this.way.tunnel?.target;
+    const place = target ? ` at ${target.host}:${target.port}, through a control node's SSH` : "";
+    throw new Unreachable(`the cluster's API does not answer${place}: ${cause.split("\n").at(-1)}`);
   }
 }
 
 export function filterFlags({ namespace, selector }: ListFilter): string[] {
   return [...(namespace ? ["-n", namespace] : ["--all-namespaces"]), ...(selector ? ["-l", selector] : [])];
-}
-
-function stdoutOf(outcome: Outcome): string {
-  if (outcome.exitCode === 0) return outcome.stdout;
-  const cause = describeFailure(outcome);
-  if (outcome.exitCode === TIMED_OUT || NO_ANSWER.test(outcome.stderr)) {
-    throw new Unreachable(`the cluster's API does not answer: ${cause.split("\n").at(-1)}`);
-  }
-  throw new NestorError(`kubectl failed: ${cause}`);
 }

@@ -1,3 +1,4 @@
+import type { HostAddress } from "../../model/host-network";
 import type { SshSettings, TopologyNode } from "../../model/topology/types";
 import type { Stack } from "../stack";
 
@@ -41,10 +42,18 @@ export interface Driver {
   /** Throws `Unreachable` when the machine is known not to be there. */
   sshRoute(stack: Stack, node: string): Promise<SshRoute>;
   /** Picks the node's address in the cluster among the IPv4 addresses that it reports, default route first. */
-  clusterAddress(stack: Stack, node: string, reported: readonly string[]): Promise<string>;
+  clusterAddress(
+    stack: Stack,
+    node: string,
+    reported: readonly string[],
+    devices?: readonly HostAddress[],
+  ): Promise<string>;
   /** The control plane's VIP, when the topology has a balancer. */
   virtualAddress(stack: Stack): Promise<string | undefined>;
-  /** Where this machine reaches a port of an address in the cluster's network (a node's, or the VIP). */
+  /**
+   * Where this machine reaches a port of an address in the cluster's network (a node's, or the VIP).
+   * Servers' addresses come back as they are: `hiddenHostOf` says which of them need the tunnel.
+   */
   reach(stack: Stack, target: HostAndPort): Promise<HostAndPort>;
 }
 

@@ -1,8 +1,8 @@
-import { lookup } from "node:dns/promises";
-import { isIP } from "node:net";
 import { NestorError, Unreachable } from "../../model/errors";
+import { chooseAddress } from "../../model/host-network";
 import type { TopologyNode } from "../../model/topology/types";
-import { run } from "../process";
+import { diallingOf } from "../dialling";
+import { readRecord } from "../identity-record";
 import type { Stack } from "../stack";
 import type { Driver } from "./driver";
 
@@ -12,15 +12,6 @@ function declared({ topology, file }: Stack, name: string): TopologyNode {
   return node;
 }
 
-/** The address behind a name, which may be an alias in the operator's SSH configuration. */
-async function resolveHost(host: string): Promise<string | undefined> {
-  const real = /^hostname (.+)$/m.exec(await run("ssh", ["-G", "--", host]))?.[1] ?? host;
-  return lookup(real, { family: 4 }).then(
-    ({ address }) => address,
-    () => undefined,
-  );
-}
-
 /** Servers that are already there. */
 export const existingDriver: Driver = {
   async sshRoute(stack, name) {
@@ -28,11 +19,14 @@ export const existingDriver: Driver = {
     return { ...node.ssh, host: node.address ?? node.name };
   },
 
-  async clusterAddress(stack, name, reported) {
-    const host = declared(stack, name).address ?? name;
-    const dialled = isIP(host) ? host : await resolveHost(host);
-    // Behind NAT or a tunnel, the address that we dial is not one of the node's own.
-    const address = dialled && reported.includes(dialled) ? dialled : reported[0];
+  async clusterAddress(stack, name, _reported, devices = []) {
+    const node = declared(stack, name);
+    const address = chooseAddress(devices, {
+      named: node.privateAddress,
+      recorded: readRecord(stack)?.hosts[name]?.address,
+      dialled: (await diallingOf(node)).resolved,
+      vip: stack.topology.network.balancer?.vip,
+    });
     if (!address) throw new NestorError(`${name} has no IPv4 address. Give it one.`);
     return address;
   },

@@ -17,6 +17,7 @@ interface Program {
 const LANGUAGE_HOST = "pulumi-language-nodejs";
 const COMMAND_VERSION = dependencies["@pulumi/command"];
 const WRAPPER = path.join(__dirname, "pulumi-wrapper");
+const PROVIDER_WRAPPER = path.join(__dirname, "provider-wrapper");
 const OFFICIAL = "official release";
 const BUILT = "built from Go modules";
 const STAND_IN = "nestor's stand-in, as the official release could not be downloaded";
@@ -120,12 +121,14 @@ export const commandProvider: Tool = {
 };
 
 export const kubernetesProvider: Tool = {
-  pins: () => goEntry("kubernetes-provider"),
+  pins: () => [goEntry("kubernetes-provider"), fs.readFileSync(PROVIDER_WRAPPER, "utf8")],
   async obtain(progress) {
     const program = (await officialProvider("kubernetes", KUBERNETES_PROVIDER_VERSION, progress)) ?? {
       file: await goProgram("kubernetes-provider", progress),
       origin: BUILT,
     };
-    return plugin("resource", "kubernetes", KUBERNETES_PROVIDER_VERSION, program);
+    const place = `pulumi/${pluginPlace("resource", "kubernetes", KUBERNETES_PROVIDER_VERSION)}`;
+    const { origin, links } = plugin("resource", "kubernetes", KUBERNETES_PROVIDER_VERSION, program);
+    return { origin, links: { ...links, [`${place}.real`]: program.file }, copies: { [place]: PROVIDER_WRAPPER } };
   },
 };

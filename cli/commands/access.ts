@@ -31,7 +31,8 @@ export const run: CommandRunner = async (invocation) => {
   const stack = await invocation.stack();
   await setUp(stack, ["kubectl"]);
   const kubectl = await provedCluster(stack);
-  const found = choose(await readAccess(stack, kubectl, { verify: true }), invocation.args);
+  // A forward that was asked for lasts as long as this command, however idle.
+  const found = choose(await readAccess(stack, kubectl, { verify: true, tunnel: !forward }), invocation.args);
   const secrets = passwords ? await secretsOf(kubectl, found) : undefined;
 
   const forwards = forward && found.some(needsForward) ? new ServiceForwards(kubectl) : undefined;

@@ -15,7 +15,7 @@ async function preflight(stack: Stack): Promise<Verdict[]> {
   const skipped = (detail: string): Verdict[] => [{ id: "hosts", status: "skip", detail }];
   if (isProdExample(stack)) return skipped(`${stack.name} is an example, so its hosts are not dialled. Copy it first.`);
   if (stack.topology.kind === "bench" && !record) return skipped(`${stack.name} has no machines yet`);
-  return judgeSurvey(await surveyHosts(stack), stack.name, record && markerOf(record));
+  return judgeSurvey(await surveyHosts(stack), stack.topology, record && markerOf(record));
 }
 
 export const run: CommandRunner = async (invocation) => {

@@ -1,4 +1,5 @@
 // What every Command in state calls: `nestor-runner do|undo TASK`, with the rest in its environment.
+// A kubeconfig that leads through the tunnel calls `nestor-runner tunnel STACK ROOT`.
 import fs from "node:fs";
 import path from "node:path";
 import { engineLocks, holderOf } from "../../adapters/engine/locks";
@@ -12,7 +13,9 @@ import { openStack, type Stack } from "../../adapters/stack";
 import { refuseUnlessDisposable } from "../../model/destruction";
 import { messageOf, NestorError, Refusal } from "../../model/errors";
 import { FAILURE_MARK, type RunnerEnvironment } from "../../model/engine/runner-call";
+import { TUNNEL_VERB } from "../../model/kubeconfig";
 import { loadTask, type TaskContext } from "./task";
+import { tunnelCredential } from "./tunnel";
 
 const INTERRUPTED = 130;
 
@@ -78,13 +81,15 @@ async function runTask(mode: string, name: string, call: RunnerEnvironment): Pro
 }
 
 async function main(): Promise<void> {
-  const [mode = "", name = ""] = process.argv.slice(2);
+  const [mode = "", name = "", root = "."] = process.argv.slice(2);
   const call = { ...process.env } as unknown as RunnerEnvironment;
   // The input may hold secrets, and the programs that a task starts need neither it nor the passphrase.
   for (const variable of ["NESTOR_INPUT", "PULUMI_CONFIG_PASSPHRASE"]) Reflect.deleteProperty(process.env, variable);
   try {
-    if (!call.NESTOR_STACK) throw new NestorError(`${path.basename(process.argv[1] ?? "")} is for Pulumi. Run nestor.`);
-    fs.writeSync(1, (await runTask(mode, name, call)) ?? "");
+    const isPlugin = mode === TUNNEL_VERB;
+    if (!isPlugin && !call.NESTOR_STACK)
+      throw new NestorError(`${path.basename(process.argv[1] ?? "")} is for Pulumi. Run nestor.`);
+    fs.writeSync(1, (await (isPlugin ? tunnelCredential(name, root) : runTask(mode, name, call))) ?? "");
     process.exit(0);
   } catch (error) {
     signalChildren("SIGTERM");

@@ -32,7 +32,9 @@ export async function showPlan(stack: Stack, situation: Situation): Promise<Stac
 async function portalUrl(stack: Stack, phases: readonly PhaseOutcome[]): Promise<string | undefined> {
   if (!phases.some(({ name }) => name === "portal")) return undefined;
   const { accessList } = await import("../../adapters/access");
-  return (await accessList(stack).catch(() => [])).find(({ id }) => id === "portal-ui")?.url ?? undefined;
+  return (
+    (await accessList(stack, { tunnel: true }).catch(() => [])).find(({ id }) => id === "portal-ui")?.url ?? undefined
+  );
 }
 
 export async function reportMount(

@@ -1,4 +1,4 @@
-import { clusterOf, kubeconfigText, provedCredentials } from "../../adapters/credentials";
+import { clusterOf, providerKubeconfig } from "../../adapters/credentials";
 import { Engine } from "../../adapters/engine/engine";
 import { failureOf } from "../../adapters/engine/failure";
 import { providerRouteIsStale } from "../../adapters/engine/provider-route";
@@ -39,7 +39,7 @@ export async function situationOf(stack: Stack): Promise<Situation> {
   return {
     proof,
     clusterAnswers,
-    refreshable: clusterAnswers && !providerRouteIsStale(stack, kubeconfigText(stack, provedCredentials(stack))),
+    refreshable: clusterAnswers && !providerRouteIsStale(stack, await providerKubeconfig(stack)),
     vanished: !clusterAnswers && (await benchHasVanished(stack)),
     leftovers: adopted ? await legacyExposure(await clusterOf(stack)) : [],
   };

@@ -1,10 +1,12 @@
 import path from "node:path";
 import { awaitGate } from "../../adapters/checks";
+import { askFromNode } from "../../adapters/checks/http";
+import { Observer } from "../../adapters/checks/observer";
 import { ClusterReader } from "../../adapters/kube/cluster-reader";
 import { clusterOf } from "../../adapters/credentials";
 import { withFileLock } from "../../adapters/files";
 import { CLUSTER_PROOF, proveIdentity } from "../../adapters/guard";
-import { findNodeUrl, requestUrl, type ExposedPort } from "../../adapters/node-urls";
+import { findNodeUrl, type ExposedPort, type HttpAnswer, type NodeUrl } from "../../adapters/node-urls";
 import { foreignObjects, wipePerimeter } from "../../adapters/perimeter";
 import type { Stack } from "../../adapters/stack";
 import { TRIAL, TRIAL_WEB, trialWebObjects, type TrialWeb } from "../../components/bricks/trial-web";
@@ -24,6 +26,7 @@ import { loadTask } from "../runner/task";
 const { namespace, name } = TRIAL_WEB;
 const PERIMETER = { namespaces: [namespace] };
 const WAIT_SECONDS = 180;
+const ASK_SECONDS = 20;
 
 export const WEB_PORT: ExposedPort = { namespace, via: { service: name }, scheme: "http", path: "/" };
 
@@ -95,10 +98,14 @@ export class Trial {
     return pod;
   }
 
+  ask(target: NodeUrl): Promise<HttpAnswer> {
+    return askFromNode(new Observer(this.stack, ASK_SECONDS), target);
+  }
+
   async page(): Promise<{ url: string; text: string }> {
-    const found = await findNodeUrl(this.stack, this.reader, WEB_PORT);
+    const found = await findNodeUrl(this.reader, WEB_PORT);
     if ("problem" in found) throw new NestorError(found.problem);
-    const answer = await requestUrl(found.url, 10);
+    const answer = await this.ask(found);
     if ("error" in answer) throw new NestorError(`${found.url} does not answer: ${answer.error}`);
     return { url: found.url, text: answer.body.trim() };
   }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { awaitGate } from "../../adapters/checks";
-import { findNodeUrls, requestUrl } from "../../adapters/node-urls";
+import { findNodeUrls, type NodeUrl } from "../../adapters/node-urls";
 import { describeFailure, lastLines } from "../../adapters/process";
 import { TRIAL_PORT, TRIAL_WEB } from "../../components/bricks/trial-web";
 import { classifyHttp } from "../../model/health/answers";
@@ -47,18 +47,20 @@ export function proveDns(trial: Trial): Promise<Finding> {
 }
 
 /** Each node programs a new port in its own time. */
-async function askPatiently(url: string, tries: number = 10): Promise<Finding> {
-  const finding = classifyHttp(url, await requestUrl(url, 2));
-  return finding.status === "ok" || tries === 1 ? finding : sleep(1000).then(() => askPatiently(url, tries - 1));
+async function askPatiently(trial: Trial, target: NodeUrl, tries: number = 10): Promise<Finding> {
+  const finding = classifyHttp(target.url, await trial.ask(target));
+  return finding.status === "ok" || tries === 1
+    ? finding
+    : sleep(1000).then(() => askPatiently(trial, target, tries - 1));
 }
 
 export function proveExposure(trial: Trial): Promise<Finding> {
   const nodes = trial.stack.topology.nodes.map((node) => node.name);
   return trial.withWeb({ onClaim: false }, async () => {
     await awaitGate(trial.stack, { checks: [{ kind: "nodes-ready", nodes }], timeoutSeconds: 0 });
-    const found = await findNodeUrls(trial.stack, trial.reader, WEB_PORT);
+    const found = await findNodeUrls(trial.reader, WEB_PORT);
     if ("problem" in found) return fail(found.problem);
-    const findings = found.map(({ url }) => askPatiently(url));
+    const findings = found.map((target) => askPatiently(trial, target));
     return combine(await Promise.all(findings), `a node port answers at ${found.map(({ url }) => url).join(", ")}`);
   });
 }

@@ -1,6 +1,6 @@
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { kubeconfigText, provedCredentials } from "../../adapters/credentials";
+import { providerKubeconfig } from "../../adapters/credentials";
 import { rememberProviderRoute } from "../../adapters/engine/provider-route";
 import { clusterIsProved } from "../../adapters/guard";
 import { readRecord } from "../../adapters/identity-record";
@@ -14,12 +14,12 @@ const NO_CLUSTER = JSON.stringify({ apiVersion: "v1", kind: "Config" });
 
 /** The credentials themselves, never a path: state then holds the CA, and any other cluster fails TLS. */
 export function provedKubeconfig(stack: Stack, bootstrap: Phase, gatekeeper: Gatekeeper): pulumi.Output<string> {
-  const read = (): string => kubeconfigText(stack, provedCredentials(stack));
+  const read = (): Promise<string> => providerKubeconfig(stack);
   const kubeconfig = bootstrap.seal.urn.apply(() =>
     stopping(async () => {
-      if (clusterIsProved(await gatekeeper.prove())) return pulumi.output(read());
+      if (clusterIsProved(await gatekeeper.prove())) return pulumi.output(await read());
       // With no cluster to see, the seal is still to run. Its output is then unknown, and so nothing is dialled.
-      return bootstrap.seal.stdout.apply(() => (readRecord(stack)?.fingerprint ? read() : NO_CLUSTER));
+      return bootstrap.seal.stdout.apply(async () => (readRecord(stack)?.fingerprint ? read() : NO_CLUSTER));
     }),
   );
   return pulumi.secret(kubeconfig) as unknown as pulumi.Output<string>;

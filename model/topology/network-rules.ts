@@ -40,6 +40,10 @@ function* soundRanges(file: TopologyFile, topology: Topology): Iterable<Problem>
 function* addressesOutsideRanges(file: TopologyFile, topology: Topology): Iterable<Problem> {
   const addresses = [
     ...(file.nodes ?? []).map(({ address }, index) => ({ address, at: ["nodes", index, "address"] })),
+    ...(file.nodes ?? []).map(({ private_address: address }, index) => ({
+      address,
+      at: ["nodes", index, "private_address"],
+    })),
     { address: topology.network.balancer?.vip, at: BALANCER },
   ];
   for (const { path, range, called } of rangesOf(topology)) {

@@ -14,15 +14,20 @@ const host = (node: string, changes: Partial<HostFacts> = {}): HostFacts => ({
   system: "debian 13",
   hasSudo: true,
   hasPython: true,
+  hasApt: true,
   runsKubernetes: false,
   cpus: 2,
   memoryBytes: 3.8 * 2 ** 30,
   clockOffsetSeconds: 0,
   address: `address-${node}`,
+  addressIsMeant: false,
+  network: { addresses: [{ address: `address-${node}`, device: "eth0", tunnel: false }], routes: [], client: "" },
+  blocksTunnel: false,
   ...changes,
 });
+const site = { stack: "site", network: { podCidr: "10.244.0.0/16", serviceCidr: "10.96.0.0/12" } };
 const failures = (...hosts: HostFacts[]) =>
-  judgeHosts(hosts, "site")
+  judgeHosts(hosts, site)
     .filter(({ status }) => status === "fail")
     .map(({ id }) => id);
 
@@ -36,6 +41,27 @@ test("every problem of every host is reported", () => {
   ).toEqual(["a/sudo", "a/size", "a/unique", "b/shell", "b/os", "b/clock", "b/unique"]);
 });
 
+test("a host needs python3, or apt to get it", () => {
+  expect(failures(host("a", { hasPython: false }), host("b", { hasPython: false, hasApt: false }))).toEqual([
+    "b/python",
+  ]);
+});
+
+test("a tunnel's address must be asked for, and an address in a range stops a newcomer only", () => {
+  const on = (address: string, tunnel: boolean) => ({
+    address,
+    network: { addresses: [{ address, device: "any", tunnel }], routes: [], client: "" },
+  });
+  expect(
+    failures(
+      host("guessed", on("100.64.0.1", true)),
+      host("named", { ...on("100.64.0.2", true), addressIsMeant: true }),
+      host("newcomer", on("10.100.0.3", false)),
+      host("member", { ...on("10.100.0.4", false), runsKubernetes: true }),
+    ),
+  ).toEqual(["guessed/address", "newcomer/ranges"]);
+});
+
 test("a host must be unclaimed or ours, and another clone's stack of the same name is a stranger", () => {
   expect(claimObstacle(host("a"), "banc 1")).toBeUndefined();
   expect(claimObstacle(host("a", { marker: "banc 1", runsKubernetes: true }), "banc 1")).toBeUndefined();
@@ -45,7 +71,7 @@ test("a host must be unclaimed or ours, and another clone's stack of the same na
 
 test("a survey names silent and foreign hosts, and a remedy that prod accepts", () => {
   const hosts = [host("c", { hasSudo: false }), host("a", { marker: "other 2" })];
-  const verdicts = judgeSurvey({ hosts, silent: [{ node: "b", reason: "no answer" }] }, "site", "site 1");
+  const verdicts = judgeSurvey({ hosts, silent: [{ node: "b", reason: "no answer" }] }, site, "site 1");
   expect(verdicts.filter(({ status }) => status !== "ok")).toMatchObject([
     { id: "a/claim" },
     { id: "b/reach" },

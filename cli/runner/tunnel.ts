@@ -1,0 +1,16 @@
+import path from "node:path";
+import { provedCredentials, provedRoute } from "../../adapters/credentials";
+import { openStack } from "../../adapters/stack";
+import { staticLogin } from "../../model/kubeconfig";
+
+/** A client asks again once its login has expired, so a tunnel that was lost is back within this time. */
+const VALID_SECONDS = 20;
+
+/** A kubectl credential plugin: opens the tunnel to the stack's API, and gives the stack's login. */
+export async function tunnelCredential(name: string, root: string): Promise<string> {
+  const stack = openStack(name, path.resolve(root));
+  await (await provedRoute(stack)).tunnel?.open();
+  const expirationTimestamp = new Date(Date.now() + VALID_SECONDS * 1000).toISOString();
+  const status = { ...staticLogin(provedCredentials(stack)), expirationTimestamp };
+  return JSON.stringify({ apiVersion: "client.authentication.k8s.io/v1", kind: "ExecCredential", status });
+}

@@ -1,0 +1,266 @@
+// Servers whose cluster addresses this machine has no route to: real sshd, and a real API server behind each.
+// Each case starts from the one before.
+import execa from "execa";
+import { once } from "node:events";
+import fs from "node:fs";
+import net from "node:net";
+import os from "node:os";
+import path from "node:path";
+import { stringify } from "yaml";
+import { judge } from "../../adapters/checks";
+import { credentialsPath, provedCredentials, publishContext } from "../../adapters/credentials";
+import { claimHosts } from "../../adapters/hosts";
+import { recordPath, requireRecord } from "../../adapters/identity-record";
+import { toolPath } from "../../adapters/project";
+import { closeConnections, runOnNode } from "../../adapters/ssh";
+import { ensureTools } from "../../adapters/toolchain";
+import { tunnelPort } from "../../adapters/tunnel";
+import { exposureOf } from "../../components/bricks/exposure";
+import type { Verdict } from "../../model/checks";
+import { kubeconfigOf } from "../../model/kubeconfig";
+import { startApiServer, type ApiServer } from "../support/api-server";
+import { startHosts, type Hosts } from "../support/hosts";
+import { createProject, exits, succeeds } from "../support/project";
+import { toyProgram } from "../support/toy-phases";
+
+jest.setTimeout(240_000);
+
+const PRIVATE = { cp1: "10.1.0.11", cp2: "10.1.0.12" };
+const NODES = ["cp1", "cp2"] as const;
+const VIP = "10.1.0.100";
+const UI_PORT = 31_555;
+const DEAD_PROXY = "http://127.0.0.1:9";
+const env = {
+  PULUMI_CONFIG_PASSPHRASE: "only-for-this-test",
+  ...Object.fromEntries(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map((name) => [name, DEAD_PROXY])),
+  NO_PROXY: undefined,
+  no_proxy: undefined,
+};
+
+const project = createProject({ index: toyProgram(false) });
+let hosts: Hosts;
+let api: ApiServer;
+let stranger: ApiServer | undefined;
+let relay: net.Server;
+let operator: string;
+/** The server that answers at the VIP. */
+let answering: ApiServer;
+
+const stack = () => project.stack("site");
+const nestor = (...args: string[]) => project.nestor(["-s", "site", ...args], { env });
+const pulumi = (...args: string[]) => project.pulumi([...args, "-s", "site"], { env });
+const sh = (node: string, script: string) => hosts.exec(node, ["sh", "-ec", script]);
+const checksOf = async (...args: string[]) => JSON.parse((await nestor(...args, "--json")).stdout).checks as Verdict[];
+const faults = async () => (await checksOf("doctor")).filter(({ status }) => status === "fail");
+const portalUrl = async () =>
+  JSON.parse((await succeeds(nestor("access", "portal-ui", "--json"))).stdout).endpoints[0].url as string;
+
+function declare({ bastion = true, named = PRIVATE as Record<string, string>, layers = [] as string[] } = {}) {
+  const nodes = NODES.map((name) => ({
+    name,
+    roles: ["control", "worker"],
+    address: hosts.addresses[name],
+    private_address: named[name],
+  }));
+  const file = {
+    ssh: { user: hosts.user, key: hosts.key, bastion: bastion ? `${hosts.user}@${hosts.addresses.gate}` : undefined },
+    network: { control_plane_lb: { mode: "keepalived", vip: VIP } },
+    nodes,
+    layers,
+  };
+  project.write("topologies/site.yaml", stringify(file));
+}
+
+function storeServer(server: string, name: string) {
+  const { cluster, user } = provedCredentials(stack());
+  const moved = { cluster: { ...cluster, server, "tls-server-name": name }, user };
+  fs.writeFileSync(credentialsPath(stack()), JSON.stringify(kubeconfigOf("site", moved)));
+}
+
+beforeAll(async () => {
+  await ensureTools(["pulumi", "kubernetes-provider", "kubectl"], { root: project.root, progress: console.error });
+  [hosts, api] = await Promise.all([startHosts(["gate", ...NODES]), startApiServer()]);
+  answering = api;
+  for (const node of NODES) {
+    await sh(node, `ip link add inner type bridge; ip address add ${PRIVATE[node]}/24 dev inner; ip link set inner up`);
+    await sh(node, `ip address add ${VIP}/32 dev inner`);
+  }
+  relay = net.createServer((client) => {
+    const { server } = JSON.parse(fs.readFileSync(answering.kubeconfig, "utf8")).clusters[0].cluster;
+    const upstream = net.connect(Number(new URL(server).port), "127.0.0.1");
+    client
+      .on("error", () => upstream.destroy())
+      .pipe(upstream.on("error", () => client.destroy()))
+      .pipe(client);
+  });
+}, 300_000);
+
+afterAll(async () => {
+  if (hosts) await closeConnections(stack());
+  relay?.close();
+  await Promise.all([hosts?.stop(), api?.stop(), stranger?.stop()]);
+  project.remove();
+});
+
+test("the preflight names a missing address, a range that hides a route, and an sshd that forwards nothing", async () => {
+  declare({ named: { ...PRIVATE, cp2: "10.1.0.99" } });
+  const setting = "/etc/ssh/sshd_config.d/00-test.conf";
+  await sh("cp1", `ip route add 10.100.7.0/24 via 10.1.0.1; echo AllowTcpForwarding no >${setting}`);
+  expect(await faults()).toMatchObject([
+    { id: "cp1/forwarding" },
+    { id: "cp1/ranges", detail: expect.stringMatching(/service_cidr .* its route to 10.100.7.0\/24 on inner/) },
+    { id: "cp2/address", detail: expect.stringContaining("10.1.0.12 on inner") },
+  ]);
+  await expect(claimHosts(stack())).rejects.toThrow("nothing was changed");
+  await sh("cp1", `ip route delete 10.100.7.0/24; rm ${setting}`);
+});
+
+test("private_address is recorded, and holds once the file no longer names it", async () => {
+  for (const named of [PRIVATE, {}]) {
+    declare({ named });
+    await claimHosts(stack());
+    expect(requireRecord(stack()).hosts).toMatchObject({
+      cp1: { address: PRIVATE.cp1 },
+      cp2: { address: PRIVATE.cp2 },
+    });
+  }
+});
+
+test("kubectl reaches the VIP through the bastion, past the shell's proxy", async () => {
+  declare({ bastion: false });
+  operator = (await runOnNode(stack(), "cp1", ["printenv", "SSH_CLIENT"])).split(" ")[0]!;
+  await once(relay.listen(6443, operator), "listening");
+  const balancer = fs.readFileSync(path.join(__dirname, "../support/balancer.py"), "utf8");
+  for (const node of NODES)
+    await hosts.exec(node, ["systemd-run", "--expand-environment=no", "python3", "-c", balancer, operator]);
+  declare();
+  await api.bind(stack());
+  storeServer(`https://${VIP}:6443`, "kubernetes");
+  const results = await Promise.all([1, 2, 3].map(() => succeeds(nestor("kubectl", "get", "namespace", "default"))));
+  for (const { stdout } of results) expect(stdout).toContain("Active");
+});
+
+test("the published context opens the tunnel by itself, and can be exported", async () => {
+  jest.spyOn(os, "homedir").mockReturnValue(project.home);
+  expect(await publishContext(stack()).finally(() => jest.restoreAllMocks())).toBeUndefined();
+  await closeConnections(stack());
+  const exported = { ...project.env, ...env, KUBECONFIG: path.join(project.home, ".kube/config") };
+  const args = ["--context", "site", "get", "namespace", "default"];
+  const { stdout } = await execa(toolPath("kubectl", project.root), args, { cwd: project.home, env: exported });
+  expect(stdout).toContain("Active");
+});
+
+test("bare pulumi mounts, refreshes with no program and no tunnel, and then sees no change", async () => {
+  await succeeds(project.pulumi(["stack", "init", "site"], { env }));
+  await closeConnections(stack());
+  await succeeds(pulumi("up", "--yes", "--skip-preview"));
+  await api.kubectl.run(["delete", "clusterrole", "top"]);
+  await closeConnections(stack());
+  expect((await succeeds(pulumi("up", "--refresh", "--yes", "--skip-preview"))).stdout).toContain("1 created");
+  await closeConnections(stack());
+  await succeeds(pulumi("preview", "--expect-no-changes"));
+  const { stdout } = await succeeds(pulumi("stack", "export", "--show-secrets"));
+  expect(stdout).toContain("nestor-runner");
+  expect(stdout).not.toContain(project.root);
+});
+
+test("the shell's proxy does not capture an API that is dialled with no tunnel", async () => {
+  declare({ bastion: false });
+  storeServer(`https://${hosts.addresses.cp1}:6443`, "kubernetes");
+  await succeeds(nestor("kubectl", "get", "namespace", "default"));
+  await api.kubectl.run(["delete", "configmap", "settings", "-n", "top"]);
+  await succeeds(nestor("up", "--yes"));
+  expect(await api.kubectl.get({ resource: "configmap", namespace: "top", name: "settings" })).toBeDefined();
+  declare();
+  storeServer(`https://${VIP}:6443`, "kubernetes");
+});
+
+test("a gate asks from a node, and access gives a URL that works from here", async () => {
+  declare({ layers: ["portal"] });
+  const { objects, checks } = exposureOf(stack().topology, "portal-ui");
+  const service = objects.find(({ kind }) => kind === "Service") as any;
+  service.spec.ports[0].nodePort = UI_PORT;
+  const slice = (name: string) => ({
+    apiVersion: "discovery.k8s.io/v1",
+    kind: "EndpointSlice",
+    metadata: { namespace: "portal", name, labels: { "kubernetes.io/service-name": name } },
+    addressType: "IPv4",
+    endpoints: [{ addresses: ["10.244.0.9"], nodeName: "cp1" }],
+  });
+  await api.addNode("cp1", { address: PRIVATE.cp1 });
+  await api.apply(
+    { apiVersion: "v1", kind: "Namespace", metadata: { name: "portal" } },
+    {
+      apiVersion: "v1",
+      kind: "Service",
+      metadata: { namespace: "portal", name: "portal" },
+      spec: { ports: [{ port: 80 }] },
+    },
+    service,
+    ...["portal", service.metadata.name].map(slice),
+  );
+  const gate = async () => (await judge(stack(), checks)).map(({ status, detail }) => `${status}: ${detail}`);
+  expect(await gate()).toEqual([expect.stringMatching(/^fail: .*Connection refused/)]);
+  await sh("cp1", `mkdir /srv/ui; echo up >/srv/ui/readyz; systemd-run python3 -m http.server -d /srv/ui ${UI_PORT}`);
+  await sh("cp1", `until ss -ltn | grep -q :${UI_PORT}; do sleep 0.1; done`);
+  expect(await gate()).toEqual([`ok: http://${PRIVATE.cp1}:${UI_PORT}/readyz answers 200`]);
+
+  expect(await portalUrl()).toBe(`http://127.0.0.1:${UI_PORT}`);
+  expect(await (await fetch(`http://127.0.0.1:${UI_PORT}/readyz`)).text()).toBe("up\n");
+  expect(await checksOf("audit", "state")).toContainEqual({
+    id: "cluster/reach",
+    status: "ok",
+    detail: expect.stringContaining("forwards over SSH"),
+  });
+  declare({ layers: ["portal"], bastion: false });
+  expect(await portalUrl()).toBe(`http://${hosts.addresses.cp1}:${UI_PORT}`);
+  declare();
+});
+
+test("a cluster is adopted through the bastion, before any host is bound", async () => {
+  await api.apply({
+    apiVersion: "v1",
+    kind: "ConfigMap",
+    metadata: { namespace: "kube-system", name: "kubeadm-config" },
+  });
+  const before = requireRecord(stack());
+  await closeConnections(stack());
+  fs.rmSync(recordPath(stack()));
+  declare({ named: {} });
+  await succeeds(nestor("stack", "adopt", "--yes"));
+  expect(requireRecord(stack())).toMatchObject({
+    fingerprint: before.fingerprint,
+    hosts: { cp1: { address: PRIVATE.cp1 } },
+  });
+  declare();
+});
+
+test("a certificate that lacks the name is another cluster's only if another CA signed it", async () => {
+  storeServer(`https://${VIP}:6443`, "cluster-api");
+  expect((await exits(1, nestor("kubectl", "get", "nodes"))).stderr).toMatch(/does not answer.*not cluster-api/);
+  answering = stranger = await startApiServer();
+  const { stderr } = await exits(2, nestor("kubectl", "get", "nodes"));
+  expect(stderr).toContain(`another cluster answers at https://${VIP}:6443`);
+  answering = api;
+  storeServer(`https://${VIP}:6443`, "kubernetes");
+});
+
+test("a program on the tunnel's port is named, and gets no request", async () => {
+  await closeConnections(stack());
+  const port = tunnelPort(requireRecord(stack()), { host: VIP, port: 6443 });
+  const called = jest.fn();
+  const squatter = net.createServer(called).listen(port, "127.0.0.1");
+  const { stderr } = await exits(1, nestor("kubectl", "get", "nodes")).finally(() => squatter.close());
+  expect(stderr).toContain(`Another program listens on 127.0.0.1:${port}`);
+  expect(called).not.toHaveBeenCalled();
+});
+
+test("another node carries the tunnel when the first is off, and a dead bastion is named", async () => {
+  await closeConnections(stack());
+  await hosts.powerOff("cp1");
+  await succeeds(nestor("kubectl", "get", "namespace", "default"));
+  await closeConnections(stack());
+  await hosts.powerOff("gate");
+  const { stderr } = await exits(1, nestor("kubectl", "get", "nodes"));
+  expect(stderr).toMatch(new RegExp(`no control node can carry the tunnel.*through \\w+@${hosts.addresses.gate}`));
+});
