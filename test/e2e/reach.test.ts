@@ -6,26 +6,33 @@ import fs from "node:fs";
 import net from "node:net";
 import os from "node:os";
 import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
 import { judge } from "../../adapters/checks";
 import { credentialsPath, provedCredentials, publishContext } from "../../adapters/credentials";
 import { claimHosts } from "../../adapters/hosts";
 import { recordPath, requireRecord } from "../../adapters/identity-record";
 import { toolPath } from "../../adapters/project";
-import { closeConnections, runOnNode } from "../../adapters/ssh";
+import { closeConnections, tunnelSocket } from "../../adapters/ssh";
 import { ensureTools } from "../../adapters/toolchain";
 import { tunnelPort } from "../../adapters/tunnel";
 import { exposureOf } from "../../components/bricks/exposure";
+import { TRIAL_WEB } from "../../components/bricks/trial-web";
 import type { Verdict } from "../../model/checks";
+import type { Live } from "../../model/health/live";
 import { kubeconfigOf } from "../../model/kubeconfig";
 import { startApiServer, type ApiServer } from "../support/api-server";
-import { startHosts, type Hosts } from "../support/hosts";
 import { createProject, exits, succeeds } from "../support/project";
+import { SSH_USER, SshHosts } from "../support/ssh-hosts";
 import { toyProgram } from "../support/toy-phases";
 
 jest.setTimeout(240_000);
 
 const PRIVATE = { cp1: "10.1.0.11", cp2: "10.1.0.12" };
+/** The default route's side, which this machine does not reach either. */
+const PUBLIC = { cp1: "198.51.100.11", cp2: "198.51.100.12" };
+const VPN = { operator: "100.100.0.1", cp1: "100.100.0.11", cp2: "100.100.0.12" };
+const GATE = "192.0.2.2";
 const NODES = ["cp1", "cp2"] as const;
 const VIP = "10.1.0.100";
 const UI_PORT = 31_555;
@@ -38,20 +45,21 @@ const env = {
 };
 
 const project = createProject({ index: toyProgram(false) });
-let hosts: Hosts;
+const hosts = new SshHosts();
+const login = { certificate: path.join(project.home, "admin.crt"), key: path.join(project.home, "admin.key") };
 let api: ApiServer;
 let stranger: ApiServer | undefined;
 let relay: net.Server;
-let operator: string;
 /** The server that answers at the VIP. */
 let answering: ApiServer;
 
 const stack = () => project.stack("site");
 const nestor = (...args: string[]) => project.nestor(["-s", "site", ...args], { env });
 const pulumi = (...args: string[]) => project.pulumi([...args, "-s", "site"], { env });
-const sh = (node: string, script: string) => hosts.exec(node, ["sh", "-ec", script]);
+const sh = (node: string, script: string) => hosts.sh(node, script);
 const checksOf = async (...args: string[]) => JSON.parse((await nestor(...args, "--json")).stdout).checks as Verdict[];
-const faults = async () => (await checksOf("doctor")).filter(({ status }) => status === "fail");
+const faults = async () =>
+  (await checksOf("doctor")).filter(({ id, status }) => id.startsWith("cp") && status === "fail");
 const portalUrl = async () =>
   JSON.parse((await succeeds(nestor("access", "portal-ui", "--json"))).stdout).endpoints[0].url as string;
 
@@ -59,11 +67,11 @@ function declare({ bastion = true, named = PRIVATE as Record<string, string>, la
   const nodes = NODES.map((name) => ({
     name,
     roles: ["control", "worker"],
-    address: hosts.addresses[name],
+    address: (bastion ? PUBLIC : VPN)[name],
     private_address: named[name],
   }));
   const file = {
-    ssh: { user: hosts.user, key: hosts.key, bastion: bastion ? `${hosts.user}@${hosts.addresses.gate}` : undefined },
+    ssh: { user: SSH_USER, key: hosts.key, bastion: bastion ? `${SSH_USER}@${GATE}` : undefined },
     network: { control_plane_lb: { mode: "keepalived", vip: VIP } },
     nodes,
     layers,
@@ -71,19 +79,40 @@ function declare({ bastion = true, named = PRIVATE as Record<string, string>, la
   project.write("topologies/site.yaml", stringify(file));
 }
 
+/** With a client certificate, as in kubeadm's admin.conf. */
 function storeServer(server: string, name: string) {
-  const { cluster, user } = provedCredentials(stack());
+  const { cluster } = provedCredentials(stack());
+  const user = {
+    "client-certificate-data": fs.readFileSync(login.certificate, "base64"),
+    "client-key-data": fs.readFileSync(login.key, "base64"),
+  };
   const moved = { cluster: { ...cluster, server, "tls-server-name": name }, user };
   fs.writeFileSync(credentialsPath(stack()), JSON.stringify(kubeconfigOf("site", moved)));
 }
 
+async function servePage(port: number, page: string, text: string) {
+  await sh("cp1", `mkdir /srv/${port}; echo ${text} >/srv/${port}/${page}`);
+  await hosts.serve("cp1", port, ["python3", "-m", "http.server", "-d", `/srv/${port}`, String(port)]);
+}
+
 beforeAll(async () => {
-  await ensureTools(["pulumi", "kubernetes-provider", "kubectl"], { root: project.root, progress: console.error });
-  [hosts, api] = await Promise.all([startHosts(["gate", ...NODES]), startApiServer()]);
-  answering = api;
+  await ensureTools(["runner", "kubectl"], { root: project.root, progress: console.error });
+  const subject = ["-subj", "/O=system:masters/CN=admin", "-out", login.certificate, "-keyout", login.key];
+  await execa("openssl", ["req", "-x509", "-newkey", "rsa:2048", "-nodes", ...subject]);
+  answering = api = await startApiServer({ clientCa: login.certificate });
+  await hosts.join({ device: "front", address: "192.0.2.1" });
+  await hosts.join({ device: "tailscale0", address: VPN.operator });
+  await hosts.start("gate", [
+    { device: "front", address: GATE },
+    { device: "public", address: "198.51.100.1" },
+  ]);
   for (const node of NODES) {
-    await sh(node, `ip link add inner type bridge; ip address add ${PRIVATE[node]}/24 dev inner; ip link set inner up`);
-    await sh(node, `ip address add ${VIP}/32 dev inner`);
+    await hosts.start(node, [
+      { device: "inner", address: PRIVATE[node] },
+      { device: "public", address: PUBLIC[node] },
+      { device: "tailscale0", address: VPN[node] },
+    ]);
+    await sh(node, `ip route add default via 198.51.100.1; ip address add ${VIP}/32 dev lo`);
   }
   relay = net.createServer((client) => {
     const { server } = JSON.parse(fs.readFileSync(answering.kubeconfig, "utf8")).clusters[0].cluster;
@@ -96,9 +125,9 @@ beforeAll(async () => {
 }, 300_000);
 
 afterAll(async () => {
-  if (hosts) await closeConnections(stack());
+  await closeConnections(stack());
   relay?.close();
-  await Promise.all([hosts?.stop(), api?.stop(), stranger?.stop()]);
+  await Promise.all([hosts.stop(), api?.stop(), stranger?.stop()]);
   project.remove();
 });
 
@@ -115,6 +144,17 @@ test("the preflight names a missing address, a range that hides a route, and an 
   await sh("cp1", `ip route delete 10.100.7.0/24; rm ${setting}`);
 });
 
+test("a host with no python3 passes, and the VPN's address is not taken for the cluster", async () => {
+  declare({ bastion: false, named: {} });
+  await sh("cp1", "mv /usr/bin/python3 /root");
+  const checks = await checksOf("doctor");
+  await sh("cp1", "mv /root/python3 /usr/bin");
+  expect(checks.filter(({ id, status }) => id.startsWith("cp") && status !== "ok")).toEqual([]);
+  const detailOf = (check: string) => checks.find(({ id }) => id === `cp1/${check}`)?.detail;
+  expect(detailOf("python")).toContain("python3 is missing");
+  expect(detailOf("address")).toContain(`${PUBLIC.cp1}, on public`);
+});
+
 test("private_address is recorded, and holds once the file no longer names it", async () => {
   for (const named of [PRIVATE, {}]) {
     declare({ named });
@@ -127,17 +167,21 @@ test("private_address is recorded, and holds once the file no longer names it", 
 });
 
 test("kubectl reaches the VIP through the bastion, past the shell's proxy", async () => {
-  declare({ bastion: false });
-  operator = (await runOnNode(stack(), "cp1", ["printenv", "SSH_CLIENT"])).split(" ")[0]!;
-  await once(relay.listen(6443, operator), "listening");
+  await once(relay.listen(6443, VPN.operator), "listening");
   const balancer = fs.readFileSync(path.join(__dirname, "../support/balancer.py"), "utf8");
-  for (const node of NODES)
-    await hosts.exec(node, ["systemd-run", "--expand-environment=no", "python3", "-c", balancer, operator]);
+  for (const node of NODES) await hosts.serve(node, 6443, ["python3", "-c", balancer, VPN.operator]);
   declare();
   await api.bind(stack());
   storeServer(`https://${VIP}:6443`, "kubernetes");
   const results = await Promise.all([1, 2, 3].map(() => succeeds(nestor("kubectl", "get", "namespace", "default"))));
   for (const { stdout } of results) expect(stdout).toContain("Active");
+});
+
+test("kubectl reaches the VIP through a node's VPN address", async () => {
+  await closeConnections(stack());
+  declare({ bastion: false });
+  expect((await succeeds(nestor("kubectl", "get", "namespace", "default"))).stdout).toContain("Active");
+  declare();
 });
 
 test("the published context opens the tunnel by itself, and can be exported", async () => {
@@ -151,6 +195,10 @@ test("the published context opens the tunnel by itself, and can be exported", as
 });
 
 test("bare pulumi mounts, refreshes with no program and no tunnel, and then sees no change", async () => {
+  await ensureTools(["pulumi", "language-host", "command-provider", "kubernetes-provider"], {
+    root: project.root,
+    progress: console.error,
+  });
   await succeeds(project.pulumi(["stack", "init", "site"], { env }));
   await closeConnections(stack());
   await succeeds(pulumi("up", "--yes", "--skip-preview"));
@@ -164,15 +212,31 @@ test("bare pulumi mounts, refreshes with no program and no tunnel, and then sees
   expect(stdout).not.toContain(project.root);
 });
 
-test("the shell's proxy does not capture an API that is dialled with no tunnel", async () => {
-  declare({ bastion: false });
-  storeServer(`https://${hosts.addresses.cp1}:6443`, "kubernetes");
-  await succeeds(nestor("kubectl", "get", "namespace", "default"));
-  await api.kubectl.run(["delete", "configmap", "settings", "-n", "top"]);
-  await succeeds(nestor("up", "--yes"));
-  expect(await api.kubectl.get({ resource: "configmap", namespace: "top", name: "settings" })).toBeDefined();
-  declare();
-  storeServer(`https://${VIP}:6443`, "kubernetes");
+describe("the shell's proxy does not capture an API that is dialled with no tunnel", () => {
+  beforeAll(async () => {
+    await closeConnections(stack());
+    declare({ bastion: false });
+    storeServer(`https://${VPN.cp1}:6443`, "kubernetes");
+  });
+
+  afterAll(() => {
+    declare();
+    storeServer(`https://${VIP}:6443`, "kubernetes");
+  });
+
+  test("from kubectl", async () => {
+    expect((await succeeds(nestor("kubectl", "get", "namespace", "default"))).stdout).toContain("Active");
+    expect(fs.existsSync(tunnelSocket(requireRecord(stack()).id))).toBe(false);
+  });
+
+  test("from pulumi's provider, which replaces nothing for the new route", async () => {
+    const uid = async () => (await api.kubectl.get<Live>({ resource: "namespace", name: "top" }))?.metadata.uid;
+    const before = await uid();
+    await api.kubectl.run(["delete", "configmap", "settings", "-n", "top"]);
+    await succeeds(nestor("up", "--yes"));
+    expect(await api.kubectl.get({ resource: "configmap", namespace: "top", name: "settings" })).toBeDefined();
+    expect(await uid()).toBe(before);
+  });
 });
 
 test("a gate asks from a node, and access gives a URL that works from here", async () => {
@@ -201,8 +265,7 @@ test("a gate asks from a node, and access gives a URL that works from here", asy
   );
   const gate = async () => (await judge(stack(), checks)).map(({ status, detail }) => `${status}: ${detail}`);
   expect(await gate()).toEqual([expect.stringMatching(/^fail: .*Connection refused/)]);
-  await sh("cp1", `mkdir /srv/ui; echo up >/srv/ui/readyz; systemd-run python3 -m http.server -d /srv/ui ${UI_PORT}`);
-  await sh("cp1", `until ss -ltn | grep -q :${UI_PORT}; do sleep 0.1; done`);
+  await servePage(UI_PORT, "readyz", "up");
   expect(await gate()).toEqual([`ok: http://${PRIVATE.cp1}:${UI_PORT}/readyz answers 200`]);
 
   expect(await portalUrl()).toBe(`http://127.0.0.1:${UI_PORT}`);
@@ -213,8 +276,32 @@ test("a gate asks from a node, and access gives a URL that works from here", asy
     detail: expect.stringContaining("forwards over SSH"),
   });
   declare({ layers: ["portal"], bastion: false });
-  expect(await portalUrl()).toBe(`http://${hosts.addresses.cp1}:${UI_PORT}`);
+  expect(await portalUrl()).toBe(`http://${VPN.cp1}:${UI_PORT}`);
   declare();
+});
+
+test("the smoke test runs on prod, and reads its page from a node", async () => {
+  const { namespace, name } = TRIAL_WEB;
+  const smoke = nestor("test", "smoke", "--yes", "--json");
+  // No kubelet runs, so the test does its work once the Service is there.
+  let port: number | undefined;
+  while (!port && smoke.exitCode === null) {
+    await sleep(200);
+    port = (await api.kubectl.get<any>({ resource: "service", ...TRIAL_WEB }))?.spec.ports[0].nodePort;
+  }
+  if (port) {
+    await servePage(port, "index.html", "web-1");
+    const spec = { nodeName: "cp1", containers: [{ name, image: "busybox" }] };
+    await api.apply({ apiVersion: "v1", kind: "Pod", metadata: { namespace, name: "web-1" }, spec });
+    // A pod that has ended is deleted with no kubelet.
+    const status = { phase: "Succeeded", conditions: [{ type: "Ready", status: "True" }] };
+    await api.writeStatus({ resource: "pod", namespace, name: "web-1" }, status);
+    await api.markRolledOut({ resource: "deployment", ...TRIAL_WEB });
+  }
+  expect(JSON.parse((await succeeds(smoke)).stdout).checks).toEqual([
+    { id: "smoke", status: "ok", detail: expect.stringContaining(`served it at http://${PRIVATE.cp1}:${port}/`) },
+  ]);
+  expect(await api.kubectl.get({ resource: "namespace", name: namespace })).toBeUndefined();
 });
 
 test("a cluster is adopted through the bastion, before any host is bound", async () => {
@@ -262,5 +349,5 @@ test("another node carries the tunnel when the first is off, and a dead bastion 
   await closeConnections(stack());
   await hosts.powerOff("gate");
   const { stderr } = await exits(1, nestor("kubectl", "get", "nodes"));
-  expect(stderr).toMatch(new RegExp(`no control node can carry the tunnel.*through \\w+@${hosts.addresses.gate}`));
+  expect(stderr).toMatch(new RegExp(`no control node can carry the tunnel.*through \\w+@${GATE}`));
 });

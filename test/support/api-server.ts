@@ -131,7 +131,7 @@ export class ApiServer {
     fs.rmSync(this.folder, { recursive: true, force: true });
   }
 
-  async start(serviceCidr: string, callsWebhooks: boolean) {
+  async start(serviceCidr: string, callsWebhooks: boolean, clientCa: string) {
     const [client, peer, port] = await freePorts(3);
     const etcd = `http://127.0.0.1:${client}`;
     const key = generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ type: "sec1", format: "pem" });
@@ -153,6 +153,7 @@ export class ApiServer {
       "secure-port": `${port}`,
       "cert-dir": ".",
       "token-auth-file": "tokens.csv",
+      "client-ca-file": clientCa,
       "authorization-mode": "RBAC",
       "allow-privileged": true,
       "service-cluster-ip-range": serviceCidr,
@@ -220,10 +221,14 @@ export function sharedCrds(...bundles: readonly string[]): KubeObject[] {
 }
 
 /** Give the `beforeAll` that calls it three minutes, and `stop()` the server in `afterAll`. */
-export async function startApiServer({ serviceCidr = "10.96.0.0/12", callsWebhooks = true } = {}): Promise<ApiServer> {
+export async function startApiServer({
+  serviceCidr = "10.96.0.0/12",
+  callsWebhooks = true,
+  clientCa = "",
+} = {}): Promise<ApiServer> {
   await ensureTools(["kubectl", "api-server"], { root: packageRoot, progress: console.error });
   const server = new ApiServer();
-  await server.start(serviceCidr, callsWebhooks).catch(async (error) => {
+  await server.start(serviceCidr, callsWebhooks, clientCa).catch(async (error) => {
     await server.stop();
     throw error;
   });
