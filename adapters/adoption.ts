@@ -4,6 +4,7 @@ import { NestorError, Refusal } from "../model/errors";
 import { markerOf } from "../model/identity";
 import { fingerprintOf, shortFingerprint, type Credentials } from "../model/kubeconfig";
 import type { HostFacts } from "../model/preflight";
+import { controlNodes } from "../model/topology/nodes";
 import { credentialsPath, kubectlOn } from "./credentials";
 import { surveyHosts } from "./host-survey";
 import { bindHosts } from "./hosts";
@@ -60,6 +61,11 @@ function mismatchesOf(stack: Stack, nodes: readonly LiveNode[], hosts: readonly 
   ];
 }
 
+function unfit({ file }: Stack, problems: readonly string[]): Refusal {
+  const list = problems.map((problem) => `\n  ${problem}`).join("");
+  return new Refusal(`this cluster can't be adopted as ${file} describes it:${list}\nNothing was changed.`);
+}
+
 /** The hosts are not bound yet, so a tunnel through them is one of its own, under the keys that they have just shown. */
 async function readThrough(
   stack: Stack,
@@ -94,6 +100,13 @@ export async function examine(stack: Stack, boundTo: string | undefined): Promis
     surveyHosts(stack, { pinned: false }),
     surveyHosts(stack, { pinned: false, nodes: stack.topology.retiredNodes }),
   ]);
+  // The API may lie behind a control node's SSH, and dialling it from here would then hide the real fault.
+  const deadControls = silent.filter(({ node }) => controlNodes(stack.topology).some(({ name }) => name === node));
+  if (deadControls.length === controlNodes(stack.topology).length)
+    throw unfit(
+      stack,
+      silent.map(({ reason }) => reason),
+    );
   const [kubeadm, nodes] = await readThrough(stack, credentials, kept);
   const isMember = ({ node, machineId, runsKubernetes }: HostFacts): boolean =>
     runsKubernetes &&
@@ -105,10 +118,7 @@ export async function examine(stack: Stack, boundTo: string | undefined): Promis
     ...hosts.filter(({ hasSudo }) => !hasSudo).map(({ node }) => `${node} has no sudo without a password`),
     ...mismatchesOf(stack, nodes, hosts),
   ];
-  if (problems.length) {
-    const list = problems.map((problem) => `\n  ${problem}`).join("");
-    throw new Refusal(`this cluster can't be adopted as ${stack.file} describes it:${list}\nNothing was changed.`);
-  }
+  if (problems.length) throw unfit(stack, problems);
   const addressOf = (host: HostFacts): string =>
     internalAddressOf(nodes.find(({ metadata }) => metadata.name === host.node)) ?? host.address;
   return {

@@ -10,7 +10,7 @@ import { writeAtomically } from "./files";
 import { readRecord, requireRecord, updateRecord } from "./identity-record";
 import { mergeContext, removeContext } from "./kubeconfig/edit";
 import { credentialsIn, credentialsInTexts, type NamedCredentials } from "./kubeconfig/read";
-import { apiRoute, selfOpening, serverOf, type ApiRoute } from "./kube/api-route";
+import { apiRoute, selfOpening, serverOf, sparedFromProxy, type ApiRoute } from "./kube/api-route";
 import { Kubectl } from "./kube/kubectl";
 import { driverOf } from "./machines/driver";
 import type { Stack } from "./stack";
@@ -93,10 +93,25 @@ export async function providerKubeconfig(stack: Stack): Promise<string> {
 }
 
 /** kubectl reads a private copy of what was proved, so swapping a file after the proof changes nothing. */
-export function kubectlOn(stack: Stack, { credentials, tunnel }: ApiRoute): Kubectl {
+function provedCopy(stack: Stack, credentials: Credentials): string {
   const text = JSON.stringify(kubeconfigOf(stack.name, credentials));
   const kubeconfig = path.join(provedCopies(stack), digestOf(text));
   if (!fs.existsSync(kubeconfig)) writeAtomically(kubeconfig, text);
+  return kubeconfig;
+}
+
+/** For a program that starts kubectl itself, and may restart the node that carries the tunnel. */
+export async function kubectlEnvironment(stack: Stack): Promise<NodeJS.ProcessEnv> {
+  const proved = provedCredentials(stack);
+  const route = await apiRoute(stack, proved, readRecord(stack));
+  return {
+    KUBECONFIG: provedCopy(stack, selfOpening(stack, route, stack.root, provedCopy(stack, proved))),
+    NO_PROXY: sparedFromProxy(serverOf(route.credentials).host),
+  };
+}
+
+export function kubectlOn(stack: Stack, { credentials, tunnel }: ApiRoute): Kubectl {
+  const kubeconfig = provedCopy(stack, credentials);
   return new Kubectl({ kubeconfig, context: stack.name }, stack.root, { host: serverOf(credentials).host, tunnel });
 }
 

@@ -5,7 +5,7 @@ import { NestorError, Unreachable } from "../../model/errors";
 import { markerOf } from "../../model/identity";
 import { renderInventory } from "../../model/inventory";
 import { shellCommand } from "../../model/shell";
-import { clusterOf } from "../credentials";
+import { kubectlEnvironment } from "../credentials";
 import { readIfPresent } from "../files";
 import { readRecord } from "../identity-record";
 import { attempt, describeFailure, type Outcome, type RunOptions } from "../process";
@@ -49,11 +49,8 @@ async function inventoryOf(stack: Stack): Promise<string> {
 }
 
 /** A play on localhost gets this stack's cluster or none, never the current context. */
-function kubeconfigOf(stack: Stack): Promise<string> {
-  return clusterOf(stack).then(
-    ({ target }) => target.kubeconfig,
-    () => os.devNull,
-  );
+function clusterAccessOf(stack: Stack): Promise<NodeJS.ProcessEnv> {
+  return kubectlEnvironment(stack).catch(() => ({ KUBECONFIG: os.devNull }));
 }
 
 async function environmentOf(stack: Stack, playbook: string, workspace: string): Promise<NodeJS.ProcessEnv> {
@@ -66,7 +63,7 @@ async function environmentOf(stack: Stack, playbook: string, workspace: string):
     ANSIBLE_LOCAL_TEMP: path.join(workspace, "tmp"),
     // Ansible refuses to start in any other encoding.
     LC_ALL: process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8",
-    KUBECONFIG: await kubeconfigOf(stack),
+    ...(await clusterAccessOf(stack)),
     EXPECTED_TARGET_KIND: stack.topology.kind,
     EXPECTED_STACK_ID: stack.name,
     NESTOR_MARKER: record ? markerOf(record) : stack.name,

@@ -18,6 +18,11 @@ export function serverOf({ cluster }: Credentials): HostAndPort {
   return { host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || 443) };
 }
 
+/** NO_PROXY with the API's host in it. The proxy stays for the rest, such as `kubectl apply -f URL`. */
+export function sparedFromProxy(host: string | undefined): string {
+  return [process.env.NO_PROXY || process.env.no_proxy, host].filter(Boolean).join(",");
+}
+
 /** Dials nothing. */
 export async function apiRoute(stack: Stack, credentials: Credentials, carriers?: Carriers): Promise<ApiRoute> {
   const { cluster, user } = credentials;
@@ -38,14 +43,20 @@ export async function apiRoute(stack: Stack, credentials: Credentials, carriers?
 /**
  * For clients that run with no nestor before them: plain kubectl, and the provider in a refresh or a destroy.
  * They ask a credential plugin for their login before they dial, and ours opens the tunnel.
- * `root` is the project's folder, as seen from where they run.
+ * `root` is the project's folder, as seen from where they run. The plugin reads `kubeconfig` if one is named.
  */
-export function selfOpening(stack: Stack, { credentials, tunnel }: ApiRoute, root: string): Credentials {
+export function selfOpening(
+  stack: Stack,
+  { credentials, tunnel }: ApiRoute,
+  root: string,
+  kubeconfig?: string,
+): Credentials {
   if (!tunnel || !staticLogin(credentials)) return credentials;
   const exec = {
     apiVersion: "client.authentication.k8s.io/v1",
     command: "node",
     args: [path.join(root, RUNNER), TUNNEL_VERB, stack.name, root],
+    ...(kubeconfig && { env: [{ name: "KUBECONFIG", value: kubeconfig }] }),
     interactiveMode: "Never",
   };
   return { cluster: credentials.cluster, user: { exec } };

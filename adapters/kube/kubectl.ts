@@ -3,7 +3,7 @@ import { NestorError, Unreachable } from "../../model/errors";
 import type { KubeObject, ObjectRef } from "../../model/kube-object";
 import { attempt, describeFailure, TIMED_OUT, type Outcome, type RunOptions } from "../process";
 import { projectRoot, toolPath } from "../project";
-import type { ApiRoute } from "./api-route";
+import { sparedFromProxy, type ApiRoute } from "./api-route";
 
 interface KubeTarget {
   readonly kubeconfig: string;
@@ -52,11 +52,15 @@ export class Kubectl {
     const cache = path.join(this.root, ".nestor", "cache", "kubectl");
     const { host, tunnel } = this.way;
     await tunnel?.open();
-    // The proxy stays for the rest, such as `kubectl apply -f URL`.
-    const spared = [process.env.NO_PROXY || process.env.no_proxy, host].filter(Boolean).join(",");
     return attempt(toolPath("kubectl", this.root), ["--kubeconfig", kubeconfig, "--context", context, ...args], {
       ...options,
-      env: { ...options.env, KUBECONFIG: kubeconfig, KUBECACHEDIR: cache, KUBERC: "off", NO_PROXY: spared },
+      env: {
+        ...options.env,
+        KUBECONFIG: kubeconfig,
+        KUBECACHEDIR: cache,
+        KUBERC: "off",
+        NO_PROXY: sparedFromProxy(host),
+      },
     });
   }
 

@@ -24,7 +24,7 @@ export const run: CommandRunner = async (invocation) => {
   const file = findPlaybook(playbook);
   const stack = await invocation.stack();
   requireRecord(stack);
-  await setUp(stack, ["ansible", "kubectl"]);
+  await setUp(stack, ["ansible", "kubectl", "runner"]);
   for (const { status, detail } of await proveIdentity(stack)) {
     if (status === "skip") console.error(`Unconfirmed: ${detail}`);
   }

@@ -8,6 +8,8 @@ import os from "node:os";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
+import { examine } from "../../adapters/adoption";
+import { attemptPlaybook } from "../../adapters/ansible/run";
 import { judge } from "../../adapters/checks";
 import { credentialsPath, provedCredentials, publishContext } from "../../adapters/credentials";
 import { claimHosts } from "../../adapters/hosts";
@@ -90,13 +92,21 @@ function storeServer(server: string, name: string) {
   fs.writeFileSync(credentialsPath(stack()), JSON.stringify(kubeconfigOf("site", moved)));
 }
 
+/** As the role that restarts nodes asks the API, from this machine. */
+async function askFromPlaybook() {
+  const argv = ["{{ lookup('env', 'NESTOR_KUBECTL') }}", "--context=site", "get", "namespace", "default"];
+  project.write("ask.yaml", stringify([{ hosts: "localhost", gather_facts: false, tasks: [{ command: { argv } }] }]));
+  jest.replaceProperty(process, "env", { ...process.env, ...env });
+  return attemptPlaybook(stack(), path.join(project.root, "ask.yaml"), {}).finally(() => jest.restoreAllMocks());
+}
+
 async function servePage(port: number, page: string, text: string) {
   await sh("cp1", `mkdir /srv/${port}; echo ${text} >/srv/${port}/${page}`);
   await hosts.serve("cp1", port, ["python3", "-m", "http.server", "-d", `/srv/${port}`, String(port)]);
 }
 
 beforeAll(async () => {
-  await ensureTools(["runner", "kubectl"], { root: project.root, progress: console.error });
+  await ensureTools(["runner", "kubectl", "ansible"], { root: project.root, progress: console.error });
   const subject = ["-subj", "/O=system:masters/CN=admin", "-out", login.certificate, "-keyout", login.key];
   await execa("openssl", ["req", "-x509", "-newkey", "rsa:2048", "-nodes", ...subject]);
   answering = api = await startApiServer({ clientCa: login.certificate });
@@ -194,6 +204,11 @@ test("the published context opens the tunnel by itself, and can be exported", as
   expect(stdout).toContain("Active");
 });
 
+test("a playbook's kubectl opens the tunnel by itself", async () => {
+  await closeConnections(stack());
+  expect(await askFromPlaybook()).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("ok=1") });
+});
+
 test("bare pulumi mounts, refreshes with no program and no tunnel, and then sees no change", async () => {
   await ensureTools(["pulumi", "language-host", "command-provider", "kubernetes-provider"], {
     root: project.root,
@@ -227,6 +242,10 @@ describe("the shell's proxy does not capture an API that is dialled with no tunn
   test("from kubectl", async () => {
     expect((await succeeds(nestor("kubectl", "get", "namespace", "default"))).stdout).toContain("Active");
     expect(fs.existsSync(tunnelSocket(requireRecord(stack()).id))).toBe(false);
+  });
+
+  test("from a playbook", async () => {
+    expect(await askFromPlaybook()).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("ok=1") });
   });
 
   test("from pulumi's provider, which replaces nothing for the new route", async () => {
@@ -304,12 +323,24 @@ test("the smoke test runs on prod, and reads its page from a node", async () => 
   expect(await api.kubectl.get({ resource: "namespace", name: namespace })).toBeUndefined();
 });
 
-test("a cluster is adopted through the bastion, before any host is bound", async () => {
+test("a cluster is examined through the bastion, before any host is bound", async () => {
   await api.apply({
     apiVersion: "v1",
     kind: "ConfigMap",
     metadata: { namespace: "kube-system", name: "kubeadm-config" },
   });
+  const record = fs.readFileSync(recordPath(stack()));
+  const { fingerprint } = requireRecord(stack());
+  await closeConnections(stack());
+  fs.rmSync(recordPath(stack()));
+  declare({ named: {} });
+  const candidate = await examine(stack(), undefined).finally(() => fs.writeFileSync(recordPath(stack()), record));
+  expect(candidate.fingerprint).toBe(fingerprint);
+  expect(candidate.hosts.find(({ node }) => node === "cp1")?.address).toBe(PRIVATE.cp1);
+  declare();
+});
+
+test("it is adopted, with its pulumi state", async () => {
   const before = requireRecord(stack());
   await closeConnections(stack());
   fs.rmSync(recordPath(stack()));
@@ -350,4 +381,5 @@ test("another node carries the tunnel when the first is off, and a dead bastion 
   await hosts.powerOff("gate");
   const { stderr } = await exits(1, nestor("kubectl", "get", "nodes"));
   expect(stderr).toMatch(new RegExp(`no control node can carry the tunnel.*through \\w+@${GATE}`));
+  await expect(examine(stack(), undefined)).rejects.toThrow(/can't be adopted.*\n.*cp1 .* does not answer over SSH/);
 });
