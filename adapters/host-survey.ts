@@ -66,6 +66,8 @@ async function surveyHost(stack: Stack, declared: TopologyNode, pinned: boolean)
   const answer = (question: Question): string => answerTo(question, stdout);
   const clock = Number(answer("clock"));
   const offset = Math.max(0, asked - clock - 1, clock - Date.now() / 1000);
+  if (!answer("links") && !answer("addresses"))
+    throw new Unreachable(`${node} has no /sbin/ip, so its addresses can't be read. Install iproute2 there.`);
   const network = parseHostNetwork({
     links: answer("links"),
     addresses: answer("addresses"),

@@ -154,6 +154,14 @@ test("the preflight names a missing address, a range that hides a route, and an 
   await sh("cp1", `ip route delete 10.100.7.0/24; rm ${setting}`);
 });
 
+test("a host with no iproute2 is told so", async () => {
+  declare();
+  await sh("cp2", "mv /usr/sbin/ip /root");
+  const found = await faults();
+  await sh("cp2", "mv /root/ip /usr/sbin");
+  expect(found).toMatchObject([{ id: "cp2/reach", detail: expect.stringContaining("Install iproute2") }]);
+});
+
 test("a host with no python3 passes, and the VPN's address is not taken for the cluster", async () => {
   declare({ bastion: false, named: {} });
   await sh("cp1", "mv /usr/bin/python3 /root");
