@@ -21,7 +21,6 @@ import { ok, skip, type Finding } from "../../model/health/live";
 import type { LivePod } from "../../model/health/pods";
 import type { PhasePlan } from "../../model/phase";
 import { sequenceOf } from "../../model/sequence";
-import type { Topology } from "../../model/topology/types";
 import { readAccess, type Access } from "../access";
 import { judgeWith } from "../checks";
 import type { Observer } from "../checks/observer";
