@@ -65,6 +65,8 @@ const faults = async () =>
 const portalUrl = async () =>
   JSON.parse((await succeeds(nestor("access", "portal-ui", "--json"))).stdout).endpoints[0].url as string;
 
+const uid = async () => (await api.kubectl.get<Live>({ resource: "namespace", name: "top" }))!.metadata.uid;
+
 function declare({ bastion = true, named = PRIVATE as Record<string, string>, layers = [] as string[] } = {}) {
   const nodes = NODES.map((name) => ({
     name,
@@ -257,13 +259,21 @@ describe("the shell's proxy does not capture an API that is dialled with no tunn
   });
 
   test("from pulumi's provider, which replaces nothing for the new route", async () => {
-    const uid = async () => (await api.kubectl.get<Live>({ resource: "namespace", name: "top" }))?.metadata.uid;
     const before = await uid();
     await api.kubectl.run(["delete", "configmap", "settings", "-n", "top"]);
     await succeeds(nestor("up", "--yes"));
     expect(await api.kubectl.get({ resource: "configmap", namespace: "top", name: "settings" })).toBeDefined();
     expect(await uid()).toBe(before);
   });
+});
+
+test("pulumi state that dialled the API itself moves to the tunnel with nothing replaced, and stays", async () => {
+  const before = await uid();
+  await succeeds(nestor("up", "--yes"));
+  expect(await uid()).toBe(before);
+  await closeConnections(stack());
+  await succeeds(nestor("preview", "--detailed-exitcode"));
+  await succeeds(pulumi("up", "--yes", "--skip-preview", "--expect-no-changes"));
 });
 
 test("a gate asks from a node, and access gives a URL that works from here", async () => {

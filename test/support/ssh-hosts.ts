@@ -101,7 +101,9 @@ export class SshHosts {
     if (this.switches.has(device)) return device;
     if (await run("ip", ["route", "show", "default"]))
       throw new Error("These hosts need a network with no way out. Run the test through `npm test`.");
-    await run("ip", ["link", "add", device, "up", "type", "bridge"]);
+    // A bridge would take a port's MAC address, and change it when that host is powered off.
+    const mac = `02:00:00:00:00:${String(this.switches.size + 10)}`;
+    await run("ip", ["link", "add", device, "address", mac, "up", "type", "bridge"]);
     this.switches.add(device);
     return device;
   }
