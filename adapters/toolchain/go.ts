@@ -44,7 +44,7 @@ function ofContainerd(program: string, minutes: number): Recipe {
 }
 
 function ofCilium(folder: string, minutes: number = 1): Recipe {
-  const stamp = `${CILIUM}/pkg/version.ciliumVersion=${BUILT_CILIUM}`;
+  const stamp = `${CILIUM}/pkg/version.ciliumVersion=${BUILT_CILIUM} source unknown`;
   return { module: "network", main: `${CILIUM}/${folder}`, minutes, tags: "osusergo,ipam_provider_operator", stamp };
 }
 
@@ -108,7 +108,7 @@ function moduleOf(name: GoProgram): string {
 }
 
 function flagsOf({ tags, stamp }: Recipe): string[] {
-  const linker = stamp ? `-s -w -X ${stamp}` : "-s -w";
+  const linker = stamp ? `-s -w -X ${stamp.includes(" ") ? `'${stamp}'` : stamp}` : "-s -w";
   // The linker strips debug data anyway, so the compiler need not spend time on it.
   return ["-trimpath", "-gcflags=all=-dwarf=false", ...(tags ? ["-tags", tags] : []), "-ldflags", linker];
 }

@@ -131,7 +131,7 @@ test("a node can write its own network settings and none of the kernel's global 
   const global = writable.split("\n").filter((name) => !name.startsWith("net/"));
   const kinds = await output("one", `cd /proc/sys; stat --file-system -c %T ${global.join(" ")} | sort -u`);
   expect(kinds).toBe("tmpfs");
-  expect((await shell("one", "touch /opt/nestor/bundle/x")).stderr).toMatch(/Read-only/);
+  expect((await shell("one", "touch /run/node-init")).stderr).toMatch(/Read-only/);
   expect(await output("one", "setpriv --dump")).not.toMatch(/sys_boot|sys_time|sys_module|sys_rawio/);
 });
 
@@ -178,7 +178,7 @@ test("a caller in another network namespace gets the link, and it comes back her
 });
 
 test("a test host behind a bastion answers only through it", async () => {
-  const hosts = await startHosts(2, { behindBastion: { host: "host2", bastion: "host1" } });
+  const hosts = await startHosts(2, { behindBastion: { hosts: ["host2"], bastion: "host1" } });
   try {
     const greeting = ["bash", "-c", `head -c 4 </dev/tcp/${hosts.addresses.host2}/22`];
     expect(await hosts.exec("host1", greeting)).toBe("SSH-");

@@ -3,6 +3,7 @@ import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
 import { parse, stringify } from "yaml";
+import { taggedImage } from "../../model/images";
 import { afterTool, benchOf, type Bench } from "../support/mounted";
 import { startHosts, type Hosts } from "../support/hosts";
 import { pendingActions, targetsOf, urnsIn } from "../support/plans";
@@ -12,11 +13,12 @@ import { quickSandbox } from "../support/quick-sandbox";
 jest.setTimeout(900_000);
 
 const SECRET = { PULUMI_CONFIG_PASSPHRASE: "only-for-this-test" };
-const NODE_KUBECTL = ["/usr/local/bin/kubectl", "--kubeconfig=/etc/kubernetes/admin.conf"];
+const NODE_KUBECTL = ["/usr/bin/kubectl", "--kubeconfig=/etc/kubernetes/admin.conf"];
 const BARE = ["--yes", "--skip-preview"];
 
 let project: Project;
 let hosts: Hosts;
+let supply: object;
 let bench: Bench;
 let prod: Bench;
 let untouched: unknown;
@@ -29,7 +31,7 @@ const prodNodes = () => [
 ];
 const prodFile = (changes: object = {}) =>
   stringify({
-    machines: { supply: "bundle" },
+    ...supply,
     ssh: { user: hosts.user, key: hosts.key },
     nodes: prodNodes(),
     layers: ["storage-simple"],
@@ -64,7 +66,8 @@ beforeAll(async () => {
   project = createProject({ topologies: { sandbox: quickSandbox() } });
   bench = benchOf(project, "sandbox");
   prod = benchOf(project, "prod", SECRET);
-  hosts = await startHosts(["gate", "inner"], { behindBastion: { host: "inner", bastion: "gate" } });
+  hosts = await startHosts(["gate", "inner"], { behindBastion: { hosts: ["inner"], bastion: "gate" } });
+  supply = await hosts.supply([taggedImage("busybox"), taggedImage("local-path-provisioner")]);
   project.write("topologies/prod.yaml", prodFile());
 });
 

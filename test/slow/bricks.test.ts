@@ -10,7 +10,7 @@ import { requireRecord } from "../../adapters/identity-record";
 import { registryHas } from "../../adapters/image-builds";
 import { readKey } from "../../adapters/kube/keys";
 import type { Kubectl } from "../../adapters/kube/kubectl";
-import { nodeMaterials } from "../../adapters/node-bundle";
+import { unpackedDebian } from "../../adapters/mirror/assembled/debian";
 import { brickProject, eventually, MINUTES } from "../support/brick-project";
 import { succeeds } from "../support/project";
 import { pushImage } from "../support/push-image";
@@ -59,7 +59,7 @@ afterAll(async () => {
 
 test("a pod pulls an image that was pushed to the registry", async () => {
   const greeting = randomUUID();
-  const busybox = fs.readFileSync(path.join((await nodeMaterials()).rootFilesystem, "usr/bin/busybox"));
+  const busybox = fs.readFileSync(path.join(await unpackedDebian(() => undefined), "usr/bin/busybox"));
   expect(await registryHas(kubectl, { name: "greeter", tag: "1" })).toBe(false);
   await withForwardedPort(kubectl, { namespace: "registry", target: "service/registry", port: 80 }, (port) =>
     pushImage(`http://127.0.0.1:${port}`, "greeter", "1", { busybox, greeting }),

@@ -10,7 +10,8 @@ import { observe } from "../../adapters/checks/observe";
 import { Observer } from "../../adapters/checks/observer";
 import { claimHosts } from "../../adapters/hosts";
 import { requireRecord, updateRecord } from "../../adapters/identity-record";
-import { ensureDebian } from "../../adapters/node-bundle/debian";
+import { siteOf } from "../../adapters/supply/site";
+import { stockOwnMirror } from "../../adapters/cluster/supply";
 import { sandboxDriver } from "../../adapters/sandbox/driver";
 import { closeConnections, runOnNode } from "../../adapters/ssh";
 import type { Stack } from "../../adapters/stack";
@@ -57,22 +58,23 @@ beforeAll(async () => {
   await provisioner.start(stack, stack.topology.nodes[0]!);
   await claimHosts(stack);
   address = requireRecord(stack).hosts.cp1!.address!;
-  const { extras } = await ensureDebian(() => undefined);
-  await on(
-    "cat >/usr/local/bin/etcd; chmod +x /usr/local/bin/etcd",
-    fs.readFileSync(path.join(extras, "usr/bin/etcd")),
-  );
+  await stockOwnMirror({ stack, log() {}, progress() {} });
+  const mirror = new URL((await siteOf(stack)).mirror!).host;
   const version = stack.topology.kubernetesVersion;
   const documents = [
     { kind: "InitConfiguration", localAPIEndpoint: { advertiseAddress: address }, nodeRegistration: { name: "cp1" } },
-    { kind: "ClusterConfiguration", kubernetesVersion: `v${version}`, etcd: { local: { imageTag: "3.5.16-0" } } },
+    { kind: "ClusterConfiguration", kubernetesVersion: `v${version}` },
   ].map((document) => stringify({ apiVersion: "kubeadm.k8s.io/v1beta4", ...document }));
   await on("cat >/root/kubeadm.yaml", Buffer.from(documents.join("---\n")));
-  await on(`ln -s /opt/nestor/bundle/kubernetes/*${version}/bin/kubeadm /usr/local/bin; ln -s /bin/true /usr/local/bin/kubectl
+  await on(`ln -s /bin/true /usr/local/bin/kubectl
     for phase in 'certs all' 'kubeconfig all' 'etcd local'; do kubeadm init phase $phase --config /root/kubeadm.yaml; done
     cd /etc/kubernetes; mkdir -p /var/lib/kubelet/pki
     for data in $(awk '/client-.*-data/ { print $2 }' kubelet.conf); do base64 -d <<<$data; done >${KUBELET_PEM}
     sed -i -E 's#(client-.*)-data: .*#\\1: ${KUBELET_PEM}#' kubelet.conf
+    image=$(grep -oP '(?<=image: ).*' manifests/etcd.yaml); mirrored=${mirror}/\${image#*/}
+    ctr -n k8s.io images pull --local --plain-http $mirrored; ctr -n k8s.io images tag $mirrored $image
+    ctr -n k8s.io images mount $image /mnt; cp /mnt/usr/local/bin/etcd /usr/local/bin; ctr -n k8s.io images unmount --rm /mnt
+    rm -r /usr/lib/systemd/system/kubelet.service.d
     printf '[Service]\\nType=notify\\nExecStart=/usr/local/bin/etcd %s\\n' "$(grep -oP '(?<=- )--.*' manifests/etcd.yaml | xargs)" \\
       >/etc/systemd/system/kubelet.service
     systemctl daemon-reload; systemctl start containerd kubelet
@@ -161,7 +163,7 @@ test("our copy of admin.conf is renewed, and a reset removes it alone", async ()
   );
   await succeeds(nestor("certs", "renew", "--yes"));
   expect(await on(`cmp /etc/kubernetes/admin.conf ${USER_CONFIG}; cat ${KUBELET_PEM}`)).toBe(kubelet);
-  const reset = { node_reset: { bare: false, container: true, supply: "bundle" } };
+  const reset = { node_reset: { bare: false, container: true } };
   project.write("leave.yaml", JSON.stringify([{ hosts: "cloud", gather_facts: false, become: true, tasks: [reset] }]));
   await play(path.join(project.root, "leave.yaml"));
   expect(await on(`ls ${path.dirname(USER_CONFIG)}`)).toBe("config.mine");

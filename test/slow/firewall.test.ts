@@ -14,13 +14,14 @@ jest.setTimeout(600_000);
 
 const NODES = ["cp1", "cp2"];
 let hosts: Hosts;
+let supply: object;
 let project: Project;
 let stack: Stack;
 let operator: string;
 
 function declare(hardening: object) {
   const file = {
-    machines: { supply: "bundle" },
+    ...supply,
     ssh: { user: hosts.user, key: hosts.key, bastion: hosts.bastion },
     network: { control_plane_lb: { mode: "external", vip: hosts.spareAddress } },
     nodes: NODES.map((name) => ({ name, roles: ["control", "worker"], address: hosts.addresses[name] })),
@@ -43,7 +44,8 @@ async function faults() {
 
 beforeAll(async () => {
   project = createProject();
-  hosts = await startHosts(NODES, { behindBastion: { host: "cp2", bastion: "cp1" } });
+  hosts = await startHosts(NODES, { behindBastion: { hosts: ["cp2"], bastion: "cp1" } });
+  supply = await hosts.supply();
   declare({});
   await claimHosts(stack);
   operator = (await attemptOnBastion(stack, "cp2", ["printenv", "SSH_CLIENT"])).stdout.split(" ")[0]!;

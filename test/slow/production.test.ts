@@ -14,13 +14,14 @@ jest.setTimeout(1_200_000);
 const SERVERS = ["cp1", "cp2", "cp3", "cp4", "cp5", "cp6"];
 
 let hosts: Hosts;
+let supply: object;
 let prod: Bench;
 let fingerprint: string | undefined;
 
 function declare(kept: string[], { retired = [] as string[], version = NEW_RELEASE, balanced = true } = {}) {
   const node = (name: string) => ({ name, roles: ["control", "worker"], address: hosts.addresses[name] });
   const file = {
-    machines: { supply: "bundle" },
+    ...supply,
     kubernetes: { version },
     ssh: { user: hosts.user, key: hosts.key },
     network: balanced ? { control_plane_lb: { mode: "external", vip: hosts.addresses.balancer } } : {},
@@ -60,6 +61,7 @@ const apiAddressOn = async (node: string) => (await hosts.exec(node, ["getent", 
 beforeAll(async () => {
   prod = benchOf(createProject(), "prod", { PULUMI_CONFIG_PASSPHRASE: "only-for-this-test" });
   hosts = await startHosts([...SERVERS, "balancer"]);
+  supply = await hosts.supply([], [OLD_RELEASE, NEW_RELEASE]);
 });
 
 afterAll(async () => {

@@ -12,7 +12,8 @@ import { runOnNode } from "../../adapters/ssh";
 import type { Stack } from "../../adapters/stack";
 import { task as loadImages } from "../../cli/runner/tasks/load-images";
 import { taggedImage, type ImageId } from "../../model/images";
-import { RECIPES } from "../../adapters/node-bundle/recipes";
+import { BRICK_RECIPES } from "../../adapters/mirror/assembled/bricks";
+import { siteOf } from "../../adapters/supply/site";
 import { createBench } from "../support/bench";
 
 jest.setTimeout(600_000);
@@ -79,14 +80,17 @@ test("the program of every image starts", async () => {
     gitea: ["gitea --version; bash -c 'git init -q /tmp/r && git ls-remote /tmp/r && echo git'", /1\.25\.5.*\ngit/],
     node: ["node -p '6 * 7'", /42/],
   };
-  expect(Object.keys(trials).sort()).toEqual(Object.keys(RECIPES).sort());
+  expect(Object.keys(trials).sort()).toEqual(Object.keys(BRICK_RECIPES).sort());
   declare(1);
   await start(0);
   await claimHosts(stack);
   for (const [id, [command, says]] of Object.entries(trials)) {
     const image = taggedImage(id as ImageId);
     await loadImages({ stack, phase: "test", input: { images: [image] }, log() {}, progress() {} });
-    const container = ["ctr", "-n", "k8s.io", "run", "--rm", image, id, "sh", "-ec", command];
+    // With no name of a registry, as any client but containerd's CRI asks.
+    const mirrored = image.replace(/^[^/]+/, new URL((await siteOf(stack)).mirror!).host);
+    await runOnNode(stack, "n0", ["ctr", "images", "pull", "--local", "--plain-http", mirrored], { sudo: true });
+    const container = ["ctr", "run", "--rm", mirrored, id, "sh", "-ec", command];
     expect(await runOnNode(stack, "n0", container, { sudo: true })).toMatch(says);
   }
 });

@@ -1,4 +1,5 @@
 import { clusterSettings } from "../../model/cluster/kubeadm-settings";
+import { enforcerStamp } from "../../model/cluster/policy-enforcer";
 import { fingerprintOf } from "../../model/kubeconfig";
 import type { IdentityRecord } from "../../model/identity";
 import type { ClusterView, LiveNode, NodeState } from "../../model/cluster/state";
@@ -23,7 +24,8 @@ export const BLANK: NodeState = {
   routes: {},
   snapshots: 0,
   hardening: [],
-  bundles: {},
+  wireguard: false,
+  supply: "",
 };
 
 /** Names that start with `cp` are control nodes. */
@@ -86,12 +88,16 @@ export function viewOf({
     podSubnet: subnetOf(name),
     routes: Object.fromEntries(running.filter((other) => other !== name).map((o) => [subnetOf(o), addressOf(o)])),
     snapshots: 1,
+    supply: "current",
   });
   const topology = topologyWith(wanted, file);
   return {
     topology,
     record,
     settings: settingsFor(topology),
+    supplyStamp: "current",
+    enforcerStamp: enforcerStamp(settingsFor(topology)),
+    pinnedImages: [],
     nodes: new Map(
       names
         .filter((name) => nodes[name] !== null)
@@ -107,7 +113,6 @@ export function viewOf({
         address: addressOf(name),
         podSubnet: subnetOf(name),
         drained: false,
-        images: [],
         ...live[name],
       })),
     version: "1.34.3",

@@ -1,17 +1,24 @@
 import { randomBytes } from "node:crypto";
 import { run } from "../../adapters/process";
 import { removeSandbox, prepareSandbox, startMachine, stopMachine } from "../../adapters/sandbox/machines";
-import { runc } from "../../adapters/sandbox/container";
+import { containerState, runc } from "../../adapters/sandbox/container";
 import { NODE_USER } from "../../adapters/sandbox/node-files";
 import { sandboxOf } from "../../adapters/sandbox/places";
 import { reservedAddress } from "../../model/sandbox-subnet";
 import type { Disk } from "../../model/topology/types";
-import { nodeMaterials } from "../../adapters/node-bundle";
+import { gather, linkInto } from "../../adapters/mirror/stock";
+import { ensureMirrorRuns, mirrorFolder, mirrorUrl } from "../../adapters/sandbox/mirror";
+import { ensureNodeImage } from "../../adapters/sandbox/node-image";
+import { networkImages } from "../../model/images/cluster";
+import { resolveVersion } from "../../model/topology/versions";
+import { ensureDebian } from "../../adapters/sandbox/debian";
 import { allFinished } from "../../adapters/toolchain/cache";
 
 export interface HostsOptions {
-  /** Makes `host` reachable only from the other hosts, such as `bastion`. */
-  readonly behindBastion?: { readonly host: string; readonly bastion: string };
+  /** Makes `hosts` reachable only from the others, such as `bastion`. */
+  readonly behindBastion?: { readonly hosts: readonly string[]; readonly bastion: string };
+  /** With sshd and sudo alone, in place of the nodes' packages. */
+  readonly bare?: boolean;
   readonly disks?: Readonly<Record<string, readonly Disk[]>>;
 }
 
@@ -25,6 +32,12 @@ export interface Hosts {
   readonly bastion?: string;
   /** A free address on the hosts' network, for a VIP. */
   readonly spareAddress: string;
+  /** The network namespace of their router, which has no way out. */
+  readonly router: string;
+  /** Starts a mirror for them, with the bridge's images and these. Returns what a topology needs to use it. */
+  supply(images?: readonly string[], versions?: readonly string[]): Promise<object>;
+  /** The id of a host's first process. */
+  pidOf(host: string): Promise<number>;
   /** Runs a command as root without SSH, as on a console. Returns its stdout. */
   exec(host: string, command: readonly string[]): Promise<string>;
   powerOff(host: string): Promise<void>;
@@ -40,28 +53,38 @@ const MEMORY_BYTES = 8 * 2 ** 30;
 export async function startHosts(which: number | readonly string[], options: HostsOptions = {}): Promise<Hosts> {
   const names = typeof which === "number" ? Array.from({ length: which }, (_, index) => `host${index + 1}`) : which;
   const sandbox = sandboxOf(randomBytes(8).toString("hex"));
-  const materials = await nodeMaterials();
+  const progress = () => undefined;
+  const version = resolveVersion(undefined, "bundle");
+  const root = async () => (options.bare ? (await ensureDebian(progress)).root : ensureNodeImage(version, progress));
   const stop = (): Promise<void> => removeSandbox(sandbox);
   try {
     const network = await prepareSandbox(sandbox, names, DEFAULT_CLUSTER_RANGES);
     const { behindBastion, disks } = options;
     const barrier = (action: string, host: string): Promise<string> =>
-      run("ip", ["-netns", sandbox.namespace, "route", action, "prohibit", `${network.nodes[host]}/32`]);
+      run("ip", ["-netns", sandbox.namespace, "rule", action, "iif", "uplink", "to", network.nodes[host]!, "prohibit"]);
     const start = (name: string): Promise<void> =>
-      startMachine(sandbox, { name, memoryBytes: MEMORY_BYTES, disks: disks?.[name] ?? [] }, network, materials);
+      startMachine(sandbox, { name, memoryBytes: MEMORY_BYTES, disks: disks?.[name] ?? [] }, network, root);
 
     await allFinished(names.map(start));
-    if (behindBastion) await barrier("add", behindBastion.host);
+    for (const host of behindBastion?.hosts ?? []) await barrier("add", host);
     return {
       addresses: network.nodes,
       user: NODE_USER.name,
       key: sandbox.clientKey,
       bastion: behindBastion && `${NODE_USER.name}@${network.nodes[behindBastion.bastion]}`,
       spareAddress: reservedAddress(network.subnet, "virtual"),
+      router: sandbox.namespace,
+      async supply(images = [], versions = [version]) {
+        const { pieces } = await gather({ versions, images: [...networkImages("bridge"), ...images] }, { progress });
+        linkInto(mirrorFolder(sandbox), pieces);
+        await ensureMirrorRuns(sandbox, network.subnet);
+        return { machines: { supply: "bundle" }, site: { mirror: mirrorUrl(network.subnet) } };
+      },
+      pidOf: async (host) => (await containerState(sandbox, host))!.pid,
       exec: (host, command) => runc(sandbox, host, ["exec"], ...command),
       powerOff: (host) => stopMachine(sandbox, host),
       async powerOn(host) {
-        const hidden = host === behindBastion?.host;
+        const hidden = behindBastion?.hosts.includes(host);
         if (hidden) await barrier("delete", host);
         await start(host);
         if (hidden) await barrier("add", host);

@@ -23,16 +23,11 @@ test("a server under Cilium gets its own address, the VIP in its certificate, an
   expect(config.KubeProxyConfiguration).toBeUndefined();
 });
 
-test("quirks follow from the node's facts, and tags from its bundle", () => {
+test("quirks follow from the node's facts", () => {
   const { settings } = viewOf({ running: ["cp1"], file: { machines: { driver: "sandbox" } } });
-  const bundles = { "1.34.3": { etcdTag: "3.5.16-0", dnsTag: "v1.8.4", pauseImage: "pause" } };
-  const config = byKind(initConfig(settings, "cp1", { ...BLANK, container: true, bundles }));
-  expect(config.ClusterConfiguration).toMatchObject({
-    etcd: { local: { imageTag: "3.5.16-0" } },
-    dns: { imageTag: "v1.8.4" },
-  });
-  expect(config.KubeProxyConfiguration.conntrack).toEqual({ maxPerCore: 0 });
-  expect(byKind(initConfig(settings, "cp1", { ...BLANK, bundles })).KubeProxyConfiguration.conntrack).toBeUndefined();
+  const conntrackOf = (container: boolean) =>
+    byKind(initConfig(settings, "cp1", { ...BLANK, container })).KubeProxyConfiguration.conntrack;
+  expect([conntrackOf(true), conntrackOf(false)]).toEqual([{ maxPerCore: 0 }, undefined]);
 });
 
 test("a node named like a boolean keeps its name", () => {

@@ -16,6 +16,7 @@ const NEEDS: readonly (readonly [RegExp, readonly Need[]])[] = [
   [/\/e2e\/(digests|inert-inventory)\.test/, ["tests"]],
   [/\/e2e\/portal-page\.test/, ["core", "tests", "chromium"]],
   [/\/e2e\/(access|checks|discovery|perimeter-wipe|pulumi-plugins|sources|stored-state)\.test/, ["core", "tests"]],
+  [/\/e2e\/site\.test/, ["core", "quick-sandbox", "cilium"]],
   [/\/test\/e2e\/[^/]+$/, ["core", "tests", "quick-sandbox"]],
 ];
 

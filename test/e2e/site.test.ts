@@ -1,0 +1,3 @@
+import { byMirror, siteSuite } from "../support/site-suite";
+
+siteSuite(2, byMirror);
