@@ -2,13 +2,13 @@
 import fs from "node:fs";
 import path from "node:path";
 import { sourceFolder } from "../../adapters/sources/cache";
-import { SOURCES } from "../../model/sources";
 import { platformSuite } from "../support/platform-suite";
+import { PLATFORM_SOURCES } from "../support/stand-in-sources";
 
-const areCached = SOURCES.every((source) => fs.existsSync(sourceFolder(source)));
+const areCached = PLATFORM_SOURCES.every((source) => fs.existsSync(sourceFolder(source)));
 
 function fill(cacheHome: string) {
-  for (const folder of SOURCES.map(sourceFolder)) {
+  for (const folder of PLATFORM_SOURCES.map(sourceFolder)) {
     fs.cpSync(folder, path.join(cacheHome, "nestor", "sources", path.basename(folder)), { recursive: true });
   }
 }

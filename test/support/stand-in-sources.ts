@@ -83,9 +83,12 @@ const CONTENTS: Record<string, () => object[]> = {
   ],
 };
 
+/** All but the chart that `bootstrap` applies from a node. */
+export const PLATFORM_SOURCES = SOURCES.filter(({ id }) => id !== "cilium");
+
 /** Fills a cache as a first download would. */
 export async function writeStandInSources(cacheHome: string) {
-  for (const { id, version, kind, files } of SOURCES) {
+  for (const { id, version, kind, files } of PLATFORM_SOURCES) {
     const text = CONTENTS[id]!()
       .map((item) => JSON.stringify(item))
       .join("\n---\n");

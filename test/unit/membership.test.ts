@@ -1,7 +1,7 @@
 import { phase } from "../../components/bootstrap";
 import { nextMove } from "../../model/cluster/moves";
 import { controlMembers, nodeToInit, refuseForeignMembers, stoppedMembers } from "../../model/cluster/hosts";
-import { ciliumInstall } from "../../model/cluster/network";
+import { ciliumSettings, ciliumStamp, ciliumValues } from "../../model/cluster/cilium";
 import { refuseUnreachableGoal } from "../../model/cluster/unreachable-goals";
 import { BLANK, topologyWith, viewOf, type Scene } from "../support/cluster-view";
 
@@ -127,10 +127,25 @@ describe("the next move", () => {
 
   test("installs Cilium until its stamp is on the cluster, always with its own pool", () => {
     const scene = { running: SMALL, file: { network: { cni: "cilium" } } };
-    const { stamp, valuesText } = ciliumInstall(viewOf(scene));
-    expect(valuesText).toMatch(/clusterPoolIPv4PodCIDRList:\s+- 10\.244\.0\.0\/16/);
+    const view = viewOf(scene);
+    const stamp = ciliumStamp(view);
+    expect(ciliumValues(ciliumSettings(view.topology, view.settings))).toMatchObject({
+      ipam: { operator: { clusterPoolIPv4PodCIDRList: ["10.244.0.0/16"] } },
+      encryption: { enabled: true },
+    });
     expect(move({ ...scene, api: { ciliumStamp: "" } })).toMatchObject({ kind: "cilium" });
     expect(move({ ...scene, api: { ciliumStamp: stamp } })).toBeUndefined();
+  });
+
+  test("supplies members one at a time before any upgrade, and never an adopted one", () => {
+    const nodes = { node1: { supply: "" }, node2: { supply: "" } };
+    expect(move({ running: SMALL, file: newer, nodes })).toEqual({ kind: "supply", node: "node1" });
+    const theirs = { origin: "", supply: "" };
+    expect(move({ running: ["cp1"], record: { adopted: true }, nodes: { cp1: theirs } })).toBeUndefined();
+  });
+
+  test("gives a bridge its policy enforcer", () => {
+    expect(move({ running: SMALL, api: { enforcerStamp: undefined } })).toEqual({ kind: "policies" });
   });
 
   test("starts no upgrade while a node is silent", () => {
