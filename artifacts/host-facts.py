@@ -121,7 +121,6 @@ facts = {
     "installDay": day_of("/etc/machine-id"),
     "accountsWithPassword": accounts(),
     "sshd": dict(line.partition(" ")[::2] for line in output("/usr/sbin/sshd", "-T").splitlines()),
-    "hasSshdDropIn": os.path.exists("/etc/ssh/sshd_config.d/00-hardening.conf"),
     "services": units,
     "upgradeRebootTime": match(r'Automatic-Reboot-Time "(.*)"', upgrades),
     "lastUpgradeDay": day_of("/var/lib/apt/periodic/unattended-upgrades-stamp"),

@@ -103,7 +103,8 @@ export function attemptPlaybook(
 export async function runPlaybook(stack: Stack, playbook: string, options: PlaybookOptions): Promise<PlayReport> {
   const { vars, limit, log } = options;
   const file = path.resolve(PLAYBOOK_FOLDER, path.extname(playbook) ? playbook : `${playbook}.yaml`);
-  const failure = (cause: string): NestorError => new NestorError(`${path.basename(file)} failed: ${withRemedy(cause)}`);
+  const failure = (cause: string): NestorError =>
+    new NestorError(`${path.basename(file)} failed: ${withRemedy(cause)}`);
   // To Ansible, an empty limit means every host.
   if (limit?.length === 0) throw failure("it was given no node to run on");
   const args = [...(limit ? ["--limit", limit.join(",")] : []), ...(options.args ?? [])];

@@ -23,7 +23,9 @@ export async function observeSupply(observer: Observer): Promise<Finding> {
   const look = async (node: string): Promise<Finding> => {
     if (await isAdoptedMember(observer, node)) return ok(node);
     const { stdout } = await observer.onNode(node, ["cat", SUPPLY_STAMP_PATH], { sudo: true });
-    return stdout.trim() === stamp ? ok(node) : fail(`${node} does not have the current sources of packages and images`);
+    return stdout.trim() === stamp
+      ? ok(node)
+      : fail(`${node} does not have the current sources of packages and images`);
   };
   const findings = stack.topology.nodes.map(({ name }) => look(name).catch(skipIfUnreachable));
   return combine(await Promise.all(findings), "every node has the current sources of packages and images");

@@ -35,7 +35,9 @@ export async function ciliumObjects(
   const release = { name: "cilium", namespace: SYSTEM, kubernetesVersion: topology.kubernetesVersion, values };
   const objects = slimmed(await parseManifests(await renderChart(CILIUM_CHART, chart, release), "Cilium's chart"));
   if (!namesImagesByTag(topology)) return objects;
-  return mapMappings(objects, (one) => (typeof one.image === "string" ? { ...one, image: withoutDigest(one.image) } : one));
+  return mapMappings(objects, (one) =>
+    typeof one.image === "string" ? { ...one, image: withoutDigest(one.image) } : one,
+  );
 }
 
 /** This machine may have no way to the mirror but through a node. */
@@ -47,7 +49,8 @@ async function cacheFromMirror({ stack }: Work, view: HostsView, node: string, m
   const command = ["bash", "-o", "pipefail", "-c", DOWNLOAD, "bash", "--proxy", proxy, "--url", url];
   const outcome = await attemptOnNode(stack, node, command);
   if (outcome.exitCode === 0) return storeFile(CILIUM_CHART, file, Buffer.from(outcome.stdout, "base64"), url);
-  if (!/\b404\b/.test(outcome.stderr)) throw new NestorError(`Cannot get ${url} from ${node}: ${describeFailure(outcome)}`);
+  if (!/\b404\b/.test(outcome.stderr))
+    throw new NestorError(`Cannot get ${url} from ${node}: ${describeFailure(outcome)}`);
 }
 
 /** Undefined where a mirror has to do without. Elsewhere, a chart that can't be had is an error. */

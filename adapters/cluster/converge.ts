@@ -1,12 +1,6 @@
 import { NestorError } from "../../model/errors";
 import { leavingNodes, nextMove, type Move } from "../../model/cluster/moves";
-import {
-  namesOf,
-  nodeToInit,
-  refuseForeignMembers,
-  silentNodes,
-  stoppedMembers,
-} from "../../model/cluster/hosts";
+import { namesOf, nodeToInit, refuseForeignMembers, silentNodes, stoppedMembers } from "../../model/cluster/hosts";
 import { enforcerObjects } from "../../model/cluster/policy-enforcer";
 import { refuseUnsafeChange } from "../../model/cluster/refusals";
 import type { ClusterView, HostsView } from "../../model/cluster/state";
@@ -77,7 +71,11 @@ async function makeMove(session: Session, view: ClusterView, move: Move, prepare
       return runPlaybook(stack, "network", { limit: nodesOf(move), vars: { bridge_tables: move.tables }, log });
     case "policies": {
       const objects = { apiVersion: "v1", kind: "List", items: enforcerObjects(view.settings) };
-      return insist(session, ["apply", "--server-side", "--force-conflicts", "--validate=false", "-f", "-"], JSON.stringify(objects));
+      return insist(
+        session,
+        ["apply", "--server-side", "--force-conflicts", "--validate=false", "-f", "-"],
+        JSON.stringify(objects),
+      );
     }
     case "cilium":
       return installCilium(session, view, move.stamp);
@@ -106,7 +104,8 @@ async function awaitSubnets(session: Session, view: ClusterView): Promise<Cluste
 async function makeMoves(session: Session, view: ClusterView, prepared: Set<string>): Promise<ClusterView> {
   for (let previous = ""; ;) {
     // Workers can join while the first node still waits for its subnet.
-    if (!["tweak", "policies", "join-workers"].includes(nextMove(view)?.kind ?? "")) view = await awaitSubnets(session, view);
+    if (!["tweak", "policies", "join-workers"].includes(nextMove(view)?.kind ?? ""))
+      view = await awaitSubnets(session, view);
     const move = nextMove(view);
     if (!move) return view;
     const described = JSON.stringify(move);

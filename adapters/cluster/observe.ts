@@ -91,7 +91,14 @@ export async function liveNodesOf(kubectl: Kubectl): Promise<LiveNode[]> {
 
 async function readApi(session: Session, hosts: HostsView): Promise<ClusterView> {
   const { kubectl } = session;
-  const named = ["cm/kubeadm-config", "cm/coredns", "deployment/coredns", "ds/kube-proxy", "ds/cilium", `ds/${ENFORCER}`];
+  const named = [
+    "cm/kubeadm-config",
+    "cm/coredns",
+    "deployment/coredns",
+    "ds/kube-proxy",
+    "ds/cilium",
+    `ds/${ENFORCER}`,
+  ];
   const [nodes, text] = await Promise.all([
     kubectl.list<NodeObject>("nodes"),
     kubectl.run(["get", "-n", SYSTEM, ...named, "--ignore-not-found", "-o", "json"], { timeoutSeconds: 10 }),

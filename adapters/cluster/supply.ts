@@ -6,9 +6,14 @@ import { awaitNodes } from "./observe";
 import type { Session, Work } from "./session";
 
 /** Where the driver supplies its machines: the version to reach, and all that the cluster still runs. */
-export async function stockOwnMirror({ stack, progress }: Work, view?: HostsView & Partial<ClusterView>): Promise<void> {
+export async function stockOwnMirror(
+  { stack, progress }: Work,
+  view?: HostsView & Partial<ClusterView>,
+): Promise<void> {
   const { kubernetesVersion, network } = stack.topology;
-  const running = [...(view?.nodes.values() ?? [])].flatMap(({ member, kubeletVersion }) => (member && kubeletVersion) || []);
+  const running = [...(view?.nodes.values() ?? [])].flatMap(
+    ({ member, kubeletVersion }) => (member && kubeletVersion) || [],
+  );
   const versions = [...new Set([kubernetesVersion, view?.version ?? kubernetesVersion, ...running])];
   const images = [...networkImages(network.cni), ...(view?.pinnedImages ?? [])];
   await (await driverOf(stack)).mirror?.stock(stack, { versions, images }, progress);

@@ -38,7 +38,8 @@ export async function completeBundle(
 
   progress("Copying the packages and the images");
   const filter = (file: string): boolean => !path.basename(file).startsWith(".");
-  for (const { folder, place } of pieces) await fs.promises.cp(folder, path.join(draft, place), { recursive: true, filter });
+  for (const { folder, place } of pieces)
+    await fs.promises.cp(folder, path.join(draft, place), { recursive: true, filter });
   const lacksChart = network.cni === "cilium" && !chart;
   return {
     format: 2,

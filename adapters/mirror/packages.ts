@@ -92,7 +92,11 @@ export function kubernetesRelease(version: string, how: Stocking): Promise<Obtai
   // The key's life is extended only in the repositories that are still maintained.
   const keyUrl = `${urlOf(Object.keys(KNOWN_PATCHES.internet).at(-1) ?? "")}/${source.key}`;
   const wanted = [...KUBERNETES_PACKAGES.map((name) => `${name}=${version}-*`), "kubernetes-cni"];
-  const upstream = fromSource({ ...source, url: urlOf(minorOf(version)) }, { keyUrl, wanted, optional: ["cri-tools"] }, how);
+  const upstream = fromSource(
+    { ...source, url: urlOf(minorOf(version)) },
+    { keyUrl, wanted, optional: ["cri-tools"] },
+    how,
+  );
   const assembled = kubernetesPackages(version, how.progress);
   return obtain({ what: `the packages of Kubernetes ${version}`, upstream, assembled }, how);
 }

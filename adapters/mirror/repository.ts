@@ -30,7 +30,10 @@ async function writeIndex(folder: string, { suite, component, key }: Layout, arm
   const release = component ? path.join(folder, "dists", suite) : folder;
   const index = component ? path.join(release, component, `binary-${ARCHITECTURE}`) : folder;
   fs.mkdirSync(index, { recursive: true });
-  fs.writeFileSync(path.join(index, "Packages"), `${await run("apt-ftparchive", ["packages", "pool"], { cwd: folder })}\n`);
+  fs.writeFileSync(
+    path.join(index, "Packages"),
+    `${await run("apt-ftparchive", ["packages", "pool"], { cwd: folder })}\n`,
+  );
   const date = yesterday();
   const fields = {
     Date: date.toUTCString(),
@@ -57,7 +60,9 @@ export async function repositoryOf(layout: Layout, folders: readonly string[], p
     await installSystemPackages({ "apt-ftparchive": "apt-utils" }, progress);
     fs.mkdirSync(path.join(target, "pool"));
     // A repository's file names have no epoch.
-    const files = new Map(folders.flatMap(packagesIn).map((file) => [path.basename(file).replace(/_\d+%3a/, "_"), file]));
+    const files = new Map(
+      folders.flatMap(packagesIn).map((file) => [path.basename(file).replace(/_\d+%3a/, "_"), file]),
+    );
     for (const [file, original] of files) fs.linkSync(original, path.join(target, "pool", file));
     await writeIndex(target, layout, key);
   });

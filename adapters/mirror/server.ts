@@ -9,7 +9,8 @@ import { serveImage } from "./registry";
 const CHANNEL = /core(:|%3a)\/stable(:|%3a)\//i;
 
 function route(folder: string, request: IncomingMessage, response: ServerResponse): void {
-  if (!["GET", "HEAD"].includes(request.method ?? "")) return void response.writeHead(405, { allow: "GET, HEAD" }).end();
+  if (!["GET", "HEAD"].includes(request.method ?? ""))
+    return void response.writeHead(405, { allow: "GET, HEAD" }).end();
   const url = new URL(request.url ?? "/", "http://mirror");
   if (/^\/v2(\/|$)/.test(url.pathname)) return serveImage(path.join(folder, "images"), url, request, response);
   // Another bundle may be older than the last one, and apt must not be told that nothing has changed.
@@ -34,7 +35,9 @@ export async function serveMirror(
     }
   });
   await once(server.listen(port, host), "listening").catch((error: unknown) => {
-    throw new NestorError(`Cannot listen on ${host}:${port} (${messageOf(error)}). Name another address with --listen.`);
+    throw new NestorError(
+      `Cannot listen on ${host}:${port} (${messageOf(error)}). Name another address with --listen.`,
+    );
   });
   return server;
 }

@@ -133,7 +133,13 @@ export async function startMachine(
     if (fs.existsSync(folder)) await erase(sandbox, name);
     const clientPublicKey = fs.readFileSync(`${sandbox.clientKey}.pub`, "utf8");
     const gateway = reservedAddress(addresses.subnet, "gateway");
-    await writeNodeFiles(folder, { name, address, gateway, clientPublicKey, rootFilesystem: rootFilesystem ?? (await root()) });
+    await writeNodeFiles(folder, {
+      name,
+      address,
+      gateway,
+      clientPublicKey,
+      rootFilesystem: rootFilesystem ?? (await root()),
+    });
     fs.writeFileSync(path.join(folder, WHOLE), "");
   };
   const boot = async (): Promise<void> => {

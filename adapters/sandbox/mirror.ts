@@ -22,7 +22,8 @@ export function mirrorUrl(subnet: string): string {
 
 async function daemonsOf({ namespace }: Sandbox): Promise<number[]> {
   const { stdout } = await attempt("ip", ["netns", "pids", namespace]);
-  const commandOf = (pid: string): Promise<string> => fs.promises.readFile(`/proc/${pid}/cmdline`, "utf8").catch(() => "");
+  const commandOf = (pid: string): Promise<string> =>
+    fs.promises.readFile(`/proc/${pid}/cmdline`, "utf8").catch(() => "");
   const pids = stdout.split("\n").filter(Boolean);
   const commands = await Promise.all(pids.map(commandOf));
   return pids.filter((_, index) => commands[index]?.includes(path.basename(DAEMON))).map(Number);
@@ -43,7 +44,8 @@ export async function ensureMirrorRuns(sandbox: Sandbox, subnet: string): Promis
   });
   daemon.stdout?.destroy();
   daemon.unref();
-  if (!listens) throw new NestorError(`The sandbox's mirror does not start: ${lastLines(readIfPresent(logFile) ?? "", 5)}`);
+  if (!listens)
+    throw new NestorError(`The sandbox's mirror does not start: ${lastLines(readIfPresent(logFile) ?? "", 5)}`);
 }
 
 export async function stopMirror(sandbox: Sandbox): Promise<void> {

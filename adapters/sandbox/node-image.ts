@@ -12,7 +12,10 @@ const SUITES = [`${DEBIAN_SUITE} main`, `${DEBIAN_SUITE} stable`, "/"];
 
 /** A root filesystem with the packages that the roles would install from the mirror, so that they find them there. */
 export async function ensureNodeImage(version: string, progress: Progress): Promise<string> {
-  const [{ root: bare }, pieces] = await Promise.all([ensureDebian(progress), repositoriesFor([version], { progress })]);
+  const [{ root: bare }, pieces] = await Promise.all([
+    ensureDebian(progress),
+    repositoriesFor([version], { progress }),
+  ]);
   const repositories = pieces.map(({ folder }) => folder);
   const folder = await buildOnce({ name: "node-image", pins: [bare, repositories] }, progress, async (target) => {
     // It holds set-uid programs.

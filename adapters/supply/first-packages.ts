@@ -11,7 +11,10 @@ import { allFinished } from "../toolchain/cache";
 import { supplyOf } from "./site";
 
 const SYSTEM_AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt";
-const HOST_SOURCES = ["-oDir::Etc::SourceList=/etc/apt/sources.list", "-oDir::Etc::SourceParts=/etc/apt/sources.list.d"];
+const HOST_SOURCES = [
+  "-oDir::Etc::SourceList=/etc/apt/sources.list",
+  "-oDir::Etc::SourceParts=/etc/apt/sources.list.d",
+];
 
 async function install({ stack, progress }: Work, node: string, apt: AptSupply): Promise<void> {
   const { folder } = apt;
@@ -49,7 +52,14 @@ export async function ensureFirstPackages(work: Work, nodes: readonly string[]):
   const { stack } = work;
   const { apt } = await supplyOf(stack, await settingsOf(stack));
   const ensure = async (node: string): Promise<void> => {
-    const { exitCode } = await attemptOnNode(stack, node, ["test", "-x", "/usr/bin/python3", "-a", "-s", SYSTEM_AUTHORITIES]);
+    const { exitCode } = await attemptOnNode(stack, node, [
+      "test",
+      "-x",
+      "/usr/bin/python3",
+      "-a",
+      "-s",
+      SYSTEM_AUTHORITIES,
+    ]);
     if (exitCode !== 0) await install(work, node, apt);
   };
   await allFinished(

@@ -13,7 +13,12 @@ import { encodingOf } from "../text-encoding";
 function readNamed<T>({ root, file }: Stack, key: string, name: string, parse: (text: string, bytes: Buffer) => T): T {
   try {
     const bytes = fs.readFileSync(path.resolve(root, name));
-    return parse(encodingOf(bytes).decode(bytes).replace(/^\uFEFF/, ""), bytes);
+    return parse(
+      encodingOf(bytes)
+        .decode(bytes)
+        .replace(/^\uFEFF/, ""),
+      bytes,
+    );
   } catch (error) {
     throw new NestorError(`Cannot read ${name} (${messageOf(error)}). Mend ${key} in ${file}.`);
   }

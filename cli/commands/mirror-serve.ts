@@ -9,7 +9,9 @@ import { textOption } from "../options";
 function addressOf(text: string): { host: string; port: number } {
   const [, host, port] = /^(?:([\w.-]*):)?(\d{1,5})$/.exec(text) ?? [];
   if (port && Number(port) < 65536) return { host: host || "0.0.0.0", port: Number(port) };
-  throw new UsageError(`--listen takes a port, or an address and a port such as 10.0.0.5:8080, not ${JSON.stringify(text)}.`);
+  throw new UsageError(
+    `--listen takes a port, or an address and a port such as 10.0.0.5:8080, not ${JSON.stringify(text)}.`,
+  );
 }
 
 export const run: CommandRunner = async ({ args: [folder = ""], options }) => {

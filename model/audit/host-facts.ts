@@ -28,7 +28,6 @@ export interface AuditFacts {
   readonly installDay: number | null;
   readonly accountsWithPassword: readonly { name: string; changedDay: number; maxDays: number }[];
   readonly sshd: Readonly<Record<string, string>>;
-  readonly hasSshdDropIn: boolean;
   readonly services: Readonly<Record<string, ServiceState>>;
   readonly upgradeRebootTime: string;
   readonly lastUpgradeDay: number | null;

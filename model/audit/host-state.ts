@@ -15,11 +15,12 @@ export function firstAccess({ topology }: AuditedHost): string {
 }
 
 function classifySshd(host: AuditedHost): Finding {
-  const { sshd, hasSshdDropIn } = host.facts;
+  const { sshd, accountsWithPassword } = host.facts;
   if (!sshd.passwordauthentication) return skip("`sshd -T` printed no settings");
-  if (sshd.passwordauthentication !== "no") return failWith("password login is on", firstAccess(host));
-  if (!hasSshdDropIn) return failWith("sshd_config.d/00-hardening.conf is missing", firstAccess(host));
-  return ok("password login is off");
+  if (sshd.passwordauthentication === "no") return ok("password login is off");
+  // As a provider hands a server over, with a key alone.
+  if (accountsWithPassword.length === 0) return ok("password login is on, but no local account has a password");
+  return failWith("password login is on", firstAccess(host));
 }
 
 /** An installer's password is often shared by all the hosts, and written down somewhere. */

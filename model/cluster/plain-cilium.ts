@@ -60,7 +60,13 @@ function configurationOf(settings: CiliumSettings): Record<string, string> {
   };
 }
 
-function program(name: string, image: string, command: string, healthPort: number, { apiPort }: CiliumSettings): object {
+function program(
+  name: string,
+  image: string,
+  command: string,
+  healthPort: number,
+  { apiPort }: CiliumSettings,
+): object {
   const httpGet = { host: "127.0.0.1", port: healthPort, path: "/healthz" };
   return {
     name,
@@ -143,7 +149,12 @@ export function plainCiliumObjects(settings: CiliumSettings): KubeObject[] {
   return [
     ...account("cilium", AGENT_RULES),
     ...account("cilium-operator", OPERATOR_RULES),
-    { apiVersion: "v1", kind: "ConfigMap", metadata: { name: CONFIG, namespace: SYSTEM }, data: configurationOf(settings) },
+    {
+      apiVersion: "v1",
+      kind: "ConfigMap",
+      metadata: { name: CONFIG, namespace: SYSTEM },
+      data: configurationOf(settings),
+    },
     workload("DaemonSet", "cilium", { "k8s-app": "cilium" }, agentPods(settings)),
     workload("Deployment", "cilium-operator", operator, operatorPods(settings), oneAtATime),
   ];

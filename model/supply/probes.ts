@@ -17,7 +17,12 @@ export interface Probe {
   readonly asks: readonly { readonly url: string; readonly proxy: string; readonly auth: string }[];
 }
 
-export function probesOf(site: Site, cni: Network["cni"], logins: readonly Login[], noProxy: readonly string[]): Probe[] {
+export function probesOf(
+  site: Site,
+  cni: Network["cni"],
+  logins: readonly Login[],
+  noProxy: readonly string[],
+): Probe[] {
   const routes = registryRoutes(site);
   const ask = (url: string): Probe["asks"][number] => ({
     url,

@@ -23,7 +23,9 @@ export function registryRoutes({ mirror, registries }: Site): RegistryRoute[] {
   const rows = [...own.map(([name, settings]) => [name, settings.mirror] as const), [ANY_REGISTRY, undefined] as const];
   return rows.flatMap(([name, first]) => {
     const mirrors = [first, mirror].flatMap((url) => (url ? apiRoot(url) : []));
-    const hosts = mirrors.map((url) => `[host."${url}"]\n  capabilities = ["pull", "resolve"]\n  override_path = true\n`);
+    const hosts = mirrors.map(
+      (url) => `[host."${url}"]\n  capabilities = ["pull", "resolve"]\n  override_path = true\n`,
+    );
     return mirrors.length > 0 ? { name, mirrors, hostsFile: [`${HOSTS_MARK}\n`, ...hosts].join("\n") } : [];
   });
 }

@@ -26,10 +26,7 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
     "The source lacks it. Check kubernetes.version and the addresses under site; for a bundle, make it again from " +
       "this topology.",
   ],
-  [
-    /through the proxy/,
-    "Check that site.proxy runs and lets this node through, or list that host in site.no_proxy.",
-  ],
+  [/through the proxy/, "Check that site.proxy runs and lets this node through, or list that host in site.no_proxy."],
   [
     /connect|resolv|unreachable|timed out|name resolution|not known|\b(403|50\d)\b/i,
     "Check that it runs and that this node reaches it. A site with no internet needs site.proxy or site.mirror.",

@@ -18,10 +18,17 @@ const NODES = ["cp1", "node1"];
   const volumes = "find /opt/local-path-provisioner -name kept -exec cat {} + 2>/dev/null; true";
   const contents = async () => ({
     record: bench.record(),
-    objects: await bench.kubectl("get", "nodes,namespaces,pv,pvc,deployments", "-A", "-o", "jsonpath={.items[*].metadata.uid}"),
+    objects: await bench.kubectl(
+      "get",
+      "nodes,namespaces,pv,pvc,deployments",
+      "-A",
+      "-o",
+      "jsonpath={.items[*].metadata.uid}",
+    ),
     volumes: (await Promise.all(NODES.map((node) => bench.onNode(node, "sh", "-c", volumes)))).join(""),
   });
-  const runtimes = () => bench.kubectl("get", "nodes", "-o", "jsonpath={.items[*].status.nodeInfo.containerRuntimeVersion}");
+  const runtimes = () =>
+    bench.kubectl("get", "nodes", "-o", "jsonpath={.items[*].status.nodeInfo.containerRuntimeVersion}");
 
   afterAll(async () => {
     await bench?.tearDown();
@@ -33,7 +40,16 @@ const NODES = ["cp1", "node1"];
     const comeForward = await goBackToFirstRelease(bench.project);
     await up(bench);
     await deployWeb(bench, 2, {});
-    await bench.kubectl("exec", "-n", "registry", "deploy/registry", "--", "sh", "-c", "echo precious >/var/lib/registry/kept");
+    await bench.kubectl(
+      "exec",
+      "-n",
+      "registry",
+      "deploy/registry",
+      "--",
+      "sh",
+      "-c",
+      "echo precious >/var/lib/registry/kept",
+    );
     expect(await runtimes()).toMatch(/^containerd:\/\/1\./);
     before = await contents();
     expect(before).toMatchObject({ volumes: "precious" });

@@ -116,11 +116,15 @@ test("it mounts with the key of a later minor, and mends an apt that had one sou
   await succeeds(site.prod.nestor("up", "--yes"));
   expect(await site.prod.readyNodes()).toEqual(["srv1"]);
   await site.shell("srv1", "apt-get update --error-on=any");
-  const logs = await execa("grep", ["-rlE", `s3cret|${btoa("me:s3cret")}`, ".nestor"], { cwd: site.project.root, reject: false });
+  const logs = await execa("grep", ["-rlE", `s3cret|${btoa("me:s3cret")}`, ".nestor"], {
+    cwd: site.project.root,
+    reject: false,
+  });
   expect(logs.stdout).toBe("");
 });
 
-test("the bridge enforces policies, with an image pulled under the login", () => provePolicies(site.prod, "srv1", "srv1"));
+test("the bridge enforces policies, with an image pulled under the login", () =>
+  provePolicies(site.prod, "srv1", "srv1"));
 
 test("a change of site reaches the member, and restarts no pod", async () => {
   const pods = () => site.prod.kubectl("get", "pods", "-n", "kube-system", "-o", "jsonpath={..containerID}");

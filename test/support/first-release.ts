@@ -8,7 +8,8 @@ const FIRST_RELEASE = "943a076";
 const CODE = ["adapters", "artifacts", "cli", "components", "model", "tools", "index.ts"];
 
 export const hasFirstRelease =
-  execa.sync("git", ["cat-file", "-e", `${FIRST_RELEASE}^{commit}`], { cwd: packageRoot, reject: false }).exitCode === 0;
+  execa.sync("git", ["cat-file", "-e", `${FIRST_RELEASE}^{commit}`], { cwd: packageRoot, reject: false }).exitCode ===
+  0;
 
 /** Puts the first release's code in the project. The function that it returns brings this one's back. */
 export async function goBackToFirstRelease({ root }: Project) {

@@ -10,7 +10,9 @@ export async function provePolicies({ project, name }: Bench, from: string, to: 
   const stack = project.stack(name);
   const kubectl = await clusterOf(stack);
   const apply = (...items: object[]) =>
-    kubectl.run(["apply", "-n", namespace, "-f", "-"], { input: JSON.stringify({ apiVersion: "v1", kind: "List", items }) });
+    kubectl.run(["apply", "-n", namespace, "-f", "-"], {
+      input: JSON.stringify({ apiVersion: "v1", kind: "List", items }),
+    });
   const pod = (app: string, nodeName: string) => {
     const command = ["sh", "-c", "echo ok >/tmp/index.html; exec httpd -f -p 8080 -h /tmp"];
     const containers = [{ name: app, image: image(stack.topology, "busybox"), command }];

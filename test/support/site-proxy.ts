@@ -20,7 +20,12 @@ export async function startProxy(site: TestSite) {
   await newCertificate("-subj", "/CN=site", "-keyout", "ca.key", "-out", AUTHORITY);
   await newCertificate(
     ...["-subj", "/CN=front", "-keyout", "front.key", "-out", "front.pem", "-CA", AUTHORITY, "-CAkey", "ca.key"],
-    ...["-addext", "basicConstraints=CA:FALSE", "-addext", `subjectAltName=${NAMES.map((name) => `DNS:${name}`).join()}`],
+    ...[
+      "-addext",
+      "basicConstraints=CA:FALSE",
+      "-addext",
+      `subjectAltName=${NAMES.map((name) => `DNS:${name}`).join()}`,
+    ],
   );
   const node = [process.execPath, "-r", path.join(project.root, "tools/typescript-loader.cjs")];
   const login = `${LOGIN.username}:${LOGIN.password}`;

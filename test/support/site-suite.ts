@@ -56,10 +56,12 @@ export function siteSuite(count: number, supplier: Supplier) {
 
     expect(await prod.readyNodes()).toEqual(site.names);
     const facts = "{.status.addresses[0].address} {.status.nodeInfo.containerRuntimeVersion}";
-    expect((await prod.kubectl("get", "nodes", "-o", `jsonpath={range .items[*]}${facts}{"\\n"}{end}`)).split("\n")).toEqual(
-      site.names.map((name) => expect.stringMatching(`^${site.privateAddress(name)} containerd://v?2\\.2\\.`)),
+    expect(
+      (await prod.kubectl("get", "nodes", "-o", `jsonpath={range .items[*]}${facts}{"\\n"}{end}`)).split("\n"),
+    ).toEqual(site.names.map((name) => expect.stringMatching(`^${site.privateAddress(name)} containerd://v?2\\.2\\.`)));
+    expect(await prod.kubectl("exec", "-n", "kube-system", "etcd-srv1", "--", "etcd", "--version")).toMatch(
+      /Version: 3\.6\./,
     );
-    expect(await prod.kubectl("exec", "-n", "kube-system", "etcd-srv1", "--", "etcd", "--version")).toMatch(/Version: 3\.6\./);
     expect(await prod.kubectl("get", "daemonsets", "-n", "kube-system", "-o", "name")).toBe("daemonset.apps/cilium");
     expect(await site.shell("srv1", "apt-mark showhold")).toBe("containerd.io\nkubeadm\nkubectl\nkubelet");
   });
@@ -71,7 +73,8 @@ export function siteSuite(count: number, supplier: Supplier) {
 
   test("the control plane's metrics and the kubelet listen on no public address", async () => {
     const sockets = await site.shell("srv1", "ss -Hltn | awk '{ print $4 }'");
-    const hostsOf = (port: number) => [...sockets.matchAll(new RegExp(`^(.*):${port}$`, "gm"))].map(([, host]) => host).sort();
+    const hostsOf = (port: number) =>
+      [...sockets.matchAll(new RegExp(`^(.*):${port}$`, "gm"))].map(([, host]) => host).sort();
     const own = site.privateAddress("srv1");
     expect([2379, 2381, 2380, 10250, 10257, 10259].map(hostsOf)).toEqual([
       ...Array(2).fill(["127.0.0.1", own]),
@@ -85,7 +88,8 @@ export function siteSuite(count: number, supplier: Supplier) {
     await succeeds(site.prod.pulumi("up", "--yes", "--skip-preview", "--refresh", "--expect-no-changes"));
   });
 
-  test("a flow that a policy denies is denied, and one that it allows passes", () => provePolicies(site.prod, "srv1", last()));
+  test("a flow that a policy denies is denied, and one that it allows passes", () =>
+    provePolicies(site.prod, "srv1", last()));
 
   test("after a restart of every host, with /etc/hosts written anew, it comes back by itself", async () => {
     for (const name of site.names) {

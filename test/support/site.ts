@@ -22,19 +22,27 @@ const ORIGINAL_SOURCES = {
 
 export async function startSite(count: number) {
   const names = Array.from({ length: count }, (_, index) => `srv${index + 1}`);
-  const hosts = await startHosts([...names, "bastion"], { bare: true, behindBastion: { hosts: names, bastion: "bastion" } });
+  const hosts = await startHosts([...names, "bastion"], {
+    bare: true,
+    behindBastion: { hosts: names, bastion: "bastion" },
+  });
   const project = createProject();
   const prod = benchOf(project, "prod", { PULUMI_CONFIG_PASSPHRASE: "only-for-this-test" });
   const privateAddress = (name: string) => `192.168.77.${10 + names.indexOf(name) + 1}`;
   const onRouter = (...lines: string[]) => run("ip", ["-n", hosts.router, "-batch", "-"], { input: lines.join("\n") });
-  const shell = (host: string, script: string, ...args: string[]) => hosts.exec(host, ["sh", "-ec", script, "sh", ...args]);
-  const write = (host: string, file: string, text: string) => shell(host, 'mkdir -p "${1%/*}"; printf %s "$2" >"$1"', file, text);
+  const shell = (host: string, script: string, ...args: string[]) =>
+    hosts.exec(host, ["sh", "-ec", script, "sh", ...args]);
+  const write = (host: string, file: string, text: string) =>
+    shell(host, 'mkdir -p "${1%/*}"; printf %s "$2" >"$1"', file, text);
   const services: execa.ExecaChildProcess[] = [];
   let plugs = 0;
 
   async function plug(name: string) {
     const port = `private${++plugs}`;
-    await onRouter(`link add ${port} type veth peer name eth1 netns ${await hosts.pidOf(name)}`, `link set ${port} master private up`);
+    await onRouter(
+      `link add ${port} type veth peer name eth1 netns ${await hosts.pidOf(name)}`,
+      `link set ${port} master private up`,
+    );
     await shell(name, `ip address add ${privateAddress(name)}/24 dev eth1; ip link set eth1 up`);
   }
 
@@ -58,7 +66,10 @@ export async function startSite(count: number) {
         private_address: privateAddress(name),
       }));
       const ssh = { user: hosts.user, key: hosts.key, bastion: hosts.bastion };
-      project.write("topologies/prod.yaml", stringify({ target_kind: "prod", kubernetes: { version: VERSION }, ssh, nodes, ...rest }));
+      project.write(
+        "topologies/prod.yaml",
+        stringify({ target_kind: "prod", kubernetes: { version: VERSION }, ssh, nodes, ...rest }),
+      );
     },
 
     makeBundle: () => succeeds(prod.nestor("artifact", "bundle", BUNDLE, "--complete")),
@@ -83,7 +94,11 @@ export async function startSite(count: number) {
     async leaveOriginalSources(host: string) {
       for (const [name, stanza] of Object.entries(ORIGINAL_SOURCES)) {
         await shell(host, `touch /etc/apt/keyrings/${name}.asc`);
-        await write(host, `/etc/apt/sources.list.d/${name}.sources`, `Types: deb\n${stanza}\nSigned-By: /etc/apt/keyrings/${name}.asc\n`);
+        await write(
+          host,
+          `/etc/apt/sources.list.d/${name}.sources`,
+          `Types: deb\n${stanza}\nSigned-By: /etc/apt/keyrings/${name}.asc\n`,
+        );
       }
     },
 

@@ -47,7 +47,10 @@ const RECIPES: Record<string, Recipe> = {
   ]),
   [CILIUM_IMAGES.agent]: fromGo(AGENT, { Cmd: ["cilium-dbg"] }, [packetFilterLayer, compilerLayer, agentFilesLayer]),
   [CILIUM_IMAGES.operator]: fromGo({ "/usr/bin/cilium-operator-generic": "cilium-operator" }, {}),
-  "quay.io/cilium/hubble-relay": fromGo({ "/usr/bin/hubble-relay": "hubble-relay" }, { User: "65532:65532", Env: ["GOPS_CONFIG_DIR=/dev/shm"] }),
+  "quay.io/cilium/hubble-relay": fromGo(
+    { "/usr/bin/hubble-relay": "hubble-relay" },
+    { User: "65532:65532", Env: ["GOPS_CONFIG_DIR=/dev/shm"] },
+  ),
 };
 
 /** By repository. */

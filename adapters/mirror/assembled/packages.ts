@@ -31,7 +31,11 @@ const CONTAINERD_TEXTS = {
   // As in Docker's package, so that the role has the same work to do.
   "etc/containerd/config.toml": ['disabled_plugins = ["cri"]'],
   "DEBIAN/conffiles": ["/etc/containerd/config.toml"],
-  "DEBIAN/postinst": withSystemd("systemctl daemon-reload", "systemctl enable containerd", "systemctl restart containerd"),
+  "DEBIAN/postinst": withSystemd(
+    "systemctl daemon-reload",
+    "systemctl enable containerd",
+    "systemctl restart containerd",
+  ),
   "DEBIAN/prerm": withSystemd('[ "$1" != remove ] || systemctl disable --now containerd'),
   [`${UNITS}/containerd.service`]: [
     ...["[Unit]", "Description=containerd", "After=network.target dbus.service"],
