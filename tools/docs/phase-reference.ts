@@ -6,7 +6,7 @@ import { code, table } from "./markdown";
 /** How far the tests take each phase. docs/phases.md says what the two levels mean. */
 const LEVELS: Readonly<Record<string, string>> = {
   machines: "Run, on the sandbox",
-  bootstrap: "Run, with the `bridge` CNI",
+  bootstrap: "Run",
   ceph: "API",
   sc: "API",
   hardening: "Run, but for auditd and smartd",

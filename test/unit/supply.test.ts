@@ -1,0 +1,93 @@
+import fs from "node:fs";
+import path from "node:path";
+import { X509Certificate } from "node:crypto";
+import { rootCertificates } from "node:tls";
+import { supplyOf } from "../../adapters/supply/site";
+import { sandboxWarnings } from "../../cli/sandbox-limits";
+import { nodeSupply } from "../../model/supply";
+import { goesDirect } from "../../model/supply/proxy";
+import { createBench } from "../support/bench";
+import { viewOf } from "../support/cluster-view";
+import { topologyOf } from "../support/topology";
+
+const { settings } = viewOf({ running: ["cp1", "node1"] });
+const supplyFor = (site: object, passwords = {}) =>
+  nodeSupply(topologyOf({ site }).site, { authority: "", passwords }, settings);
+const fileOf = (site: object, name: string) => supplyFor(site).files.find((file) => file.path.includes(name));
+
+test.each([
+  "https://apt.example.org/k8s",
+  "https://apt.example.org/k8s/core:/stable:/",
+  "https://apt.example.org/k8s/core:/stable:/v1.33/deb/",
+])("the repository %s follows the node's minor version", (kubernetes) => {
+  expect(supplyFor({ apt: { kubernetes } }).apt.sources.at(-1)!.url).toBe(
+    "https://apt.example.org/k8s/core:/stable:/v{minor}/deb",
+  );
+});
+
+test("nothing inside the cluster goes to the proxy, and apt goes the way that containerd does", () => {
+  const site = { proxy: "http://proxy.example.org:3128", no_proxy: ["10.9.0.0/16"], mirror: "http://10.9.0.5:8080" };
+  const direct = /NO_PROXY=(.*)"/.exec(fileOf(site, "nestor-proxy.conf")!.content)![1]!.split(",");
+  const hosts = [
+    "cluster-api",
+    "registry:80",
+    "192.0.2.11",
+    "10.96.3.4",
+    "10.244.0.9",
+    "a.b.svc",
+    "10.9.0.5",
+    "quay.io",
+  ];
+  expect(hosts.filter((host) => !goesDirect(direct, `http://${host}/`))).toEqual(["quay.io"]);
+  expect(supplyFor(site).apt.configuration).toContain('Acquire::http::Proxy::10.9.0.5 "DIRECT";');
+  expect(fileOf({}, "nestor-proxy.conf")).toMatchObject({ absent: true });
+});
+
+test("a login goes to its registry's mirror and to no other host", () => {
+  const hub = { mirror: "https://harbor.example.org/v2/hub", username: "me", password_file: "f" };
+  const { probes, logins } = supplyFor(
+    { mirror: "http://10.9.0.5", registries: { "docker.io": hub } },
+    { "docker.io": "pw" },
+  );
+  const asks = probes.find(({ what }) => what.includes("kube-router"))!.asks;
+  expect(asks.map(({ url, auth }) => [new URL(url).host, atob(auth)])).toEqual([
+    ["harbor.example.org", "me:pw"],
+    ["10.9.0.5", ""],
+    ["registry-1.docker.io", ""],
+  ]);
+  expect(logins.map(({ host }) => host)).toEqual(["harbor.example.org"]);
+});
+
+describe("a site's files", () => {
+  const registries = { "quay.io": { username: "me", password_file: "password" } };
+  const bench = createBench({ site: { ca_file: "ca", registries } });
+  const pem = `${rootCertificates[0]}\n`;
+  const stampOf = async (ca: string | Buffer, password: string | Buffer) => {
+    fs.writeFileSync(path.join(bench.root, "ca"), ca);
+    fs.writeFileSync(path.join(bench.root, "password"), password);
+    return (await supplyOf(bench.stack, settings)).stamp;
+  };
+  afterAll(bench.remove);
+
+  test("give the same supply however they were saved, and another when they change", async () => {
+    const clean = await stampOf(pem, "sécret");
+    const utf16 = (text: string) => Buffer.from(`\uFEFF${text.replaceAll("\n", "\r\n")}`, "utf16le");
+    expect(await stampOf(utf16(pem), utf16("sécret\n"))).toBe(clean);
+    expect(await stampOf(new X509Certificate(pem).raw, Buffer.from("sécret", "latin1"))).toBe(clean);
+    expect(await stampOf(`Bag Attributes\n${pem}-----BEGIN PRIVATE KEY-----\nAA==\n`, "\uFEFFsécret\nnote")).toBe(
+      clean,
+    );
+    expect(await stampOf(pem, "other")).not.toBe(clean);
+  });
+
+  test("are named, with their key, when they are of no use", async () => {
+    await expect(stampOf("<html>", "pw")).rejects.toThrow(/ca \(it is not a certificate.*Mend site.ca_file/);
+    await expect(stampOf(pem, "\n")).rejects.toThrow(/is empty.*site.registries.quay.io.password_file/);
+  });
+});
+
+test("validation names the layers that a sandbox can't assemble", () => {
+  const warningsFor = (layers: string[]) => sandboxWarnings(topologyOf({ machines: { driver: "sandbox" }, layers }));
+  expect(warningsFor(["registry", "portal", "metrics-server"])).toEqual([]);
+  expect(warningsFor(["registry", "dashboard"])).toEqual([expect.stringMatching(/^dashboard: /)]);
+});
