@@ -14,7 +14,6 @@ import {
   sourceLine,
   type AptSource,
 } from "../../model/supply/packages";
-import { KNOWN_PATCHES } from "../../model/topology/versions";
 import { packageRoot } from "../project";
 import { download } from "../sources/download";
 import { allFinished } from "../toolchain/cache";
@@ -25,6 +24,7 @@ import { repositoryOf } from "./repository";
 
 /** What Docker's and Kubernetes' packages need of Debian, beyond what the roles do. */
 const DEPENDED_ON = ["libseccomp2", "mount", "util-linux", "socat"];
+const MINORS_AHEAD = 8;
 
 function sourceNamed(name: AptSource["name"], site: Parameters<typeof aptSourcesOf>[0]): AptSource {
   return aptSourcesOf(site).find((source) => source.name === name) as AptSource;
@@ -52,18 +52,24 @@ export async function debianRepository(how: Stocking): Promise<Piece> {
   return pieceOf("debian", "", [await obtain({ what: "Debian's packages", upstream }, how)], how);
 }
 
+/** The last of `urls` before the first that fails. */
+async function newestKey([url = "", ...later]: readonly string[]): Promise<Buffer> {
+  const key = await download(url);
+  return later.length > 0 ? newestKey(later).catch(() => key) : key;
+}
+
 /** `optional` ones are taken where the source has them. */
 function fromSource(
   source: AptSource,
-  { keyUrl, wanted, optional = [] }: { keyUrl: string; wanted: string[]; optional?: string[] },
+  { keyUrls, wanted, optional = [] }: { keyUrls: string[]; wanted: string[]; optional?: string[] },
   { progress }: Stocking,
 ): Origins["upstream"] {
   return {
-    url: keyUrl,
+    url: `${source.url}/${source.key}`,
     entry: { name: `${source.name}-packages`, pins: [source, wanted, optional] },
     async make(folder) {
       progress(`${wanted.join(", ")}: downloading from ${source.url}`);
-      const key = await download(keyUrl).catch(() => download(`${source.url}/${source.key}`));
+      const key = await newestKey(keyUrls);
       const sources = (scratch: string): string => {
         fs.writeFileSync(path.join(scratch, "key.asc"), key);
         return sourceLine(source, path.join(scratch, "key.asc"));
@@ -80,7 +86,7 @@ function fromSource(
 export async function dockerRepository(how: Stocking): Promise<Piece> {
   const source = sourceNamed("docker", { apt: how.apt ?? {} });
   const wanted = [`containerd.io=${CONTAINERD_MINOR}.*`];
-  const upstream = fromSource(source, { keyUrl: `${source.url}/${source.key}`, wanted }, how);
+  const upstream = fromSource(source, { keyUrls: [`${source.url}/${source.key}`], wanted }, how);
   const assembled = containerdPackage(how.progress);
   return pieceOf("docker", "", [await obtain({ what: "containerd.io", upstream, assembled }, how)], how);
 }
@@ -90,11 +96,12 @@ export function kubernetesRelease(version: string, how: Stocking): Promise<Obtai
   const source = sourceNamed("kubernetes", { apt: how.apt ?? {} });
   const urlOf = (minor: string): string => source.url.replace(MINOR, minor);
   // The key's life is extended only in the repositories that are still maintained.
-  const keyUrl = `${urlOf(Object.keys(KNOWN_PATCHES.internet).at(-1) ?? "")}/${source.key}`;
+  const minor = Number(version.split(".")[1]);
+  const keyUrls = Array.from({ length: MINORS_AHEAD }, (_, ahead) => `${urlOf(`1.${minor + ahead}`)}/${source.key}`);
   const wanted = [...KUBERNETES_PACKAGES.map((name) => `${name}=${version}-*`), "kubernetes-cni"];
   const upstream = fromSource(
     { ...source, url: urlOf(minorOf(version)) },
-    { keyUrl, wanted, optional: ["cri-tools"] },
+    { keyUrls, wanted, optional: ["cri-tools"] },
     how,
   );
   const assembled = kubernetesPackages(version, how.progress);

@@ -1,3 +1,8 @@
+const NO_ANSWER = "connect|resolv|unreachable|no route|timed out|name resolution|not known|\\b(40[37]|50\\d)\\b";
+const LACKING =
+  "The source lacks it. Check kubernetes.version and the addresses under site; for a bundle, make it again from " +
+  "this topology.";
+
 /** What apt and the registries say, and what to do about it. The first row that matches is the cause. */
 const REMEDIES: readonly (readonly [RegExp, string])[] = [
   [
@@ -21,16 +26,17 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
   [/refuses the login/, "Mend username and password_file under site.registries."],
   [/asks for a login/, "Give it username and password_file under site.registries."],
   [/would remove/, "Remove those packages yourself, or use a mirror as recent as this host."],
+  [/was not found|\b404\b/i, LACKING],
   [
-    /Unable to locate|was not found|no installation candidate|is not available|not installable|\b404\b/i,
-    "The source lacks it. Check kubernetes.version and the addresses under site; for a bundle, make it again from " +
-      "this topology.",
+    new RegExp(`through the proxy.*(${NO_ANSWER})`, "is"),
+    "Check that site.proxy runs and lets this node through, or list that host in site.no_proxy.",
   ],
-  [/through the proxy/, "Check that site.proxy runs and lets this node through, or list that host in site.no_proxy."],
   [
-    /connect|resolv|unreachable|timed out|name resolution|not known|\b(403|50\d)\b/i,
+    new RegExp(NO_ANSWER, "i"),
     "Check that it runs and that this node reaches it. A site with no internet needs site.proxy or site.mirror.",
   ],
+  // apt also says these when it could read no list at all.
+  [/Unable to locate|no installation candidate|is not available|not installable|Depends:/, LACKING],
 ];
 
 /** `failure` with its remedy, if it tells of a package or an image that a node could not get. */

@@ -3,7 +3,7 @@
 import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
-import { createCleartextMessage, generateKey, readCleartextMessage, sign } from "openpgp";
+import { createCleartextMessage, generateKey, readCleartextMessage, reformatKey, sign } from "openpgp";
 import { provePolicies } from "../support/policies";
 import { exits, succeeds } from "../support/project";
 import { BUNDLE, SERVICES, startSite, VERSION, type TestSite } from "../support/site";
@@ -85,14 +85,24 @@ test("a bad signature", async () => {
   expect(error).toMatch(new RegExp(`${UPSTREAM}[^]*Its signature does not match`));
 });
 
-test("an expired key", async () => {
-  const date = new Date(Date.now() - 10 * DAY);
-  const settings = { type: "rsa", rsaBits: 2048, format: "object", date, keyExpirationTime: DAY / 1000 } as const;
-  const { privateKey, publicKey } = await generateKey({ ...settings, userIDs: [{ name: "old" }], subkeys: [] });
+/** As Kubernetes does: it extends its key's life and signs on, and an old minor keeps the old copy of that key. */
+async function outliveKey() {
+  const old = { userIDs: [{ name: "old" }], date: new Date(Date.now() - 10 * DAY), format: "object" } as const;
+  const { privateKey, publicKey } = await generateKey({ ...old, type: "rsa", rsaBits: 2048, subkeys: [] });
+  const expired = (await reformatKey({ ...old, privateKey, keyExpirationTime: DAY / 1000 })).publicKey.armor();
   const text = (await readCleartextMessage({ cleartextMessage: read(`${KUBERNETES}/InRelease`) })).getText();
-  const signed = await sign({ message: await createCleartextMessage({ text }), signingKeys: privateKey, date });
-  const files = { [`${KUBERNETES}/InRelease`]: signed, [`${KUBERNETES}/Release.key`]: publicKey.armor() };
-  expect(await refusalWith(files)).toMatch(new RegExp(`${UPSTREAM}[^]*Its signing key has expired`));
+  const message = await createCleartextMessage({ text });
+  const signed = await sign({ message, signingKeys: privateKey, date: new Date(Date.now() - DAY) });
+  fs.writeFileSync(inBundle(`${KUBERNETES}/InRelease`), signed);
+  fs.writeFileSync(inBundle(`${KUBERNETES}/Release.key`), expired);
+  return publicKey.armor();
+}
+
+test("an expired key", async () => {
+  const extended = await outliveKey();
+  expect(await refusal()).toMatch(new RegExp(`${UPSTREAM}[^]*Its signing key has expired`));
+  // From here on, a later minor has the extended one.
+  site.project.write(`${BUNDLE}/apt/kubernetes/v1.35/deb/Release.key`, extended);
 });
 
 test("a package that is damaged, or missing", async () => {
@@ -105,16 +115,13 @@ test("a package that is damaged, or missing", async () => {
 });
 
 test("it mounts with the key of a later minor, and mends an apt that had one source under two keys", async () => {
-  fs.mkdirSync(inBundle("apt/kubernetes/v1.35/deb"), { recursive: true });
-  fs.copyFileSync(inBundle(`${KUBERNETES}/Release.key`), inBundle("apt/kubernetes/v1.35/deb/Release.key"));
-  const { publicKey: stale } = await generateKey({ userIDs: [{ name: "stale" }] });
-  fs.writeFileSync(inBundle(`${KUBERNETES}/Release.key`), stale);
   const twice = "sed s#keyrings/#keyrings/nestor-# docker.sources >nestor-docker.sources";
   await site.shell("srv1", `cd /etc/apt/sources.list.d; ${twice}`);
   await expect(site.shell("srv1", "apt-get check")).rejects.toThrow("Conflicting values set for option Signed-By");
 
   await succeeds(site.prod.nestor("up", "--yes"));
   expect(await site.prod.readyNodes()).toEqual(["srv1"]);
+  await site.write("srv1", "/etc/apt/keyrings/kubernetes.asc", read("apt/kubernetes/v1.35/deb/Release.key"));
   await site.shell("srv1", "apt-get update --error-on=any");
   const logs = await execa("grep", ["-rlE", `s3cret|${btoa("me:s3cret")}`, ".nestor"], {
     cwd: site.project.root,
