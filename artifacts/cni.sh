@@ -90,6 +90,8 @@ install_cilium() {
   if [[ -n $present ]]; then kube annotate "$present" nestor/settings-; fi
   kubectl --kubeconfig "$ADMIN_CONF" apply --server-side --force-conflicts --field-manager nestor --filename "$objects"
   kube delete "$CILIUM_KINDS" --selector "nestor/cilium,nestor/cilium!=$stamp"
+  # These objects are no longer a release, which a `helm uninstall` would take the network down with.
+  kube delete secret --selector owner=helm,name=cilium
   rolled_out deployment/cilium-operator
   rolled_out daemonset/cilium
   agent_reports "Encryption:[[:space:]]+$encryption"

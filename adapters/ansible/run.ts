@@ -1,10 +1,12 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
+import type { ClusterSettings } from "../../model/cluster/kubeadm-settings";
 import { NestorError, Unreachable } from "../../model/errors";
 import { markerOf } from "../../model/identity";
 import { renderInventory } from "../../model/inventory";
 import { shellCommand } from "../../model/shell";
+import type { NodeSupply } from "../../model/supply";
 import { withRemedy } from "../../model/supply/remedies";
 import { kubectlEnvironment } from "../credentials";
 import { readIfPresent } from "../files";
@@ -76,6 +78,13 @@ async function environmentOf(stack: Stack, playbook: string, workspace: string):
   };
 }
 
+/** The others, a restore among them, must not depend on the files that `site` names. */
+const INSTALLING = /^(init|prepare|join|supply|upgrade|upgrade-prepare|etcd-snapshots|hardening|os-upgrade)\.yaml$/;
+
+async function supplyFor(stack: Stack, playbook: string, settings: ClusterSettings): Promise<NodeSupply | undefined> {
+  return INSTALLING.test(path.relative(PLAYBOOK_FOLDER, playbook)) ? supplyOf(stack, settings) : undefined;
+}
+
 /** Runs ansible-playbook on an inventory that exists for this run alone. There is no report if no play started. */
 export function attemptPlaybook(
   stack: Stack,
@@ -87,7 +96,7 @@ export function attemptPlaybook(
     const variables = path.join(workspace, "variables.json");
     fs.writeFileSync(inventory, await inventoryOf(stack), { mode: 0o600 });
     const nestor = await settingsOf(stack);
-    const all = { nestor, supply: await supplyOf(stack, nestor), ...vars };
+    const all = { nestor, supply: await supplyFor(stack, file, nestor), ...vars };
     fs.writeFileSync(variables, serializeVariables(all), { mode: 0o600 });
     const outcome = await attempt(
       toolPath("ansible-playbook", stack.root),

@@ -69,7 +69,8 @@ export async function observeHosts(
     }),
   );
   const settings = await settingsOf(stack);
-  const { stamp } = await supplyOf(stack, settings);
+  // A file of the site that can't be read stops what installs, and must stop no backup or restore.
+  const { stamp } = await supplyOf(stack, settings).catch(() => ({ stamp: "" }));
   return { topology: stack.topology, record, settings, supplyStamp: stamp, nodes: new Map(states.flat()) };
 }
 

@@ -4,13 +4,14 @@ import path from "node:path";
 import { ciliumSettings } from "../../model/cluster/cilium";
 import { clusterSettings } from "../../model/cluster/kubeadm-settings";
 import { taggedImage } from "../../model/images";
-import { networkImages } from "../../model/images/cluster";
+import { CILIUM_IMAGES, networkImages } from "../../model/images/cluster";
 import { imagesIn } from "../../model/plan-contents";
 import type { Topology } from "../../model/topology/types";
 import { CILIUM_CHART, ciliumChart, ciliumObjects } from "../cluster/cilium";
 import { addSource } from "../sources/bundle";
 import { digestsOf, type BundleIndex, type PartialIndex } from "../sources/bundle-index";
 import type { Progress } from "../toolchain/cache";
+import { imagePiece } from "./images";
 import { ARCHITECTURE } from "./pieces";
 import { gather } from "./stock";
 
@@ -30,10 +31,12 @@ export async function completeBundle(
 ): Promise<BundleIndex> {
   const { kubernetesVersion, network, site } = topology;
   const chart = network.cni === "cilium" ? await ciliumChart(topology) : undefined;
-  const settings = ciliumSettings(topology, clusterSettings(topology, undefined, undefined));
+  const how = { progress, fresh: true, apt: site.apt };
+  // With stand-ins for Cilium's images there is no Envoy, which only nodes that are containers go without.
+  const contained = chart !== undefined && (await imagePiece(CILIUM_IMAGES.agent, how)).assembled.length > 0;
+  const settings = { ...ciliumSettings(topology, clusterSettings(topology, undefined, undefined)), contained };
   const ofChart = chart ? imagesIn(await ciliumObjects(topology, settings, chart)) : [];
   const wanted = [...partial.images, ...ALWAYS, ...networkImages(network.cni), ...ofChart];
-  const how = { progress, fresh: true, apt: site.apt };
   const { pieces, images } = await gather({ versions: [kubernetesVersion], images: wanted }, how);
 
   progress("Copying the packages and the images");

@@ -24,6 +24,11 @@ import { repositoryOf } from "./repository";
 
 /** What Docker's and Kubernetes' packages need of Debian, beyond what the roles do. */
 const DEPENDED_ON = ["libseccomp2", "mount", "util-linux", "socat"];
+/** What a server has already. Many of these must move in step with a library that ours bring up to date. */
+const ON_SERVERS = [
+  ...["required", "important", "standard"].map((priority) => `?priority(${priority})`),
+  ...["openssh-server", "sudo", "systemd-resolved"],
+];
 const MINORS_AHEAD = 8;
 
 function sourceNamed(name: AptSource["name"], site: Parameters<typeof aptSourcesOf>[0]): AptSource {
@@ -43,7 +48,9 @@ function hardeningPackages(): string[] {
 }
 
 export async function debianRepository(how: Stocking): Promise<Piece> {
-  const packages = [...new Set([...Object.values(DEBIAN_PACKAGES).flat(), ...DEPENDED_ON, ...hardeningPackages()])];
+  const packages = [
+    ...new Set([...Object.values(DEBIAN_PACKAGES).flat(), ...DEPENDED_ON, ...ON_SERVERS, ...hardeningPackages()]),
+  ];
   const upstream = {
     url: `${DEBIAN_URL}/dists/${DEBIAN_SUITE}/InRelease`,
     entry: { name: "debian-packages", pins: [DEBIAN_SUITE, packages] },

@@ -1,3 +1,4 @@
+import fs from "node:fs";
 import os from "node:os";
 import { NestorError } from "../../model/errors";
 import type { Site } from "../../model/topology/types";
@@ -62,7 +63,9 @@ export async function obtain({ what, upstream, assembled }: Origins, { fresh, pr
   const kept = [upstream, assembled].find((maker) => maker && isBuilt(maker.entry));
   if ((fresh || !kept) && (await isReachable(upstream.url))) {
     const { name, pins } = upstream.entry;
-    return build(upstream, kept === upstream ? { name, pins: [pins, new Date().toDateString()] } : upstream.entry);
+    const isStale =
+      kept === upstream && fs.statSync(folderOf(kept.entry)).mtime.toDateString() !== new Date().toDateString();
+    return build(upstream, isStale ? { name, pins: [pins, new Date().toDateString()] } : upstream.entry);
   }
   if (kept) return from(kept, folderOf(kept.entry));
   if (assembled) return build(assembled);

@@ -19,6 +19,8 @@ export interface CiliumSettings {
   readonly cluster: { readonly name: string; readonly id: number };
   readonly hubbleUi: boolean;
   readonly operators: number;
+  /** That of the nodes' own network. Left to itself, Cilium takes the smallest that it finds, such as a VPN's. */
+  readonly mtu?: number;
   /** The nodes are containers. */
   readonly contained: boolean;
   /** Always, unless the nodes are containers on a kernel with no WireGuard, which they can't load. */
@@ -27,11 +29,12 @@ export interface CiliumSettings {
 
 export function ciliumSettings(
   topology: Topology,
-  { podCidr, apiAddress, apiPort }: ClusterSettings,
+  { podCidr, apiAddress, apiPort, addresses }: ClusterSettings,
   nodes: HostsView["nodes"] = new Map(),
 ): CiliumSettings {
   const { clusterName, clusterId, hubbleUi } = topology.network.cilium;
   const containers = [...nodes.values()].filter(({ container }) => container);
+  const mtus = [...nodes].flatMap(([name, node]) => node.mtus[addresses[name] ?? ""] ?? []);
   return {
     podCidr,
     apiAddress,
@@ -40,6 +43,7 @@ export function ciliumSettings(
     hubbleUi,
     // Each needs a node of its own.
     operators: Math.min(2, topology.nodes.length),
+    mtu: mtus.length > 0 ? Math.min(...mtus) : undefined,
     contained: containers.length > 0,
     encrypted: containers.every(({ wireguard }) => wireguard),
   };
@@ -51,6 +55,9 @@ const IN_A_CONTAINER = {
   },
   // Cilium would take a container's interfaces for those of pods.
   devices: "eth+",
+  // Envoy has no stand-in, and no phase has a policy above TCP.
+  l7Proxy: false,
+  envoy: { enabled: false },
 };
 
 /** The values of Cilium's chart. */
@@ -67,9 +74,8 @@ export function ciliumValues(settings: CiliumSettings): Record<string, unknown> 
       relay: { enabled: true, rollOutPods: true },
       ui: { enabled: settings.hubbleUi },
     },
-    // No phase has a policy above TCP.
-    l7Proxy: false,
-    envoy: { enabled: false },
+    tls: { ca: { certValidityDuration: 3650 } },
+    MTU: settings.mtu,
     kubeProxyReplacement: true,
     k8sServiceHost: API_NAME,
     k8sServicePort: settings.apiPort,

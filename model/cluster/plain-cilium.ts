@@ -53,6 +53,7 @@ function configurationOf(settings: CiliumSettings): Record<string, string> {
     "enable-l7-proxy": "false",
     "enable-wireguard": String(settings.encrypted),
     "write-cni-conf-when-ready": "/host/etc/cni/net.d/05-cilium.conflist",
+    mtu: String(settings.mtu ?? 0),
     procfs: "/host/proc",
     "cgroup-root": `/var${CGROUP_ROOT}`,
     "operator-api-serve-addr": "127.0.0.1:9234",

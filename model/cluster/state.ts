@@ -15,6 +15,8 @@ export interface NodeState {
   /** Its cluster's CA certificate, in PEM. */
   readonly authority: string;
   readonly container: boolean;
+  /** That of the interface of each of its addresses. */
+  readonly mtus: Readonly<Record<string, number>>;
   /** The kernel has WireGuard loaded. */
   readonly wireguard: boolean;
   readonly kubeletVersion: string;

@@ -4,6 +4,7 @@ import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
 import { createCleartextMessage, generateKey, readCleartextMessage, reformatKey, sign } from "openpgp";
+import { proveRestore } from "../support/day-two";
 import { provePolicies } from "../support/policies";
 import { exits, succeeds } from "../support/project";
 import { BUNDLE, SERVICES, startSite, VERSION, type TestSite } from "../support/site";
@@ -141,6 +142,11 @@ test("a change of site reaches the member, and restarts no pod", async () => {
   expect(await site.shell("srv1", "cat /proc/$(pidof containerd)/environ")).toMatch(/NO_PROXY=[^\0]*,files.site.test/);
   expect(await pods()).toBe(before);
   await succeeds(site.prod.nestor("preview", "--detailed-exitcode"));
+});
+
+test("a backup and a restore need none of the site's files", async () => {
+  fs.rmSync(path.join(site.project.root, "password"));
+  await proveRestore(site.prod);
 });
 
 test("where the upstreams answer, a mirror is filled from them and nothing is compiled", async () => {

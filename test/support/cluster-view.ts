@@ -24,6 +24,7 @@ export const BLANK: NodeState = {
   routes: {},
   snapshots: 0,
   hardening: [],
+  mtus: {},
   wireguard: false,
   supply: "",
 };

@@ -144,6 +144,12 @@ describe("the next move", () => {
     expect(move({ running: ["cp1"], record: { adopted: true }, nodes: { cp1: theirs } })).toBeUndefined();
   });
 
+  test("gives Cilium the MTU of the nodes' own network, not that of a VPN", () => {
+    const nodes = { cp1: { mtus: { "192.0.2.1": 9000, "100.64.0.1": 1280 } }, node1: { mtus: { "192.0.2.11": 1500 } } };
+    const view = viewOf({ running: ["cp1", "node1"], nodes });
+    expect(ciliumValues(ciliumSettings(view.topology, view.settings, view.nodes)).MTU).toBe(1500);
+  });
+
   test("gives a bridge its policy enforcer", () => {
     expect(move({ running: SMALL, api: { enforcerStamp: undefined } })).toEqual({ kind: "policies" });
   });

@@ -56,7 +56,7 @@ def move_to_backups(module):
 
 @contextlib.contextmanager
 def restoring_tool(module, image):
-    """From 3.6, etcd needs data written by its own etcdutl, which its image has. Before, Debian's etcdctl does."""
+    """The member's own etcdutl. Where its image has none, Debian's etcdctl does, which is known to suit 3.5 and 3.6."""
     os.makedirs(IMAGE_MOUNT, exist_ok=True)
     attempt(*CTR, "unmount", "--rm", IMAGE_MOUNT)
     try:

@@ -4,11 +4,14 @@ names     Debian's packages, at any version.
 pinned    {name: the first numbers of its version}, from Docker's or Kubernetes' repository. They are held.
 minor     that of Kubernetes, whose repository has one for each.
 downgrade lets a pinned package go back. Without it, a newer one stays.
-step      install, download (and no more), or plan-upgrade and upgrade, for all that is not held.
+step      install; download, and later install-downloaded, which asks no source again; or plan-upgrade and upgrade,
+          for all that is not held.
 """
 
+import fcntl
 import glob
 import re
+import time
 
 from ansible.module_utils.apt_view import AptView, Unavailable
 from ansible.module_utils.basic import AnsibleModule
@@ -19,10 +22,22 @@ from ansible.module_utils.node_state import node_lock, output
 IN_HOSTS_APT = ("/etc/apt/sources.list.d/nestor-*.sources", "/etc/apt/keyrings/nestor-*.asc")
 # containerd.io takes their place.
 REPLACEABLE = {"containerd", "runc"}
+LOCK_SECONDS = 300
 
 
 def numbers_of(version):
     return [int(number) for number in re.match(r"(?:\d+:)?([\d.]*)", version).group(1).split(".") if number]
+
+
+def await_other_apt(module):
+    """cloud-init and unattended-upgrades install too, and neither dpkg nor apt-mark waits for them."""
+    with open("/var/lib/dpkg/lock-frontend", "a", encoding="utf-8") as lock:
+        for _ in range(LOCK_SECONDS):
+            try:
+                return fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError:
+                time.sleep(1)
+    return module.fail_json(msg="Another apt has been at work for %d s. Let it end, and run this again." % LOCK_SECONDS)
 
 
 def installed():
@@ -50,7 +65,8 @@ def fetch(module, view, missing):
     """Returns the arguments that install what has been fetched."""
     params = module.params
     pinned = [name for name in missing if name in params["pinned"]]
-    view.open({"docker" if name == "containerd.io" else "kubernetes" for name in pinned}, params["minor"])
+    sources = {"docker" if name == "containerd.io" else "kubernetes" for name in pinned}
+    view.open(sources, params["minor"], reuse=params["step"] == "install-downloaded")
     wanted = list(missing.values())
     if "kubeadm" in missing and view.attempt("apt-cache", "show", "cri-tools").stdout.startswith("Package:"):
         wanted.append("cri-tools")
@@ -66,12 +82,14 @@ def fetch(module, view, missing):
 
 def apply(module, view, arguments):
     run(module, "apt-get", "-c", view.path("apt.conf"), "--yes", "--quiet", *arguments, lock=view.lock)
-    view.attempt("apt-get", "clean")
+    # In an upgrade, the kubelet's package is still to be installed after kubeadm's.
+    if module.params["step"] != "install-downloaded" or "kubelet" in module.params["pinned"]:
+        view.attempt("apt-get", "clean")
 
 
 def install(module, lock):
     params = module.params
-    installs = params["step"] == "install" and not module.check_mode
+    installs = params["step"] != "download" and not module.check_mode
     missing = missing_of(params, installed())
     if missing:
         view = AptView(params["apt"], lock)
@@ -95,16 +113,19 @@ def upgrade(module, lock):
     view.open((), module.params["minor"])
     if view.host_trouble:
         raise Unavailable("Cannot get the list of upgrades from %s: %s" % (view.origins[0], view.host_trouble))
-    pending = bool(re.search(r"(?m)^Inst ", view.get("the upgrades", "--simulate", "dist-upgrade")))
+    # A mirror holds a part of Debian. To upgrade a library from it, dist-upgrade would remove what it lacks.
+    command = ["dist-upgrade"] if module.params["apt"]["withHostSources"] else ["upgrade", "--with-new-pkgs"]
+    pending = bool(re.search(r"(?m)^Inst ", view.get("the upgrades", "--simulate", *command)))
     changed = pending and module.params["step"] == "upgrade"
     if changed and not module.check_mode:
-        view.get("the upgrades", "--download-only", "dist-upgrade")
-        apply(module, view, ["dist-upgrade"])
+        view.get("the upgrades", "--download-only", *command)
+        apply(module, view, command)
     return {"changed": changed, "pending": pending}
 
 
 def main():
-    steps = {"install": install, "download": install, "plan-upgrade": upgrade, "upgrade": upgrade}
+    steps = dict.fromkeys(("install", "download", "install-downloaded"), install)
+    steps.update(dict.fromkeys(("plan-upgrade", "upgrade"), upgrade))
     module = AnsibleModule(
         {
             "apt": {"type": "dict", "required": True},
@@ -117,6 +138,7 @@ def main():
         supports_check_mode=True,
     )
     with node_lock() as lock:
+        await_other_apt(module)
         for path in [] if module.check_mode else [path for pattern in IN_HOSTS_APT for path in glob.glob(pattern)]:
             remove(path)
         try:

@@ -1,6 +1,7 @@
 """apt as nestor runs it: with sources, keys and lists of its own, which the host's apt never reads."""
 
 import glob
+import json
 import os
 import re
 
@@ -36,11 +37,6 @@ class AptView:
     def __init__(self, settings, lock):
         self.settings, self.lock, self.folder = settings, lock, settings["folder"]
         self.origins, self.host_trouble = [], ""
-        for entry in ("sources", "lists"):
-            remove(self.path(entry))
-            os.makedirs(self.path(entry))
-            os.chmod(self.path(entry), 0o755)
-        os.chmod(self.folder, 0o755)
         write_file(self.path("apt.conf"), settings["configuration"])
         write_file(self.path("authorities.pem"), read(SYSTEM_AUTHORITIES) + settings["authority"])
         os.environ.update(DEBIAN_FRONTEND="noninteractive", LC_ALL="C", LANGUAGE="C")
@@ -103,10 +99,20 @@ class AptView:
         self.host_trouble = complaints(result) if result.returncode != 0 else ""
         self.origins.append(origin_of({"url": "this host's own sources", "proxy": self.settings["proxy"]}))
 
-    def open(self, names, minor):
-        """Reads Debian's lists, and those of the sources in `names`."""
+    def open(self, names, minor, reuse=False):
+        """Reads Debian's lists, and those of the sources in `names`. With `reuse`, the last ones do if they fit."""
+        opened = [json.dumps(self.settings, sort_keys=True), minor, *names]
+        if reuse and set(opened) <= set(read(self.path("opened")).splitlines()):
+            self.origins = [origin_of(at_minor(source, minor)) for source in self.settings["sources"]]
+            return
+        remove(self.path("opened"))
+        for entry in ("sources", "lists"):
+            remove(self.path(entry))
+            os.makedirs(self.path(entry))
+            os.chmod(self.path(entry), 0o755)
         if self.settings["withHostSources"]:
             self.add_hosts_own()
         for source in self.settings["sources"]:
             if source["name"] in ("debian", *names):
                 self.add(source, minor)
+        write_file(self.path("opened"), "\n".join(opened))

@@ -72,6 +72,11 @@ def bridge_routes():
     return {route["dst"]: route.get("gateway", "") for route in routes}
 
 
+def mtus_by_address():
+    links = json.loads(output("ip", "-4", "-json", "address") or "[]")
+    return {address["local"]: link["mtu"] for link in links for address in link.get("addr_info", [])}
+
+
 def site_registries():
     return [path for path in glob.glob("/etc/containerd/certs.d/*/hosts.toml") if read(path).startswith("# nestor: site")]
 
@@ -92,6 +97,7 @@ def node_state():
         "authority": read("/etc/kubernetes/pki/ca.crt"),
         "container": output("systemd-detect-virt", "--container").strip() not in ("", "none"),
         "virtual": output("systemd-detect-virt").strip() not in ("", "none"),
+        "mtus": mtus_by_address(),
         "wireguard": os.path.isdir("/sys/module/wireguard"),
         "kubeletVersion": first_match(r"v(\d+\.\d+\.\d+)", output("kubelet", "--version")),
         "running": running_services(),

@@ -8,6 +8,8 @@
   tasks:
     - name: Upgrade
       when: upgrade is defined
+      vars:
+        supply_step: install-downloaded
       block:
         - name: Install the new kubeadm
           ansible.builtin.include_role: { name: supply }

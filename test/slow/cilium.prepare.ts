@@ -1,0 +1,11 @@
+// Where this machine reaches Cilium's site, the test runs on its chart.
+import { CILIUM_CHART } from "../../adapters/cluster/cilium";
+import { ensureSandboxSupplies } from "../../adapters/sandbox/supplies";
+import { filesOf } from "../../adapters/sources/cache";
+import { runScript } from "../../tools/script";
+
+runScript(async () => {
+  if (!(await filesOf(CILIUM_CHART, { fetch: true }))) return;
+  const images = [`quay.io/cilium/hubble-relay:v${CILIUM_CHART.version}`];
+  await ensureSandboxSupplies({ versions: [], images }, console.error);
+});
