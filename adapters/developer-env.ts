@@ -1,6 +1,6 @@
 import path from "node:path";
-import { clusterHostOf } from "../model/contract";
-import { developerVariables, ENV_ENDPOINTS, envFileText } from "../model/contract/env-file";
+import { clusterHostOf, endpointSpecs } from "../model/contract";
+import { developerVariables, envFileText } from "../model/contract/env-file";
 import { messageOf, NestorError } from "../model/errors";
 import { readSecret, type Access } from "./access";
 import { writeAtomically } from "./files";
@@ -14,27 +14,28 @@ export async function writeDeveloperEnv(
   endpoints: readonly Access[],
   file: string,
 ): Promise<string[]> {
-  const present = endpoints.filter(({ id, verdict }) => ENV_ENDPOINTS.includes(id) && verdict !== "missing");
+  const specs = endpointSpecs(stack.topology).filter(({ variables }) => variables);
+  const present = endpoints.filter(({ id, verdict }) => verdict !== "missing" && specs.some((spec) => spec.id === id));
   if (present.length === 0) {
     throw new NestorError(
       `The stack ${stack.name} runs nothing for an application to use, so ${file} was not written. ` +
-        "Mount one of the layers registry, gitops, dataops or mlflow first.",
+        `Mount one of the layers ${[...new Set(specs.map(({ phase }) => phase))].join(", ")} first.`,
     );
   }
-  const postgres = present.find(({ id }) => id === "postgres-rw");
-  const database = postgres && (await readSecret(kubectl, postgres));
-  if (postgres && !database) {
-    throw new NestorError(
-      `The database's password is gone, so ${file} was not written. Run \`nestor up -s ${stack.name}\`.`,
-    );
+  const variables: Record<string, string> = {};
+  for (const endpoint of present) {
+    const templates = specs.find(({ id }) => id === endpoint.id)?.variables ?? {};
+    const password = Object.values(templates).join().includes("{password}")
+      ? (await readSecret(kubectl, endpoint))?.value
+      : "";
+    if (password === undefined) {
+      throw new NestorError(
+        `The password of ${endpoint.id} is gone, so ${file} was not written. Run \`nestor up -s ${stack.name}\`.`,
+      );
+    }
+    const address = endpoint.address ?? { host: clusterHostOf(endpoint), port: endpoint.port };
+    Object.assign(variables, developerVariables(templates, address, password));
   }
-  const addresses = Object.fromEntries(
-    present.map((endpoint) => [
-      endpoint.id,
-      endpoint.address ?? { host: clusterHostOf(endpoint), port: endpoint.port },
-    ]),
-  );
-  const variables = developerVariables({ addresses, database, gitea: stack.topology.gitea });
   try {
     writeAtomically(path.resolve(file), envFileText(stack.name, variables), 0o600);
   } catch (error) {

@@ -4,6 +4,17 @@ import { readTopologyFile } from "../adapters/topology-file";
 import type { Topology } from "../model/topology/types";
 
 export { mountStack, type MountOptions } from "../components/base/mount";
+export { z } from "zod";
+export { clusterOf } from "../adapters/credentials";
+export { runOnNode } from "../adapters/ssh";
+export { exposureOf } from "../components/bricks/exposure";
+export { flow, pods } from "../components/bricks/flows";
+export { serviceOf } from "../components/bricks/manifests";
+export { closedNamespace } from "../components/bricks/network-policy";
+export { deploymentOf, rolledOut } from "../components/bricks/workload";
+export { defineTask, type TaskContext } from "../components/runner/task";
+export { image } from "../model/images";
+export { chart } from "../model/sources";
 export type { StackOutputs } from "../components/base/outputs";
 export type { Check, Gate } from "../model/checks";
 export { NestorError } from "../model/errors";

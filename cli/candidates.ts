@@ -1,4 +1,4 @@
-import { PHASE_NAMES } from "../model/graph";
+import { phaseNames } from "../model/registry";
 import { COMMANDS, GROUPS } from "./catalogue";
 import type { CommandSpec } from "./command";
 import { flagsOf, STACK_FLAG, type Flag } from "./flags";
@@ -34,7 +34,7 @@ function commandsAfter([group, ...rest]: readonly string[]): Candidate[] {
 function valuesFor(placeholder: string = ""): readonly string[] {
   const name = /[<[](.*?)(?:\.\.\.)?[>\]]/.exec(placeholder)?.[1] ?? "";
   if (name.includes("|")) return name.split("|");
-  return name.startsWith("phase") ? PHASE_NAMES : [];
+  return name.startsWith("phase") ? phaseNames() : [];
 }
 
 function allCandidates(before: readonly string[], current: string, stacks: readonly string[]): Candidate[] {

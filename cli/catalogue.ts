@@ -1,3 +1,4 @@
+import { PROFILES } from "../model/graph";
 import type { CommandSpec } from "./command";
 
 export const GROUPS: Readonly<Record<string, string>> = {
@@ -48,7 +49,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       "--cascade": "first remove the phases that need it",
       "--dry-run": "only show what would be removed",
     },
-    examples: ["nestor rollback registry -s sandbox", "nestor rollback storage-simple --cascade --dry-run"],
+    examples: ["nestor rollback registry -s sandbox", "nestor rollback registry --cascade --dry-run"],
   },
   {
     name: "destroy",
@@ -151,7 +152,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       "--workers <count>": "workers beside them (default: 2)",
       "--backend <local-path|ceph>": "the storage (default: local-path)",
       "--layers <list>": "phases and aliases, comma-separated (default: none)",
-      "--profile <base|metrics|store|obs|dataops>": "a preset of layers",
+      [`--profile <${PROFILES.join("|")}>`]: "a preset of layers",
       "--balancer <keepalived|external>": "with several control nodes (default: keepalived)",
       "--vip <address>": "the API's address, with several control nodes on prod",
       "--disposable": "let the bench be destroyed and rolled back",
@@ -339,7 +340,7 @@ export const COMMANDS: readonly CommandSpec[] = [
     summary: "Bind the stack to a kubeadm cluster that already runs",
     stack: "changes",
     options: { "--take-over <phases>": "also hand over what exists of these phases (comma-separated)" },
-    examples: ["nestor stack adopt -s dirqual", "nestor stack adopt -s dirqual --take-over metrics-server"],
+    examples: ["nestor stack adopt -s dirqual", "nestor stack adopt -s dirqual --take-over registry"],
   },
   {
     name: "stack unlock",

@@ -2,6 +2,7 @@ import colors from "picocolors";
 import { projectRoot } from "../adapters/project";
 import { selectedStack } from "../adapters/selection";
 import { openStack, openStackFile, type Stack } from "../adapters/stack";
+import { loadOwnPhases } from "../components/base/mount";
 import { Refusal, UsageError } from "../model/errors";
 import type { CommandSpec, Invocation } from "./command";
 
@@ -9,6 +10,12 @@ type Options = Invocation["options"];
 
 export function warn(text: string): void {
   console.error(`${colors.yellow("warning:")} ${text}`);
+}
+
+/** A program that does not load must not stand in the way of a rollback. */
+export async function seeOwnPhases(): Promise<void> {
+  const fault = await loadOwnPhases(projectRoot());
+  if (fault) warn(fault);
 }
 
 function chooseStack(changes: boolean, { stack, file }: Options): Stack {

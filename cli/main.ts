@@ -14,10 +14,9 @@ function noteStack(name: string): void {
 
 async function invoke(spec: CommandSpec, command: Command): Promise<void> {
   if (namedStacks.size > 1) throw new UsageError(`-s names both ${[...namedStacks].join(" and ")}. Give one stack.`);
-  const [{ invocationOf }, { run }] = await Promise.all([
-    import("./invocation"),
-    import(`./commands/${spec.name.replace(" ", "-")}`) as Promise<{ run: CommandRunner }>,
-  ]);
+  const { invocationOf, seeOwnPhases } = await import("./invocation");
+  await seeOwnPhases();
+  const { run } = (await import(`./commands/${spec.name.replace(" ", "-")}`)) as { run: CommandRunner };
   process.exitCode = (await run(invocationOf(spec, command.args, command.optsWithGlobals()))) ?? 0;
 }
 

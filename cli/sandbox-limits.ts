@@ -1,4 +1,4 @@
-import { BRICK_IMAGES } from "../adapters/mirror/assembled/images";
+import { brickImages } from "../adapters/mirror/assembled/images";
 import { plansOf } from "../components/catalogue";
 import { imagesOf } from "../model/plan-contents";
 import type { Topology } from "../model/topology/types";
@@ -7,7 +7,8 @@ import type { Topology } from "../model/topology/types";
 export function sandboxWarnings(topology: Topology): string[] {
   const upstream = [...plansOf(topology)].filter(
     ([, plan]) =>
-      plan.steps.some(({ kind }) => kind === "source") || imagesOf(plan).some((image) => !BRICK_IMAGES.includes(image)),
+      plan.steps.some(({ kind }) => kind === "source") ||
+      imagesOf(plan).some((image) => !brickImages().includes(image)),
   );
   if (upstream.length === 0) return [];
   return [

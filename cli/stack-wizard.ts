@@ -1,7 +1,6 @@
 import prompts, { type PromptObject } from "prompts";
-import { layersOn } from "../model/backend-layers";
 import { UsageError } from "../model/errors";
-import { PHASES } from "../model/graph";
+import { layersOn, PHASES } from "../model/graph";
 import { isIpv4 } from "../model/topology/addresses";
 import type { Choices } from "../model/topology/draft";
 

@@ -1,14 +1,17 @@
 import type { PhaseDefinition, PhasePlan } from "../model/phase";
+import { phaseNamed, registerBuiltIn } from "../model/registry";
 import { sequenceOf } from "../model/sequence";
 import type { Topology } from "../model/topology/types";
 
-/** Each phase of the graph has a file of its name in this folder. Only those asked for are loaded. */
+/** Each phase of the graph has a folder of its name in phases/. Only those asked for are loaded. */
 export function builtInPhase(name: string): PhaseDefinition {
   // eslint-disable-next-line @typescript-eslint/no-require-imports
-  return (require(`./${name}.ts`) as { phase: PhaseDefinition }).phase;
+  return (require(`./phases/${name}/index.ts`) as { phase: PhaseDefinition }).phase;
 }
+
+registerBuiltIn(builtInPhase);
 
 /** In mount order. */
 export function plansOf(topology: Topology): Map<string, PhasePlan> {
-  return new Map(sequenceOf(topology).map((name) => [name, builtInPhase(name).plan(topology)]));
+  return new Map(sequenceOf(topology).map((name) => [name, (phaseNamed(name) as PhaseDefinition).plan(topology)]));
 }

@@ -46,6 +46,11 @@ export const PHASES: readonly PhaseRow[] = [
 
 export const PHASE_NAMES: readonly string[] = PHASES.map(({ name }) => name);
 
+/** The phase that gives a backend its default storage class. */
+export function storagePhaseOf(backend: Backend): string {
+  return PROVIDERS[backend][CLASS] ?? "";
+}
+
 export function phaseRow(name: string): PhaseRow | undefined {
   return PHASES.find((row) => row.name === name);
 }
@@ -92,4 +97,39 @@ export function dependentsOf(phase: string, needs: Readonly<Record<string, reado
 /** The whole graph of a backend, in mount order. */
 export function allNeeds(backend: Backend): Record<string, string[]> {
   return Object.fromEntries(phasesOn(backend).map((phase) => [phase, directNeeds(phase, backend)]));
+}
+
+/** Each profile declares itself, and those before it, as layers. */
+export const PROFILES = ["base", "metrics", "store", "obs", "dataops"] as const;
+export type Profile = (typeof PROFILES)[number];
+
+export function aliasesOn(backend: Backend): ReadonlyMap<string, readonly string[]> {
+  return new Map([
+    ["base", []],
+    ["metrics", ["metrics-server"]],
+    ["store", backend === "ceph" ? ["ceph", "sc", "datalake"] : ["storage-simple"]],
+    ["storage", ["store"]],
+    ["obs", ["monitoring"]],
+    ["atlas", ["metrics", "store", "obs", "gitops", "dataops", "gitops-seed", "mlflow", "portal"]],
+    ["build", ["buildkit", "gitea-runner"]],
+  ]);
+}
+
+export const LAYER_PHASES: readonly string[] = PHASES.filter((row) => !row.implied).map(({ name }) => name);
+export const LAYER_NAMES: readonly string[] = [...LAYER_PHASES, ...aliasesOn("local-path").keys()];
+
+export function layersOfProfile(profile: Profile): string[] {
+  return PROFILES.slice(1, PROFILES.indexOf(profile) + 1);
+}
+
+/** Replaces aliases by their phases. */
+export function expandLayers(layers: readonly string[], backend: Backend): string[] {
+  const aliases = aliasesOn(backend);
+  const expand = (layer: string): string[] => aliases.get(layer)?.flatMap(expand) ?? [layer];
+  return [...new Set(layers.flatMap(expand))];
+}
+
+/** The phases that `layers` may name on a backend, in mount order. */
+export function layersOn(backend: Backend): string[] {
+  return phasesOn(backend).filter((phase) => LAYER_PHASES.includes(phase));
 }

@@ -1,8 +1,12 @@
-import type { Gate } from "./checks";
+import type { Check, Gate } from "./checks";
+import type { EndpointSpec } from "./contract/types";
+import type { Flow } from "./flow";
+import type { Recipe } from "./images/recipes";
 import type { KubeObject } from "./kube-object";
+import type { Source } from "./sources";
 import type { Topology } from "./topology/types";
 
-/** A call of the runner. `run` names a file in cli/runner/tasks/. A task must be safe to repeat. */
+/** A call of the runner. `run` names a task. A task must be safe to repeat. */
 export interface TaskCall {
   readonly run: string;
   /** JSON with no absolute path. It is kept in state, and the task runs again when it changes. */
@@ -20,7 +24,7 @@ export interface Task extends TaskCall {
   readonly perHost?: boolean;
 }
 
-/** An upstream chart or manifest from the table of sources. */
+/** An upstream chart or manifest from the `sources` of a phase. */
 export interface SourceUse {
   readonly source: string;
   readonly namespace: string;
@@ -60,11 +64,30 @@ export interface PhasePlan {
   readonly extraImages?: readonly string[];
 }
 
+/** All that is particular to a phase. docs/library.md describes each field. */
 export interface PhaseDefinition {
   /** Kept in state: renaming a phase needs an alias. */
   readonly name: string;
   /** For a phase of the user's own. Built-in phases take their edges from the graph. */
   readonly needs?: readonly string[];
+  readonly summary?: string;
+  /** How far the tests take it. */
+  readonly level?: string;
+  /** References by id. A digest is that of the multi-architecture index, so one pin serves amd64 and arm64. */
+  readonly images?: Readonly<Record<string, string>>;
+  readonly builds?: readonly Recipe[];
+  readonly sources?: readonly Source[];
+  readonly tasks?: readonly { readonly name: string }[];
+  /** The most that `scale` gives each Deployment whose plan reads `replicas.<name>`. */
+  readonly maxReplicas?: Readonly<Record<string, number>>;
+  /** Its databases in the shared PostgreSQL. */
+  readonly databases?: readonly string[];
+  /** Its namespaces into which Argo CD may deploy. */
+  readonly takesApplications?: readonly string[];
+  endpoints?(topology: Topology): readonly EndpointSpec[];
+  flows?(topology: Topology): readonly Flow[];
+  /** What matters to an audit, but should hold no mount back. */
+  audited?(topology: Topology): readonly Check[];
   /** Pure: the same topology always gives the same plan. */
   plan(topology: Topology): PhasePlan;
 }

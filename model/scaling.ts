@@ -1,16 +1,12 @@
 import { refOf, type ObjectRef } from "./kube-object";
 import type { PhasePlan } from "./phase";
 import { ownObjects } from "./plan-contents";
+import { gathered } from "./registry";
 
 /** The bricks that read `replicas.<name>`, each with the most that `scale` gives it. */
-export const REPLICA_CAPS: ReadonlyMap<string, number> = new Map([
-  ["buildkitd", 3],
-  ["gitea", 3],
-  ["mailpit", 2],
-  ["metrics-server", 2],
-  ["portal", 3],
-  ["registry", 3],
-]);
+export function replicaCaps(): Map<string, number> {
+  return gathered("brick that scales", ({ maxReplicas = {} }) => Object.entries(maxReplicas));
+}
 
 export interface LiveBrick {
   readonly name: string;
@@ -29,7 +25,7 @@ export interface Fit {
 export function fitReplicas(brick: LiveBrick, readyNodes: number): Fit {
   if (brick.managedByArgo) return { replicas: brick.replicas, reason: "Argo CD manages it" };
   if (brick.exclusiveClaim) return { replicas: 1, reason: `only one node can mount its claim ${brick.exclusiveClaim}` };
-  const cap = REPLICA_CAPS.get(brick.name) ?? 1;
+  const cap = replicaCaps().get(brick.name) ?? 1;
   if (readyNodes > cap) return { replicas: cap, reason: `its cap is ${cap}` };
   return { replicas: Math.max(1, readyNodes), reason: "one for each Ready node" };
 }
@@ -38,6 +34,6 @@ export function fitReplicas(brick: LiveBrick, readyNodes: number): Fit {
 export function scalableIn(plans: Iterable<PhasePlan>): ObjectRef[] {
   return [...plans]
     .flatMap(ownObjects)
-    .filter(({ kind, metadata }) => kind === "Deployment" && REPLICA_CAPS.has(metadata.name))
+    .filter(({ kind, metadata }) => kind === "Deployment" && replicaCaps().has(metadata.name))
     .map(refOf);
 }

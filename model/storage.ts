@@ -51,22 +51,13 @@ export function s3StoreOf({ storage }: Topology): S3Store {
   return S3_STORES[storage.backend];
 }
 
-/** One bucket each, since a Ceph claim gives exactly one. `bucket` is its name on SeaweedFS; Ceph generates its own. */
-export const BUCKETS = {
-  loki: { claim: "loki-buckets", bucket: "loki-chunks", namespace: "monitoring", secret: "loki-s3-creds" },
-  cnpg: { claim: "cnpg-backups", bucket: "cnpg-backups", namespace: "postgres", secret: "pg-backup-s3" },
-  mlflow: { claim: "mlflow-artifacts", bucket: "mlflow-artifacts", namespace: "mlflow", secret: "mlflow-s3-creds" },
-} as const;
-
-export type BucketConsumer = keyof typeof BUCKETS;
-
 export interface Retention {
   readonly prometheus: { readonly time: string; readonly size: string };
   readonly loki: string;
   /** Without `keep`, backups are kept for ever. */
   readonly databaseBackups: { readonly keep?: string; readonly suspended: boolean };
   readonly cephReclaimPolicy: "Delete" | "Retain";
-  readonly datalakeExpiryDays?: number;
+  readonly bucketExpiryDays?: number;
   readonly volumeSnapshotsSuspended: boolean;
 }
 
@@ -83,7 +74,7 @@ const RETENTION: Readonly<Record<Persistence, Retention>> = {
     loki: "72h",
     databaseBackups: { keep: "7d", suspended: false },
     cephReclaimPolicy: "Retain",
-    datalakeExpiryDays: 30,
+    bucketExpiryDays: 30,
     volumeSnapshotsSuspended: false,
   },
   ephemeral: {

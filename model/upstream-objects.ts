@@ -1,4 +1,4 @@
-import { image, IMAGE_IDS, taggedImage } from "./images";
+import { image, pinnedReferences, taggedImage } from "./images";
 import type { KubeObject } from "./kube-object";
 import type { Topology } from "./topology/types";
 
@@ -72,9 +72,9 @@ export function qualified(reference: string): string {
   return /[.:]/.test(first) ? reference : `docker.io/${reference}`;
 }
 
-/** Pins each image that the table knows at that very tag. Operators also get theirs in a variable's `value`. */
+/** Pins each image that a phase knows at that very tag. Operators also get theirs in a variable's `value`. */
 export function withPinnedImages(topology: Topology, objects: readonly KubeObject[]): KubeObject[] {
-  const pins = new Map(IMAGE_IDS.map((id) => [taggedImage(id), image(topology, id)]));
+  const pins = new Map([...pinnedReferences().keys()].map((id) => [taggedImage(id), image(topology, id)]));
   const pinOf = (text: unknown): string | undefined =>
     typeof text === "string" ? pins.get(qualified(text)) : undefined;
   const pin = (mapping: Fields): Fields => {

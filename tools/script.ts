@@ -1,3 +1,4 @@
+import "../components/catalogue";
 import { NestorError } from "../model/errors";
 
 /** Runs an npm script's body with its arguments. It may return an exit code. */

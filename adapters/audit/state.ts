@@ -1,5 +1,4 @@
 import {
-  checksBeyondGate,
   classifyClaims,
   classifyExposure,
   classifyMembers,
@@ -20,6 +19,7 @@ import { CEPH_CLUSTER, checkId } from "../../model/health/check-names";
 import { ok, skip, type Finding } from "../../model/health/live";
 import type { LivePod } from "../../model/health/pods";
 import type { PhasePlan } from "../../model/phase";
+import { phaseNamed } from "../../model/registry";
 import { sequenceOf } from "../../model/sequence";
 import { readAccess, type Access } from "../access";
 import { judgeWith } from "../checks";
@@ -99,7 +99,7 @@ export async function auditState(observer: Observer, plans: Plans): Promise<Verd
   const phases = [...names].map((phase) => {
     const gate = plans.get(phase)?.gate ?? recordedGate(resources, phase);
     if (!gate) return [{ id: `phase/${phase}`, ...skip("its gate is not known here. `nestor preview` probes it") }];
-    return auditPhase(observer, phase, [...checksBeyondGate(topology, phase), ...gate.checks]);
+    return auditPhase(observer, phase, [...(phaseNamed(phase)?.audited?.(topology) ?? []), ...gate.checks]);
   });
   const hosts = auditHosts(observer, async (host) => classifyHostState(host, await ceph));
   return (await Promise.all([hosts, auditCluster(observer, plans), ...phases])).flat();

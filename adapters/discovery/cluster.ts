@@ -3,6 +3,7 @@ import type { Observation } from "../../model/discovery/observation";
 import * as readings from "../../model/discovery/readings";
 import { signsOf } from "../../model/discovery/signs";
 import { NestorError } from "../../model/errors";
+import { storagePhaseOf } from "../../model/graph";
 import type { Live } from "../../model/health/live";
 import type { ObjectRef } from "../../model/kube-object";
 import type { PhasePlan } from "../../model/phase";
@@ -57,7 +58,11 @@ export async function discoverCluster(kubectl: Kubectl, variants: readonly Varia
     reader.list<readings.LivePod>(["pods"], { selector: "app=rook-ceph-osd" }),
     reader.list<readings.LivePod>(["pods"], { selector: EXPOSED_LABEL }),
   ]);
-  const backend = layers.includes("ceph") ? "ceph" : layers.includes("storage-simple") ? "local-path" : undefined;
+  const backend = layers.includes("ceph")
+    ? "ceph"
+    : layers.includes(storagePhaseOf("local-path"))
+      ? "local-path"
+      : undefined;
   const endpoints = variants
     .flatMap(({ topology }) => endpointsOf(topology))
     .filter(({ phase }) => layers.includes(phase));

@@ -48,10 +48,10 @@ const lima: Tool = {
 };
 
 const runner: Tool = {
-  pins: () => null,
+  pins: () => "components/runner",
   obtain: async () => ({
     origin: "part of nestor",
-    links: linksInto(path.join(packageRoot, "cli", "runner"), ["nestor-runner"]),
+    links: linksInto(path.join(packageRoot, "components", "runner"), ["nestor-runner"]),
   }),
 };
 

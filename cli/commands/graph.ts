@@ -4,7 +4,7 @@ import type { Needs } from "../../model/pictures/needs";
 import { asDot, asMermaid } from "../../model/pictures/notations";
 import { asRails } from "../../model/pictures/rails";
 import { asSvg } from "../../model/pictures/svg";
-import { needsOf } from "../../model/sequence";
+import { needsOf, withOwnPhases } from "../../model/sequence";
 import type { CommandRunner, Invocation } from "../command";
 import { choiceOption } from "../options";
 
@@ -14,7 +14,7 @@ async function needsFor({ options, stack }: Invocation): Promise<Needs> {
   const backend = choiceOption(options, "backend", ["local-path", "ceph"]);
   if (!backend) return needsOf((await stack()).topology);
   if (options.stack ?? options.file) throw new UsageError("--backend draws the whole graph: give it no stack.");
-  return allNeeds(backend);
+  return withOwnPhases(allNeeds(backend));
 }
 
 export const run: CommandRunner = async (invocation) => {

@@ -5,7 +5,7 @@ import { projectRoot } from "../../adapters/project";
 import { selectStack } from "../../adapters/selection";
 import { parseTopologyAt, shownPath, topologiesFolder } from "../../adapters/topology-file";
 import { UsageError } from "../../model/errors";
-import { LAYER_NAMES, layersOfProfile, PROFILES } from "../../model/layers";
+import { LAYER_NAMES, layersOfProfile, PROFILES } from "../../model/graph";
 import { draftTopology, type Choices } from "../../model/topology/draft";
 import { TopologyError } from "../../model/topology/problem";
 import { MAX_NODES } from "../../model/topology/rules";

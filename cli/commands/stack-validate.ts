@@ -1,10 +1,12 @@
 import { shownPath } from "../../adapters/topology-file";
+import { ownPhases } from "../../model/registry";
 import { needsOf, sequenceOf } from "../../model/sequence";
 import type { CommandRunner } from "../command";
 import { warn } from "../invocation";
 
 export const run: CommandRunner = async (invocation) => {
   const { name, file, topology, warnings: ofFile } = await invocation.stack();
+  if (ownPhases().length) (await import("../../components/base/resolve")).checkedPlans(topology);
   const limits = topology.driver === "sandbox" ? (await import("../sandbox-limits")).sandboxWarnings(topology) : [];
   limits.forEach(warn);
   const warnings = [...ofFile, ...limits];

@@ -1,8 +1,8 @@
 import { refuseUnlessDisposable } from "../../model/destruction";
 import { UsageError } from "../../model/errors";
-import { withNeeds } from "../../model/graph";
+import { dependentsOf } from "../../model/graph";
 import { suggest } from "../../model/suggestion";
-import { sequenceOf } from "../../model/sequence";
+import { needsOf, sequenceOf } from "../../model/sequence";
 import type { CommandRunner } from "../command";
 import { mount, unmount } from "../runs/changes";
 import { prepareToMount } from "../runs/mount-command";
@@ -21,12 +21,8 @@ export const run: CommandRunner = async (invocation) => {
   phasesToRemove(stack, phase, cascade);
   await invocation.confirm(`Take ${phase} off ${stack.name}, with its data, and mount it again?`);
 
-  const needed = new Set(withNeeds([phase], topology.storage.backend));
-  await mount(
-    stack,
-    await prepareToMount(stack),
-    sequence.filter((name) => needed.has(name)),
-  );
+  const needed = sequence.filter((name) => name === phase || dependentsOf(name, needsOf(topology)).includes(phase));
+  await mount(stack, await prepareToMount(stack), needed);
   const phases = phasesToRemove(stack, phase, cascade);
   // A phase's last delete, the task leave-phase, fails if it finds a trace or cannot look for one.
   await unmount(stack, phases);

@@ -4,13 +4,14 @@ import type { Stack } from "../../adapters/stack";
 import { refuseStateWithoutRecord } from "../../components/base/admission";
 import { recordedPhases } from "../../model/engine/state";
 import { NestorError, Refusal, UsageError } from "../../model/errors";
-import { dependentsOf, PHASE_NAMES } from "../../model/graph";
+import { dependentsOf } from "../../model/graph";
+import { phaseNames } from "../../model/registry";
 import { suggest } from "../../model/suggestion";
 
 /** The phases to take off, in order, ending with `phase`. Empty if it is not mounted. */
 export function phasesToRemove(stack: Stack, phase: string, cascade: boolean): string[] {
   const recorded = recordedPhases(readState(stack).resources ?? []);
-  const known = [...new Set([...PHASE_NAMES, ...recorded.map(({ name }) => name)])];
+  const known = [...new Set([...phaseNames(), ...recorded.map(({ name }) => name)])];
   if (!known.includes(phase)) {
     throw new UsageError(`There is no phase called ${phase}. ${suggest(phase, known)}`);
   }

@@ -1,10 +1,10 @@
 import { judge } from "../../adapters/checks";
 import { plansOf } from "../../components/catalogue";
+import type { TaskResult } from "../../components/runner/task";
 import { combine, ok, skip, type Finding } from "../../model/health/live";
 import type { PhasePlan } from "../../model/phase";
 import { workerNodes } from "../../model/topology/nodes";
 import type { Topology } from "../../model/topology/types";
-import { SKIP_MARK } from "../runner/task";
 import { proveNodeLoss } from "./node-loss";
 import { hasStorage, type Trial } from "./trial";
 import { proveDns, proveExposure, proveStorage } from "./web-proofs";
@@ -22,8 +22,8 @@ export interface Scenario {
 const PROOF_TASK = /^prove-/;
 
 /** A proof that does not apply returns normally, so that its phase still mounts. That is no pass. */
-function findingOf(output: string | void): Finding {
-  return output?.startsWith(SKIP_MARK) ? skip(output.slice(SKIP_MARK.length)) : ok("the proof passed");
+function findingOf(result: TaskResult): Finding {
+  return typeof result === "object" ? skip(result.skip) : ok("the proof passed");
 }
 
 /** A phase's gate, and each of its tasks that is a proof. Those count as disruptive: they may leave data behind. */

@@ -11,9 +11,12 @@ import { foreignObjects, wipePerimeter } from "../../adapters/perimeter";
 import type { Stack } from "../../adapters/stack";
 import { TRIAL, TRIAL_WEB, trialWebObjects, type TrialWeb } from "../../components/bricks/trial-web";
 import { rolledOut } from "../../components/bricks/workload";
+import { runTask } from "../../components/runner/lookup";
+import type { TaskResult } from "../../components/runner/task";
 import type { Check, Verdict } from "../../model/checks";
 import { isDisposable } from "../../model/destruction";
 import { messageOf, NestorError, Refusal, Unreachable } from "../../model/errors";
+import { storagePhaseOf } from "../../model/graph";
 import { fail, holds, skip, type Finding } from "../../model/health/live";
 import type { LivePod } from "../../model/health/pods";
 import { image } from "../../model/images";
@@ -21,7 +24,6 @@ import type { TaskCall } from "../../model/phase";
 import { sequenceOf } from "../../model/sequence";
 import type { Topology } from "../../model/topology/types";
 import { ensureTools } from "../../adapters/toolchain";
-import { loadTask } from "../runner/task";
 
 const { namespace, name } = TRIAL_WEB;
 const PERIMETER = { namespaces: [namespace] };
@@ -31,7 +33,7 @@ const ASK_SECONDS = 20;
 export const WEB_PORT: ExposedPort = { namespace, via: { service: name }, scheme: "http", path: "/" };
 
 export function hasStorage(topology: Topology): boolean {
-  return sequenceOf(topology).some((phase) => phase === "storage-simple" || phase === "sc");
+  return sequenceOf(topology).includes(storagePhaseOf(topology.storage.backend));
 }
 
 /** What the proofs on a live cluster share. */
@@ -56,9 +58,8 @@ export class Trial {
     return awaitGate(this.stack, { checks, timeoutSeconds: WAIT_SECONDS }, this.progress);
   }
 
-  async runTask(phase: string, { run, input }: TaskCall): Promise<string | void> {
-    const { task } = await loadTask(run);
-    return task({ stack: this.stack, phase, input, log: () => undefined, progress: this.progress });
+  runTask(phase: string, { run, input }: TaskCall): Promise<TaskResult> {
+    return runTask(run, { stack: this.stack, phase, input, log: () => undefined, progress: this.progress });
   }
 
   /** Starts the web server for `work`, and wipes it afterwards, with what an interrupted trial left. */

@@ -1,138 +1,46 @@
-import * as pulumi from "@pulumi/pulumi";
-import { exportedKubeconfigNotice } from "../../adapters/credentials";
-import { readState, runningBackend } from "../../adapters/engine/state";
-import { clusterIsProved } from "../../adapters/guard";
-import { readRecord, updateRecord } from "../../adapters/identity-record";
-import { benchHasVanished } from "../../adapters/machines/bench";
-import { openStack, openStackFile, type Stack } from "../../adapters/stack";
-import { standInWarning } from "../../adapters/toolchain/stand-ins";
-import { isDisposable, refuseUnlessDisposable } from "../../model/destruction";
-import { phaseOfUrn, recordedPhases, type RecordedPhase, type StateResource } from "../../model/engine/state";
-import { NestorError, Refusal } from "../../model/errors";
-import { awaitedBy } from "../../model/graph";
+import path from "node:path";
+import { readIfPresent } from "../../adapters/files";
+import { messageOf } from "../../model/errors";
 import type { PhaseDefinition } from "../../model/phase";
-import * as admission from "./admission";
-import { Gatekeeper } from "./clearance";
-import { stackOutputs, type StackOutputs } from "./outputs";
-import { Phase, type PhaseSite } from "./phase";
-import { clusterProvider, provedKubeconfig } from "./provider";
-import { resolvePhases, type ResolvedPhase } from "./resolve";
-import { secretSeed } from "./secrets";
-import { stopping } from "./stop";
+import { registerOwn } from "../../model/registry";
+import "../catalogue";
+import type { StackOutputs } from "./outputs";
 
 export interface MountOptions {
   /** Phases of your own. One that bears a built-in phase's name replaces it. */
   readonly phases?: readonly PhaseDefinition[];
 }
 
-function stackOfThisRun(): Stack {
-  // Set by `nestor preview -f`.
-  const file = new pulumi.Config("nestor").get("previewFile");
-  if (!file) return openStack(pulumi.getStack());
-  if (pulumi.runtime.isDryRun()) return openStackFile(file);
-  throw new Refusal("nestor:previewFile is for previews only. Take it out of the stack's configuration.");
-}
-
-/** With this hook in state, `pulumi destroy` stops before it plans. State keeps only its name, so it is always there. */
-function deleteGuardOf(stack: Stack): pulumi.ResourceHook | undefined {
-  const refuse = ({ urn }: pulumi.ResourceHookArgs): void =>
-    refuseUnlessDisposable(stack.topology, `removing the phase ${phaseOfUrn(urn)}`);
-  const hook = new pulumi.ResourceHook("needs-a-disposable-bench", refuse, { onDryRun: true });
-  return isDisposable(stack.topology) ? undefined : hook;
-}
-
-async function admit(
-  stack: Stack,
-  recorded: RecordedPhase[],
-  phases: ResolvedPhase[],
-  gatekeeper: Gatekeeper,
-): Promise<void> {
-  admission.refuseStateWithoutRecord(stack, recorded);
-  admission.refuseLostPhases(stack, recorded, phases);
-  if (!pulumi.runtime.isDryRun()) {
-    admission.refuseUnmountable(stack, phases);
-    if (await benchHasVanished(stack)) {
-      throw new NestorError(`Every machine of ${stack.name} is gone. \`nestor up -s ${stack.name}\` mounts it anew.`);
-    }
-  }
-  const notice = exportedKubeconfigNotice(stack);
-  // Our own command line has said it already.
-  if (notice && !process.env.NESTOR_CLI_PID) void pulumi.log.warn(notice);
-  const standIns = stack.topology.kind === "prod" && standInWarning(stack.root);
-  if (standIns) void pulumi.log.warn(standIns);
-  await admission.refuseUnsafeMembership(stack, clusterIsProved(await gatekeeper.prove()));
-}
-
-function once<T>(make: () => T): () => T {
-  let made: T | undefined;
-  return () => (made ??= make());
-}
-
-/** A plain promise, since an Output would put the edge in state, and a rollback would follow it. */
-function whenSealed({ seal }: Phase): Promise<unknown> {
-  return new Promise((resolve) => seal.urn.apply(resolve));
-}
-
-function declarePhases(
-  stack: Stack,
-  stored: readonly StateResource[],
-  resolved: readonly ResolvedPhase[],
-  gatekeeper: Gatekeeper,
-): StackOutputs {
-  const phases = new Map<string, Phase>();
-  const declared = (name: string): Phase => {
-    const phase = phases.get(name);
-    if (!phase) throw new NestorError(`Objects and secrets need the phase ${name} to be mounted first.`);
-    return phase;
-  };
-  const kubeconfig = once(() => provedKubeconfig(stack, declared("bootstrap"), gatekeeper));
-  const deleteGuard = deleteGuardOf(stack);
-  const site: PhaseSite = {
-    stack,
-    stackId: readRecord(stack)?.id ?? "",
-    stored,
-    deleteGuard,
-    provider: once(() => clusterProvider(stack, declared("bootstrap"), kubeconfig())),
-    seed: once(() => {
-      const parent = declared("bootstrap");
-      return secretSeed(stack.name, site.stackId, {
-        parent,
-        dependsOn: [parent.seal, site.provider()],
-        protect: deleteGuard !== undefined,
-      });
-    }),
-    clear: (phase, component) =>
-      stopping(async () => {
-        await Promise.all(awaitedBy(phase.name, stack.topology.hardening).map(declared).map(whenSealed));
-        return gatekeeper.clear(phase, component);
-      }),
-  };
-  // A targeted run creates every provider all the same, and ours can't come before `bootstrap`.
-  const machinesAlone =
-    process.env.NESTOR_TARGETED === "machines" && !stored.some(({ type }) => type === "pulumi:providers:kubernetes");
-  for (const phase of resolved.filter(({ name }) => !machinesAlone || name === "machines")) {
-    const component = new Phase(phase, site, phase.needs.map(declared));
-    for (const obstacle of admission.obstaclesTo(phase)) void pulumi.log.warn(obstacle, component);
-    phases.set(phase.name, component);
-  }
-  if (machinesAlone) return stackOutputs(stack, [...phases.values()], pulumi.secret(""));
-  // Both belong to `bootstrap` whatever the layers, so that adding a layer changes no other phase.
-  site.provider();
-  site.seed();
-  return stackOutputs(stack, [...phases.values()], kubeconfig());
-}
+/** Global, since the project may import another copy of nestor than the one that is running. */
+const shared = globalThis as { nestorCollects?: (phases: readonly PhaseDefinition[]) => never };
+const COLLECTED = Symbol("collected");
 
 /** The Pulumi program: mounts the phases of the topology that bears the stack's name. */
-export function mountStack({ phases: extra }: MountOptions = {}): Promise<StackOutputs> {
-  return stopping(async () => {
-    const stack = stackOfThisRun();
-    const { resources = [] } = readState(stack, runningBackend(stack.root));
-    const recorded = recordedPhases(resources);
-    const phases = await resolvePhases(stack, extra);
-    const gatekeeper = new Gatekeeper(stack, recorded);
-    admission.refuseLostData(stack, resources, phases);
-    await admit(stack, recorded, phases, gatekeeper);
-    if (!pulumi.runtime.isDryRun() && !readRecord(stack)) await updateRecord(stack);
-    return declarePhases(stack, resources, phases, gatekeeper);
-  });
+export function mountStack({ phases = [] }: MountOptions = {}): Promise<StackOutputs> {
+  if (!shared.nestorCollects) return import("./program").then(({ runProgram }) => runProgram(phases));
+  registerOwn(phases);
+  return shared.nestorCollects(phases);
+}
+
+/** Outside the engine: runs the project's program as far as its `mountStack`. Returns why it could not. */
+export async function loadOwnPhases(root: string): Promise<string | undefined> {
+  const { log } = console;
+  // What the program prints must not end up in a command's JSON.
+  console.log = console.error;
+  shared.nestorCollects = (phases) => {
+    registerOwn(phases);
+    throw COLLECTED;
+  };
+  try {
+    const main = /^main:\s*["']?([^"'\s]+)/m.exec(readIfPresent(path.join(root, "Pulumi.yaml")) ?? "")?.[1];
+    // eslint-disable-next-line @typescript-eslint/no-require-imports
+    const program: unknown = main && require(path.resolve(root, main));
+    await (typeof program === "function" ? program() : program);
+  } catch (error) {
+    if (error !== COLLECTED)
+      return `your own phases are left out, as the project's program stops before mountStack: ${messageOf(error)}`;
+  } finally {
+    console.log = log;
+    delete shared.nestorCollects;
+  }
 }

@@ -1,23 +1,20 @@
 import { refOf, resourceOf, type KubeObject } from "../../model/kube-object";
 import type { Step } from "../../model/phase";
 import { generatedSecret, taskOutput } from "../../model/placeholders";
-import {
-  BUCKETS,
-  CEPH_BUCKET_CLASS,
-  CEPH_NAMESPACE,
-  retentionOf,
-  S3_STORES,
-  type BucketConsumer,
-} from "../../model/storage";
+import { CEPH_BUCKET_CLASS, CEPH_NAMESPACE, retentionOf, S3_STORES } from "../../model/storage";
 import type { Topology } from "../../model/topology/types";
 import { secretOf, type Named } from "./manifests";
 import type { Brick } from "./merge";
+import { dropBucket, makeBucket, readValue } from "./tasks";
 import { rolledOut } from "./workload";
 
 export const SEAWEEDFS_KEYS = {
   accessKey: generatedSecret("seaweedfs-access-key"),
   secretKey: generatedSecret("seaweedfs-secret-key"),
 };
+
+/** One bucket each, since a Ceph claim gives exactly one. `bucket` is its name on SeaweedFS; Ceph generates its own. */
+type BucketConsumer = Readonly<Record<"claim" | "bucket" | "namespace" | "secret", string>>;
 
 export interface Bucket extends Brick {
   /** On Ceph, a placeholder that later steps of the same phase may hold. Chart values should read BUCKET_NAME instead. */
@@ -34,7 +31,7 @@ function credentialsStep(secret: Named, name: string, keys: typeof SEAWEEDFS_KEY
 }
 
 function expiryOf(topology: Topology): object | undefined {
-  const { datalakeExpiryDays: days } = retentionOf(topology);
+  const { bucketExpiryDays: days } = retentionOf(topology);
   const rule = { ID: "expiry", Status: "Enabled", Prefix: "", Expiration: { Days: days } };
   return days ? { additionalConfig: { bucketLifecycle: JSON.stringify({ Rules: [rule] }) } } : undefined;
 }
@@ -54,8 +51,7 @@ function cephBucket(topology: Topology, claimName: string, secret: Named): Bucke
   ];
   const tasks = values.map(({ name, resource, key }) => ({
     name,
-    run: "read-key",
-    input: { object: { resource, namespace: CEPH_NAMESPACE, name: claimName }, key },
+    ...readValue.call({ object: { resource, namespace: CEPH_NAMESPACE, name: claimName }, key }),
     secretOutput: true,
   }));
   const [name = "", accessKey = "", secretKey = ""] = values.map((value) => taskOutput(value.name));
@@ -81,18 +77,14 @@ function seaweedBucket(name: string, secret: Named): Bucket {
     secret,
     steps: [
       { kind: "wait", name: `${name}-store`, checks: [serving], timeoutSeconds: TIMEOUT_SECONDS },
-      {
-        kind: "tasks",
-        tasks: [{ name: `${name}-bucket`, run: "create-bucket", undo: "delete-bucket", input: { name } }],
-      },
+      { kind: "tasks", tasks: [{ name: `${name}-bucket`, ...makeBucket.call({ name }, dropBucket) }] },
       credentialsStep(secret, name, SEAWEEDFS_KEYS),
     ],
   };
 }
 
 /** A consumer's bucket and credentials. Merge it after the step that creates the consumer's namespace. */
-export function bucketFor(topology: Topology, consumer: BucketConsumer): Bucket {
-  const { claim, bucket, namespace, secret } = BUCKETS[consumer];
+export function bucketFor(topology: Topology, { claim, bucket, namespace, secret }: BucketConsumer): Bucket {
   const credentials = { namespace, name: secret };
   return topology.storage.backend === "ceph"
     ? cephBucket(topology, claim, credentials)

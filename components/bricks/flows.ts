@@ -1,98 +1,64 @@
-import { CEPH_NAMESPACE, s3StoreOf } from "../../model/storage";
+import { NestorError } from "../../model/errors";
+import type { Flow, Pods } from "../../model/flow";
+import { allPhases } from "../../model/registry";
+import { s3StoreOf } from "../../model/storage";
 import type { Topology } from "../../model/topology/types";
-import type { Labels } from "./manifests";
 
-export interface Pods {
-  readonly namespace: string;
-  /** Without it, every pod of the namespace. */
-  readonly labels?: Labels;
-}
-
-export interface Flow {
-  /** Names the policy on each side. */
-  readonly name: string;
-  /** `anywhere` includes nodes and the API server, which no selector can name. */
-  readonly from: readonly Pods[] | "anywhere";
-  readonly to: Pods | "anywhere" | "api-server" | "internet";
-  /** TCP ports of the pod, never of its Service. Without it, all. */
-  readonly ports?: readonly number[];
-}
-
-function pods(namespace: string, labels?: Labels): Pods {
+export function pods(namespace: string, labels?: Pods["labels"]): Pods {
   return { namespace, labels };
 }
 
-function named(namespace: string, name: string): Pods {
+export function named(namespace: string, name: string): Pods {
   return pods(namespace, { "app.kubernetes.io/name": name });
 }
 
-function within(namespace: string): Flow {
-  return { name: `within-${namespace}`, from: [pods(namespace)], to: pods(namespace) };
+/** `from` may name whole namespaces. */
+export function flow(
+  name: string,
+  from: "anywhere" | readonly (string | Pods)[],
+  to: Flow["to"],
+  ...ports: number[]
+): Flow {
+  const senders = from === "anywhere" ? from : from.map((one) => (typeof one === "string" ? pods(one) : one));
+  return { name, from: senders, to, ports: ports.length ? ports : undefined };
 }
 
-/** Every connection that the platform allows, but for DNS and for the UIs, which their exposure opens. */
-export function flowsOf(topology: Topology): Flow[] {
-  const { namespace: giteaNamespace, argocdNamespace } = topology.gitea;
-  const store = s3StoreOf(topology);
-  const [postgres, cnpg, dagster] = [pods("postgres"), pods("cnpg-system"), pods("dagster")];
-  const [marquez, mlflow, monitoring] = [pods("marquez"), pods("mlflow"), pods("monitoring")];
-  const [gitea, argocd, runner] = [pods(giteaNamespace), pods(argocdNamespace), pods("gitea-runner")];
-  const [buildkit, certManager, ceph] = [pods("buildkit"), pods("cert-manager"), pods(CEPH_NAMESPACE)];
-  const dashboard = pods("kubernetes-dashboard");
-  const builders = [buildkit, runner, pods("dataops-builds"), pods("mlflow-builds")];
-  const repoServer = named(argocdNamespace, "argocd-repo-server");
-  const prometheus = named("monitoring", "prometheus");
-  return [
-    ...[argocd, postgres, cnpg, dagster, marquez, mlflow, monitoring, dashboard].map(({ namespace }) =>
-      within(namespace),
-    ),
-    {
-      name: "api-server",
-      from: [
-        ...[argocd, postgres, cnpg, dagster, monitoring, certManager, dashboard],
-        ...[pods("portal"), pods("local-path-storage")],
-      ],
-      to: "api-server",
-    },
+export const within = (namespace: string): Flow => flow(`within-${namespace}`, [namespace], pods(namespace));
+export const toApiServer = (...from: string[]): Flow => flow("api-server", from, "api-server");
+export const toRegistry = (...from: string[]): Flow => flow("registry", from, pods("registry"), 5000);
+export const toDatabase = (...from: string[]): Flow => flow("postgres", from, pods("postgres"), 5432);
 
-    { name: "cert-manager-webhook", from: "anywhere", to: named("cert-manager", "webhook"), ports: [10250] },
-    { name: "cnpg-webhook", from: "anywhere", to: cnpg, ports: [9443] },
-    {
-      name: "prometheus-webhook",
-      from: "anywhere",
-      to: pods("monitoring", { app: "kube-prometheus-stack-operator" }),
-      ports: [10250],
-    },
+export function toS3(topology: Topology, ...from: string[]): Flow {
+  const { namespace, podLabels, podPort } = s3StoreOf(topology);
+  return flow("s3", from, pods(namespace, podLabels), podPort);
+}
 
-    // Rook's daemons talk to the nodes' kernels and CSI plugins on ports that they pick.
-    { name: "ceph-clients", from: "anywhere", to: ceph },
-    { name: "ceph-daemons", from: [ceph], to: "anywhere" },
-    {
-      name: "s3",
-      from: [monitoring, postgres, dagster, mlflow],
-      to: pods(store.namespace, store.podLabels),
-      ports: [store.podPort],
-    },
+export function ofBuilder(namespace: string): Flow[] {
+  return [toRegistry(namespace), flow("build-downloads", [namespace], "internet", 80, 443)];
+}
 
-    // Its targets include the kubelets and the control plane, on the nodes' own addresses.
-    { name: "scrape", from: [prometheus], to: "anywhere" },
-    { name: "smtp", from: "anywhere", to: pods("mail"), ports: [1025] },
-    { name: "alert-mail", from: [named("monitoring", "alertmanager")], to: pods("mail"), ports: [1025] },
+function joined(flows: readonly Flow[]): Flow {
+  const [first] = flows as [Flow];
+  const rest = ({ from, to, ports }: Flow): string => JSON.stringify([from === "anywhere", to, ports]);
+  if (flows.some((other) => rest(other) !== rest(first))) {
+    throw new NestorError(`Two flows called ${first.name} differ in more than their senders. Rename yours.`);
+  }
+  return first.from === "anywhere" ? first : { ...first, from: flows.flatMap(({ from }) => from as readonly Pods[]) };
+}
 
-    { name: "git", from: [repoServer, runner], to: gitea, ports: [3000] },
-    { name: "git-webhook", from: [gitea], to: named(argocdNamespace, "argocd-server"), ports: [8080] },
-    { name: "git-upstream", from: [repoServer], to: "internet", ports: [22, 80, 443, 5000, 9418] },
-
-    { name: "image-pulls", from: "anywhere", to: pods("registry"), ports: [5000] },
-    { name: "registry", from: [dagster, ...builders], to: pods("registry"), ports: [5000] },
-    { name: "builds", from: [runner], to: buildkit, ports: [1234] },
-    { name: "build-downloads", from: builders, to: "internet", ports: [80, 443] },
-
-    { name: "cnpg-instances", from: [cnpg], to: postgres },
-    { name: "cnpg-operator", from: [postgres], to: cnpg },
-    { name: "postgres", from: [dagster, marquez, mlflow, pods("citation-serving")], to: postgres, ports: [5432] },
-    { name: "lineage", from: [dagster], to: marquez, ports: [5000] },
-    { name: "tracking", from: [dagster], to: mlflow, ports: [5000] },
-    { name: "internet", from: [dagster], to: "internet", ports: [80, 443] },
+/**
+ * Every connection that the phases allow, mounted or not, but for DNS and for the UIs, which their exposure opens.
+ * With `namespace`, those that start or end there. Their order is part of a phase's digest.
+ */
+export function flowsOf(topology: Topology, namespace?: string): Flow[] {
+  const all = [
+    ...allPhases().flatMap(({ flows }) => flows?.(topology) ?? []),
+    ...allPhases().flatMap(({ name, builds }) => (builds ? ofBuilder(`${name}-builds`) : [])),
+    toDatabase(...topology.applications.databaseClients),
   ];
+  const names = all
+    .filter(({ from, to }) => !namespace || [from, to].flat().some((end) => (end as Pods).namespace === namespace))
+    .sort((one, other) => +(one.to === "internet") - +(other.to === "internet"))
+    .map(({ name }) => name);
+  return [...new Set(names)].map((name) => joined(all.filter((other) => other.name === name)));
 }

@@ -1,7 +1,8 @@
 import type { types } from "@pulumi/kubernetes";
+import type { Flow, Pods } from "../../model/flow";
 import type { KubeObject } from "../../model/kube-object";
 import type { Topology } from "../../model/topology/types";
-import { flowsOf, type Flow, type Pods } from "./flows";
+import { flowsOf } from "./flows";
 import { manifest, namespaceOf, type PodSecurity } from "./manifests";
 
 type Peer = types.input.networking.v1.NetworkPolicyPeer;
@@ -42,7 +43,8 @@ function sidesOf(topology: Topology, flow: Flow, namespace: string): KubeObject[
       { spec: { podSelector: selectorOf(sender), policyTypes: ["Egress"], egress: [egressRule(topology, flow)] } },
     ),
   );
-  if (typeof to === "string" || to.namespace !== namespace) return sides;
+  // An ingress rule with no sender would let everyone in.
+  if (from.length === 0 || typeof to === "string" || to.namespace !== namespace) return sides;
   const rule = { ...(from !== "anywhere" && { from: from.map(peerOf) }), ...tcp(ports) };
   const spec = { podSelector: selectorOf(to), policyTypes: ["Ingress"], ingress: [rule] };
   return [...sides, manifest("NetworkPolicy", { namespace, name: `${name}-ingress` }, { spec })];
@@ -60,7 +62,7 @@ export function networkPoliciesOf(topology: Topology, namespace: string): KubeOb
       { namespace, name: "default-deny" },
       { spec: { podSelector: {}, policyTypes: ["Ingress", "Egress"], egress: [dns] } },
     ),
-    ...flowsOf(topology).flatMap((flow) => sidesOf(topology, flow, namespace)),
+    ...flowsOf(topology, namespace).flatMap((flow) => sidesOf(topology, flow, namespace)),
   ];
 }
 

@@ -1,6 +1,7 @@
 import type { Check } from "../../model/checks";
 import { refOf, type KubeObject } from "../../model/kube-object";
 import type { Step } from "../../model/phase";
+import { offerObject } from "./await-admission";
 
 export function hasPhase(object: KubeObject, phase: string): Check {
   return { kind: "field", object: refOf(object), path: ["status", "phase"], equals: phase };
@@ -16,5 +17,5 @@ export function waitFor(name: string, checks: readonly Check[], timeoutSeconds: 
 
 /** A webhook can refuse calls for a while after its pods are ready, so an object of its kind is tried first. */
 export function awaitAdmission(name: string, object: KubeObject): Step {
-  return { kind: "tasks", tasks: [{ name, run: "await-admission", input: { object } }] };
+  return { kind: "tasks", tasks: [{ name, ...offerObject.call({ object }) }] };
 }

@@ -1,4 +1,3 @@
-import type { Check } from "../checks";
 import { EXPOSED_LABEL } from "../contract/names";
 import { kubeadmSettingsIn } from "../discovery/readings";
 import { ok, skip, type Finding, type Live } from "../health/live";
@@ -80,17 +79,4 @@ export function classifyTokens(secrets: readonly (Live & { readonly type?: strin
   const tokens = secrets.filter(({ type }) => type === "kubernetes.io/service-account-token").map(nameOf);
   if (tokens.length === 0) return ok("no token that never expires");
   return failWith(`${tokens.join(", ")} never expires`, "delete it, and log in with `nestor kubectl create token`");
-}
-
-/** What matters to an audit, but should hold no mount back. */
-export function checksBeyondGate(topology: Topology, phase: string): Check[] {
-  if (phase === "dataops") {
-    const object = { resource: "cluster.postgresql.cnpg.io", namespace: "postgres", name: "pg" };
-    return [{ kind: "condition", object, type: "ContinuousArchiving" }];
-  }
-  if (phase !== "bootstrap" || topology.network.cni !== "cilium") return [];
-  return [
-    { kind: "rollout", object: { resource: "daemonset.apps", namespace: "kube-system", name: "cilium" } },
-    { kind: "rollout", object: { resource: "deployment.apps", namespace: "kube-system", name: "cilium-operator" } },
-  ];
 }

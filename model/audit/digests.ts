@@ -1,6 +1,6 @@
 import { UsageError } from "../errors";
 import { ok, type Finding } from "../health/live";
-import { IMAGE_IDS, imagePin } from "../images";
+import { pinnedReferences, pinOf } from "../images";
 import { failWith } from "./host-facts";
 
 export interface PinnedImage {
@@ -27,8 +27,8 @@ export function parsePinnedImage(reference: string, id: string = reference.repla
 }
 
 export function pinnedImages(): PinnedImage[] {
-  return IMAGE_IDS.map((id) => {
-    const { repository, tag, digest } = imagePin(id);
+  return [...pinnedReferences()].map(([id, pinned]) => {
+    const { repository, tag, digest } = pinOf(pinned);
     const [registry = "", ...path] = repository.split("/");
     return { id, registry, path: path.join("/"), reference: digest ?? tag };
   });

@@ -1,46 +1,13 @@
-import type { GiteaSettings } from "../topology/types";
-
-interface Address {
-  readonly host: string;
-  readonly port: number;
-}
-
-interface EnvSources {
-  /** By endpoint id. One that is absent leaves its variables out. */
-  readonly addresses: Readonly<Record<string, Address | undefined>>;
-  readonly database?: { readonly login?: string; readonly value: string };
-  readonly gitea: GiteaSettings;
-}
-
-/** The endpoints that the file names. */
-export const ENV_ENDPOINTS: readonly string[] = [
-  "postgres-rw",
-  "marquez-api",
-  "mlflow-tracking",
-  "registry",
-  "gitea-ui",
-];
-
-function authority({ host, port }: Address): string {
-  return `${host.includes(":") ? `[${host}]` : host}:${port}`;
-}
-
-/** What an application needs to use the platform. */
-export function developerVariables({ addresses, database, gitea }: EnvSources): Record<string, string> {
-  const [postgres, marquez, mlflow, registry, git] = ENV_ENDPOINTS.map((id) => addresses[id]);
-  const push = git && (gitea.pushEndpoint ?? authority(git));
-  return {
-    ...(postgres && { POSTGRES_HOST: postgres.host, POSTGRES_PORT: String(postgres.port), POSTGRES_DB: "pgvector" }),
-    ...(postgres && database && { POSTGRES_USER: database.login ?? "", POSTGRES_PASSWORD: database.value }),
-    ...(marquez && {
-      OPENLINEAGE_URL: `http://${authority(marquez)}`,
-      OPENLINEAGE_ENDPOINT: "api/v1/lineage",
-      OPENLINEAGE_NAMESPACE: "dagster",
-    }),
-    ...(mlflow && { MLFLOW_TRACKING_URI: `http://${authority(mlflow)}` }),
-    ...(registry && { REGISTRY: authority(registry) }),
-    ...(push && { GITEA_PUSH_URL: `http://${push}/${gitea.organisation}/${gitea.repository}.git` }),
-  };
+/** What an application needs to use one endpoint. */
+export function developerVariables(
+  templates: Readonly<Record<string, string>>,
+  { host, port }: { readonly host: string; readonly port: number },
+  password: string = "",
+): Record<string, string> {
+  const authority = `${host.includes(":") ? `[${host}]` : host}:${port}`;
+  const values: Record<string, string> = { host, port: String(port), authority, password };
+  const fill = (text: string): string => text.replace(/\{(\w+)\}/g, (whole, key: string) => values[key] ?? whole);
+  return Object.fromEntries(Object.entries(templates).map(([name, template]) => [name, fill(template)]));
 }
 
 /** Quotes only what needs it, and never with a bare backslash, which dotenv readers would keep. */

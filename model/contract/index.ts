@@ -1,11 +1,36 @@
-import { sequenceOf } from "../sequence";
+import { NestorError } from "../errors";
+import { gathered, ownPhases } from "../registry";
+import { layeredSequence } from "../sequence";
 import type { Exposition, Topology } from "../topology/types";
-import { contractOf } from "./endpoints";
-import type { ContractEntry, Endpoint, Route } from "./types";
+import type { Auth, ContractEntry, Endpoint, EndpointSpec, Route } from "./types";
 
-export { CONTRACT_VERSION } from "./endpoints";
 export { clusterHostOf, EXPOSED_LABEL, nodePortServiceOf, urlOf } from "./names";
 export type { Auth, ContractEntry, Endpoint, Route } from "./types";
+
+/** Applications rely on these names and ports. An addition raises the minor; a change or a removal, the major. */
+export const CONTRACT_VERSION = "1.0";
+
+export function passwordIn(login: string, secret: string, key: string = "password"): Auth {
+  return { kind: "password", login, secret, key };
+}
+
+/** As the phases declare them, by rank. */
+export function endpointSpecs(topology: Topology): (EndpointSpec & { readonly phase: string })[] {
+  const specs = gathered("endpoint", ({ name: phase, endpoints }) =>
+    (endpoints?.(topology) ?? []).map((spec) => [spec.id, { ...spec, phase }]),
+  );
+  return [...specs.values()].sort(({ rank: one = Infinity }, { rank: other = Infinity }) => one - other || 0);
+}
+
+/** The contract: every endpoint that the platform can offer. The portal's settings hold it, in this order of fields. */
+export function contractOf(topology: Topology): ContractEntry[] {
+  return endpointSpecs(topology).map((spec) => {
+    const { id, title, purpose, layer = "platform", phase, backend, namespace, service, port, protocol } = spec;
+    const { auth = { kind: "none" }, target } = spec;
+    const entry = { id, title, purpose, layer, phase, backend, namespace, service, port, protocol, auth };
+    return target ? { ...entry, exposed: true, target } : entry;
+  });
+}
 
 function routeOf({ target, protocol }: ContractEntry, mode: Exposition): Route {
   if (!target || mode === "none") return "internal";
@@ -16,8 +41,12 @@ function routeOf({ target, protocol }: ContractEntry, mode: Exposition): Route {
 
 /** Every endpoint of the topology's storage backend, declared or not. */
 export function endpointsOf(topology: Topology): Endpoint[] {
-  const sequence = sequenceOf(topology);
-  return contractOf(topology.gitea)
+  // A phase that only borrows the name of a layer does not offer that layer's endpoints.
+  const sequence = [
+    ...layeredSequence(topology),
+    ...ownPhases().flatMap(({ name, endpoints }) => (endpoints ? name : [])),
+  ];
+  return contractOf(topology)
     .filter(({ backend = topology.storage.backend }) => backend === topology.storage.backend)
     .map((entry) => ({
       ...entry,
@@ -27,7 +56,7 @@ export function endpointsOf(topology: Topology): Endpoint[] {
 }
 
 export function endpointOf(topology: Topology, id: string): ContractEntry & { readonly route: Route } {
-  const entry = contractOf(topology.gitea).find((candidate) => candidate.id === id);
-  if (!entry) throw new Error(`The endpoints contract has no entry ${id}. Add it to model/contract/endpoints.ts.`);
+  const entry = contractOf(topology).find((candidate) => candidate.id === id);
+  if (!entry) throw new NestorError(`There is no endpoint called ${id}. Add it to the \`endpoints\` of its phase.`);
   return { ...entry, route: routeOf(entry, topology.exposition) };
 }

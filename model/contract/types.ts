@@ -41,6 +41,16 @@ interface Service {
   readonly backend?: Backend;
 }
 
+/** An endpoint as its phase declares it. With a `target` it is exposed. */
+export interface EndpointSpec
+  extends Omit<Service, "phase" | "layer" | "auth">, Partial<Pick<Service, "layer" | "auth">> {
+  readonly target?: Target;
+  /** Its place in lists. Without one, it comes last. */
+  readonly rank?: number;
+  /** For applications' env file. `{host}`, `{port}`, `{authority}` and `{password}` are filled in. */
+  readonly variables?: Readonly<Record<string, string>>;
+}
+
 /** One entry of the contract. A node port is never among its fields: Kubernetes picks it. */
 export type ContractEntry = Service &
   ({ readonly exposed: true; readonly target: Target } | { readonly exposed?: undefined; readonly target?: undefined });

@@ -1,5 +1,4 @@
-import { withNeeds } from "../graph";
-import { LAYER_PHASES } from "../layers";
+import { LAYER_PHASES, withNeeds } from "../graph";
 import { isIpv4 } from "../topology/addresses";
 import type { NodeEntry, TopologyFile } from "../topology/schema";
 import type { Kind, Topology } from "../topology/types";

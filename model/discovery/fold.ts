@@ -1,6 +1,5 @@
 import semver from "semver";
-import { phasesOn, withNeeds } from "../graph";
-import { expandLayers, LAYER_PHASES } from "../layers";
+import { expandLayers, LAYER_PHASES, phasesOn, withNeeds } from "../graph";
 import { sequenceOf } from "../sequence";
 import type { Edit } from "../topology/edit";
 import type { Topology } from "../topology/types";

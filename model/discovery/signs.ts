@@ -1,6 +1,6 @@
 import type { Check } from "../checks";
+import { LAYER_PHASES } from "../graph";
 import type { ObjectRef } from "../kube-object";
-import { LAYER_PHASES } from "../layers";
 import type { PhasePlan } from "../phase";
 import { keyOf } from "../ref-key";
 

@@ -80,7 +80,7 @@ export function planOf(
   notes: readonly EngineNote[],
   order: readonly string[],
 ): PlannedPhase[] {
-  // A user's own phases are not in `order`, but each is entered after those that it needs.
+  // Phases that are being removed are not in `order`, but each is entered after those that it needs.
   const entries = steps.filter(({ urn, op }) => op !== "refresh" && isPhaseCommand(urn, ENTRY));
   const seen = new Set([...entries, ...steps].flatMap(({ urn }) => phaseOfUrn(urn) ?? []));
   return [...new Set([...order.filter((name) => seen.has(name)), ...seen])].map((name) => {

@@ -1,4 +1,5 @@
 import { phaseRow } from "../graph";
+import { phaseNamed } from "../registry";
 import { withoutShortcuts, type Needs } from "./needs";
 
 function junction(isFirst: boolean, ends: boolean): string {
@@ -24,5 +25,6 @@ export function asRails(allNeeds: Needs): string {
     return `${cells.join("")}● ${phase}`;
   });
   const width = Math.max(...drawings.map((drawing) => drawing.length));
-  return rows.map(([phase], row) => `${drawings[row]?.padEnd(width)}  ${phaseRow(phase)?.summary ?? ""}`).join("\n");
+  const summaryOf = (phase: string): string => (phaseRow(phase) ?? phaseNamed(phase))?.summary ?? "";
+  return rows.map(([phase], row) => `${drawings[row]?.padEnd(width)}  ${summaryOf(phase)}`).join("\n");
 }

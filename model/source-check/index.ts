@@ -1,6 +1,6 @@
 import type { Verdict } from "../checks";
 import { endpointsOf } from "../contract";
-import { image, IMAGE_IDS, imagePin } from "../images";
+import { image, pinnedReferences, pinOf } from "../images";
 import { describeRef, refOf, type KubeObject } from "../kube-object";
 import { outsidePerimeter } from "../perimeter";
 import type { PhasePlan } from "../phase";
@@ -106,9 +106,11 @@ export function imagesNamedBy(objects: readonly KubeObject[]): string[] {
 function images({ topology, plan, upstream }: Subject): string[] {
   const isOverridden = plan.steps.some((step) => step.kind === "source" && step.source in topology.chartValues);
   return (isOverridden ? [] : imagesNamedBy(upstream)).flatMap((reference) => {
-    const pins = IMAGE_IDS.filter((id) => reference.startsWith(`${imagePin(id).repository}:`));
-    const isStale = pins.length > 0 && !pins.some((id) => image(topology, id) === reference);
-    return isStale ? [`${reference} is not the pinned ${pins.map((id) => imagePin(id).tag).join(" or ")}`] : [];
+    const pins = [...pinnedReferences()].filter(([, pinned]) => reference.startsWith(`${pinOf(pinned).repository}:`));
+    const isStale = pins.length > 0 && !pins.some(([id]) => image(topology, id) === reference);
+    return isStale
+      ? [`${reference} is not the pinned ${pins.map(([, pinned]) => pinOf(pinned).tag).join(" or ")}`]
+      : [];
   });
 }
 

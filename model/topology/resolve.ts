@@ -1,4 +1,4 @@
-import { layersOfProfile } from "../layers";
+import { layersOfProfile } from "../graph";
 import { bytesOf } from "./fields";
 import { storageNodes } from "./nodes";
 import type { NodeEntry, TopologyFile } from "./schema";
@@ -143,6 +143,11 @@ export function resolveTopology(file: TopologyFile, stack: string, home: string)
     hardening: hardeningOf(file, home),
     kubeconfig: expandHome(file.kubeconfig, home),
     gitea: giteaOf(file),
+    applications: {
+      namespaces:
+        file.applications?.namespaces ?? ["ingest", "marts", "serving", "pwa"].map((part) => `citation-${part}`),
+      databaseClients: file.applications?.database_clients ?? ["citation-serving"],
+    },
     portalAccessHost: file.portal?.access_host,
     chartValues: file.charts ?? {},
     replicas: file.replicas ?? {},

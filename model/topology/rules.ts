@@ -1,8 +1,8 @@
 // What no single value shows: each rule judges the file as written, with its defaults applied.
 import { phaseRow } from "../graph";
 import { RESERVED_NAMES } from "../inventory";
-import { REPLICA_CAPS } from "../scaling";
-import { CHART_NAMES } from "../sources";
+import { replicaCaps } from "../scaling";
+import { chartNames } from "../sources";
 import { suggest } from "../suggestion";
 import { networkRules } from "./network-rules";
 import { controlNodes, storageNodes } from "./nodes";
@@ -126,12 +126,12 @@ function* relayForAlerts({ hardening }: TopologyFile, topology: Topology): Itera
 
 function* knownOverrides({ charts = {}, replicas = {} }: TopologyFile): Iterable<Problem> {
   const sections = [
-    ["charts", charts, "chart", CHART_NAMES],
-    ["replicas", replicas, "brick that scales", [...REPLICA_CAPS.keys()]],
+    ["charts", charts, "chart", chartNames],
+    ["replicas", replicas, "brick that scales", () => [...replicaCaps().keys()]],
   ] as const;
   for (const [key, written, what, known] of sections) {
-    for (const name of Object.keys(written).filter((each) => !known.includes(each))) {
-      yield { path: [key, name], message: `there is no such ${what}. ${suggest(name, known)}` };
+    for (const name of Object.keys(written).filter((each) => !known().includes(each))) {
+      yield { path: [key, name], message: `there is no such ${what}. ${suggest(name, known())}` };
     }
   }
 }

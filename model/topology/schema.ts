@@ -1,6 +1,6 @@
 // The file as it is written. Descriptions become editors' hints and docs/topology.md.
 import { z } from "zod";
-import { LAYER_NAMES, PROFILES } from "../layers";
+import { LAYER_NAMES, PROFILES } from "../graph";
 import * as is from "./fields";
 import { section } from "./fields";
 
@@ -49,7 +49,7 @@ const network = section({
   pod_cidr: is.cidr.describe("Default: 10.244.0.0/16."),
   service_cidr: is.cidr.describe("Default: 10.96.0.0/12."),
   egress_probe: is.host.describe(
-    "The host whose port 443 `dataops` proves its egress on, or `none`. Default: registry-1.docker.io.",
+    "The host on whose port 443 Dagster's egress is proved, or `none`. Default: registry-1.docker.io.",
   ),
   control_plane_endpoint: is.host.describe("The API's name or address, as this machine reaches it."),
   control_plane_port: is.port.describe("The port of an `external` balancer; no effect otherwise. Default: 6443."),
@@ -177,6 +177,16 @@ export const topologySchema = section({
     "Where `bootstrap` writes the stack's credentials, and `stack adopt` reads them. Default: `.nestor/stacks/<name>/kubeconfig`.",
   ),
   gitea,
+  applications: section({
+    namespaces: is
+      .words(is.label)
+      .describe(
+        "Where Argo CD may deploy, besides the phases' own. Default: citation-ingest, citation-marts, citation-serving, citation-pwa.",
+      ),
+    database_clients: is
+      .words(is.label)
+      .describe("The namespaces that PostgreSQL also lets in. Default: citation-serving."),
+  }),
   portal: section({ access_host: is.host.describe("The host in the portal's links. Default: a Ready node.") }),
   charts: is.mapping(is.mapping(z.unknown())).describe("Helm values by chart name, merged over nestor's."),
   replicas: is.mapping(is.integer(1, 1000)).describe("Replica counts by brick name. `nestor scale` writes them."),

@@ -151,6 +151,8 @@ export interface Topology {
   /** Absolute, or relative to the project. */
   readonly kubeconfig?: string;
   readonly gitea: GiteaSettings;
+  /** The namespaces of the site's own applications. */
+  readonly applications: { readonly namespaces: readonly string[]; readonly databaseClients: readonly string[] };
   readonly portalAccessHost?: string;
   /** The user's overrides of chart values, by chart name. */
   readonly chartValues: Readonly<Record<string, Readonly<Record<string, unknown>>>>;

@@ -6,7 +6,7 @@ import net from "node:net";
 import path from "node:path";
 import { legacyExposure, removeLegacyExposure } from "../../adapters/kube/legacy-exposure";
 import { exposureOf } from "../../components/bricks/exposure";
-import { phase } from "../../components/portal";
+import { phase } from "../../components/phases/portal";
 import type { LiveService } from "../../model/contract/observation";
 import { ownObjects } from "../../model/plan-contents";
 import { startApiServer, type ApiServer } from "../support/api-server";

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { wipeCephDisks } from "../../adapters/ceph-disks";
+import { wipeCephDisks } from "../../components/phases/ceph/wipe";
 import { claimHosts } from "../../adapters/hosts";
 import { removeAllMachines, startMachine } from "../../adapters/machines/bench";
 import { packageRoot } from "../../adapters/project";

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Browser, BrowserContextOptions } from "playwright-core";
-import { portalFiles } from "../../adapters/portal-bundle";
+import { portalFiles } from "../../components/phases/portal/bundle";
 import { createPortal } from "../../artifacts/portal/server";
 import { endpointsOf } from "../../model/contract";
 import { launchChromium } from "../support/browser";

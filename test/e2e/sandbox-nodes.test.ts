@@ -9,7 +9,7 @@ import { sandboxDriver } from "../../adapters/sandbox/driver";
 import { nodeFolder, sandboxOf } from "../../adapters/sandbox/places";
 import { attemptOnNode, closeConnections, runOnNode } from "../../adapters/ssh";
 import type { Stack } from "../../adapters/stack";
-import { task as loadImages } from "../../cli/runner/tasks/load-images";
+import { loadImages } from "../../components/runner/lifecycle";
 import { Unreachable } from "../../model/errors";
 import { taggedImage } from "../../model/images";
 import { createBench } from "../support/bench";
@@ -41,7 +41,16 @@ function callDriver(on: Stack, call: string, prefix: string[] = []) {
     const stack = require("./adapters/stack").openStack("bench", process.argv[1]);
     const driver = require("./adapters/sandbox/driver").sandboxDriver;
     ${call}`;
-  const [program = "", ...args] = [...prefix, process.execPath, "-r", "./tools/typescript-loader.cjs", "-e", script];
+  const [program = "", ...args] = [
+    ...prefix,
+    process.execPath,
+    "-r",
+    "./tools/typescript-loader.cjs",
+    "-r",
+    "./components/catalogue.ts",
+    "-e",
+    script,
+  ];
   return run(program, [...args, on.root], { cwd: packageRoot });
 }
 

@@ -6,7 +6,7 @@ import { hardenHosts, unhardenHosts } from "../../adapters/hardening";
 import { claimHosts } from "../../adapters/hosts";
 import { attemptOnBastion, closeConnections } from "../../adapters/ssh";
 import type { Stack } from "../../adapters/stack";
-import { phase } from "../../components/hardening";
+import { phase } from "../../components/phases/hardening";
 import { startHosts, type Hosts } from "../support/hosts";
 import { createProject, type Project } from "../support/project";
 

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import http from "node:http";
 import path from "node:path";
 import { runPlaybook } from "../../adapters/ansible/run";
-import { wipeCephDisks } from "../../adapters/ceph-disks";
+import { wipeCephDisks } from "../../components/phases/ceph/wipe";
 import { claimHosts } from "../../adapters/hosts";
 import { requireRecord, updateRecord } from "../../adapters/identity-record";
 import { limaDriver } from "../../adapters/lima/driver";

@@ -10,7 +10,7 @@ import { sandboxDriver } from "../../adapters/sandbox/driver";
 import { sandboxOf } from "../../adapters/sandbox/places";
 import { runOnNode } from "../../adapters/ssh";
 import type { Stack } from "../../adapters/stack";
-import { task as loadImages } from "../../cli/runner/tasks/load-images";
+import { loadImages } from "../../components/runner/lifecycle";
 import { taggedImage, type ImageId } from "../../model/images";
 import { BRICK_RECIPES } from "../../adapters/mirror/assembled/bricks";
 import { siteOf } from "../../adapters/supply/site";
@@ -34,7 +34,7 @@ function declare(count: number) {
 function start(index: number, options: execa.Options = {}) {
   const script = `const stack = require("./adapters/stack").openStack("bench", process.argv[1]);
     require("./adapters/machines/bench").startMachine(stack, "n${index}")`;
-  const args = ["-r", "./tools/typescript-loader.cjs", "-e", script, stack.root];
+  const args = ["-r", "./tools/typescript-loader.cjs", "-r", "./components/catalogue.ts", "-e", script, stack.root];
   return execa(process.execPath, args, { cwd: packageRoot, ...options });
 }
 
@@ -86,7 +86,7 @@ test("the program of every image starts", async () => {
   await claimHosts(stack);
   for (const [id, [command, says]] of Object.entries(trials)) {
     const image = taggedImage(id as ImageId);
-    await loadImages({ stack, phase: "test", input: { images: [image] }, log() {}, progress() {} });
+    await loadImages.run({ stack, phase: "test", input: { images: [image] }, log() {}, progress() {} });
     // With no name of a registry, as any client but containerd's CRI asks.
     const mirrored = image.replace(/^[^/]+/, new URL((await siteOf(stack)).mirror!).host);
     await runOnNode(stack, "n0", ["ctr", "images", "pull", "--local", "--plain-http", mirrored], { sudo: true });

@@ -163,7 +163,15 @@ test("where the upstreams answer, a mirror is filled from them and nothing is co
     const images = kubeadmImages("${VERSION}", how).then((all) => Promise.all(all.map((one) => imagePiece(one, how))));
     Promise.all([dockerRepository(how), kubernetesRepositories(["${VERSION}"], how), images])
       .then((pieces) => console.log(JSON.stringify(pieces.flat())));`;
-  const node = [process.execPath, "-r", "./tools/typescript-loader.cjs", "-e", script];
+  const node = [
+    process.execPath,
+    "-r",
+    "./tools/typescript-loader.cjs",
+    "-r",
+    "./components/catalogue.ts",
+    "-e",
+    script,
+  ];
   const { stdout } = await execa("ip", ["netns", "exec", hosts.router, ...node], { cwd: project.root, env });
   const pieces: { place: string; folder: string; assembled: string[] }[] = JSON.parse(stdout);
   expect(pieces).toHaveLength(9);

@@ -4,10 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { parseAllDocuments } from "yaml";
 import { judge } from "../../adapters/checks";
 import type { Stack } from "../../adapters/stack";
-import type { RunnerTask } from "../../cli/runner/task";
-import { task as proveEgress } from "../../cli/runner/tasks/prove-egress";
-import { task as proveLineage } from "../../cli/runner/tasks/prove-lineage";
 import { builtInPhase } from "../../components/catalogue";
+import { runTask } from "../../components/runner/lookup";
 import { buildJob } from "../../model/images/build-job";
 import { ownObjects } from "../../model/plan-contents";
 import { podTemplateOf } from "../../model/source-check/world";
@@ -245,13 +243,13 @@ export function platformSuite({ backend, fill }: SuiteOptions) {
   test(
     "the proofs fail when Marquez loses the run, and when no policy is enforced",
     async () => {
-      const attempt = (task: RunnerTask<any>, run: string) => {
+      const attempt = (run: string) => {
         const context = { stack: boundStack(), phase: "dataops", input: inputsOf(run)[0], log() {}, progress() {} };
-        return controllers.during(task(context));
+        return controllers.during(runTask(run, context));
       };
       Object.assign(controllers.probes, { marquezKeepsRuns: false, enforcesPolicies: false });
-      await expect(attempt(proveLineage, "prove-lineage")).rejects.toThrow(/Marquez does not show run .* 404/);
-      await expect(attempt(proveEgress, "prove-egress")).rejects.toThrow("network policies are not enforced");
+      await expect(attempt("prove-lineage")).rejects.toThrow(/Marquez does not show run .* 404/);
+      await expect(attempt("prove-egress")).rejects.toThrow("network policies are not enforced");
     },
     2 * MINUTES,
   );

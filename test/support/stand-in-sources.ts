@@ -2,7 +2,7 @@
 // name that a phase waits for. `nestor artifact check-sources` holds those names against the real files.
 import fs from "node:fs";
 import path from "node:path";
-import { SOURCES } from "../../model/sources";
+import { allSources } from "../../model/sources";
 import { sharedCrds } from "./api-server";
 import { chartArchive } from "./charts";
 
@@ -84,7 +84,7 @@ const CONTENTS: Record<string, () => object[]> = {
 };
 
 /** All but the chart that `bootstrap` applies from a node. */
-export const PLATFORM_SOURCES = SOURCES.filter(({ id }) => id !== "cilium");
+export const PLATFORM_SOURCES = allSources().filter(({ id }) => id !== "cilium");
 
 /** Fills a cache as a first download would. */
 export async function writeStandInSources(cacheHome: string) {

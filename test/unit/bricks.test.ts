@@ -1,15 +1,16 @@
 import { parseAllDocuments } from "yaml";
 import { bucketFor } from "../../components/bricks/buckets";
-import { gitea } from "../../components/bricks/gitea";
+import { RECIPES } from "../../components/phases/dataops/images";
+import { gitea } from "../../components/phases/gitops/gitea";
 import { builtImage, imageBuilds } from "../../components/bricks/image-builds";
-import { mailpit } from "../../components/bricks/mailpit";
+import { mailpit } from "../../components/phases/monitoring/mailpit";
 import { mergeBricks, type Brick } from "../../components/bricks/merge";
-import { seaweedfs } from "../../components/bricks/seaweedfs";
-import { seedOf } from "../../components/bricks/seed-repository";
+import { seaweedfs } from "../../components/phases/monitoring/seaweedfs";
+import { seedOf } from "../../components/phases/gitops-seed/seed-repository";
 import { podOf } from "../../components/bricks/workload";
 import { builtInPhase } from "../../components/catalogue";
 import { buildJob } from "../../model/images/build-job";
-import { image, IMAGE_IDS, imagePin } from "../../model/images";
+import { image, pinnedReferences, pinOf } from "../../model/images";
 import { outsidePerimeter } from "../../model/perimeter";
 import { placeholdersIn } from "../../model/placeholders";
 import { ownObjects } from "../../model/plan-contents";
@@ -28,7 +29,7 @@ test("images carry their digest from the internet, and their tag alone from a bu
     /^docker\.io\/library\/registry:3\.1\.1@sha256:[0-9a-f]{64}$/,
   );
   expect(image({ supply: "bundle" }, "registry")).toBe("docker.io/library/registry:3.1.1");
-  expect(IMAGE_IDS.filter((id) => !/^v?\d/.test(imagePin(id).tag))).toEqual([]);
+  expect([...pinnedReferences().values()].filter((pinned) => !/^v?\d/.test(pinOf(pinned).tag))).toEqual([]);
 });
 
 test.each([
@@ -50,7 +51,12 @@ test("local-path is the default class only on its own backend", () => {
 });
 
 test("on Ceph a bucket's name and keys are read from its claim, and there is no SeaweedFS", () => {
-  const bucket = bucketFor(ceph, "loki");
+  const bucket = bucketFor(ceph, {
+    claim: "loki-buckets",
+    bucket: "loki-chunks",
+    namespace: "monitoring",
+    secret: "loki-s3-creds",
+  });
   const read = Object.values<string>(ofKind(bucket, "Secret")[0].stringData).flatMap(placeholdersIn);
   const keys = read.map(
     ({ name }) => tasksOf(bucket).find((task) => task.name === name && task.secretOutput).input.key,
@@ -128,7 +134,7 @@ describe("image builds", () => {
 
   test("amd64 copies the upstream image, arm64 builds a commit, and both push what pods name", () => {
     const [[recipe, copy], [, build]] = [job("amd64"), job("arm64")] as [any[], any[]];
-    const output = `--output=type=image,name=${builtImage("marquez").reference},push=true`;
+    const output = `--output=type=image,name=${builtImage(RECIPES.marquez).reference},push=true`;
     expect(recipe.data.Dockerfile).toBe("FROM docker.io/marquezproject/marquez:0.51.1\n");
     expect(copy.spec.template.spec.containers[0].args).toContain(output);
     expect(build.spec.template.spec.containers[0].args).toEqual([expect.stringMatching(/\.git#[0-9a-f]{40}$/), output]);

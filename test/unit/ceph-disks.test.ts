@@ -1,5 +1,5 @@
 import { diskQuestion } from "../../model/audit/host-facts";
-import { cephNodesOf } from "../../model/ceph-devices";
+import { cephNodesOf } from "../../components/phases/ceph/devices";
 import { cleanupArguments } from "../../model/ceph-disks";
 import { topologyOf } from "../support/topology";
 

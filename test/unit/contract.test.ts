@@ -1,8 +1,7 @@
 // The endpoints contract against what the phases create, both ways.
 import { exposureOf } from "../../components/bricks/exposure";
 import { plansOf } from "../../components/catalogue";
-import { endpointsOf, EXPOSED_LABEL, nodePortServiceOf } from "../../model/contract";
-import { contractOf } from "../../model/contract/endpoints";
+import { contractOf, endpointsOf, EXPOSED_LABEL, nodePortServiceOf } from "../../model/contract";
 import type { LiveService } from "../../model/contract/observation";
 import { PHASE_NAMES, phasesOn } from "../../model/graph";
 import type { KubeObject, ObjectMetadata } from "../../model/kube-object";
@@ -29,7 +28,7 @@ const selects = (selector: object, pod: Pod) =>
   Object.entries(selector).every(([key, value]) => pod.metadata?.labels?.[key] === value);
 
 test("entries have unique ids, real phases, and host ports that clash with nothing", () => {
-  const entries = contractOf(topologyOf().gitea);
+  const entries = contractOf(topologyOf());
   const hostPorts = entries.flatMap(({ target }) => target?.hostPort ?? []);
   expect(new Set(entries.map(({ id }) => id)).size).toBe(entries.length);
   expect(entries.filter(({ phase }) => !PHASE_NAMES.includes(phase))).toEqual([]);

@@ -6,7 +6,7 @@ import type { Observation } from "../../model/discovery/observation";
 import { signsOf } from "../../model/discovery/signs";
 import { describeRef, refOf } from "../../model/kube-object";
 import { ownObjects } from "../../model/plan-contents";
-import { fitReplicas, REPLICA_CAPS } from "../../model/scaling";
+import { fitReplicas, replicaCaps } from "../../model/scaling";
 import { applyEdits } from "../../model/topology/edit";
 import { parseTopology } from "../../model/topology/parse";
 import type { Role } from "../../model/topology/types";
@@ -110,7 +110,7 @@ describe("scale", () => {
   });
 
   test("every brick in the table reads its count from the file", () => {
-    const replicas = Object.fromEntries([...REPLICA_CAPS.keys()].map((name) => [name, 2]));
+    const replicas = Object.fromEntries([...replicaCaps().keys()].map((name) => [name, 2]));
     const nodes = [node("a", "control"), node("b", "worker")].map(({ name, roles }) => ({ name, roles }));
     const objects = [...plansOf(topologyOf({ nodes, layers: ["atlas", "build"], replicas })).values()].flatMap(
       ownObjects,

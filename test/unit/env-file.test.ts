@@ -1,4 +1,5 @@
 import execa from "execa";
+import { endpointSpecs } from "../../model/contract";
 import { developerVariables, envFileText } from "../../model/contract/env-file";
 import { topologyOf } from "../support/topology";
 
@@ -9,10 +10,11 @@ test("a shell reads every value back as it was", async () => {
   expect(stdout).toBe(values.map((value) => `${value}|`).join(""));
 });
 
-test("only what runs gets variables, and a declared push endpoint wins", () => {
-  const { gitea } = topologyOf({ gitea: { push_endpoint: "git.example:8000" } });
-  const addresses = { "gitea-ui": { host: "192.0.2.1", port: 30_001 } };
-  expect(developerVariables({ addresses, gitea })).toEqual({
-    GITEA_PUSH_URL: `http://git.example:8000/${gitea.organisation}/${gitea.repository}.git`,
-  });
+test("a declared push endpoint wins over the exposed address", () => {
+  const variablesOf = (topology) => endpointSpecs(topology).find(({ id }) => id === "gitea-ui")!.variables!;
+  const address = { host: "2001:db8::1", port: 30_001 };
+  const urls = [{}, { push_endpoint: "git.example:8000" }].map(
+    (gitea) => developerVariables(variablesOf(topologyOf({ gitea })), address).GITEA_PUSH_URL,
+  );
+  expect(urls).toEqual(["[2001:db8::1]:30001", "git.example:8000"].map((at) => `http://${at}/atlas/workflows.git`));
 });

@@ -1,4 +1,4 @@
-import { phase } from "../../components/bootstrap";
+import { phase } from "../../components/phases/bootstrap";
 import { nextMove } from "../../model/cluster/moves";
 import { controlMembers, nodeToInit, refuseForeignMembers, stoppedMembers } from "../../model/cluster/hosts";
 import { ciliumSettings, ciliumStamp, ciliumValues } from "../../model/cluster/cilium";

@@ -1,5 +1,5 @@
-import { existsSync } from "node:fs";
 import { plansOf } from "../../components/catalogue";
+import { checkCalls } from "../../components/runner/lookup";
 import { PHASES } from "../../model/graph";
 import { describeRef, refOf } from "../../model/kube-object";
 import { outsidePerimeter } from "../../model/perimeter";
@@ -33,12 +33,8 @@ describe.each(VARIANTS)("the whole platform on %s", (_, topology) => {
     expect(repeated(plans.flatMap(([, { perimeter }]) => perimeter.namespaces ?? []))).toEqual([]);
   });
 
-  test("every task that a plan names exists", () => {
-    const calls = plans.flatMap(([, { steps, perimeter }]) => [
-      perimeter.nodeCleanup?.run,
-      ...steps.flatMap((step) => (step.kind === "tasks" ? step.tasks.flatMap(({ run, undo }) => [run, undo]) : [])),
-    ]);
-    expect(calls.filter((run) => run && !existsSync(`${__dirname}/../../cli/runner/tasks/${run}.ts`))).toEqual([]);
+  test("every task that a plan names exists, and takes the input that it is given", () => {
+    for (const [name, plan] of plans) expect(() => checkCalls(name, plan)).not.toThrow();
   });
 
   test("a task's output is read only after that task, in its own phase", () => {

@@ -2,8 +2,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { TOOLS } from "../../adapters/toolchain/catalogue";
-import { loadTask } from "../../cli/runner/task";
 import { deriveSecret } from "../../components/base/secrets";
+import { taskNamed } from "../../components/runner/lookup";
 import { RUNNER } from "../../model/engine/runner-call";
 
 jest.setTimeout(60_000);
@@ -29,10 +29,9 @@ describe.each(fs.readdirSync(FIXTURES).filter((name) => name.startsWith("format-
   test.each([
     ["commands", calls.map(({ task }) => task), "wipe-phase"],
     ["perimeters", cleanups, "reset-cluster"],
-  ])("names only tasks that load, in its %s", async (_where, names, known) => {
+  ])("names only tasks that load, in its %s", (_where, names, known) => {
     expect(names).toContain(known);
-    for (const name of new Set<string>(names))
-      expect(await loadTask(name)).toHaveProperty("task", expect.any(Function));
+    for (const name of new Set<string>(names)) expect(taskNamed(name, "bootstrap").name).toBe(name);
   });
 });
 

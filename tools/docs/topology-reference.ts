@@ -1,8 +1,7 @@
 import { z } from "zod";
-import { directNeeds, PHASES } from "../../model/graph";
-import { aliasesOn } from "../../model/layers";
-import { REPLICA_CAPS } from "../../model/scaling";
-import { CHART_NAMES } from "../../model/sources";
+import { aliasesOn, directNeeds, PHASES } from "../../model/graph";
+import { replicaCaps } from "../../model/scaling";
+import { chartNames } from "../../model/sources";
 import { topologySchema } from "../../model/topology/schema";
 import type { Backend } from "../../model/topology/types";
 import { KNOWN_PATCHES } from "../../model/topology/versions";
@@ -75,6 +74,6 @@ export function topologyBlocks(): Record<string, string> {
       ["Minor", "From the internet", "From a bundle"],
       Object.entries(internet).map(([minor, patch]) => [minor, patch, bundle[minor] ?? ""]),
     ),
-    overrides: `Charts: ${code(CHART_NAMES)}.\n\nBricks that scale: ${code([...REPLICA_CAPS.keys()])}.`,
+    overrides: `Charts: ${code(chartNames())}.\n\nBricks that scale: ${code([...replicaCaps().keys()])}.`,
   };
 }

@@ -1,6 +1,6 @@
 // All that set-up makes for sandbox nodes.
 import path from "node:path";
-import { BRICK_IMAGES } from "../../adapters/mirror/assembled/images";
+import { brickImages } from "../../adapters/mirror/assembled/images";
 import { packageRoot } from "../../adapters/project";
 import { ensureSandboxSupplies } from "../../adapters/sandbox/supplies";
 import type { Progress } from "../../adapters/toolchain";
@@ -22,5 +22,5 @@ export function supplyCilium(progress: Progress): Promise<void> {
 }
 
 export function supplyBricks(progress: Progress): Promise<void> {
-  return ensureSandboxSupplies({ versions: [], images: BRICK_IMAGES }, progress);
+  return ensureSandboxSupplies({ versions: [], images: brickImages() }, progress);
 }

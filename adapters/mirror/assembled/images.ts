@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { imagePin, taggedImage, type ImageId } from "../../../model/images";
+import { taggedImage } from "../../../model/images";
 import type { Progress } from "../../toolchain/cache";
 import type { Maker } from "../pieces";
 import { BRICK_RECIPES } from "./bricks";
@@ -11,14 +11,14 @@ import { busyboxLayer } from "./layers";
 import { NETWORK_RECIPES } from "./network";
 import type { Recipe } from "./recipe";
 
-const BRICKS = Object.entries(BRICK_RECIPES) as [ImageId, Recipe][];
-const BY_REPOSITORY = new Map([
-  ...KUBERNETES_RECIPES,
-  ...NETWORK_RECIPES,
-  ...BRICKS.map(([id, recipe]) => [imagePin(id).repository, recipe] as const),
-]);
+function recipeOf(repository: string): Recipe | undefined {
+  const ofCluster = new Map([...KUBERNETES_RECIPES, ...NETWORK_RECIPES]).get(repository);
+  return ofCluster ?? Object.entries(BRICK_RECIPES).find(([id]) => taggedImage(id).startsWith(`${repository}:`))?.[1];
+}
 
-export const BRICK_IMAGES: readonly string[] = BRICKS.map(([id]) => taggedImage(id));
+export function brickImages(): string[] {
+  return Object.keys(BRICK_RECIPES).map(taggedImage);
+}
 
 /** A change in the code that makes the images gives new ones. */
 function code(): string[] {
@@ -29,7 +29,7 @@ function code(): string[] {
 /** Undefined if there is no recipe, or if the image is named by a digest, which no stand-in can have. */
 export function assembledImage(reference: string, progress: Progress): Maker | undefined {
   const [, repository = "", tag = ""] = /^([^@]+):([^:@]+)$/.exec(reference) ?? [];
-  const recipe = BY_REPOSITORY.get(repository);
+  const recipe = recipeOf(repository);
   if (!recipe) return undefined;
   return {
     entry: { name: `image-${path.basename(repository)}`, pins: [reference, recipe.pins?.(), PARTS, code()] },

@@ -1,0 +1,54 @@
+// The tasks that several phases call.
+import { z } from "zod";
+import { clusterOf } from "../../adapters/credentials";
+import { buildMissingImages } from "../../adapters/image-builds";
+import { readKey } from "../../adapters/kube/keys";
+import { createBucket, deleteBucket } from "../../adapters/seaweedfs";
+import type { BuildOrder } from "../../model/images/build-job";
+import { refOf, type KubeObject } from "../../model/kube-object";
+import { DEFAULT_CLASS_ANNOTATION } from "../../model/storage";
+import { defineTask, shaped } from "../runner/task";
+import { offerObject } from "./await-admission";
+
+const byName = z.object({ name: z.string() });
+const object = shaped<KubeObject>({ kind: z.string(), metadata: z.looseObject({ name: z.string() }) });
+const ref = z.object({ resource: z.string(), namespace: z.string().optional(), name: z.string() });
+const order = shaped<BuildOrder>({ namespace: z.string(), pod: z.looseObject({}), builds: z.array(z.looseObject({})) });
+
+/** For an object whose content then belongs to its users: as a resource, a refresh would undo their changes. */
+export const createOnce = defineTask("create-once", z.object({ object }), async ({ stack, input: { object } }) => {
+  const kubectl = await clusterOf(stack);
+  if (await kubectl.get(refOf(object))) return;
+  await kubectl.run(["create", "-f", "-"], { input: JSON.stringify(object), timeoutSeconds: 60 });
+});
+
+/** Returns one value of a ConfigMap or a Secret that an operator wrote. */
+export const readValue = defineTask("read-key", z.object({ object: ref, key: z.string() }), async ({ stack, input }) =>
+  readKey(await clusterOf(stack), input.object, input.key),
+);
+
+/** Takes the default away from every storage class but the named one. */
+export const makeSoleDefault = defineTask("make-sole-default", byName, async ({ stack, input, log }) => {
+  const kubectl = await clusterOf(stack);
+  for (const { metadata } of await kubectl.list("storageclass.storage.k8s.io")) {
+    if (metadata.name === input.name || metadata.annotations?.[DEFAULT_CLASS_ANNOTATION] !== "true") continue;
+    await kubectl.run(["annotate", "--overwrite", "storageclass", metadata.name, `${DEFAULT_CLASS_ANNOTATION}=false`]);
+    log(`${metadata.name} is no longer the default storage class`);
+  }
+});
+
+export const buildImages = defineTask("build-images", order, async (context) =>
+  buildMissingImages(await clusterOf(context.stack), context.input, context),
+);
+
+export const makeBucket = defineTask("create-bucket", byName, async ({ stack, input }) =>
+  createBucket(await clusterOf(stack), input.name),
+);
+
+/** A new database would refuse to archive into the old one's bucket. */
+export const dropBucket = defineTask("delete-bucket", byName, async ({ stack, input, log }) => {
+  const deleted = await deleteBucket(await clusterOf(stack), input.name);
+  if (!deleted) log(`SeaweedFS is not running, so it keeps the bucket ${input.name}`);
+});
+
+export const SHARED_TASKS = [offerObject, createOnce, readValue, makeSoleDefault, buildImages, makeBucket, dropBucket];

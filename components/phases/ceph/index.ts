@@ -1,0 +1,139 @@
+import { passwordIn } from "../../../model/contract";
+import { pin, RAW } from "../../../model/sources";
+import { flow, pods } from "../../bricks/flows";
+import { cephNodesOf } from "./devices";
+import { image } from "../../../model/images";
+import type { KubeObject } from "../../../model/kube-object";
+import type { PhaseDefinition, Step } from "../../../model/phase";
+import { CEPH_NAMESPACE as namespace } from "../../../model/storage";
+import type { Topology } from "../../../model/topology/types";
+import { exposureOf } from "../../bricks/exposure";
+import { CLUSTER_RBAC } from "../../bricks/labelled";
+import { customResource } from "../../bricks/manifests";
+import { closedNamespace } from "../../bricks/network-policy";
+import { inTurn, patched, patchedPod, without } from "../../bricks/upstream";
+import { waitFor } from "../../bricks/waits";
+import { resources, rolledOut } from "../../bricks/workload";
+import { checkDisks, wipeDisks } from "./tasks";
+
+const operator = rolledOut({ namespace, name: "rook-ceph-operator" });
+const TOOLBOX = "rook-ceph-tools";
+
+const STARTED_BY_ROOK = [
+  "ceph",
+  "ceph-csi",
+  "csi-attacher",
+  "csi-registrar",
+  "csi-provisioner",
+  "csi-resizer",
+  "csi-snapshotter",
+] as const;
+
+const OPERATOR_SETTINGS = {
+  // Rook would wait for a CSI operator, which is another install.
+  ROOK_USE_CSI_OPERATOR: "false",
+  ROOK_DISABLE_DEVICE_HOTPLUG: "true",
+  // Their CRDs are not installed.
+  CSI_ENABLE_VOLUME_GROUP_SNAPSHOT: "false",
+  ROOK_OBC_ALLOW_ADDITIONAL_CONFIG_FIELDS: "maxObjects,maxSize,bucketLifecycle",
+};
+
+/**
+ * Rook rewrites the spec without most fields that are `false`, which would then show as drift. So `useAllNodes`,
+ * `allowMultiplePerNode` and `monitoring.enabled` are left to that default. The manager serves its metrics either way.
+ */
+function cluster(topology: Topology): KubeObject {
+  return customResource(
+    "ceph.rook.io/v1",
+    "CephCluster",
+    { namespace, name: "rook-ceph" },
+    {
+      cephVersion: { image: image(topology, "ceph") },
+      dataDirHostPath: "/var/lib/rook",
+      mon: { count: 3 },
+      mgr: { count: 2, modules: [{ name: "rook", enabled: true }] },
+      dashboard: { enabled: true, ssl: true },
+      disruptionManagement: { managePodBudgets: true },
+      priorityClassNames: { mon: "system-node-critical", osd: "system-node-critical", mgr: "system-cluster-critical" },
+      resources: {
+        mon: resources("200m", "1Gi", "2Gi"),
+        mgr: resources("200m", "512Mi", "1Gi"),
+        osd: resources("200m", topology.kind === "bench" ? "512Mi" : "2Gi", "4Gi"),
+      },
+      storage: { useAllDevices: false, nodes: cephNodesOf(topology) },
+    },
+  );
+}
+
+function rook(topology: Topology): Step {
+  const adjust = inTurn(
+    without("Namespace"),
+    patched("ConfigMap", "rook-ceph-operator-config", { data: OPERATOR_SETTINGS }),
+    patchedPod(TOOLBOX, { containers: [{ name: TOOLBOX, image: image(topology, "ceph") }] }),
+  );
+  return { kind: "source", source: "rook", namespace, adjust };
+}
+
+export const phase: PhaseDefinition = {
+  name: "ceph",
+  level: "API",
+  images: {
+    ceph: "quay.io/ceph/ceph:v20.2.1@sha256:0bae386bc859cd9a05b804d1ca16cca8853a64f90809044e2bf43095419dc337",
+    rook: "docker.io/rook/ceph:v1.19.6@sha256:eab4005612a6d10cac3d947f9846380ea13ecd2336c7397f519f0009578329c2",
+    "ceph-csi": "quay.io/cephcsi/cephcsi:v3.16.2",
+    "csi-attacher": "registry.k8s.io/sig-storage/csi-attacher:v4.11.0",
+    "csi-registrar": "registry.k8s.io/sig-storage/csi-node-driver-registrar:v2.16.0",
+    "csi-provisioner": "registry.k8s.io/sig-storage/csi-provisioner:v6.1.1",
+    "csi-resizer": "registry.k8s.io/sig-storage/csi-resizer:v2.1.0",
+    "csi-snapshotter": "registry.k8s.io/sig-storage/csi-snapshotter:v8.5.0",
+  },
+  sources: [
+    pin("manifest", "rook", "v1.19.6", `${RAW}/rook/rook/%/deploy/examples`, [
+      "crds.yaml",
+      "common.yaml",
+      "operator.yaml",
+      "toolbox.yaml",
+    ]),
+  ],
+  tasks: [checkDisks, wipeDisks],
+  // prettier-ignore
+  endpoints: () => [
+    { id: "ceph-dashboard-ui", title: "Ceph Dashboard", purpose: "Disks, pools and their health", rank: 3,
+      backend: "ceph", namespace: "rook-ceph", service: "rook-ceph-mgr-dashboard", port: 8443, protocol: "https",
+      auth: passwordIn("admin", "rook-ceph-dashboard-password"), target: { containerPort: 8443, unfenced: true,
+      selector: { app: "rook-ceph-mgr", mgr_role: "active", rook_cluster: "rook-ceph" } } },
+  ],
+  flows: () => [
+    // Rook's daemons talk to the nodes' kernels and CSI plugins on ports that they pick.
+    flow("ceph-clients", "anywhere", pods(namespace)),
+    flow("ceph-daemons", [namespace], "anywhere"),
+  ],
+  plan(topology) {
+    const ui = exposureOf(topology, "ceph-dashboard-ui");
+    return {
+      perimeter: {
+        namespaces: [namespace],
+        crdGroups: ["ceph.rook.io", "objectbucket.io"],
+        labelled: CLUSTER_RBAC,
+        nodeCleanup: wipeDisks.call(),
+      },
+      steps: [
+        { kind: "tasks", tasks: [{ name: "check-disks", ...checkDisks.call(cephNodesOf(topology)) }] },
+        { kind: "objects", objects: closedNamespace(topology, namespace, "privileged") },
+        rook(topology),
+        waitFor("rook-operator", [operator]),
+        { kind: "objects", objects: [cluster(topology), ...ui.objects] },
+      ],
+      gate: {
+        checks: [
+          operator,
+          { kind: "ceph-healthy", osds: topology.storage.osdExpected },
+          rolledOut({ namespace, name: TOOLBOX }),
+          ...ui.checks,
+        ],
+        timeoutSeconds: 1200,
+      },
+      extraImages: STARTED_BY_ROOK.map((id) => image(topology, id)),
+    };
+  },
+};

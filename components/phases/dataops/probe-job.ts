@@ -1,0 +1,52 @@
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { NestorError } from "../../../model/errors";
+import { conditionOf, holds, type Live } from "../../../model/health/live";
+import type { Probe } from "./proofs";
+import type { Kubectl } from "../../../adapters/kube/kubectl";
+
+const DEADLINE_SECONDS = 300;
+const POLL_MS = 1000;
+
+type ContainerState = { terminated?: { message?: string }; waiting?: { reason?: string; message?: string } };
+type ProbePod = Live<unknown, { containerStatuses: { state?: ContainerState }[] }>;
+
+function jobOf({ namespace, pod }: Probe, name: string, env: Readonly<Record<string, string>>): object {
+  // The kubelet copies that file into the pod's status, so no route to the pod is needed.
+  const added = Object.entries({ ...env, REPORT_FILE: "/dev/termination-log" }).map(([key, value]) => ({
+    name: key,
+    value,
+  }));
+  const containers = pod.containers.map((container) => ({ ...container, env: [...(container.env ?? []), ...added] }));
+  const template = { spec: { ...pod, containers, restartPolicy: "Never" } };
+  const spec = { backoffLimit: 0, activeDeadlineSeconds: DEADLINE_SECONDS, ttlSecondsAfterFinished: 600, template };
+  return { apiVersion: "batch/v1", kind: "Job", metadata: { namespace, name }, spec };
+}
+
+async function awaitReport(kubectl: Kubectl, namespace: string, name: string): Promise<string> {
+  let seen = "it has no running pod";
+  for (const end = Date.now() + DEADLINE_SECONDS * 1000; Date.now() < end; await sleep(POLL_MS)) {
+    const job = await kubectl.get<Live>({ resource: "job.batch", namespace, name });
+    const [pod] = await kubectl.list<ProbePod>("pod", { namespace, selector: `job-name=${name}` });
+    const { terminated, waiting } = pod?.status?.containerStatuses?.[0]?.state ?? {};
+    if (terminated?.message?.startsWith("{")) return terminated.message;
+    seen = waiting?.message ?? waiting?.reason ?? (job && conditionOf(job, "Failed")?.message) ?? seen;
+    if (terminated || !job || holds(job, "Failed")) break;
+  }
+  throw new NestorError(`The job ${namespace}/${name} gave no report: ${seen}.`);
+}
+
+/** Runs a probe as a Job of its own, returns its report, and removes the Job. */
+export async function runProbe<Report>(
+  kubectl: Kubectl,
+  probe: Probe,
+  env: Readonly<Record<string, string>> = {},
+): Promise<Report> {
+  const name = `${probe.name}-${randomBytes(3).toString("hex")}`;
+  await kubectl.run(["create", "-f", "-"], { input: JSON.stringify(jobOf(probe, name, env)), timeoutSeconds: 60 });
+  try {
+    return JSON.parse(await awaitReport(kubectl, probe.namespace, name)) as Report;
+  } finally {
+    await kubectl.attempt(["delete", "job", name, "-n", probe.namespace, "--wait=false"], { timeoutSeconds: 30 });
+  }
+}

@@ -1,0 +1,51 @@
+import { z } from "zod";
+import { hardenHosts, unhardenHosts } from "../../../adapters/hardening";
+import type { Check } from "../../../model/checks";
+import type { PhaseDefinition } from "../../../model/phase";
+import { HARDENING_TAGS } from "../../../model/topology/schema";
+import type { HardeningTag } from "../../../model/topology/types";
+import { defineTask } from "../../runner/task";
+
+/** The role `hardening` installs it. */
+const PROGRAM = "/usr/local/sbin/hardening-check";
+
+/** For each tag, what must hold, and the command that tells. The words are also the check's id. */
+const PROOFS: Readonly<Record<HardeningTag, readonly [string, readonly string[]]>> = {
+  os: ["security updates install themselves", [PROGRAM, "os"]],
+  alert: ["postfix runs, with a relay", [PROGRAM, "alert"]],
+  audit: ["auditd runs with rules or, in a container, has them", [PROGRAM, "audit"]],
+  detection: ["fail2ban watches sshd", ["fail2ban-client", "status", "sshd"]],
+  smart: ["smartd runs or, on a virtual machine, has its schedule", [PROGRAM, "smart"]],
+  ufw: ["the firewall is on", [PROGRAM, "ufw"]],
+  upgrade: ["Debian was upgraded", ["test", "-e", "/etc/nestor/hardening/upgrade.json"]],
+};
+
+function checkOf(tag: HardeningTag): Check {
+  const [description, command] = PROOFS[tag];
+  return { kind: "on-nodes", description, command };
+}
+
+const harden = defineTask("harden-hosts", z.looseObject({ tags: z.array(z.enum(HARDENING_TAGS)) }), hardenHosts);
+const unharden = defineTask("unharden-hosts", z.void(), unhardenHosts);
+
+export const phase: PhaseDefinition = {
+  name: "hardening",
+  level: "Run, but for auditd and smartd",
+  tasks: [harden, unharden],
+  plan({ hardening, nodes, network }) {
+    // The task is given the topology of the run, and this says when it runs again. State holds no path.
+    const { tags, relayPasswordFile, ...settings } = hardening;
+    const input = {
+      ...settings,
+      tags: tags.toSorted(),
+      hasRelayPassword: relayPasswordFile !== undefined,
+      control: nodes.flatMap(({ name, roles }) => (roles.includes("control") ? name : [])).sort(),
+      balancer: network.balancer,
+    };
+    return {
+      perimeter: { nodeCleanup: unharden.call() },
+      steps: [{ kind: "tasks", tasks: [{ name: "hosts", ...harden.call(input), perHost: true }] }],
+      gate: { checks: input.tags.map(checkOf), timeoutSeconds: 60 },
+    };
+  },
+};

@@ -1,0 +1,108 @@
+import { image } from "../../../model/images";
+import { refOf, type KubeObject } from "../../../model/kube-object";
+import type { PhaseDefinition } from "../../../model/phase";
+import { pin, RAW } from "../../../model/sources";
+import { CEPH_NAMESPACE as namespace, retentionOf } from "../../../model/storage";
+import type { Topology } from "../../../model/topology/types";
+import { csiSecret, RBD_DRIVER } from "../../bricks/ceph-pools";
+import { CLUSTER_RBAC, labelledIn } from "../../bricks/labelled";
+import { grant, manifest } from "../../bricks/manifests";
+import { podScript } from "../../bricks/pod-script";
+import { inTurn, moved, patched, patchedPod } from "../../bricks/upstream";
+import { podOf, rolledOut } from "../../bricks/workload";
+
+const GROUP = "snapshot.storage.k8s.io";
+const CONTROLLER = "snapshot-controller";
+const ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount";
+const KEPT_SNAPSHOTS = 7;
+const daily = { namespace, name: "volume-snapshot-daily" };
+
+const snapshotClass: KubeObject = {
+  apiVersion: `${GROUP}/v1`,
+  kind: "VolumeSnapshotClass",
+  metadata: { name: "rook-ceph-block" },
+  driver: RBD_DRIVER,
+  deletionPolicy: "Delete",
+  parameters: { clusterID: namespace, ...csiSecret("snapshotter", "rook-csi-rbd-provisioner") },
+};
+
+function schedule(topology: Topology): KubeObject {
+  const pod = podOf({
+    ...daily,
+    image: image(topology, "node"),
+    uid: 1000,
+    serviceAccount: daily.name,
+    command: ["node", "--input-type=module", "--eval", podScript("volume-snapshots")],
+    env: {
+      API_URL: "https://kubernetes.default",
+      NODE_EXTRA_CA_CERTS: `${ACCOUNT_FOLDER}/ca.crt`,
+      TOKEN_FILE: `${ACCOUNT_FOLDER}/token`,
+      SNAPSHOT_CLASS: snapshotClass.metadata.name,
+      DRIVER: RBD_DRIVER,
+      KEEP: String(KEPT_SNAPSHOTS),
+    },
+    resources: { cpu: "10m", memory: "64Mi", memoryLimit: "256Mi" },
+    pod: { restartPolicy: "Never" },
+  });
+  return manifest("CronJob", daily, {
+    spec: {
+      schedule: "30 1 * * *",
+      suspend: retentionOf(topology).volumeSnapshotsSuspended,
+      concurrencyPolicy: "Forbid",
+      // A second try would take the snapshots that worked twice.
+      jobTemplate: { spec: { backoffLimit: 0, activeDeadlineSeconds: 3600, template: { spec: pod } } },
+    },
+  });
+}
+
+// One replica needs no election, whose Lease would outlive a rollback.
+const adjust = inTurn(
+  moved("kube-system", namespace),
+  patched("Deployment", CONTROLLER, { spec: { replicas: 1 } }),
+  patchedPod(CONTROLLER, { containers: [{ name: CONTROLLER, args: ["--v=2"] }] }),
+);
+
+export const phase: PhaseDefinition = {
+  name: "volume-snapshots",
+  level: "API",
+  // The release of the snapshot sidecar that this Rook runs.
+  sources: [
+    pin("manifest", "external-snapshotter", "v8.5.0", `${RAW}/kubernetes-csi/external-snapshotter/%`, [
+      "client/config/crd/snapshot.storage.k8s.io_volumesnapshotclasses.yaml",
+      "client/config/crd/snapshot.storage.k8s.io_volumesnapshotcontents.yaml",
+      "client/config/crd/snapshot.storage.k8s.io_volumesnapshots.yaml",
+      "deploy/kubernetes/snapshot-controller/rbac-snapshot-controller.yaml",
+      "deploy/kubernetes/snapshot-controller/setup-snapshot-controller.yaml",
+    ]),
+  ],
+  plan(topology) {
+    const cronJob = schedule(topology);
+    const rights = grant(daily, { name: daily.name }, [
+      { apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: ["list"] },
+      { apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs: ["list"] },
+      { apiGroups: [GROUP], resources: ["volumesnapshots"], verbs: ["list", "create", "delete"] },
+    ]);
+    const rbac = ["role", "rolebinding"].map((kind) => `${kind}.rbac.authorization.k8s.io`);
+    return {
+      perimeter: {
+        crdGroups: [GROUP],
+        labelled: [
+          ...CLUSTER_RBAC,
+          ...labelledIn(namespace, "deployment.apps", "cronjob.batch", "serviceaccount", ...rbac),
+        ],
+      },
+      steps: [
+        { kind: "source", source: "external-snapshotter", namespace, adjust },
+        { kind: "objects", objects: [snapshotClass, manifest("ServiceAccount", daily, {}), ...rights, cronJob] },
+      ],
+      gate: {
+        checks: [
+          rolledOut({ namespace, name: CONTROLLER }),
+          { kind: "exists", object: refOf(snapshotClass) },
+          { kind: "exists", object: refOf(cronJob) },
+        ],
+        timeoutSeconds: 300,
+      },
+    };
+  },
+};

@@ -1,0 +1,64 @@
+// The tasks that the base gives every phase.
+import { z } from "zod";
+import { awaitGate } from "../../adapters/checks";
+import { clusterOf } from "../../adapters/credentials";
+import { driverOf } from "../../adapters/machines/driver";
+import { foreignObjects, tracesOf, wipePerimeter } from "../../adapters/perimeter";
+import type { Gate } from "../../model/checks";
+import { isDisposable } from "../../model/destruction";
+import { NestorError, Refusal } from "../../model/errors";
+import { reachesIntoCluster, type PhaseFootprint } from "../../model/footprint";
+import { defineTask, shaped, type TaskContext } from "./task";
+
+const footprint = shaped<PhaseFootprint>({ perimeter: z.looseObject({}), outside: z.array(z.looseObject({})) });
+const gate = shaped<Gate>({ checks: z.array(z.looseObject({ kind: z.string() })), timeoutSeconds: z.number() });
+
+/** The provider would silently take over an object that is already there, and a rollback would then delete it. */
+export const enterPhase = defineTask("enter-phase", footprint, async ({ stack, phase, input }) => {
+  if (!reachesIntoCluster(input)) return;
+  const foreign = await foreignObjects(await clusterOf(stack), phase, input.perimeter, input.outside);
+  if (foreign.length === 0) return;
+  throw new Refusal(
+    `the phase ${phase} would take over what nestor did not create: ${foreign.join(", ")}. Remove these, or hand ` +
+      `them over with \`nestor stack adopt -s ${stack.name} --take-over ${phase}\`.`,
+  );
+});
+
+/** Puts the images in the mirror of a driver that has one. Nodes pull them from there. */
+export const loadImages = defineTask(
+  "load-images",
+  z.object({ images: z.array(z.string()) }),
+  async ({ stack, input: { images }, progress }) => {
+    await (await driverOf(stack)).mirror?.stock(stack, { versions: [], images }, progress);
+  },
+);
+
+export const awaitChecks = defineTask("await-gate", gate, async ({ stack, input, progress }) => {
+  await awaitGate(stack, input, progress);
+});
+
+/** The runner's guards, which come before every undo, are all the work: they make this the first delete to be refused. */
+export const unseal = defineTask("unseal", z.unknown(), async ({ log }) => log("the guards allow the rollback"));
+
+export const wipePhase = defineTask("wipe-phase", footprint, async ({ stack, phase, input, log, progress }) => {
+  if (!reachesIntoCluster(input)) return;
+  progress("wiping its objects");
+  await wipePerimeter(await clusterOf(stack), phase, input.perimeter, { force: isDisposable(stack.topology), log });
+});
+
+async function traces({ stack, phase, input }: TaskContext<PhaseFootprint>): Promise<string[]> {
+  return reachesIntoCluster(input) ? tracesOf(await clusterOf(stack), phase, input.perimeter) : [];
+}
+
+/** The last delete of a phase, and the only one that a mount which failed early has left in state. */
+export const leavePhase = defineTask("leave-phase", footprint, async (context) => {
+  if ((await traces(context)).length) {
+    await wipePhase.run(context);
+    const left = await traces(context);
+    if (left.length) throw new NestorError(`The phase ${context.phase} left traces: ${left.join(", ")}. Try again.`);
+  }
+  const cleanup = context.input.perimeter.nodeCleanup;
+  if (!cleanup) return;
+  context.progress("cleaning the nodes");
+  await (await import("./lookup")).runTask(cleanup.run, { ...context, input: cleanup.input });
+});
