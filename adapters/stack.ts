@@ -14,10 +14,13 @@ export interface Stack {
   readonly warnings: readonly string[];
 }
 
+export function stackFolder(root: string, name: string): string {
+  return path.join(root, ".nestor", "stacks", name);
+}
+
 export function openStackFile(file: string, root: string = projectRoot()): Stack {
   const { topology, warnings } = readTopologyFile(file);
-  const folder = path.join(root, ".nestor", "stacks", topology.stack);
-  return { name: topology.stack, root, folder, file, topology, warnings };
+  return { name: topology.stack, root, folder: stackFolder(root, topology.stack), file, topology, warnings };
 }
 
 export function openStack(name: string, root: string = projectRoot()): Stack {

@@ -7,14 +7,14 @@ export class UsageError extends NestorError {
   override readonly exitCode: number = 2;
 }
 
-/** Marks a refusal in text that has crossed a process boundary, such as the engine's diagnostics. */
+/** Starts the message of every refusal. */
 export const REFUSAL_PREFIX = "Refused: ";
 
 /** A guard said no, before anything was changed. */
 export class Refusal extends NestorError {
   override readonly exitCode: number = 2;
 
-  constructor(reason: string) {
+  constructor(readonly reason: string) {
     super(REFUSAL_PREFIX + reason);
   }
 }

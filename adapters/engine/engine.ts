@@ -1,8 +1,7 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { phaseOfUrn } from "../../model/engine/state";
-import { describeStep, isChange, type EngineNote, type EngineStep } from "../../model/engine/run";
+import { describeStep, isChange, type EngineNote, type EngineStep, type RunEvent } from "../../model/engine/run";
 import { openLog } from "../logs";
 import { attempt, run, signalChildren, type RunOptions } from "../process";
 import { toolPath, toolsFolder } from "../project";
@@ -10,13 +9,16 @@ import type { Stack } from "../stack";
 import { eventReader, type EngineEvent } from "./events";
 import { EMPTY_PASSPHRASE, passphraseEnvironment, rememberPassphraseChoice } from "./passphrase";
 import { sweepProviderCredentials } from "./provider-litter";
+import { createRunFolder, eventsIn } from "./run-folder";
 import { hasState, PROJECT, projectBackend, type Deployment } from "./state";
+import { phasesTargetedBy } from "./targets";
 
 export interface EngineRun {
   readonly succeeded: boolean;
   readonly interrupted: boolean;
   readonly steps: readonly EngineStep[];
   readonly notes: readonly EngineNote[];
+  readonly events: readonly RunEvent[];
   readonly stderr: string;
 }
 
@@ -56,8 +58,8 @@ export class Engine {
       } else if (fs.existsSync(configFile(stack.root, stack))) {
         fs.copyFileSync(configFile(stack.root, stack), configFile(scratch, stack));
       }
-      const file = `${PROJECT}:previewFile=${path.resolve(stack.file)}`;
-      return await engine.stream(["preview", "--config-file", configFile(scratch, stack), "--config", file, ...flags]);
+
+      return await engine.stream(["preview", "--config-file", configFile(scratch, stack), ...flags]);
     } finally {
       fs.rmSync(scratch, { recursive: true, force: true });
     }
@@ -69,6 +71,7 @@ export class Engine {
     log(`${new Date().toISOString()} pulumi ${verb} ${flags.join(" ")}`);
     return this.stream([verb, "--yes", "--skip-preview", ...flags], (event) => {
       if (event.kind === "note") log(`${event.note.severity}: ${event.note.message}`);
+      else if (event.kind === "told") log(`${event.told.kind}: ${event.told.phase ?? ""} ${event.told.message}`);
       else if (isChange(event.step)) log(`${new Date().toISOString()} ${event.kind}: ${describeStep(event.step)}`);
       onEvent(event);
     });
@@ -93,7 +96,7 @@ export class Engine {
     return run(toolPath("pulumi", this.stack.root), ["--non-interactive", ...args], { ...this.options(), ...options });
   }
 
-  private options(targeted: readonly string[] = []): RunOptions {
+  private options(runFolder?: string): RunOptions {
     const ignored = Object.keys(process.env).filter((name) => IGNORED_SETTINGS.test(name));
     const env = {
       ...Object.fromEntries(ignored.map((name) => [name, undefined])),
@@ -102,8 +105,7 @@ export class Engine {
       PULUMI_BACKEND_URL: `file://${this.backend === projectBackend(this.stack.root) ? "./.nestor/state" : this.backend}`,
       PULUMI_SKIP_UPDATE_CHECK: "true",
       PULUMI_ENABLE_STREAMING_JSON_PREVIEW: "true",
-      // The engine does not tell the program what it targets.
-      NESTOR_TARGETED: targeted.join(","),
+      NESTOR_RUN: runFolder,
       NESTOR_CLI_PID: String(process.pid),
     };
     return { cwd: this.stack.root, env };
@@ -112,7 +114,13 @@ export class Engine {
   private async stream(args: readonly string[], onEvent?: (event: EngineEvent) => void): Promise<EngineRun> {
     const steps: EngineStep[] = [];
     const notes: EngineNote[] = [];
+    const events: RunEvent[] = [];
+    const folder = createRunFolder({ stack: this.stack, targeted: phasesTargetedBy(args) });
     const read = eventReader((event) => {
+      for (const told of eventsIn(folder).slice(events.length)) {
+        events.push(told);
+        onEvent?.({ kind: "told", told });
+      }
       if (event.kind === "started") steps.push(event.step);
       if (event.kind === "note") notes.push(event.note);
       onEvent?.(event);
@@ -129,18 +137,15 @@ export class Engine {
       const { exitCode, stderr } = await attempt(
         toolPath("pulumi", this.stack.root),
         [...args, "--stack", this.stack.name, "--json", "--non-interactive", "--color", "never"],
-        { ...this.options(targetedPhases(args)), onOutput: (text, stream) => stream === "stdout" && read(text) },
+        { ...this.options(folder), onOutput: (text, stream) => stream === "stdout" && read(text) },
       );
-      return { succeeded: exitCode === 0, interrupted, steps, notes, stderr };
+      return { succeeded: exitCode === 0, interrupted, steps, notes, events: eventsIn(folder), stderr };
     } finally {
+      fs.rmSync(folder, { recursive: true, force: true });
       for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
       sweepProviderCredentials(this.stack, startedAt);
     }
   }
-}
-
-function targetedPhases(args: readonly string[]): string[] {
-  return [...new Set(args.flatMap((arg, index) => (args[index - 1] === "--target" && phaseOfUrn(arg)) || []))];
 }
 
 function configFile(folder: string, stack: Stack): string {

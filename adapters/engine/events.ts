@@ -1,9 +1,10 @@
 import { stripVTControlCharacters } from "node:util";
-import type { EngineNote, EngineStep } from "../../model/engine/run";
+import type { EngineNote, EngineStep, RunEvent } from "../../model/engine/run";
 
 export type EngineEvent =
   | { readonly kind: "started" | "finished" | "failed"; readonly step: EngineStep }
-  | { readonly kind: "note"; readonly note: EngineNote };
+  | { readonly kind: "note"; readonly note: EngineNote }
+  | { readonly kind: "told"; readonly told: RunEvent };
 
 interface RawEvent {
   readonly resourcePreEvent?: { readonly metadata: EngineStep };

@@ -17,11 +17,14 @@ export interface EngineLock {
   readonly timestamp: string;
 }
 
-function lockFolder(stack: Stack, backend: string): string {
+function lockFolder(stack: Pick<Stack, "name">, backend: string): string {
   return path.join(backend, ".pulumi", "locks", "organization", PROJECT, stack.name);
 }
 
-export function engineLocks(stack: Stack, backend: string = projectBackend(stack.root)): EngineLock[] {
+export function engineLocks(
+  stack: Pick<Stack, "name" | "root">,
+  backend: string = projectBackend(stack.root),
+): EngineLock[] {
   const folder = lockFolder(stack, backend);
   return (fs.existsSync(folder) ? fs.readdirSync(folder) : [])
     .filter((name) => name.endsWith(".json"))

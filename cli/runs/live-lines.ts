@@ -2,8 +2,8 @@ import logUpdate from "log-update";
 import colors from "picocolors";
 import type { EngineEvent } from "../../adapters/engine/events";
 import { isPhaseCommand, phaseOfUrn } from "../../model/engine/state";
-import { describeStep, isChange, PROBE_MARK, type EngineNote, type EngineStep } from "../../model/engine/run";
-import { ENTRY, FAILURE_MARK, SEAL } from "../../model/engine/runner-call";
+import { describeStep, isChange, type EngineNote, type EngineStep } from "../../model/engine/run";
+import { ENTRY, SEAL } from "../../model/engine/runner-call";
 
 type Status = "waiting" | "running" | "done" | "unchanged" | "removed" | "failed" | "stopped";
 
@@ -44,7 +44,8 @@ export class LiveLines {
 
   readonly onEvent = (event: EngineEvent): void => {
     if (event.kind === "note") this.onNote(event.note);
-    else this.onStep(event.kind, event.step);
+    else if (event.kind !== "told") this.onStep(event.kind, event.step);
+    else if (event.told.kind === "repair") this.say(`${event.told.phase} needs repair: ${event.told.message}`);
   };
 
   close(): void {
@@ -87,9 +88,9 @@ export class LiveLines {
 
   private onNote({ urn, severity, message }: EngineNote): void {
     const phase = this.phases.get(phaseOfUrn(urn ?? "") ?? "");
-    if (message.startsWith(PROBE_MARK)) return this.say(`${phase?.name} ${message}`);
+
     if (severity === "warning") return this.say(`${colors.yellow("warning:")} ${message}`);
-    if (phase && severity !== "error" && !message.startsWith(FAILURE_MARK)) phase.doing = message.split("\n")[0];
+    if (phase && severity !== "error") phase.doing = message.split("\n")[0];
   }
 
   private say(text: string): void {

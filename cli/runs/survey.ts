@@ -56,7 +56,7 @@ export async function planFor(stack: Stack, situation: Situation): Promise<Stack
   const warnings = run.notes.filter(({ urn, severity }) => severity === "warning" && !urn?.includes(":phase:"));
   return {
     ...situation,
-    phases: planOf(run.steps, run.notes, sequenceOf(stack.topology)),
+    phases: planOf(run.steps, run.notes, sequenceOf(stack.topology), run.events),
     warnings: [
       ...(situation.vanished ? ["every machine is gone, so the bench will be mounted anew"] : []),
       ...(situation.clusterAnswers && !situation.refreshable ? [STALE_ROUTE] : []),

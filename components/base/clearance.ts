@@ -1,12 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
 import { judge } from "../../adapters/checks";
+import { tell } from "../../adapters/engine/run-folder";
 import { CLUSTER_PROOF, proveIdentity } from "../../adapters/guard";
 import { readRecord } from "../../adapters/identity-record";
 import type { Stack } from "../../adapters/stack";
 import type { Verdict } from "../../model/checks";
 import { digestOf } from "../../model/digest";
 import type { RecordedPhase } from "../../model/engine/state";
-import { PROBE_MARK } from "../../model/engine/run";
 import type { Clearance } from "./phase";
 import type { ResolvedPhase } from "./resolve";
 
@@ -46,7 +46,10 @@ export class Gatekeeper {
     const faults = recorded.sealed ? await this.probe(phase, proof) : ["its last mount did not finish"];
     if (faults.length === 0) return { revision: recorded.revision, hostsDigest };
     this.repaired.add(phase.name);
-    for (const fault of new Set(faults)) void pulumi.log.info(PROBE_MARK + fault, component);
+    for (const message of new Set(faults)) {
+      if (!tell({ kind: "repair", phase: phase.name, message }))
+        void pulumi.log.info(`needs repair: ${message}`, component);
+    }
     return { revision: recorded.revision + 1, hostsDigest };
   }
 

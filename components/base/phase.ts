@@ -135,7 +135,8 @@ export class Phase extends pulumi.ComponentResource {
       logging: "stderr",
       addPreviousOutputInEnv: false,
     };
-    return new local.Command(name, args, { ...options, parent: this });
+    // Pulumi's plain output shows no parent, so the name says the phase. The first release's did not.
+    return new local.Command(`${this.phase.name}/${name}`, args, { ...options, parent: this, aliases: [{ name }] });
   }
 
   private scope(): ObjectScope {

@@ -1,14 +1,16 @@
 import * as pulumi from "@pulumi/pulumi";
 import { exportedKubeconfigNotice } from "../../adapters/credentials";
+import { keepForRunner, runOfCli } from "../../adapters/engine/run-folder";
 import { readState, runningBackend } from "../../adapters/engine/state";
+import { targetedPhases } from "../../adapters/engine/targets";
 import { clusterIsProved } from "../../adapters/guard";
 import { readRecord, updateRecord } from "../../adapters/identity-record";
 import { benchHasVanished } from "../../adapters/machines/bench";
-import { openStack, openStackFile, type Stack } from "../../adapters/stack";
+import { openStack, type Stack } from "../../adapters/stack";
 import { standInWarning } from "../../adapters/toolchain/stand-ins";
 import { isDisposable, refuseUnlessDisposable } from "../../model/destruction";
 import { phaseOfUrn, recordedPhases, type RecordedPhase, type StateResource } from "../../model/engine/state";
-import { NestorError, Refusal } from "../../model/errors";
+import { NestorError } from "../../model/errors";
 import { awaitedBy } from "../../model/graph";
 import type { PhaseDefinition } from "../../model/phase";
 import { registerOwn } from "../../model/registry";
@@ -21,18 +23,10 @@ import { resolvePhases, type ResolvedPhase } from "./resolve";
 import { secretSeed } from "./secrets";
 import { stopping } from "./stop";
 
-function stackOfThisRun(): Stack {
-  // Set by `nestor preview -f`.
-  const file = new pulumi.Config("nestor").get("previewFile");
-  if (!file) return openStack(pulumi.getStack());
-  if (pulumi.runtime.isDryRun()) return openStackFile(file);
-  throw new Refusal("nestor:previewFile is for previews only. Take it out of the stack's configuration.");
-}
-
 /** With this hook in state, `pulumi destroy` stops before it plans. State keeps only its name, so it is always there. */
 function deleteGuardOf(stack: Stack): pulumi.ResourceHook | undefined {
-  const refuse = ({ urn }: pulumi.ResourceHookArgs): void =>
-    refuseUnlessDisposable(stack.topology, `removing the phase ${phaseOfUrn(urn)}`);
+  const refuse = ({ urn }: pulumi.ResourceHookArgs): Promise<void> =>
+    stopping(async () => refuseUnlessDisposable(stack.topology, `removing the phase ${phaseOfUrn(urn)}`));
   const hook = new pulumi.ResourceHook("needs-a-disposable-bench", refuse, { onDryRun: true });
   return isDisposable(stack.topology) ? undefined : hook;
 }
@@ -105,7 +99,7 @@ function declarePhases(
   };
   // A targeted run creates every provider all the same, and ours can't come before `bootstrap`.
   const machinesAlone =
-    process.env.NESTOR_TARGETED === "machines" && !stored.some(({ type }) => type === "pulumi:providers:kubernetes");
+    !stored.some(({ type }) => type === "pulumi:providers:kubernetes") && targetedPhases().join() === "machines";
   for (const phase of resolved.filter(({ name }) => !machinesAlone || name === "machines")) {
     const component = new Phase(phase, site, phase.needs.map(declared));
     for (const obstacle of admission.obstaclesTo(phase)) void pulumi.log.warn(obstacle, component);
@@ -121,7 +115,7 @@ function declarePhases(
 export function runProgram(own: readonly PhaseDefinition[]): Promise<StackOutputs> {
   return stopping(async () => {
     registerOwn(own);
-    const stack = stackOfThisRun();
+    const stack = runOfCli()?.stack ?? openStack(pulumi.getStack());
     const { resources = [] } = readState(stack, runningBackend(stack.root));
     const recorded = recordedPhases(resources);
     const phases = await resolvePhases(stack);
@@ -129,6 +123,7 @@ export function runProgram(own: readonly PhaseDefinition[]): Promise<StackOutput
     admission.refuseLostData(stack, resources, phases);
     await admit(stack, recorded, phases, gatekeeper);
     if (!pulumi.runtime.isDryRun() && !readRecord(stack)) await updateRecord(stack);
+    if (!pulumi.runtime.isDryRun()) keepForRunner(stack);
     return declarePhases(stack, resources, phases, gatekeeper);
   });
 }

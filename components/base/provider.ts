@@ -19,7 +19,7 @@ export function provedKubeconfig(stack: Stack, bootstrap: Phase, gatekeeper: Gat
     stopping(async () => {
       if (clusterIsProved(await gatekeeper.prove())) return pulumi.output(await read());
       // With no cluster to see, the seal is still to run. Its output is then unknown, and so nothing is dialled.
-      return bootstrap.seal.stdout.apply(async () => (readRecord(stack)?.fingerprint ? read() : NO_CLUSTER));
+      return bootstrap.seal.stdout.apply(async () => (readRecord(stack)?.fingerprint ? stopping(read) : NO_CLUSTER));
     }),
   );
   return pulumi.secret(kubeconfig) as unknown as pulumi.Output<string>;

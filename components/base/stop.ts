@@ -1,4 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
+import { tellError } from "../../adapters/engine/run-folder";
 import { NestorError } from "../../model/errors";
 
 /** Pulumi prints a stack trace for every error but its own RunError. */
@@ -6,6 +7,7 @@ export async function stopping<T>(work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (error) {
+    tellError(error);
     throw error instanceof NestorError ? new pulumi.RunError(error.message) : error;
   }
 }

@@ -3,6 +3,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { engineLocks, holderOf } from "../../adapters/engine/locks";
+import { stackOfRun, tellError } from "../../adapters/engine/run-folder";
 import { runningBackend } from "../../adapters/engine/state";
 import { proveIdentity } from "../../adapters/guard";
 import { requireRecord } from "../../adapters/identity-record";
@@ -13,7 +14,7 @@ import { projectRoot } from "../../adapters/project";
 import { openStack, type Stack } from "../../adapters/stack";
 import { refuseUnlessDisposable } from "../../model/destruction";
 import { messageOf, NestorError, Refusal } from "../../model/errors";
-import { FAILURE_MARK, type RunnerEnvironment } from "../../model/engine/runner-call";
+import { type RunnerEnvironment } from "../../model/engine/runner-call";
 import { TUNNEL_VERB } from "../../model/kubeconfig";
 import { loadOwnPhases } from "../base/mount";
 import { runTask, taskNamed } from "./lookup";
@@ -51,7 +52,7 @@ function refuseStrangersState(stack: Stack, stateId: string): void {
 }
 
 async function answer(mode: string, name: string, call: RunnerEnvironment): Promise<string | void> {
-  const stack = openStack(call.NESTOR_STACK);
+  const stack = stackOfRun(call.NESTOR_STACK);
   stopWhenAbandoned(stack);
   const log = openLog(stack, call.NESTOR_PHASE);
   let shown = "";
@@ -71,7 +72,9 @@ async function answer(mode: string, name: string, call: RunnerEnvironment): Prom
   log(`${new Date().toISOString()} ${mode} ${name}`);
   try {
     if (mode === "undo" && !taskNamed(name, context.phase).destroysNothing?.(context)) {
-      refuseUnlessDisposable(stack.topology, `removing the phase ${context.phase}`);
+      // The guard also reads the file as it is now, so that `disposable: false` holds at once.
+      for (const { topology } of [stack, openStack(stack.name)])
+        refuseUnlessDisposable(topology, `removing the phase ${context.phase}`);
     }
     refuseStrangersState(stack, call.NESTOR_STACK_ID);
     for (const { status, detail } of await proveIdentity(stack)) if (status === "skip") log(`unconfirmed: ${detail}`);
@@ -100,7 +103,8 @@ async function main(): Promise<void> {
     process.exit(0);
   } catch (error) {
     signalChildren("SIGTERM");
-    process.stderr.write(`${FAILURE_MARK}${messageOf(error)}\n`, () => process.exit(1));
+    if (mode !== TUNNEL_VERB) tellError(error, call.NESTOR_PHASE);
+    process.stderr.write(`nestor: ${messageOf(error)}\n`, () => process.exit(1));
   }
 }
 

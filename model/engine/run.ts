@@ -1,8 +1,12 @@
-import { isPhaseCommand, kindOfType, nameOfUrn, PHASE_TYPE, phaseOfUrn } from "./state";
+import { commandOfUrn, isPhaseCommand, kindOfType, nameOfUrn, PHASE_TYPE, phaseOfUrn } from "./state";
 import { ENTRY, SEAL, type RunnerEnvironment } from "./runner-call";
 
-/** Starts each line in which the program says why a mounted phase needs repair. */
-export const PROBE_MARK = "needs repair: ";
+/** What the program or the runner tells the CLI: why a mounted phase needs repair, a task failed, or a guard said no. */
+export interface RunEvent {
+  readonly kind: "repair" | "failure" | "refusal";
+  readonly phase?: string;
+  readonly message: string;
+}
 
 export type Action = "mount" | "update" | "repair" | "remove" | "none";
 
@@ -53,7 +57,7 @@ function isObject({ type }: EngineStep): boolean {
 }
 
 export function describeStep(step: EngineStep): string {
-  const name = nameOfUrn(step.urn);
+  const name = commandOfUrn(step.urn) ?? nameOfUrn(step.urn);
   return isObject(step) ? `${step.op} ${kindOfType(step.type).toLowerCase()} ${name}` : `${step.op} ${name}`;
 }
 
@@ -79,6 +83,7 @@ export function planOf(
   steps: readonly EngineStep[],
   notes: readonly EngineNote[],
   order: readonly string[],
+  events: readonly RunEvent[] = [],
 ): PlannedPhase[] {
   // Phases that are being removed are not in `order`, but each is entered after those that it needs.
   const entries = steps.filter(({ urn, op }) => op !== "refresh" && isPhaseCommand(urn, ENTRY));
@@ -93,9 +98,7 @@ export function planOf(
       action: actionOf(own),
       digest: digestIn(own.findLast(({ urn }) => isPhaseCommand(urn, SEAL))?.new),
       objects: new Set(own.filter((step) => isObject(step) && step.op !== "refresh").map(({ urn }) => urn)).size,
-      findings: said
-        .filter(({ message }) => message.startsWith(PROBE_MARK))
-        .map(({ message }) => message.slice(PROBE_MARK.length)),
+      findings: events.filter(({ kind, phase }) => kind === "repair" && phase === name).map(({ message }) => message),
       changes: own
         .filter((step) => isChange(step) && isObject(step) && (compared || step.op !== "update"))
         .map(describeStep)

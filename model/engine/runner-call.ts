@@ -3,9 +3,6 @@
 /** Relative to the project, so that a stack survives its folder being moved. */
 export const RUNNER = ".tools/bin/nestor-runner";
 
-/** The runner's last words on stderr start with this when a task fails. */
-export const FAILURE_MARK = "nestor: ";
-
 export interface RunnerEnvironment {
   readonly NESTOR_STACK: string;
   /** The id in the identity record when the Command was made. */

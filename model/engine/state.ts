@@ -62,8 +62,13 @@ export function recordedGate(resources: readonly StateResource[], phase: string)
   return typeof input === "string" ? (JSON.parse(input) as Gate) : undefined;
 }
 
+/** A Command's name within its phase. State from the first release has it without the phase's. */
+export function commandOfUrn(urn: string): string | undefined {
+  return urn.split(`$${COMMAND_TYPE}::`)[1]?.replace(new RegExp(`^${phaseOfUrn(urn)}/`), "");
+}
+
 export function isPhaseCommand(urn: string, name: string): boolean {
-  return urn.endsWith(`$${COMMAND_TYPE}::${name}`);
+  return commandOfUrn(urn) === name;
 }
 
 /** The two targets that together match a phase and its children, and no phase with a longer name. */

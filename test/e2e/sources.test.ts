@@ -158,7 +158,7 @@ describe("bare pulumi with no network and an empty cache", () => {
       const objects = ownObjects(plan).map(({ metadata }) =>
         [metadata.namespace ?? [], metadata.name].flat().join("/"),
       );
-      expect(listed).toEqual(expect.arrayContaining(["seal", ...objects]));
+      expect(listed).toEqual(expect.arrayContaining([`${phase}/seal`, ...objects]));
 
       const said = diagnostics.filter(isOfPhase).map(({ message }: any) => message);
       const named = /could not expand ([^:]+):/.exec(said.join())?.[1]?.split(", ") ?? [];

@@ -1,6 +1,7 @@
 // Runs the program under Pulumi's mocks, in a process of its own, and prints what it registered.
 import * as pulumi from "@pulumi/pulumi";
 import { mountStack } from "../../components/base/mount";
+import { commandOfUrn } from "../../model/engine/state";
 
 export interface Registered {
   type: string;
@@ -26,7 +27,7 @@ async function main(stack: string, mode: string) {
     register(request, (error: unknown, response: any) => {
       registered.push({
         type: request.getType(),
-        name: request.getName(),
+        name: commandOfUrn(response.getUrn()) ?? request.getName(),
         urn: response.getUrn(),
         parent: request.getParent(),
         provider: request.getProvider(),

@@ -15,7 +15,10 @@ const NEEDS: readonly (readonly [RegExp, readonly Need[]])[] = [
   [/\/lima-kubernetes\.test/, ["core", "tests"]],
   [/\/e2e\/(digests|inert-inventory)\.test/, ["tests"]],
   [/\/e2e\/portal-page\.test/, ["core", "tests", "chromium"]],
-  [/\/e2e\/(access|checks|discovery|perimeter-wipe|pulumi-plugins|sources|stored-state)\.test/, ["core", "tests"]],
+  [
+    /\/e2e\/(access|added-phase|bare-pulumi|checks|discovery|perimeter-wipe|pulumi-plugins|sources|stored-state)\.test/,
+    ["core", "tests"],
+  ],
   [/\/e2e\/site\.test/, ["core", "quick-sandbox", "cilium"]],
   [/\/test\/e2e\/[^/]+$/, ["core", "tests", "quick-sandbox"]],
 ];

@@ -1,0 +1,73 @@
+// What the CLI, the program and the runner share during one run: the topology it began with, and their events.
+import fs from "node:fs";
+import path from "node:path";
+import type { RunEvent } from "../../model/engine/run";
+import { messageOf, Refusal } from "../../model/errors";
+import { readIfPresent, writeAtomically } from "../files";
+import { projectRoot } from "../project";
+import { privateRuntimeFolder } from "../runtime-folder";
+import { openStack, stackFolder, type Stack } from "../stack";
+import { engineLocks } from "./locks";
+import { runningBackend } from "./state";
+
+interface Run {
+  readonly stack: Stack;
+  /** The engine does not tell the program what it targets. */
+  readonly targeted: readonly string[];
+}
+
+const RUN = "run.json";
+const EVENTS = "events.jsonl";
+
+function readJson<T>(file: string): T | undefined {
+  return JSON.parse(readIfPresent(file) ?? "null") ?? undefined;
+}
+
+/** For the CLI, which names the folder to the engine in NESTOR_RUN, and removes it. */
+export function createRunFolder(run: Run): string {
+  const folder = fs.mkdtempSync(path.join(privateRuntimeFolder(), "run-"));
+  writeAtomically(path.join(folder, RUN), JSON.stringify(run));
+  return folder;
+}
+
+export function eventsIn(folder: string): RunEvent[] {
+  const whole = (readIfPresent(path.join(folder, EVENTS)) ?? "").split("\n").slice(0, -1);
+  return whole.map((line) => JSON.parse(line) as RunEvent);
+}
+
+/** Absent under bare `pulumi`. */
+export function runOfCli(): Run | undefined {
+  return process.env.NESTOR_RUN ? readJson(path.join(process.env.NESTOR_RUN, RUN)) : undefined;
+}
+
+/** False under bare `pulumi`, where nobody listens. */
+export function tell(event: RunEvent): boolean {
+  const folder = process.env.NESTOR_RUN;
+  if (!folder || !fs.existsSync(folder)) return false;
+  fs.appendFileSync(path.join(folder, EVENTS), `${JSON.stringify(event)}\n`);
+  return true;
+}
+
+export function tellError(error: unknown, phase?: string): void {
+  if (error instanceof Refusal) tell({ kind: "refusal", phase, message: error.reason });
+  else if (phase) tell({ kind: "failure", phase, message: messageOf(error) });
+}
+
+/** A bare run is known by the engine's lock. */
+function lockOf(name: string): string {
+  const root = projectRoot();
+  return engineLocks({ name, root }, runningBackend(root))
+    .map(({ pid, timestamp }) => `${pid} ${timestamp}`)
+    .join();
+}
+
+/** Under bare `pulumi`, the program leaves the runner what it read. */
+export function keepForRunner(stack: Stack): void {
+  if (!runOfCli()) writeAtomically(path.join(stack.folder, RUN), JSON.stringify({ lock: lockOf(stack.name), stack }));
+}
+
+/** The file as it is now serves only `pulumi destroy`, which runs no program. */
+export function stackOfRun(name: string): Stack {
+  const kept = readJson<{ lock: string; stack: Stack }>(path.join(stackFolder(projectRoot(), name), RUN));
+  return runOfCli()?.stack ?? (kept?.lock && kept.lock === lockOf(name) ? kept.stack : openStack(name));
+}

@@ -1,0 +1,1 @@
+import "./first-release.prepare";
