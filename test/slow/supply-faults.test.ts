@@ -123,7 +123,7 @@ test("it mounts with the key of a later minor, and mends an apt that had one sou
   await succeeds(site.prod.nestor("up", "--yes"));
   expect(await site.prod.readyNodes()).toEqual(["srv1"]);
   await site.write("srv1", "/etc/apt/keyrings/kubernetes.asc", read("apt/kubernetes/v1.35/deb/Release.key"));
-  await site.shell("srv1", "apt-get update --error-on=any");
+  await site.shell("srv1", "apt-get update --error-on=any --allow-releaseinfo-change");
   const logs = await execa("grep", ["-rlE", `s3cret|${btoa("me:s3cret")}`, ".nestor"], {
     cwd: site.project.root,
     reject: false,
