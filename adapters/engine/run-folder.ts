@@ -54,8 +54,7 @@ export function tellError(error: unknown, phase?: string): void {
 }
 
 /** A bare run is known by the engine's lock. */
-function lockOf(name: string): string {
-  const root = projectRoot();
+function lockOf(name: string, root: string): string {
   return engineLocks({ name, root }, runningBackend(root))
     .map(({ pid, timestamp }) => `${pid} ${timestamp}`)
     .join();
@@ -63,11 +62,14 @@ function lockOf(name: string): string {
 
 /** Under bare `pulumi`, the program leaves the runner what it read. */
 export function keepForRunner(stack: Stack): void {
-  if (!runOfCli()) writeAtomically(path.join(stack.folder, RUN), JSON.stringify({ lock: lockOf(stack.name), stack }));
+  if (!runOfCli())
+    writeAtomically(path.join(stack.folder, RUN), JSON.stringify({ lock: lockOf(stack.name, stack.root), stack }));
 }
 
-/** The file as it is now serves only `pulumi destroy`, which runs no program. */
-export function stackOfRun(name: string): Stack {
-  const kept = readJson<{ lock: string; stack: Stack }>(path.join(stackFolder(projectRoot(), name), RUN));
-  return runOfCli()?.stack ?? (kept?.lock && kept.lock === lockOf(name) ? kept.stack : openStack(name));
+/** The file as it is now serves only where no program has run, as under `pulumi destroy`. */
+export function stackOfRun(name: string, root: string = projectRoot()): Stack {
+  const given = runOfCli()?.stack;
+  if (given?.name === name) return given;
+  const kept = readJson<{ lock: string; stack: Stack }>(path.join(stackFolder(root, name), RUN));
+  return kept?.lock && kept.lock === lockOf(name, root) ? kept.stack : openStack(name, root);
 }

@@ -18,7 +18,7 @@ const RENDER_FORMAT = 1;
 
 export interface ExpandOptions {
   readonly fetch: boolean;
-  /** Instead of the table's row. */
+  /** Instead of the one that its phase declares. */
   readonly source?: Source;
 }
 

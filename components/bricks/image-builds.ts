@@ -1,13 +1,13 @@
 import { digestOf } from "../../model/digest";
-import type { BuildOrder } from "../../model/images/build-job";
+import type { BuildOrder } from "../phases/buildkit/build-job";
 import { REGISTRY, type Recipe } from "../../model/images/recipes";
 import { phaseNamed } from "../../model/registry";
 import type { Topology } from "../../model/topology/types";
-import { BUILDER_SETTINGS, rootlessBuilder } from "./builder";
+import { BUILDER_SETTINGS, rootlessBuilder } from "../phases/buildkit/builder";
+import { buildImages } from "../phases/buildkit/builds";
 import { manifest } from "./manifests";
 import type { Brick } from "./merge";
 import { closedNamespace } from "./network-policy";
-import { buildImages } from "./tasks";
 import { podOf } from "./workload";
 
 interface BuiltImage {

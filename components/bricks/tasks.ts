@@ -1,10 +1,8 @@
 // The tasks that several phases call.
 import { z } from "zod";
 import { clusterOf } from "../../adapters/credentials";
-import { buildMissingImages } from "../../adapters/image-builds";
 import { readKey } from "../../adapters/kube/keys";
 import { createBucket, deleteBucket } from "../../adapters/seaweedfs";
-import type { BuildOrder } from "../../model/images/build-job";
 import { refOf, type KubeObject } from "../../model/kube-object";
 import { DEFAULT_CLASS_ANNOTATION } from "../../model/storage";
 import { defineTask, shaped } from "../runner/task";
@@ -13,7 +11,6 @@ import { offerObject } from "./await-admission";
 const byName = z.object({ name: z.string() });
 const object = shaped<KubeObject>({ kind: z.string(), metadata: z.looseObject({ name: z.string() }) });
 const ref = z.object({ resource: z.string(), namespace: z.string().optional(), name: z.string() });
-const order = shaped<BuildOrder>({ namespace: z.string(), pod: z.looseObject({}), builds: z.array(z.looseObject({})) });
 
 /** For an object whose content then belongs to its users: as a resource, a refresh would undo their changes. */
 export const createOnce = defineTask("create-once", z.object({ object }), async ({ stack, input: { object } }) => {
@@ -37,10 +34,6 @@ export const makeSoleDefault = defineTask("make-sole-default", byName, async ({ 
   }
 });
 
-export const buildImages = defineTask("build-images", order, async (context) =>
-  buildMissingImages(await clusterOf(context.stack), context.input, context),
-);
-
 export const makeBucket = defineTask("create-bucket", byName, async ({ stack, input }) =>
   createBucket(await clusterOf(stack), input.name),
 );
@@ -51,4 +44,4 @@ export const dropBucket = defineTask("delete-bucket", byName, async ({ stack, in
   if (!deleted) log(`SeaweedFS is not running, so it keeps the bucket ${input.name}`);
 });
 
-export const SHARED_TASKS = [offerObject, createOnce, readValue, makeSoleDefault, buildImages, makeBucket, dropBucket];
+export const SHARED_TASKS = [offerObject, createOnce, readValue, makeSoleDefault, makeBucket, dropBucket];

@@ -11,6 +11,7 @@ import { reachesIntoCluster, type PhaseFootprint } from "../../model/footprint";
 import { defineTask, shaped, type TaskContext } from "./task";
 
 const footprint = shaped<PhaseFootprint>({ perimeter: z.looseObject({}), outside: z.array(z.looseObject({})) });
+const imageList = z.object({ images: z.array(z.string()) });
 const gate = shaped<Gate>({ checks: z.array(z.looseObject({ kind: z.string() })), timeoutSeconds: z.number() });
 
 /** The provider would silently take over an object that is already there, and a rollback would then delete it. */
@@ -25,13 +26,9 @@ export const enterPhase = defineTask("enter-phase", footprint, async ({ stack, p
 });
 
 /** Puts the images in the mirror of a driver that has one. Nodes pull them from there. */
-export const loadImages = defineTask(
-  "load-images",
-  z.object({ images: z.array(z.string()) }),
-  async ({ stack, input: { images }, progress }) => {
-    await (await driverOf(stack)).mirror?.stock(stack, { versions: [], images }, progress);
-  },
-);
+export const loadImages = defineTask("load-images", imageList, async ({ stack, input: { images }, progress }) => {
+  await (await driverOf(stack)).mirror?.stock(stack, { versions: [], images }, progress);
+});
 
 export const awaitChecks = defineTask("await-gate", gate, async ({ stack, input, progress }) => {
   await awaitGate(stack, input, progress);

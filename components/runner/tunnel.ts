@@ -1,6 +1,6 @@
 import path from "node:path";
 import { provedCredentials, provedRoute } from "../../adapters/credentials";
-import { openStack } from "../../adapters/stack";
+import { stackOfRun } from "../../adapters/engine/run-folder";
 import { staticLogin } from "../../model/kubeconfig";
 
 /** A client asks again once its login has expired, so a tunnel that was lost is back within this time. */
@@ -8,7 +8,7 @@ const VALID_SECONDS = 20;
 
 /** A kubectl credential plugin: opens the tunnel to the stack's API, and gives the stack's login. */
 export async function tunnelCredential(name: string, root: string): Promise<string> {
-  const stack = openStack(name, path.resolve(root));
+  const stack = stackOfRun(name, path.resolve(root));
   await (await provedRoute(stack)).tunnel?.open();
   const expirationTimestamp = new Date(Date.now() + VALID_SECONDS * 1000).toISOString();
   const status = { ...staticLogin(provedCredentials(stack)), expirationTimestamp };

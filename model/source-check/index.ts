@@ -102,7 +102,7 @@ export function imagesNamedBy(objects: readonly KubeObject[]): string[] {
   return [...new Set(named.filter((reference) => typeof reference === "string").map(qualified))];
 }
 
-/** An image of the table under another tag means that the table and the source have drifted apart. */
+/** A pinned image under another tag means that the pin and the source have drifted apart. */
 function images({ topology, plan, upstream }: Subject): string[] {
   const isOverridden = plan.steps.some((step) => step.kind === "source" && step.source in topology.chartValues);
   return (isOverridden ? [] : imagesNamedBy(upstream)).flatMap((reference) => {

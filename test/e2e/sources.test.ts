@@ -74,7 +74,10 @@ beforeAll(async () => {
     },
   });
   const loopback = `http://127.0.0.1:${(repository.address() as net.AddressInfo).port}`;
-  project.write("model/sources.ts", project.read("model/sources.ts").replace(new URL(UPSTREAM).origin, loopback));
+  project.write(
+    "components/phases/cert-manager/index.ts",
+    project.read("components/phases/cert-manager/index.ts").replace(new URL(UPSTREAM).origin, loopback),
+  );
 });
 
 beforeEach(() => {

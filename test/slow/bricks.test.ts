@@ -7,7 +7,7 @@ import { clusterOf } from "../../adapters/credentials";
 import { withForwardedPort } from "../../adapters/kube/forwarded-port";
 import { GiteaApi } from "../../adapters/gitea/api";
 import { requireRecord } from "../../adapters/identity-record";
-import { registryHas } from "../../adapters/image-builds";
+import { registryHas } from "../../components/phases/buildkit/builds";
 import { readKey } from "../../adapters/kube/keys";
 import type { Kubectl } from "../../adapters/kube/kubectl";
 import { unpackedDebian } from "../../adapters/mirror/assembled/debian";

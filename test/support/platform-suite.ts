@@ -6,7 +6,7 @@ import { judge } from "../../adapters/checks";
 import type { Stack } from "../../adapters/stack";
 import { builtInPhase } from "../../components/catalogue";
 import { runTask } from "../../components/runner/lookup";
-import { buildJob } from "../../model/images/build-job";
+import { buildJob } from "../../components/phases/buildkit/build-job";
 import { ownObjects } from "../../model/plan-contents";
 import { podTemplateOf } from "../../model/source-check/world";
 import type { Backend, Topology } from "../../model/topology/types";

@@ -9,7 +9,7 @@ import { seaweedfs } from "../../components/phases/monitoring/seaweedfs";
 import { seedOf } from "../../components/phases/gitops-seed/seed-repository";
 import { podOf } from "../../components/bricks/workload";
 import { builtInPhase } from "../../components/catalogue";
-import { buildJob } from "../../model/images/build-job";
+import { buildJob } from "../../components/phases/buildkit/build-job";
 import { image, pinnedReferences, pinOf } from "../../model/images";
 import { outsidePerimeter } from "../../model/perimeter";
 import { placeholdersIn } from "../../model/placeholders";

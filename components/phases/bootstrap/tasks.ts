@@ -3,14 +3,12 @@ import { claimHosts } from "../../../adapters/hosts";
 import { requireRecord } from "../../../adapters/identity-record";
 import { defineTask } from "../../runner/task";
 
-export const claim = defineTask(
-  "claim-hosts",
-  z.object({ hosts: z.array(z.object({ name: z.string() })) }),
-  async ({ stack, progress }) => {
-    progress("checking the hosts");
-    await claimHosts(stack);
-  },
-);
+const schema = z.object({ hosts: z.array(z.object({ name: z.string() })) });
+
+export const claim = defineTask("claim-hosts", schema, async ({ stack, progress }) => {
+  progress("checking the hosts");
+  await claimHosts(stack);
+});
 
 export const reset = defineTask("reset-cluster", z.void(), async (context) =>
   (await import("../../../adapters/cluster/reset")).resetCluster(context),

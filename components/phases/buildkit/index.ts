@@ -1,9 +1,10 @@
 import type { PhaseDefinition } from "../../../model/phase";
-import { BUILDER_SETTINGS, BUILDKITD, rootlessBuilder } from "../../bricks/builder";
+import { BUILDER_SETTINGS, BUILDKITD, rootlessBuilder } from "./builder";
 import { flow, ofBuilder, pods } from "../../bricks/flows";
 import { manifest, serviceOf } from "../../bricks/manifests";
 import { closedNamespace } from "../../bricks/network-policy";
 import { deploymentOf, restartOn, rolledOut } from "../../bricks/workload";
+import { buildImages } from "./builds";
 
 const { namespace, name, port } = BUILDKITD;
 const daemon = { namespace, name };
@@ -12,6 +13,7 @@ export const phase: PhaseDefinition = {
   name: "buildkit",
   level: "API",
   images: { buildkit: "docker.io/moby/buildkit:v0.19.0-rootless" },
+  tasks: [buildImages],
   maxReplicas: { buildkitd: 3 },
   flows: () => [...ofBuilder(namespace), flow("builds", [], pods(namespace), port)],
   plan(topology) {

@@ -18,21 +18,19 @@ async function problemsOf(stack: Stack, { name, devices = [], config }: CephNode
   return problems;
 }
 
+const schema = z.array(shaped<CephNode>({ name: z.string() }));
+
 /** Says at once what Ceph's gate would otherwise take twenty minutes to fail on. */
-export const checkDisks = defineTask(
-  "check-ceph-disks",
-  z.array(shaped<CephNode>({ name: z.string() })),
-  async ({ stack, input }) => {
-    if (input.length === 0) {
-      throw new NestorError(
-        "Ceph takes declared disks only, and none is declared. " +
-          "List them in `nodes[].disks`, or set `ceph.data_device_glob`, such as /dev/sd[b-m].",
-      );
-    }
-    const problems = (await Promise.all(input.map((node) => problemsOf(stack, node)))).flat();
-    if (problems.length > 0) throw new NestorError(problems.join("\n"));
-  },
-);
+export const checkDisks = defineTask("check-ceph-disks", schema, async ({ stack, input }) => {
+  if (input.length === 0) {
+    throw new NestorError(
+      "Ceph takes declared disks only, and none is declared. " +
+        "List them in `nodes[].disks`, or set `ceph.data_device_glob`, such as /dev/sd[b-m].",
+    );
+  }
+  const problems = (await Promise.all(input.map((node) => problemsOf(stack, node)))).flat();
+  if (problems.length > 0) throw new NestorError(problems.join("\n"));
+});
 
 export const wipeDisks = defineTask("wipe-ceph-disks", z.void(), async ({ stack, log, progress }) => {
   progress("wiping Ceph's disks");

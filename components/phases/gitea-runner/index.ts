@@ -5,7 +5,7 @@ import type { KubeObject } from "../../../model/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
 import { taskOutput } from "../../../model/placeholders";
 import type { Topology } from "../../../model/topology/types";
-import { BUILDKITD, REGISTRY_SEARCH } from "../../bricks/builder";
+import { BUILDKITD, REGISTRY_SEARCH } from "../buildkit/builder";
 import { flow, ofBuilder, pods } from "../../bricks/flows";
 import { claimOf, secretOf } from "../../bricks/manifests";
 import { closedNamespace } from "../../bricks/network-policy";

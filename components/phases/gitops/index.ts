@@ -84,7 +84,8 @@ export const phase: PhaseDefinition = {
       namespace: gitea.namespace, service: "gitea-http", port: 80, protocol: "http",
       auth: passwordIn(gitea.adminUser, "gitea-admin"), target: { selector: { app: "gitea" }, containerPort: 3000,
       hostPort: 3000, probePath: "/api/healthz", nodePortService: { port: 3000 } },
-      variables: { GITEA_PUSH_URL: `http://${gitea.pushEndpoint ?? "{authority}"}/${gitea.organisation}/${gitea.repository}.git` } },
+      variables: { GITEA_PUSH_URL:
+        `http://${gitea.pushEndpoint ?? "{authority}"}/${gitea.organisation}/${gitea.repository}.git` } },
     { id: "argocd-ui", title: "Argo CD", purpose: "Deploys what Git holds", layer: "gitops", rank: 15,
       namespace: gitea.argocdNamespace, service: "argocd-server", port: 80, protocol: "http",
       auth: passwordIn("admin", "argocd-initial-admin-secret"),

@@ -1,7 +1,7 @@
-import { REGISTRY } from "../../model/images/recipes";
-import { image } from "../../model/images";
-import type { Topology } from "../../model/topology/types";
-import type { Workload } from "./workload";
+import { REGISTRY } from "../../../model/images/recipes";
+import { image } from "../../../model/images";
+import type { Topology } from "../../../model/topology/types";
+import type { Workload } from "../../bricks/workload";
 
 /** The shared daemon of the `buildkit` phase. */
 export const BUILDKITD = { namespace: "buildkit", name: "buildkitd", port: 1234 } as const;

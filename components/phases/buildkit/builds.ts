@@ -1,9 +1,12 @@
 import { setTimeout as pause } from "node:timers/promises";
-import { NestorError } from "../model/errors";
-import { buildJob, type BuildOrder } from "../model/images/build-job";
-import { REGISTRY, type Architecture, type ImageBuild } from "../model/images/recipes";
-import type { Kubectl } from "./kube/kubectl";
-import { describeFailure, lastLines } from "./process";
+import { z } from "zod";
+import { clusterOf } from "../../../adapters/credentials";
+import { NestorError } from "../../../model/errors";
+import { defineTask, shaped } from "../../runner/task";
+import { buildJob, type BuildOrder } from "./build-job";
+import { REGISTRY, type Architecture, type ImageBuild } from "../../../model/images/recipes";
+import type { Kubectl } from "../../../adapters/kube/kubectl";
+import { describeFailure, lastLines } from "../../../adapters/process";
 
 const POLL_MILLISECONDS = 2000;
 
@@ -65,7 +68,7 @@ async function runBuild(kubectl: Kubectl, order: BuildOrder, build: ImageBuild, 
 }
 
 /** Builds what the registry lacks, side by side. One failure lets the others finish, so a second run has less to do. */
-export async function buildMissingImages(kubectl: Kubectl, order: BuildOrder, reporter: BuildReporter): Promise<void> {
+async function buildMissingImages(kubectl: Kubectl, order: BuildOrder, reporter: BuildReporter): Promise<void> {
   const present = await Promise.all(order.builds.map((build) => registryHas(kubectl, build)));
   const missing = order.builds.filter((_, index) => !present[index]);
   if (missing.length === 0) return;
@@ -73,3 +76,10 @@ export async function buildMissingImages(kubectl: Kubectl, order: BuildOrder, re
   const results = await Promise.allSettled(missing.map((build) => runBuild(kubectl, order, build, reporter)));
   for (const result of results) if (result.status === "rejected") throw result.reason;
 }
+
+const order = shaped<BuildOrder>({ namespace: z.string(), pod: z.looseObject({}), builds: z.array(z.looseObject({})) });
+
+/** It starts a builder of its own, so it serves where this phase is not mounted. */
+export const buildImages = defineTask("build-images", order, async (context) =>
+  buildMissingImages(await clusterOf(context.stack), context.input, context),
+);
