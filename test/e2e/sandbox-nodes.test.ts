@@ -6,6 +6,7 @@ import { removeAllMachines } from "../../adapters/machines/bench";
 import { attempt, run } from "../../adapters/process";
 import { packageRoot } from "../../adapters/project";
 import { sandboxDriver } from "../../adapters/sandbox/driver";
+import { stopMirror } from "../../adapters/sandbox/mirror";
 import { nodeFolder, sandboxOf } from "../../adapters/sandbox/places";
 import { attemptOnNode, closeConnections, runOnNode } from "../../adapters/ssh";
 import type { Stack } from "../../adapters/stack";
@@ -135,17 +136,16 @@ test("a node can write its own network settings and none of the kernel's global 
   expect(await output("one", "setpriv --dump")).not.toMatch(/sys_boot|sys_time|sys_module|sys_rawio/);
 });
 
-test("load-images imports on the nodes that lack an image, and it runs", async () => {
+test("load-images puts an image in the mirror, starts that if it has died, and a node pulls and runs it", async () => {
   const busybox = taggedImage("busybox");
-  const load = async () => {
-    const lines: string[] = [];
-    await loadImages({ stack, phase: "test", input: { images: [busybox] }, log: (l) => lines.push(l), progress() {} });
-    return lines.sort();
-  };
-  expect(await load()).toEqual([`one: loaded ${busybox}`, `two: loaded ${busybox}`]);
-  await output("two", `ctr -n k8s.io images remove ${busybox}`);
-  expect(await load()).toEqual([`two: loaded ${busybox}`]);
-  expect(await output("one", `ctr -n k8s.io run --rm ${busybox} trial echo hello`)).toBe("hello");
+  const mirrored = busybox.replace("docker.io", new URL(sandboxDriver.mirror!.url(stack)!).host);
+  const pull = `ctr images pull --local --plain-http ${mirrored}`;
+  expect((await shell("one", pull)).stderr).toContain("not found");
+  await stopMirror(sandboxOf(requireRecord(stack).id));
+  expect((await shell("one", pull)).stderr).toContain("connection refused");
+  await loadImages({ stack, phase: "test", input: { images: [busybox] }, log() {}, progress() {} });
+  await output("one", pull);
+  expect(await output("one", `ctr run --rm ${mirrored} trial echo hello`)).toBe("hello");
 });
 
 test("a stopped node comes back with its address, key, files and disk, in whatever order it is declared", async () => {
