@@ -83,6 +83,7 @@ test("DNS holds only when the Service's address answers a query", async () => {
 test("the state of hosts: a used disk, an old Ceph's state, a certificate about to expire", async () => {
   await onNode("n2", "mkfs.ext4", "-q", "/dev/vdb");
   await onNode("n3", "mkdir", "-p", "/var/lib/rook/old");
+  await onNode("n3", "rm", "/usr/bin/kubeadm");
   await onNode("n1", "mkdir", "-p", "/etc/kubernetes/pki");
   const pair = ["-keyout", "/dev/null", "-out", "/etc/kubernetes/pki/apiserver.crt"];
   await onNode(
@@ -111,11 +112,18 @@ test("the state of hosts: a used disk, an old Ceph's state, a certificate about 
 
 test("audit security finds a password that can be guessed over SSH, and a service that has stopped", async () => {
   await onNode("n2", "usermod", "--password", "$y$not-a-real-hash", "debian");
-  await onNode("n2", "systemctl", "enable", "fail2ban");
+  const unit = "[Service]\nExecStart=sleep infinity\n[Install]\nWantedBy=multi-user.target\n";
+  await onNode(
+    "n2",
+    "sh",
+    "-c",
+    'printf %s "$0" >/etc/systemd/system/fail2ban.service; systemctl enable fail2ban',
+    unit,
+  );
   const report = await audit(1, "security");
   expect(report).toMatchObject({
     "host/n1/sshd": expect.stringMatching(/^ok: passwordauthentication/),
-    "host/n1/fail2ban": expect.stringMatching(/^ok: stopped/),
+    "host/n1/fail2ban": expect.stringMatching(/^ok: not installed/),
     "host/n2/sshd": expect.stringMatching(/^fail: password login is on, and a password is set for debian/),
     "host/n2/fail2ban": expect.stringMatching(/^fail: enabled, but stopped/),
   });

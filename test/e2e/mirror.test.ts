@@ -25,7 +25,7 @@ async function whileServed(folder: string, work: (url: string) => Promise<void>)
   } finally {
     server.kill();
   }
-  return (await server).stderr;
+  return (await server).all;
 }
 
 afterAll(project.remove);
