@@ -123,7 +123,7 @@ test("audit security finds a password that can be guessed over SSH, and a servic
   const report = await audit(1, "security");
   expect(report).toMatchObject({
     "host/n1/sshd": expect.stringMatching(/^ok: passwordauthentication/),
-    "host/n1/fail2ban": expect.stringMatching(/^ok: not installed/),
+    "host/n1/fail2ban": expect.stringMatching(/^ok: absent/),
     "host/n2/sshd": expect.stringMatching(/^fail: password login is on, and a password is set for debian/),
     "host/n2/fail2ban": expect.stringMatching(/^fail: enabled, but stopped/),
   });

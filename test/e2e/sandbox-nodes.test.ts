@@ -139,6 +139,7 @@ test("a node can write its own network settings and none of the kernel's global 
 test("load-images puts an image in the mirror, starts that if it has died, and a node pulls and runs it", async () => {
   const busybox = taggedImage("busybox");
   const mirrored = busybox.replace("docker.io", new URL(sandboxDriver.mirror!.url(stack)!).host);
+  await output("one", "systemctl start containerd");
   const pull = `ctr images pull --local --plain-http ${mirrored}`;
   expect((await shell("one", pull)).stderr).toContain("not found");
   await stopMirror(sandboxOf(requireRecord(stack).id));
