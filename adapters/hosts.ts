@@ -1,5 +1,4 @@
 import path from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { NestorError, Refusal } from "../model/errors";
 import { MARKER_PATH, markerOf, type BoundHost, type IdentityRecord } from "../model/identity";
 import { claimObstacle, judgeHosts, type HostFacts } from "../model/preflight";
@@ -7,21 +6,19 @@ import { surveyHosts, type Survey } from "./host-survey";
 import { updateRecord } from "./identity-record";
 import { runOnNode } from "./ssh";
 import type { Stack } from "./stack";
+import { poll } from "./wait";
 
-const BOOT_WAIT_MS = 60_000;
+const BOOT_SECONDS = 60;
 
 function list(lines: readonly string[]): string {
   return lines.map((line) => `\n  ${line}`).join("");
 }
 
 /** A bench's machines may have started a moment ago. */
-async function surveyOnceBooted(stack: Stack): Promise<Survey> {
-  const deadline = Date.now() + (stack.topology.kind === "bench" ? BOOT_WAIT_MS : 0);
-  for (;;) {
-    const survey = await surveyHosts(stack);
-    if (survey.silent.length === 0 || Date.now() > deadline) return survey;
-    await sleep(500);
-  }
+function surveyOnceBooted(stack: Stack): Promise<Survey> {
+  const pace = { seconds: stack.topology.kind === "bench" ? BOOT_SECONDS : 0, pauseMs: 500 };
+  const allAnswer = ({ silent }: Survey): boolean => silent.length === 0;
+  return poll(pace, () => surveyHosts(stack), allAnswer);
 }
 
 export function refuseForeignHosts(stack: Stack, record: IdentityRecord, hosts: readonly HostFacts[]): void {

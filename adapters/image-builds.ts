@@ -1,11 +1,9 @@
-import { setTimeout as pause } from "node:timers/promises";
 import { NestorError } from "../model/errors";
 import { buildJob, type BuildOrder } from "../model/images/build-job";
 import { REGISTRY, type Architecture, type ImageBuild } from "../model/images/recipes";
 import type { Kubectl } from "./kube/kubectl";
 import { describeFailure, lastLines } from "./process";
-
-const POLL_MILLISECONDS = 2000;
+import { poll } from "./wait";
 
 interface JobStatus {
   readonly status?: { readonly conditions?: readonly { type: string; status: string; message?: string }[] };
@@ -35,14 +33,13 @@ async function architectureOf(kubectl: Kubectl): Promise<Architecture> {
 
 /** The Job's own deadline ends the wait. Returns why it failed, if it did. */
 async function failureOf(kubectl: Kubectl, namespace: string, name: string): Promise<string | undefined> {
-  for (; ; await pause(POLL_MILLISECONDS)) {
+  const look = async (): Promise<{ type: string; message?: string } | undefined> => {
     const job = await kubectl.get<JobStatus>({ resource: "job.batch", namespace, name });
-    if (!job) return "its Job was deleted";
-    const end = job.status?.conditions?.find(
-      ({ type, status }) => status === "True" && /^(Complete|Failed)$/.test(type),
-    );
-    if (end) return end.type === "Failed" ? (end.message ?? "its Job failed") : undefined;
-  }
+    if (!job) return { type: "Failed", message: "its Job was deleted" };
+    return job.status?.conditions?.find(({ type, status }) => status === "True" && /^(Complete|Failed)$/.test(type));
+  };
+  const end = await poll({ pauseMs: 2000 }, look, Boolean);
+  return end?.type === "Failed" ? (end.message ?? "its Job failed") : undefined;
 }
 
 async function runBuild(kubectl: Kubectl, order: BuildOrder, build: ImageBuild, { log }: BuildReporter): Promise<void> {

@@ -6,8 +6,9 @@ import { messageOf, NestorError } from "../../model/errors";
 import { runPlaybook } from "../ansible/run";
 import { provedCredentials } from "../credentials";
 import { runOnNode } from "../ssh";
+import { eventually } from "../wait";
 import { connect, fetchCredentials, reachesDeclaredAddress } from "./connect";
-import { eventually, type Session, type Work } from "./session";
+import type { Session, Work } from "./session";
 
 /** keepalived needs about 10 s to take a VIP. */
 const NEW_ADDRESS_SECONDS = 45;

@@ -6,7 +6,8 @@ import type { Credentials } from "../../model/kubeconfig";
 import { clusterOf, kubectlWith, provedCredentials, serverUrl, storeCredentials } from "../credentials";
 import { driverOf } from "../machines/driver";
 import { runOnNode } from "../ssh";
-import { eventually, type Session, type Work } from "./session";
+import { eventually } from "../wait";
+import type { Session, Work } from "./session";
 
 export async function fetchCredentials({ stack }: Work, node: string): Promise<void> {
   await storeCredentials(stack, await runOnNode(stack, node, ["cat", "/etc/kubernetes/admin.conf"], { sudo: true }));

@@ -3,7 +3,8 @@ import { controlMembers } from "../../model/cluster/hosts";
 import { refuseQuorumLoss } from "../../model/cluster/removal";
 import type { ClusterView, EtcdMember, HostsView } from "../../model/cluster/state";
 import { describeFailure, type Outcome } from "../process";
-import { eventually, type Session } from "./session";
+import { eventually } from "../wait";
+import type { Session } from "./session";
 
 const PKI = "/etc/kubernetes/pki/etcd";
 const LOCAL = "--endpoints=https://127.0.0.1:2379";

@@ -17,8 +17,9 @@ import { requireRecord } from "../identity-record";
 import type { Kubectl } from "../kube/kubectl";
 import { runOnNode } from "../ssh";
 import { supplyOf } from "../supply/site";
+import { eventually } from "../wait";
 import { outsideEtcd } from "./etcd";
-import { eventually, type Session, type Work } from "./session";
+import type { Session, Work } from "./session";
 
 export const DRAINED_ANNOTATION = "nestor/drained";
 /** Reading a node waits for work that an earlier, killed run left going there. */

@@ -2,11 +2,12 @@ import { messageOf, NestorError } from "../../model/errors";
 import { revisionAfterRestore } from "../../model/cluster/etcd-snapshot";
 import { namesOf, nodesWhere } from "../../model/cluster/hosts";
 import { runPlaybook } from "../ansible/run";
+import { eventually } from "../wait";
 import { connect } from "./connect";
 import type { ControlPlane } from "./control-plane";
 import { awaitHealthyEtcd } from "./etcd";
 import { liveNodesOf } from "./observe";
-import { eventually, type Work } from "./session";
+import type { Work } from "./session";
 
 /** Makes a new etcd of the control nodes, from a verified file. Returns the nodes that only the snapshot knows. */
 export async function restoreEtcd(work: Work, { hosts, members }: ControlPlane, file: string): Promise<string[]> {

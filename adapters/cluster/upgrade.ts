@@ -5,10 +5,11 @@ import { namesOf } from "../../model/cluster/hosts";
 import type { ClusterView } from "../../model/cluster/state";
 import { runPlaybook } from "../ansible/run";
 import { attemptOnNode } from "../ssh";
+import { eventually } from "../wait";
 import { drain, uncordon } from "./drain";
 import { awaitHealthyEtcd } from "./etcd";
 import { awaitNodes } from "./observe";
-import { eventually, type Session } from "./session";
+import type { Session } from "./session";
 
 const STEADY_SECONDS = 20;
 

@@ -1,12 +1,11 @@
 import { randomBytes } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import { NestorError } from "../../model/errors";
 import { conditionOf, holds, type Live } from "../../model/health/live";
 import type { Probe } from "../../model/proofs";
+import { poll } from "../wait";
 import type { Kubectl } from "./kubectl";
 
 const DEADLINE_SECONDS = 300;
-const POLL_MS = 1000;
 
 type ContainerState = { terminated?: { message?: string }; waiting?: { reason?: string; message?: string } };
 type ProbePod = Live<unknown, { containerStatuses: { state?: ContainerState }[] }>;
@@ -25,14 +24,15 @@ function jobOf({ namespace, pod }: Probe, name: string, env: Readonly<Record<str
 
 async function awaitReport(kubectl: Kubectl, namespace: string, name: string): Promise<string> {
   let seen = "it has no running pod";
-  for (const end = Date.now() + DEADLINE_SECONDS * 1000; Date.now() < end; await sleep(POLL_MS)) {
+  const look = async (): Promise<{ ended: boolean; report?: string }> => {
     const job = await kubectl.get<Live>({ resource: "job.batch", namespace, name });
     const [pod] = await kubectl.list<ProbePod>("pod", { namespace, selector: `job-name=${name}` });
     const { terminated, waiting } = pod?.status?.containerStatuses?.[0]?.state ?? {};
-    if (terminated?.message?.startsWith("{")) return terminated.message;
     seen = waiting?.message ?? waiting?.reason ?? (job && conditionOf(job, "Failed")?.message) ?? seen;
-    if (terminated || !job || holds(job, "Failed")) break;
-  }
+    return { ended: terminated !== undefined || !job || holds(job, "Failed"), report: terminated?.message };
+  };
+  const { report } = await poll({ seconds: DEADLINE_SECONDS, pauseMs: 1000 }, look, ({ ended }) => ended);
+  if (report?.startsWith("{")) return report;
   throw new NestorError(`The job ${namespace}/${name} gave no report: ${seen}.`);
 }
 

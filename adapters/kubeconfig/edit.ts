@@ -1,27 +1,21 @@
 import fs from "node:fs";
 import path from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { isMap, isSeq, parseDocument, type Document } from "yaml";
 import { NestorError } from "../../model/errors";
 import { fingerprintOf, kubeconfigOf, type ClusterEntry, type Credentials } from "../../model/kubeconfig";
 import type { Kubeconfig } from "../../model/kubeconfig";
 import { readIfPresent, writeAtomically } from "../files";
+import { poll, unlessHeld } from "../wait";
 import { inlineFiles } from "./read";
 
 const SECTIONS = ["clusters", "users", "contexts"] as const;
-const LOCK_WAIT_MS = 5000;
 const EMPTY = "apiVersion: v1\nkind: Config\n";
 
 /** kubectl's own lock is a file beside the kubeconfig that only one process can create. */
 async function takeKubectlLock(lock: string): Promise<void> {
-  for (const deadline = Date.now() + LOCK_WAIT_MS; ; await sleep(50)) {
-    try {
-      return fs.writeFileSync(lock, "", { flag: "wx" });
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
-      if (Date.now() > deadline) throw new NestorError(`${lock} is held. If no kubectl is running, remove it.`);
-    }
-  }
+  const create = (): Promise<unknown> => fs.promises.writeFile(lock, "", { flag: "wx" }).then(() => true, unlessHeld("EEXIST"));
+  if (await poll({ seconds: 5, pauseMs: 50 }, create, Boolean)) return;
+  throw new NestorError(`${lock} is held. If no kubectl is running, remove it.`);
 }
 
 async function edit(file: string, change: (document: Document) => boolean): Promise<void> {

@@ -1,6 +1,5 @@
 import fs from "node:fs";
 import path from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
 import { messageOf, NestorError } from "../../model/errors";
 import { diskPrefix, vmDisks, vmName } from "../../model/lima/names";
@@ -15,6 +14,7 @@ import {
 import type { TopologyNode } from "../../model/topology/types";
 import { entriesOf } from "../files";
 import type { Stack } from "../stack";
+import { poll } from "../wait";
 import { diskNames, findInstance, limactl, limaHome, listDisks, withLimaLock, type Instance } from "./limactl";
 import { requireRecordedAddress, restoreAddresses, saveAddresses } from "./network";
 import { apiPort, requireFreePort } from "./tunnels";
@@ -137,10 +137,9 @@ async function boot(stack: Stack, id: string, vm: string): Promise<void> {
     await unlockDisks(stack, diskPrefix(vm));
     restoreAddresses(stack, id);
     const start = limactl(stack, ["start", vm]);
-    const ended = Promise.allSettled([start]);
-    while (!(await Promise.race([ended, sleep(500)]))) {
-      if ((await findInstance(stack, vm))?.status === "Running") break;
-    }
+    let ended = false;
+    void Promise.allSettled([start]).then(() => (ended = true));
+    await poll({ pauseMs: 500 }, async () => ended || (await findInstance(stack, vm))?.status === "Running", Boolean);
     return { started: start };
   });
   await started;

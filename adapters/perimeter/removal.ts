@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { NestorError, Unreachable } from "../../model/errors";
 import type { Live } from "../../model/health/live";
 import { describeRef, refOf, resourceOf } from "../../model/kube-object";
 import { groupBy } from "../kube/cluster-reader";
 import type { Kubectl } from "../kube/kubectl";
+import { poll } from "../wait";
 
 export interface WipeOptions {
   /** Clears stuck finalizers after a short wait. For disposable benches only. */
@@ -82,7 +82,10 @@ export class Remover {
     const asked = new Set<string>();
     const keyOf = (object: Live): string => describeRef(refOf(object)) + (object.metadata.uid ?? "");
     let patientUntil: number | undefined;
-    for (let round = 0, found = await stage.find(); found.length > 0; found = await stage.find()) {
+    let round = 0;
+    const sweep = async (): Promise<boolean> => {
+      const found = await stage.find();
+      if (found.length === 0) return true;
       const fresh = found.filter((object) => !asked.has(keyOf(object)));
       if (asked.size === 0) log(`removing ${stage.what} (${found.length})`);
       if (fresh.length > 0) await stage.remove(fresh);
@@ -100,7 +103,8 @@ export class Remover {
         await stage.force(found, round++);
         patientUntil = Date.now() + FORCE.pauseMs;
       }
-      await sleep(POLL_MS);
-    }
+      return false;
+    };
+    await poll({ pauseMs: POLL_MS }, sweep, Boolean);
   }
 }

@@ -1,9 +1,9 @@
 import fs from "node:fs";
 import path from "node:path";
-import { setTimeout as pause } from "node:timers/promises";
 import { NestorError } from "../../model/errors";
 import { readIfPresent } from "../files";
 import { attempt, lastLines, run } from "../process";
+import { poll } from "../wait";
 import { containerName, nodeFolder, type Sandbox } from "./places";
 
 export interface ContainerState {
@@ -19,7 +19,6 @@ const CREATE =
   "mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work,volatile,index=off overlay root && " +
   'exec runc "$@" </dev/null >boot.log 2>&1';
 
-const POLL_MS = 50;
 
 function runcArguments(sandbox: Sandbox, node: string, command: string[], ...rest: string[]): string[] {
   return ["--root", path.join(sandbox.runtimeFolder, "runc"), ...command, containerName(sandbox, node), ...rest];
@@ -61,9 +60,9 @@ export async function createContainer(sandbox: Sandbox, node: string, config: ob
 /** Asks systemd to power off, and gives it a few seconds. */
 export async function shutDown(sandbox: Sandbox, node: string, seconds: number): Promise<void> {
   const POWER_OFF = "38"; // SIGRTMIN+4
-  const deadline = Date.now() + seconds * 1000;
   await attempt("runc", runcArguments(sandbox, node, ["kill"], POWER_OFF));
-  while ((await containerState(sandbox, node))?.status === "running" && Date.now() < deadline) await pause(4 * POLL_MS);
+  const isOff = async (): Promise<boolean> => (await containerState(sandbox, node))?.status !== "running";
+  await poll({ seconds, pauseMs: 200 }, isOff, Boolean);
 }
 
 /** The node's cgroups in every hierarchy, children first. They outlive a runc that was killed halfway. */
@@ -92,13 +91,12 @@ export async function deleteContainer(sandbox: Sandbox, node: string): Promise<v
   const name = containerName(sandbox, node);
   const state = path.join(sandbox.runtimeFolder, "runc", name);
   if (fs.existsSync(state)) await attempt("runc", runcArguments(sandbox, node, ["delete", "--force"]));
-  const deadline = Date.now() + 60_000;
-  for (let left = await cgroupsOf(name); left.length > 0; left = await cgroupsOf(name)) {
-    if (Date.now() > deadline) {
-      throw new NestorError(`The processes of ${node} do not end, in ${left[0]}. Run this again once they have.`);
-    }
-    left.forEach(tryToRemove);
-    await pause(POLL_MS);
-  }
+  const sweep = async (): Promise<string | undefined> => {
+    const found = await cgroupsOf(name);
+    found.forEach(tryToRemove);
+    return found[0];
+  };
+  const left = await poll({ seconds: 60, pauseMs: 50 }, sweep, (cgroup) => !cgroup);
+  if (left) throw new NestorError(`The processes of ${node} do not end, in ${left}. Run this again once they have.`);
   fs.rmSync(state, { recursive: true, force: true });
 }

@@ -1,13 +1,13 @@
 import fs from "node:fs";
 import { connect } from "node:net";
 import path from "node:path";
-import { setTimeout as pause } from "node:timers/promises";
 import { NestorError } from "../../model/errors";
 import { reservedAddress } from "../../model/sandbox-subnet";
 import type { TopologyNode } from "../../model/topology/types";
 import { entriesOf, readIfPresent, withFileLock } from "../files";
 import type { Machine } from "../machines/driver";
 import { run } from "../process";
+import { poll } from "../wait";
 import { addressOf, assignAddresses, type Addresses } from "./addresses";
 import { bootLog, containerState, createContainer, deleteContainer, runc, shutDown } from "./container";
 import { containerConfig } from "./container-config";
@@ -87,15 +87,13 @@ function greetsAsSsh(host: string): Promise<boolean> {
 }
 
 async function awaitSsh(sandbox: Sandbox, node: string, address: string): Promise<void> {
-  const deadline = Date.now() + BOOT_SECONDS * 1000;
-  for (let tries = 1; !(await greetsAsSsh(address)); tries++) {
-    const ended = tries % 20 === 0 && (await statusOf(sandbox, node)) !== "running";
-    if (ended || Date.now() > deadline) {
-      const fault = ended ? "stopped while it booted" : `does not answer SSH at ${address} after ${BOOT_SECONDS} s`;
-      throw new NestorError(`The node ${node} ${fault}. Its console said: ${bootLog(sandbox, node) || "nothing"}`);
-    }
-    await pause(100);
-  }
+  let tries = 0;
+  const hasEnded = async (): Promise<boolean> => ++tries % 20 === 0 && (await statusOf(sandbox, node)) !== "running";
+  const look = async (): Promise<string> => ((await greetsAsSsh(address)) ? "up" : (await hasEnded()) ? "ended" : "");
+  const seen = await poll({ seconds: BOOT_SECONDS, pauseMs: 100 }, look, Boolean);
+  if (seen === "up") return;
+  const fault = seen ? "stopped while it booted" : `does not answer SSH at ${address} after ${BOOT_SECONDS} s`;
+  throw new NestorError(`The node ${node} ${fault}. Its console said: ${bootLog(sandbox, node) || "nothing"}`);
 }
 
 async function release(sandbox: Sandbox, node: string): Promise<void> {

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { cacheRoot } from "../project";
+import { poll, unlessHeld } from "../wait";
 
 /** Gets one line for each thing that takes time. */
 export type Progress = (line: string) => void;
@@ -12,6 +13,8 @@ export interface CacheEntry {
   /** All that decides the content, as JSON: other pins give another folder. */
   readonly pins: unknown;
 }
+
+type Release = () => Promise<void>;
 
 const COMPLETE = ".complete";
 const DEAD_HOLDER_MS = 45_000;
@@ -44,20 +47,15 @@ export function exclusively<T>(name: string, work: () => Promise<T>, onWait?: ()
   return turn;
 }
 
-async function acquire(file: string, onWait?: () => void): Promise<() => Promise<void>> {
+async function acquire(file: string, onWait?: () => void): Promise<Release> {
   const { lock } = await import("proper-lockfile");
   fs.mkdirSync(path.dirname(file), { recursive: true });
   // A laptop that sleeps misses its heartbeats, which must not end a long build.
   const options = { realpath: false, stale: DEAD_HOLDER_MS, update: 2000, onCompromised: (): void => undefined };
-  for (let tries = 0; ; tries++) {
-    try {
-      return await lock(file, options);
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ELOCKED") throw error;
-      if (tries === 0) onWait?.();
-      await new Promise((resolve) => setTimeout(resolve, 300));
-    }
-  }
+  const take = (): Promise<Release | undefined> => lock(file, options).catch(unlessHeld("ELOCKED"));
+  const free = await take();
+  if (!free) onWait?.();
+  return free ?? ((await poll({ pauseMs: 300 }, take, Boolean)) as Release);
 }
 
 /**

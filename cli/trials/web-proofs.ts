@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { awaitGate } from "../../adapters/checks";
 import { findNodeUrls, type NodeUrl } from "../../adapters/node-urls";
 import { describeFailure, lastLines } from "../../adapters/process";
+import { poll } from "../../adapters/wait";
 import { TRIAL_PORT, TRIAL_WEB } from "../../components/bricks/trial-web";
 import { classifyHttp } from "../../model/health/answers";
 import { combine, fail, ok, type Finding } from "../../model/health/live";
@@ -47,11 +47,10 @@ export function proveDns(trial: Trial): Promise<Finding> {
 }
 
 /** Each node programs a new port in its own time. */
-async function askPatiently(trial: Trial, target: NodeUrl, tries: number = 10): Promise<Finding> {
-  const finding = classifyHttp(target.url, await trial.ask(target));
-  return finding.status === "ok" || tries === 1
-    ? finding
-    : sleep(1000).then(() => askPatiently(trial, target, tries - 1));
+function askPatiently(trial: Trial, target: NodeUrl): Promise<Finding> {
+  let tries = 0;
+  const ask = async (): Promise<Finding> => classifyHttp(target.url, await trial.ask(target));
+  return poll({ pauseMs: 1000 }, ask, ({ status }) => status === "ok" || ++tries === 10);
 }
 
 export function proveExposure(trial: Trial): Promise<Finding> {

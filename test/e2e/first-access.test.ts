@@ -1,10 +1,10 @@
 // One real host, from a fresh installation to the operator's own playbooks.
 import fs from "node:fs";
 import path from "node:path";
-import { eventually } from "../../adapters/cluster/session";
 import { claimHosts } from "../../adapters/hosts";
 import { generateKey } from "../../adapters/sandbox/node-files";
 import { closeConnections } from "../../adapters/ssh";
+import { eventually } from "../../adapters/wait";
 import { NestorError } from "../../model/errors";
 import { startHosts, type Hosts } from "../support/hosts";
 import { createProject, exits, succeeds, type Project } from "../support/project";

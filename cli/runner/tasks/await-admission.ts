@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { clusterOf } from "../../../adapters/credentials";
 import { describeFailure } from "../../../adapters/process";
+import { poll } from "../../../adapters/wait";
 import { NestorError } from "../../../model/errors";
 import { describeRef, refOf, type KubeObject } from "../../../model/kube-object";
 import type { RunnerTask } from "../task";
@@ -13,13 +13,12 @@ const NOT_READY = /failed calling webhook|no matches for kind|could not find the
 /** Offers an object in a dry run until its webhooks answer. */
 export const task: RunnerTask<{ object: KubeObject }> = async ({ stack, input: { object }, progress }) => {
   const kubectl = await clusterOf(stack);
-  for (const end = Date.now() + PATIENCE_SECONDS * 1000; ; await sleep(2000)) {
+  const offer = async (): Promise<string> => {
     const outcome = await kubectl.attempt(DRY_RUN, { input: JSON.stringify(object), timeoutSeconds: 45 });
-    if (outcome.exitCode === 0) return;
-    const cause = describeFailure(outcome);
-    if (!NOT_READY.test(cause) || Date.now() > end) {
-      throw new NestorError(`The cluster does not admit ${describeRef(refOf(object))}: ${cause}`);
-    }
-    progress(`waiting for the webhook of ${object.kind}`);
-  }
+    const refusal = outcome.exitCode === 0 ? "" : describeFailure(outcome);
+    if (NOT_READY.test(refusal)) progress(`waiting for the webhook of ${object.kind}`);
+    return refusal;
+  };
+  const cause = await poll({ seconds: PATIENCE_SECONDS, pauseMs: 2000 }, offer, (seen) => !NOT_READY.test(seen));
+  if (cause) throw new NestorError(`The cluster does not admit ${describeRef(refOf(object))}: ${cause}`);
 };
