@@ -1,7 +1,7 @@
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import type { BuildOptions } from "esbuild";
+import { sha256 } from "../model/digest";
 import { readIfPresent, writeAtomically } from "./files";
 import { cacheRoot, packageRoot } from "./project";
 
@@ -48,9 +48,7 @@ export function portalFiles(root: string = packageRoot): PortalFiles {
   const sources = sourcesIn(root);
   const contents = sources.map((source) => fs.readFileSync(path.join(root, source), "utf8"));
   const tooling = [__filename, require.resolve("esbuild/package.json")].map((file) => fs.readFileSync(file, "utf8"));
-  const key = createHash("sha256")
-    .update(JSON.stringify([sources, contents, tooling]))
-    .digest("hex");
+  const key = sha256(JSON.stringify([sources, contents, tooling]));
   const cacheFile = path.join(cacheRoot(), "portal", `${key}.json`);
   const cached = readIfPresent(cacheFile);
   if (cached) return JSON.parse(cached) as PortalFiles;

@@ -1,8 +1,7 @@
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { digestOf } from "../model/digest";
+import { digestOf, sha256 } from "../model/digest";
 import { NestorError, Refusal, Unreachable } from "../model/errors";
 import { shellCommand } from "../model/shell";
 import { writeAtomically } from "./files";
@@ -129,7 +128,7 @@ export async function sshTarget(stack: Stack, node: string): Promise<SshTarget> 
 
 export function keyFingerprint(hostKey: string): string {
   const key = Buffer.from(hostKey.split(" ")[1] ?? "", "base64");
-  return `SHA256:${createHash("sha256").update(key).digest("base64").replace(/=+$/, "")}`;
+  return `SHA256:${sha256(key, "base64").replace(/=+$/, "")}`;
 }
 
 /** A `Refusal` if another host answered, and else `Unreachable`. */

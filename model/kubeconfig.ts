@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { sha256 } from "./digest";
 import { RUNNER } from "./engine/runner-call";
 
 export interface ClusterEntry {
@@ -26,9 +26,7 @@ export interface Kubeconfig {
 export function fingerprintOf(cluster: ClusterEntry): string {
   const pem = Buffer.from(cluster["certificate-authority-data"] ?? "", "base64").toString();
   const body = /-----BEGIN CERTIFICATE-----([^-]+)-----END/.exec(pem)?.[1];
-  return createHash("sha256")
-    .update(body ? Buffer.from(body, "base64") : pem || cluster.server)
-    .digest("hex");
+  return sha256(body ? Buffer.from(body, "base64") : pem || cluster.server);
 }
 
 export function shortFingerprint(fingerprint: string): string {

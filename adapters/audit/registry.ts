@@ -1,9 +1,9 @@
 // A reader of the OCI distribution API: anonymous bearer tokens, and rate limits.
-import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { classifyManifest, PIN_THE_INDEX, type ImageManifest, type PinnedImage } from "../../model/audit/digests";
 import { failWith } from "../../model/audit/host-facts";
 import type { Verdict } from "../../model/checks";
+import { sha256 } from "../../model/digest";
 import { messageOf, Unreachable } from "../../model/errors";
 import { skip, type Finding } from "../../model/health/live";
 import { httpGet, isLoopback } from "../http-get";
@@ -65,7 +65,7 @@ async function inspect(image: PinnedImage, base: string, deadline: number): Prom
   if (response.status === 404)
     return failWith(`${base} has no ${image.path}${byDigest ? "@" : ":"}${image.reference}`, PIN_THE_INDEX);
   if (!response.ok) throw new Unreachable(`it answers ${response.status}`);
-  if (byDigest && `sha256:${createHash("sha256").update(body).digest("hex")}` !== image.reference) {
+  if (byDigest && `sha256:${sha256(body)}` !== image.reference) {
     throw new Unreachable("what it sent does not have that digest");
   }
   const finding = classifyManifest(JSON.parse(body.toString()) as ImageManifest);

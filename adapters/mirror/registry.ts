@@ -1,17 +1,13 @@
 // The pull half of the OCI distribution API, over a mirror's images.
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import path from "node:path";
 import send from "send";
+import { sha256 } from "../../model/digest";
 import { imageFolderName } from "../../model/images/site";
 import { entriesOf } from "../files";
 
 const REQUEST = /^\/v2\/([a-z0-9._/-]+)\/(manifests|blobs)\/(sha256:[0-9a-f]{64}|\w[\w.-]*)$/;
-
-function digestOf(content: Buffer): string {
-  return `sha256:${createHash("sha256").update(content).digest("hex")}`;
-}
 
 function answer(response: ServerResponse, status: number, body: Buffer | string, headers: object = {}): void {
   const length = Buffer.byteLength(body);
@@ -34,7 +30,7 @@ function manifestOf(folders: ReturnType<typeof foldersOf>, reference: string): B
       ["manifest.json", `${reference.replace("sha256:", "")}.manifest.json`].flatMap((name) => {
         const file = path.join(folder, name);
         const content = fs.existsSync(file) && fs.readFileSync(file);
-        return content && [tag, digestOf(content)].includes(reference) ? content : [];
+        return content && [tag, `sha256:${sha256(content)}`].includes(reference) ? content : [];
       }),
     )
     .at(0);
@@ -53,7 +49,7 @@ export function serveImage(images: string, url: URL, request: IncomingMessage, r
 
   const manifest = kind === "manifests" && manifestOf(folders, reference);
   if (manifest) {
-    const headers = { "content-type": mediaTypeOf(manifest), "docker-content-digest": digestOf(manifest) };
+    const headers = { "content-type": mediaTypeOf(manifest), "docker-content-digest": `sha256:${sha256(manifest)}` };
     return answer(response, 200, manifest, headers);
   }
   const blob = kind === "blobs" && /^sha256:(.*)/.exec(reference)?.[1];

@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
+import { sha256 } from "../../model/digest";
 import { messageOf, NestorError } from "../../model/errors";
 import type { PhasePlan } from "../../model/phase";
 import { imageFolderName, mirrorReference, pullReference, siteImagesOf } from "../../model/images/site";
@@ -9,7 +10,7 @@ import { expandPlans } from ".";
 import { writeAtomically } from "../files";
 import { copyImage } from "../mirror/images";
 import { INDEX, readIndex, requireWhole, type BundleIndex, type PartialIndex } from "./bundle-index";
-import { filesOf, matchesRecord, sha256, storeFile, whyMissing, type SourceFiles } from "./cache";
+import { filesOf, matchesRecord, storeFile, whyMissing, type SourceFiles } from "./cache";
 
 type Progress = (text: string) => void;
 

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
+import { sha256 } from "../../model/digest";
 import { NestorError, Unreachable } from "../../model/errors";
 import { bundledPath, describeSource, type Source } from "../../model/sources";
 import { readIfPresent, writeAtomically } from "../files";
@@ -11,10 +11,6 @@ import { download } from "./download";
 export type SourceFiles = ReadonlyMap<string, Buffer>;
 
 const reasons = new Map<string, string>();
-
-export function sha256(content: string | Buffer): string {
-  return createHash("sha256").update(content).digest("hex");
-}
 
 export function sourceFolder({ id, version }: Source): string {
   return path.join(cacheRoot(), "sources", `${id}-${version}`);

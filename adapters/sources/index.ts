@@ -1,4 +1,5 @@
 import path from "node:path";
+import { sha256 } from "../../model/digest";
 import type { KubeObject } from "../../model/kube-object";
 import type { PhasePlan, SourceUse } from "../../model/phase";
 import type { ExpandedPhase } from "../../model/source-check";
@@ -7,7 +8,7 @@ import type { Topology } from "../../model/topology/types";
 import { inNamespace, slimmed, withPinnedImages } from "../../model/upstream-objects";
 import { readIfPresent, writeAtomically } from "../files";
 import { cacheRoot } from "../project";
-import { filesOf, sha256, type SourceFiles } from "./cache";
+import { filesOf, type SourceFiles } from "./cache";
 import { renderChart, type Release } from "./helm";
 import { parseManifests } from "./manifest-text";
 
@@ -30,7 +31,7 @@ export function releaseOf(topology: Topology, { source, namespace, release, valu
 /** Parsing megabytes of CRDs takes seconds, so the result is kept under a hash of all that goes into it. */
 async function render(source: Source, files: SourceFiles, release: Release): Promise<KubeObject[]> {
   const isChart = source.kind !== "manifest";
-  const key = sha256(JSON.stringify([RENDER_FORMAT, [...files.values()].map(sha256), isChart && release]));
+  const key = sha256(JSON.stringify([RENDER_FORMAT, [...files.values()].map((file) => sha256(file)), isChart && release]));
   const file = path.join(cacheRoot(), "renders", `${source.id}-${key.slice(0, 32)}.json`);
   const kept = readIfPresent(file);
   if (kept) return JSON.parse(kept) as KubeObject[];

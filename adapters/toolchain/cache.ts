@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
+import { digestOf } from "../../model/digest";
 import { cacheRoot } from "../project";
 import { poll, unlessHeld } from "../wait";
 
@@ -19,12 +19,8 @@ type Release = () => Promise<void>;
 const COMPLETE = ".complete";
 const DEAD_HOLDER_MS = 45_000;
 
-export function cacheKeyOf(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 12);
-}
-
 export function folderOf({ name, pins }: CacheEntry): string {
-  return path.join(cacheRoot(), "tools", `${name}-${cacheKeyOf([process.platform, process.arch, pins])}`);
+  return path.join(cacheRoot(), "tools", `${name}-${digestOf([process.platform, process.arch, pins], 12)}`);
 }
 
 export function isBuilt(entry: CacheEntry): boolean {

@@ -1,9 +1,9 @@
 // A project's .tools folder: links to the tools, and a receipt for each that lets the next run skip it.
 import fs from "node:fs";
 import path from "node:path";
+import { digestOf } from "../../model/digest";
 import { readIfPresent, writeAtomically } from "../files";
 import { packageRoot, toolsFolder } from "../project";
-import { cacheKeyOf } from "./cache";
 import { isExecutable } from "./search-path";
 import type { Installation, Tool } from "./tool";
 
@@ -28,7 +28,7 @@ function portable(target: string, from: string, home: string): string {
 }
 
 function keyOf(tool: Tool, home: string): string {
-  return cacheKeyOf([tool.pins(), portable(packageRoot, home, home)]);
+  return digestOf([tool.pins(), portable(packageRoot, home, home)], 12);
 }
 
 function receiptFile(name: string, home: string): string {

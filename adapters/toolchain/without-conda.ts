@@ -1,7 +1,7 @@
 // conda-forge has neither kubectl nor Helm for some platforms, such as Linux on arm64 and Intel Macs.
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
+import { sha256 } from "../../model/digest";
 import { messageOf, NestorError } from "../../model/errors";
 import { httpContent } from "../http-get";
 import { attempt, run } from "../process";
@@ -57,7 +57,7 @@ async function downloaded(program: string, release: Release, progress: Progress)
     progress(`${program}: downloading ${url}`);
     const [published] = (await httpContent(url + checksumSuffix)).toString().split(/\s/);
     const content = await httpContent(url);
-    if (createHash("sha256").update(content).digest("hex") !== published) {
+    if (sha256(content) !== published) {
       throw new NestorError("the file does not have its published SHA-256");
     }
     if (member) await run("tar", ["-xzf", "-", member], { cwd, input: content });

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { sha256 } from "../digest";
 import { Refusal } from "../errors";
 import { fingerprintOf, shortFingerprint } from "../kubeconfig";
 
@@ -25,8 +25,7 @@ const RECORD_BYTES = 8192;
 /** etcd ends a snapshot with the SHA-256 of all that comes before. */
 export function checksumHolds(snapshot: Buffer): boolean {
   if (snapshot.length <= CHECKSUM_BYTES) return false;
-  const digest = createHash("sha256").update(snapshot.subarray(0, -CHECKSUM_BYTES)).digest();
-  return digest.equals(snapshot.subarray(-CHECKSUM_BYTES));
+  return sha256(snapshot.subarray(0, -CHECKSUM_BYTES)) === snapshot.subarray(-CHECKSUM_BYTES).toString("hex");
 }
 
 /** The fingerprint of the cluster that a snapshot was taken of, if it shows. */
