@@ -1,5 +1,6 @@
 import execa from "execa";
 import path from "node:path";
+import { createInterface } from "node:readline";
 import { NestorError } from "../model/errors";
 
 export interface RunOptions {
@@ -14,7 +15,7 @@ export interface RunOptions {
   readonly detached?: boolean;
   /** Ends the program. */
   readonly signal?: AbortSignal;
-  /** Sees stdout and stderr as they come. */
+  /** Sees stdout and stderr as they come, a whole line at a time: a chunk may end anywhere, even inside a character. */
   readonly onOutput?: (text: string, stream: "stdout" | "stderr") => void;
 }
 
@@ -42,7 +43,9 @@ export async function attempt(program: string, args: readonly string[], options:
     detached: options.detached,
   });
   for (const stream of ["stdout", "stderr"] as const) {
-    if (options.onOutput) child[stream]?.on("data", (chunk: Buffer) => options.onOutput?.(chunk.toString(), stream));
+    const input = options.onOutput && child[stream];
+    if (input)
+      createInterface({ input, crlfDelay: Infinity }).on("line", (line) => options.onOutput?.(`${line}\n`, stream));
   }
   // A program may end without reading its input.
   child.stdin?.on("error", () => undefined);
