@@ -4,9 +4,11 @@ import glob
 import json
 import os
 import re
-import subprocess
 import sys
 import time
+
+import node_state
+from node_state import api_address, first_match, virtualization
 
 UNITS = ["unattended-upgrades", "postfix", "auditd", "fail2ban", "ufw", "smartmontools"]
 DAY = 86400
@@ -14,23 +16,11 @@ asked = json.loads(sys.argv[1])
 
 
 def read(path):
-    try:
-        with open(path, errors="replace") as file:
-            return file.read()
-    except OSError:
-        return ""
+    return node_state.read(path, "replace")
 
 
 def output(*command):
-    try:
-        return subprocess.run(command, capture_output=True, text=True, timeout=4, check=False).stdout.strip()
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-
-
-def match(pattern, text):
-    found = re.search(pattern, text, re.MULTILINE)
-    return found[1] if found else ""
+    return node_state.output(*command, timeout=4).strip()
 
 
 def day_of(path):
@@ -49,11 +39,6 @@ def services():
     }
 
 
-def virtualization():
-    kinds = (kind for kind in ("container", "vm") if output("systemd-detect-virt", "--" + kind) not in ("", "none"))
-    return next(kinds, "")
-
-
 def accounts():
     rows = [line.split(":") for line in read("/etc/shadow").splitlines()]
     return [
@@ -67,11 +52,11 @@ def certificates():
     paths = glob.glob("/etc/kubernetes/pki/**/*.crt", recursive=True)
     found = {os.path.relpath(path, "/etc/kubernetes"): {"pem": read(path)} for path in paths}
     for path in glob.glob("/etc/kubernetes/*.conf"):
-        if data := match(r"client-certificate-data: *(\S+)", read(path)):
+        if data := first_match(r"client-certificate-data: *(\S+)", read(path)):
             found[os.path.basename(path)] = {"base64": data}
     # This file also holds the key.
     if kubelet := read("/var/lib/kubelet/pki/kubelet-client-current.pem"):
-        pem = match(r"(-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----)", kubelet)
+        pem = first_match(r"(-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----)", kubelet)
         found["kubelet-client-current.pem"] = {"pem": pem}
     return found
 
@@ -103,16 +88,16 @@ def if_active(unit, *command):
 
 
 def bans(jail):
-    return int(match(r"Currently banned:\s*(\d+)", output("fail2ban-client", "status", jail)) or 0)
+    return int(first_match(r"Currently banned:\s*(\d+)", output("fail2ban-client", "status", jail)) or 0)
 
 
 release = read("/etc/os-release")
 api_server = read("/etc/kubernetes/manifests/kube-apiserver.yaml")
-jails = match(r"Jail list:\s*(.*)", if_active("fail2ban", "fail2ban-client", "status")).replace(",", " ").split()
+jails = first_match(r"Jail list:\s*(.*)", if_active("fail2ban", "fail2ban-client", "status")).replace(",", " ").split()
 upgrades = if_active("unattended-upgrades", "apt-config", "dump", "Unattended-Upgrade")
 smart = if_active("smartmontools", "smartctl", "--health", asked["metadataDisk"]) if asked.get("metadataDisk") else ""
 facts = {
-    "system": match(r'^ID="?(\w+)', release) + " " + match(r'^VERSION_ID="?([\w.]+)', release),
+    "system": first_match(r'^ID="?(\w+)', release) + " " + first_match(r'^VERSION_ID="?([\w.]+)', release),
     "virtualization": virtualization(),
     "kernel": os.uname().release,
     "uptimeSeconds": int(float(read("/proc/uptime").split()[0])),
@@ -122,17 +107,17 @@ facts = {
     "accountsWithPassword": accounts(),
     "sshd": dict(line.partition(" ")[::2] for line in output("/usr/sbin/sshd", "-T").splitlines()),
     "services": units,
-    "upgradeRebootTime": match(r'Automatic-Reboot-Time "(.*)"', upgrades),
+    "upgradeRebootTime": first_match(r'Automatic-Reboot-Time "(.*)"', upgrades),
     "lastUpgradeDay": day_of("/var/lib/apt/periodic/unattended-upgrades-stamp"),
-    "relayHost": match(r"^relayhost *= *(\S+)", read("/etc/postfix/main.cf")),
-    "rootAlias": match(r"^root:? +(.+)", read("/etc/postfix/root_alias") + read("/etc/aliases")),
+    "relayHost": first_match(r"^relayhost *= *(\S+)", read("/etc/postfix/main.cf")),
+    "rootAlias": first_match(r"^root:? +(.+)", read("/etc/postfix/root_alias") + read("/etc/aliases")),
     "auditRules": len(re.findall(r"^-", if_active("auditd", "auditctl", "-l"), re.MULTILINE)),
     "bans": {jail: bans(jail) for jail in jails},
     "firewall": if_active("ufw", "ufw", "status"),
-    "diskHealth": match(r"(?:test result|Health Status): *(\S+)", smart),
-    "systemdCgroup": match(r"^\s*SystemdCgroup *= *(\w+)", read("/etc/containerd/config.toml")) == "true",
+    "diskHealth": first_match(r"(?:test result|Health Status): *(\S+)", smart),
+    "systemdCgroup": first_match(r"^\s*SystemdCgroup *= *(\w+)", read("/etc/containerd/config.toml")) == "true",
     "kubeadm": output("kubeadm", "version", "--output", "short"),
-    "apiAddress": match(r"^([\d.]+)\s.*\bcluster-api\b", read("/etc/hosts")),
+    "apiAddress": api_address(),
     "apiServerFlags": re.findall(r"- --([\w-]+)", api_server),
     "certificates": certificates(),
     "snapshots": snapshots(),

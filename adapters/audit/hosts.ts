@@ -6,6 +6,7 @@ import type { Verdict } from "../../model/checks";
 import { messageOf } from "../../model/errors";
 import { skip } from "../../model/health/live";
 import type { TopologyNode } from "../../model/topology/types";
+import { withNodeState } from "../ansible/node-state";
 import type { Observer } from "../checks/observer";
 import { requireRecord } from "../identity-record";
 import { describeFailure, lastLines } from "../process";
@@ -25,7 +26,7 @@ function expiryOf({ pem, base64 = "" }: Certificate): number | null {
 
 async function auditHost(observer: Observer, node: TopologyNode, classify: Classifier): Promise<Verdict[]> {
   const { topology, name } = observer.stack;
-  const input = readFileSync(path.join(packageRoot, "artifacts", "host-facts.py"), "utf8");
+  const input = withNodeState(readFileSync(path.join(packageRoot, "artifacts", "host-facts.py"), "utf8"));
   const command = ["python3", "-IS", "-", JSON.stringify(diskQuestion(topology, node))];
   const outcome = await observer.inTime(observer.onNode(node.name, command, { sudo: true, input }));
   if (outcome.exitCode !== 0) {

@@ -1,5 +1,3 @@
-import fs from "node:fs";
-import path from "node:path";
 import { parse } from "yaml";
 import { internalAddressOf } from "../../model/contract/node-address";
 import { NestorError, Unreachable } from "../../model/errors";
@@ -11,7 +9,7 @@ import { STAMP_ANNOTATION } from "../../model/cluster/network";
 import { ENFORCER } from "../../model/cluster/policy-enforcer";
 import { KUBERNETES_REGISTRY } from "../../model/images/cluster";
 import type { ClusterView, HostsView, LiveNode, NodeState } from "../../model/cluster/state";
-import { ANSIBLE_FOLDER } from "../ansible/run";
+import { nodeStateSource } from "../ansible/node-state";
 import { settingsOf } from "../ansible/variables";
 import { requireRecord } from "../identity-record";
 import type { Kubectl } from "../kube/kubectl";
@@ -44,9 +42,8 @@ interface ClusterConfiguration {
 }
 
 async function readNode({ stack, log }: Work, node: string): Promise<NodeState | undefined> {
-  const input = fs.readFileSync(path.join(ANSIBLE_FOLDER, "module_utils", "node_state.py"));
   try {
-    const options = { sudo: true, input, timeoutSeconds: LONGEST_ORPHAN_SECONDS };
+    const options = { sudo: true, input: nodeStateSource(), timeoutSeconds: LONGEST_ORPHAN_SECONDS };
     return JSON.parse(await runOnNode(stack, node, ["python3", "-"], options)) as NodeState;
   } catch (error) {
     if (!(error instanceof Unreachable)) throw error;

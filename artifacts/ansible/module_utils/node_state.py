@@ -1,4 +1,4 @@
-"""What a node really is, read-only. Modules import it, and nestor runs it over SSH to get the same facts as JSON."""
+"""What a node really is, read-only. Modules and the audit import it, and nestor runs it over SSH for the same facts."""
 
 import contextlib
 import fcntl
@@ -32,10 +32,13 @@ def read(path, errors="strict"):
         return ""
 
 
-def output(*argv):
+def output(*argv, timeout=None):
     if not shutil.which(argv[0]):
         return ""
-    return subprocess.run(argv, capture_output=True, text=True, check=False).stdout
+    try:
+        return subprocess.run(argv, capture_output=True, text=True, timeout=timeout, check=False).stdout
+    except subprocess.TimeoutExpired:
+        return ""
 
 
 def first_match(pattern, text):
@@ -62,6 +65,15 @@ def holds_control_plane():
     return os.path.exists("/etc/kubernetes/manifests/kube-apiserver.yaml") or os.path.isdir("/var/lib/etcd/member")
 
 
+def virtualization():
+    kinds = (kind for kind in ("container", "vm") if output("systemd-detect-virt", "--" + kind).strip() not in ("", "none"))
+    return next(kinds, "")
+
+
+def api_address():
+    return first_match(r"^([\d.]+)\s.*\bcluster-api\b", read("/etc/hosts", "replace"))
+
+
 def running_services():
     states = output("systemctl", "is-active", *SERVICES).split()
     return [name for name, state in zip(SERVICES, states) if state == "active"]
@@ -84,19 +96,20 @@ def unpackaged_kubelet():
 
 def node_state():
     balancer = read("/etc/keepalived/keepalived.conf")
+    kind = virtualization()
     return {
         "member": is_member(),
         "control": holds_control_plane(),
         "unfinished": read(UNFINISHED).strip(),
         "origin": read(ORIGIN).strip(),
         "authority": read("/etc/kubernetes/pki/ca.crt"),
-        "container": output("systemd-detect-virt", "--container").strip() not in ("", "none"),
-        "virtual": output("systemd-detect-virt").strip() not in ("", "none"),
+        "container": kind == "container",
+        "virtual": kind != "",
         "wireguard": os.path.isdir("/sys/module/wireguard"),
         "kubeletVersion": first_match(r"v(\d+\.\d+\.\d+)", output("kubelet", "--version")),
         "running": running_services(),
         "unapplied": any(os.path.exists(os.path.join(UNAPPLIED, name)) for name in PREPARED_SERVICES),
-        "apiAddress": first_match(r"^([\d.]+)\s.*\bcluster-api\b", read("/etc/hosts")),
+        "apiAddress": api_address(),
         "balancer": first_match(r"^# nestor: (.*)$", balancer),
         "podSubnet": first_match(r'"subnet": "(.*?)"', read("/etc/cni/net.d/10-nestor-bridge.conflist")),
         "routes": bridge_routes(),
