@@ -14,6 +14,7 @@ import type { HostsView } from "../model/cluster/state";
 import type { TopologyNode } from "../model/topology/types";
 import { runPlaybook } from "./ansible/run";
 import { observeHosts } from "./cluster/observe";
+import { OS_UPGRADE, rollDebian } from "./cluster/os-upgrade";
 import type { Work } from "./cluster/session";
 import { attempt, describeFailure, lastLines } from "./process";
 import { attemptOnBastion, attemptOnNode, runOnNode, sshTarget } from "./ssh";
@@ -123,7 +124,7 @@ export async function hardenHosts(work: Work): Promise<void> {
   const stale = nodesWhere(hosts, limit, (node) => tags.includes("upgrade") && !node.hardening.includes("upgrade"));
   if (stale.length > 0) {
     progress(`upgrading Debian on ${stale.join(", ")}`);
-    await runPlaybook(stack, "os-upgrade", { limit: stale, log });
+    await rollDebian(work, await runPlaybook(stack, OS_UPGRADE, { limit: stale, log }));
   }
   progress(`applying ${tags.join(", ")}`);
   const faults = await runPlaybook(stack, "hardening", { limit, vars: { hardening }, log }).then(

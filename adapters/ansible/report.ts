@@ -5,6 +5,8 @@ export interface PlayReport {
   readonly failures: readonly { readonly host: string; readonly task: string; readonly message: string }[];
   /** For each host that ran something, how many tasks changed it. */
   readonly changes: Readonly<Record<string, number>>;
+  /** By host, what the plays gave to `set_stats`. */
+  readonly stats: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
 }
 
 /** Ansible exits 0 when it finds nothing to work on. Under a limit, a play may be left out on purpose. */

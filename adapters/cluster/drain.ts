@@ -1,7 +1,10 @@
+import { namesOf } from "../../model/cluster/hosts";
 import { NestorError } from "../../model/errors";
 import { neverYields, selectorOf, type Budget } from "../../model/cluster/removal";
+import type { HostsView } from "../../model/cluster/state";
 import type { Outcome } from "../process";
-import { DRAINED_ANNOTATION } from "./observe";
+import { awaitHealthyEtcd } from "./etcd";
+import { awaitNodes, DRAINED_ANNOTATION } from "./observe";
 import { insist, type Session } from "./session";
 
 const DRAIN_SECONDS = 300;
@@ -63,4 +66,20 @@ export async function drain(session: Session, node: string, { force = false } = 
   await uncordon(session, node);
   const causes = new Set(stderr.split("\n").filter((line) => line && !line.startsWith("Warning:")));
   throw blocked(node, `kubectl said:\n${[...causes].slice(0, 10).join("\n")}`);
+}
+
+/** For work that stops a node for a while. `meanwhile` runs once the cluster can spare it, before any pod moves. */
+export async function takeOut(
+  session: Session,
+  view: HostsView,
+  node: string,
+  meanwhile?: () => Promise<unknown>,
+): Promise<void> {
+  // Two nodes out at once could take both replicas of a service, or etcd's quorum.
+  const others = namesOf(view.topology.nodes).filter((name) => name !== node);
+  await awaitNodes(session, others, "Ready", ({ ready }) => ready);
+  if (view.nodes.get(node)?.control) await awaitHealthyEtcd(session, view);
+  await meanwhile?.();
+  // The pods of an only node have nowhere to go.
+  if (others.length > 0) await drain(session, node);
 }

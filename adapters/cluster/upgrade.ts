@@ -6,8 +6,7 @@ import type { ClusterView } from "../../model/cluster/state";
 import { runPlaybook } from "../ansible/run";
 import { attemptOnNode } from "../ssh";
 import { eventually } from "../wait";
-import { drain, uncordon } from "./drain";
-import { awaitHealthyEtcd } from "./etcd";
+import { takeOut, uncordon } from "./drain";
 import { awaitNodes } from "./observe";
 import type { Session } from "./session";
 
@@ -29,17 +28,12 @@ async function awaitSteadyApiServer({ stack }: Session, node: string): Promise<v
 export async function upgradeNode(session: Session, view: ClusterView, node: string, first: boolean): Promise<void> {
   const { stack, log, progress } = session;
   const { version } = view.settings;
-  const all = namesOf(stack.topology.nodes);
-  // Two nodes out at once could take both replicas of a service, or etcd's quorum.
-  const others = all.filter((name) => name !== node);
-  await awaitNodes(session, others, "Ready", ({ ready }) => ready);
-  if (view.nodes.get(node)?.control) await awaitHealthyEtcd(session, view);
-  if (first) {
+  await takeOut(session, view, node, async () => {
+    if (!first) return;
     progress("downloading the new packages, and taking a snapshot of etcd");
-    await runPlaybook(stack, "upgrade-prepare", { limit: all, vars: { snapshot_node: node }, log });
-  }
-  // The pods of an only node have nowhere to go.
-  if (others.length > 0) await drain(session, node);
+    const limit = namesOf(stack.topology.nodes);
+    await runPlaybook(stack, "upgrade-prepare", { limit, vars: { snapshot_node: node }, log });
+  });
   progress(`upgrading ${node} to ${version}`);
   const files = { ...patchFiles(view.settings, node), "/run/nestor-upgrade.yaml": upgradeConfig(view.settings) };
   const vars = { install_version: version, upgrade: { first, files } };

@@ -13,7 +13,8 @@ const EMPTY = "apiVersion: v1\nkind: Config\n";
 
 /** kubectl's own lock is a file beside the kubeconfig that only one process can create. */
 async function takeKubectlLock(lock: string): Promise<void> {
-  const create = (): Promise<unknown> => fs.promises.writeFile(lock, "", { flag: "wx" }).then(() => true, unlessHeld("EEXIST"));
+  const create = (): Promise<unknown> =>
+    fs.promises.writeFile(lock, "", { flag: "wx" }).then(() => true, unlessHeld("EEXIST"));
   if (await poll({ seconds: 5, pauseMs: 50 }, create, Boolean)) return;
   throw new NestorError(`${lock} is held. If no kubectl is running, remove it.`);
 }

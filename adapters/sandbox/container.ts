@@ -19,7 +19,6 @@ const CREATE =
   "mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work,volatile,index=off overlay root && " +
   'exec runc "$@" </dev/null >boot.log 2>&1';
 
-
 function runcArguments(sandbox: Sandbox, node: string, command: string[], ...rest: string[]): string[] {
   return ["--root", path.join(sandbox.runtimeFolder, "runc"), ...command, containerName(sandbox, node), ...rest];
 }

@@ -31,7 +31,9 @@ export function releaseOf(topology: Topology, { source, namespace, release, valu
 /** Parsing megabytes of CRDs takes seconds, so the result is kept under a hash of all that goes into it. */
 async function render(source: Source, files: SourceFiles, release: Release): Promise<KubeObject[]> {
   const isChart = source.kind !== "manifest";
-  const key = sha256(JSON.stringify([RENDER_FORMAT, [...files.values()].map((file) => sha256(file)), isChart && release]));
+  const key = sha256(
+    JSON.stringify([RENDER_FORMAT, [...files.values()].map((file) => sha256(file)), isChart && release]),
+  );
   const file = path.join(cacheRoot(), "renders", `${source.id}-${key.slice(0, 32)}.json`);
   const kept = readIfPresent(file);
   if (kept) return JSON.parse(kept) as KubeObject[];

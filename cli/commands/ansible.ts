@@ -2,6 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { missedHosts } from "../../adapters/ansible/report";
 import { attemptPlaybook, PLAYBOOK_FOLDER } from "../../adapters/ansible/run";
+import { OS_UPGRADE, rollDebian } from "../../adapters/cluster/os-upgrade";
 import { proveIdentity } from "../../adapters/guard";
 import { requireRecord } from "../../adapters/identity-record";
 import { refuseOtherInventory } from "../../model/ansible-arguments";
@@ -31,5 +32,9 @@ export const run: CommandRunner = async (invocation) => {
   const { exitCode, report } = await attemptPlaybook(stack, file, { args, interactive: true });
   const missed = exitCode === 0 && report && missedHosts(report);
   if (missed) throw new NestorError(`${playbook} failed: ${missed}. The groups are cloud, control and workers.`);
+  if (exitCode === 0 && report && file === path.join(PLAYBOOK_FOLDER, `${OS_UPGRADE}.yaml`)) {
+    const log = (text: string): void => console.log(text.trimEnd());
+    await rollDebian({ stack, log, progress: console.error }, report, args);
+  }
   return exitCode;
 };

@@ -1,6 +1,5 @@
 // Hardening on two servers with no Kubernetes, the first being the bastion of both. Each case starts from the one before.
 import { stringify } from "yaml";
-import { runPlaybook } from "../../adapters/ansible/run";
 import { judge } from "../../adapters/checks";
 import { hardenHosts, unhardenHosts } from "../../adapters/hardening";
 import { claimHosts } from "../../adapters/hosts";
@@ -95,19 +94,6 @@ test("a stopped service or a deleted rule fails the gate, and is mended", async 
   ]);
   await harden();
   expect(await faults()).toEqual([]);
-});
-
-test("os-upgrade takes no control node out while another's API server is not ready", async () => {
-  const play = {
-    hosts: "cp1",
-    gather_facts: false,
-    become: true,
-    roles: ["guard"],
-    tasks: ["pending", "quorum"].map((file) => ({ import_role: { name: "os_upgrade", tasks_from: file } })),
-  };
-  project.write("quorum.yaml", stringify([play]));
-  const options = { vars: { os_upgrade_peer_retries: 1 }, log: () => undefined };
-  await expect(runPlaybook(stack, `${project.root}/quorum.yaml`, options)).rejects.toThrow("is not ready on cp2.");
 });
 
 test("a rollback puts back the rules from before, and leaves nothing of ours", async () => {

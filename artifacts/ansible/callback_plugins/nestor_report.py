@@ -51,6 +51,7 @@ class CallbackModule(CallbackBase):
             "emptyPlays": self.empty_plays,
             "failures": self.failures,
             "changes": {host: stats.summarize(host)["changed"] for host in stats.processed},
+            "stats": stats.custom,
         }
         with open(self.path, "w", encoding="utf-8") as file:
             json.dump(report, file)
