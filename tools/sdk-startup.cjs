@@ -1,6 +1,9 @@
 // Spares a Pulumi program the SDK's work for features that it does not use, which was most of its processor time.
 const Module = require("node:module");
 
+/** All that follows reaches into this release. On any other, the SDK is left as it is. */
+const MADE_FOR = "3.248.0";
+
 /** They load TypeScript and npm's Arborist, to serialise functions. nestor serialises none, but a user's phase may. */
 const DEFERRED = {
   "../../runtime/closure/serializeClosure": ["serializeFunction", "serializeFunctionAsync"],
@@ -65,6 +68,7 @@ function quiet(fromSdk) {
 /** `runner` is the SDK's cmd/run/index.js, which is about to start. */
 module.exports = (runner) => {
   const fromSdk = Module.createRequire(runner);
+  if (fromSdk("../../package.json").version !== MADE_FOR) return;
   for (const [id, names] of Object.entries(DEFERRED)) defer(fromSdk, id, names);
   if (!process.env.PULUMI_DEBUG_PROMISE_LEAKS) quiet(fromSdk);
 };

@@ -58,7 +58,14 @@ function bundle(name) {
   return `(function (module, exports, require) {${text}\n})`;
 }
 
+/** A bundle is kept under the pinned version's name, so no other version may go into it. */
+function isPinned(name) {
+  const manifests = require.resolve.paths(name).map((folder) => recall(path.join(folder, name, "package.json")));
+  return JSON.parse(manifests.find(Boolean) ?? "{}").version === dependencies[name];
+}
+
 function loadBundle(name) {
+  if (!isPinned(name)) return require(name);
   const file = cacheFile(name, dependencies[name]);
   // The tag follows V8's flags, which Pulumi's SDK changes.
   const bytecode = () => `${file}-${v8.cachedDataVersionTag()}`;
@@ -87,11 +94,7 @@ function load(module, filename) {
 require.extensions[".ts"] = load;
 
 if (/@pulumi[/]pulumi[/]cmd[/]run([/]index\.js)?$/.test(process.argv[1] ?? "")) {
-  try {
-    require("./sdk-startup.cjs")(require.resolve(process.argv[1]));
-  } catch {
-    // An SDK that is laid out otherwise only starts more slowly.
-  }
+  require("./sdk-startup.cjs")(require.resolve(process.argv[1]));
 }
 
 // The same compiler, as a jest transformer.
