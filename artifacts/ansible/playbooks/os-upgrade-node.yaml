@@ -1,6 +1,6 @@
-# `nestor ansible os-upgrade` runs this on one node at a time, once it has drained it.
+# `nestor ansible os-upgrade` runs this on one node at a time, once it has drained it. Alone, it matches no host.
 - name: Upgrade Debian
-  hosts: "{{ drained_node | mandatory('Only nestor names a drained node. Run `nestor ansible os-upgrade`.') }}"
+  hosts: "{{ drained_node | default('!all') }}"
   gather_facts: false
   become: true
   roles:
