@@ -1,4 +1,3 @@
-import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
 import { TOOLS } from "../../adapters/toolchain/catalogue";
@@ -7,6 +6,7 @@ import { STAND_IN } from "../../adapters/toolchain/stand-ins";
 import { phaseOfUrn } from "../../model/engine/state";
 import { needsOf, sequenceOf } from "../../model/sequence";
 import type { Registered } from "../support/mocked-program";
+import { runProgram } from "../support/program";
 import { createProject, type Project } from "../support/project";
 import { topologyText } from "../support/topology";
 
@@ -14,16 +14,6 @@ jest.setTimeout(180_000);
 
 const SMALL = { layers: ["registry", "metrics-server", "portal"] };
 let project: Project;
-
-function runProgram(stack: string, mode = "preview") {
-  const args = ["-r", "./tools/typescript-loader.cjs", "test/support/mocked-program.ts", stack, mode];
-  return execa("node", args, { cwd: project.root, env: project.env, all: true });
-}
-
-async function program(stack: string, mode?: string): Promise<{ registered: Registered[]; refusal?: string }> {
-  const { stdout } = await runProgram(stack, mode);
-  return JSON.parse(stdout.split("\n").at(-1)!);
-}
 
 beforeAll(() => {
   const topologies = {
@@ -39,7 +29,7 @@ describe("a disposable bench", () => {
   let registered: Registered[];
   const commands = (name: string) =>
     registered.filter((resource) => resource.name === name && resource.type.startsWith("command:"));
-  beforeAll(async () => ({ registered } = await program("throwaway")));
+  beforeAll(async () => ({ registered } = await runProgram(project, "throwaway")));
 
   test("has one component per phase, each a direct child of the stack, with the graph's edges", () => {
     const { topology } = project.stack("throwaway");
@@ -81,7 +71,7 @@ describe("a disposable bench", () => {
 });
 
 test("the layers wait for the tag upgrade, and state has no edge for it", async () => {
-  const { registered } = await program("upgrading");
+  const { registered } = await runProgram(project, "upgrading");
   const sealed = registered.findIndex(({ name, urn }) => name === "seal" && phaseOfUrn(urn) === "hardening");
   const begun = registered.slice(0, sealed).filter(({ name }) => name === "entry");
   expect(begun.map(({ urn }) => phaseOfUrn(urn))).toEqual(["machines", "bootstrap", "hardening"]);
@@ -91,7 +81,7 @@ test("the layers wait for the tag upgrade, and state has no edge for it", async 
 });
 
 test("prod has no machines, and guards its seals and its data", async () => {
-  const { registered } = await program("servers");
+  const { registered } = await runProgram(project, "servers");
   expect(registered.some(({ type }) => type === "nestor:phase:machines")).toBe(false);
   const seals = registered.filter(({ name }) => name === "seal");
   expect(seals.map(({ protect, hooks }) => [protect, hooks])).toEqual(
@@ -105,6 +95,6 @@ test("prod has no machines, and guards its seals and its data", async () => {
 test("prod alone is warned that the project runs on a stand-in", async () => {
   const origin = `1.2.1, ${STAND_IN}`;
   link("command-provider", TOOLS["command-provider"], { origin, links: {} }, project.root);
-  expect((await runProgram("servers")).all).toMatch(/PRODUCTION stack runs on .*command-provider/);
-  expect((await runProgram("throwaway")).all).not.toContain("stand-in");
+  expect((await runProgram(project, "servers")).said).toMatch(/PRODUCTION stack runs on .*command-provider/);
+  expect((await runProgram(project, "throwaway")).said).not.toContain("stand-in");
 });

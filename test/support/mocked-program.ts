@@ -1,4 +1,5 @@
 // Runs the program under Pulumi's mocks, in a process of its own, and prints what it registered.
+// Arguments: the stack, `preview` or `up`, and a user's phases as JSON, each with its plan as data.
 import * as pulumi from "@pulumi/pulumi";
 import { mountStack } from "../../components/base/mount";
 
@@ -14,8 +15,10 @@ export interface Registered {
   inputs: any;
 }
 
-async function main(stack: string, mode: string) {
-  const mocks = { newResource: ({ name, inputs }: any) => ({ id: name, state: inputs }), call: () => ({}) };
+async function main(stack: string, mode: string, own: any[]) {
+  const printed = mode === "up" && { stdout: "what a command printed" };
+  const newResource = ({ name, inputs }: any) => ({ id: name, state: { ...inputs, ...printed } });
+  const mocks = { newResource, call: () => ({}) };
   await pulumi.runtime.setMocks(mocks, "nestor", stack, mode === "preview");
   const monitor = (pulumi.runtime as any).getMonitor();
   const registered: Registered[] = [];
@@ -37,7 +40,8 @@ async function main(stack: string, mode: string) {
       });
       done(error, response);
     });
-  const refusal = await mountStack().then(
+  const phases = own.map((phase) => ({ ...phase, plan: () => phase.plan }));
+  const refusal = await mountStack({ phases }).then(
     () => undefined,
     (error) => error.message,
   );
@@ -45,4 +49,4 @@ async function main(stack: string, mode: string) {
   process.stdout.write(`\n${JSON.stringify({ registered, refusal })}`, () => process.exit(0));
 }
 
-void main(process.argv[2]!, process.argv[3]!);
+void main(process.argv[2]!, process.argv[3]!, JSON.parse(process.argv[4]!));

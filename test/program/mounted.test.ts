@@ -1,0 +1,139 @@
+// The program on a stack that has state. No machine exists, and the record binds no host, so nothing is dialled.
+import fs from "node:fs";
+import path from "node:path";
+import { phaseOfUrn } from "../../model/engine/state";
+import type { Registered } from "../support/mocked-program";
+import { runProgram, storeState } from "../support/program";
+import { createProject, type Project } from "../support/project";
+import { topologyText } from "../support/topology";
+
+jest.setTimeout(180_000);
+
+const RECORD = ".nestor/stacks/lab/identity.json";
+const object = (kind: string) => ({ apiVersion: "v1", kind, metadata: { namespace: "default", name: "notes" } });
+
+/** Its gate has no check, so it holds with no cluster. */
+function notes(...kinds: string[]) {
+  const steps = [{ kind: "objects", objects: kinds.map(object) }];
+  return {
+    name: "notes",
+    needs: ["bootstrap"],
+    plan: { perimeter: {}, steps, gate: { checks: [], timeoutSeconds: 5 } },
+  };
+}
+
+const NOTES = notes("ConfigMap", "PersistentVolumeClaim");
+let project: Project;
+let mounted: Registered[];
+let record: object;
+
+const declare = (file: object = {}) =>
+  project.write("topologies/lab.yaml", topologyText({ layers: ["registry"], ...file }));
+const bind = (changes: object) => project.write(RECORD, JSON.stringify({ ...record, ...changes }));
+const run = (phase = NOTES) => runProgram(project, "lab", { phases: [phase] });
+const urnsOf = (resources: Registered[]) => resources.map(({ urn }) => urn).sort();
+const isSeal = ({ name, urn }: Registered, phase: string) => name === "seal" && phaseOfUrn(urn) === phase;
+const revisionsOf = (resources: Registered[], phase: string) => [
+  ...new Set(
+    resources
+      .filter(({ urn }) => phaseOfUrn(urn) === phase)
+      .flatMap(({ inputs }) => inputs.environment?.NESTOR_REVISION ?? []),
+  ),
+];
+
+async function expectRefusal(running: ReturnType<typeof run>, reason: RegExp) {
+  const { refusal, registered } = await running;
+  expect(refusal).toMatch(/^Refused: /);
+  expect(refusal).toMatch(reason);
+  expect(registered.filter(({ urn }) => phaseOfUrn(urn))).toEqual([]);
+}
+
+beforeAll(async () => {
+  project = createProject();
+  declare();
+  const first = await runProgram(project, "lab", { mode: "up", phases: [NOTES] });
+  expect(first.refusal).toBeUndefined();
+  mounted = first.registered;
+  record = JSON.parse(project.read(RECORD));
+});
+
+beforeEach(() => {
+  declare();
+  bind({});
+  storeState(project, "lab", mounted);
+});
+
+afterAll(() => project.remove());
+
+describe("a repair", () => {
+  test("runs every command of a phase whose gate fails again, under the same URNs, and spares a sound phase", async () => {
+    const { registered, refusal } = await run();
+    expect(refusal).toBeUndefined();
+    expect(urnsOf(registered)).toEqual(urnsOf(mounted));
+    expect([revisionsOf(mounted, "machines"), revisionsOf(registered, "machines")]).toEqual([["0"], ["1"]]);
+    expect(revisionsOf(registered, "notes")).toEqual(["0"]);
+
+    storeState(project, "lab", registered);
+    expect(revisionsOf((await run()).registered, "machines")).toEqual(["2"]);
+  });
+
+  test("takes up a mount that never came to its seal", async () => {
+    storeState(
+      project,
+      "lab",
+      mounted.filter((resource) => !isSeal(resource, "notes")),
+    );
+    expect(revisionsOf((await run()).registered, "notes")).toEqual(["1"]);
+  });
+});
+
+describe("a removal", () => {
+  test("of a layer needs a disposable bench", async () => {
+    declare({ layers: [] });
+    await expectRefusal(run(), /taking .*registry.* out of the topology needs `disposable: true`/);
+  });
+
+  test("of a layer that is still protected waits for an `up`, and then takes nothing else", async () => {
+    declare({ layers: [], disposable: true });
+    await expectRefusal(run(), /registry.* is still protected/);
+
+    declare({ disposable: true });
+    const { registered: freed } = await run();
+    expect(freed.filter(({ protect }) => protect)).toEqual([]);
+    storeState(project, "lab", freed);
+    declare({ layers: [], disposable: true });
+    const kept = freed.filter(({ urn }) => !["registry", "storage-simple"].includes(phaseOfUrn(urn)!));
+    expect(urnsOf((await run()).registered)).toEqual(urnsOf(kept));
+  });
+
+  test("of an object is an update, unless it holds data", async () => {
+    await expectRefusal(run(notes("ConfigMap")), /dropping PersistentVolumeClaim default\/notes .* needs `disposable/);
+    const left = urnsOf((await run(notes("PersistentVolumeClaim"))).registered);
+    expect(urnsOf(mounted).filter((urn) => !left.includes(urn))).toEqual([
+      expect.stringMatching(/ConfigMap::default\/notes$/),
+    ]);
+  });
+});
+
+describe("nothing is declared", () => {
+  test("for state without its record, or with another clone's", async () => {
+    fs.rmSync(path.join(project.root, RECORD));
+    await expectRefusal(run(), /found no file.*stack adopt/);
+    bind({ id: "0123456789abcdef" });
+    await expectRefusal(run(), /found 0123456789abcdef.*stack adopt/);
+  });
+
+  test("for servers whose file now calls them a bench", async () => {
+    bind({ driver: "existing" });
+    await expectRefusal(run(), /expected the driver existing, found lima/);
+  });
+
+  test("for an `up` of a prod example, or of prod with an empty passphrase", async () => {
+    const prod = topologyText({ target_kind: "prod", layers: [] });
+    project.write("topologies/sample.example.yaml", prod);
+    await expectRefusal(runProgram(project, "sample", { mode: "up" }), /Copy it first/);
+    project.write("topologies/servers.yaml", prod);
+    const env = { PULUMI_CONFIG_PASSPHRASE: "" };
+    await expectRefusal(runProgram(project, "servers", { mode: "up", env }), /its passphrase is empty/);
+  });
+});
