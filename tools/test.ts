@@ -16,10 +16,13 @@ import { ensureNeedsOf } from "./setup/test-needs";
 interface Tally {
   passed: number;
   failed: number;
-  skipped: number;
+  /** Their titles, which say what they lacked. */
+  skipped: string[];
 }
 
-type JestReport = Record<`num${"Passed" | "Failed" | "Pending"}Tests` | "numRuntimeErrorTestSuites", number>;
+interface JestReport extends Record<`num${"Passed" | "Failed"}Tests` | "numRuntimeErrorTestSuites", number> {
+  testResults: { assertionResults: { status: string; fullName: string }[] }[];
+}
 
 const JEST = require.resolve("jest/bin/jest");
 const QUICK_SUITES = ["unit", "program"];
@@ -53,7 +56,8 @@ async function runJest(files: readonly string[], flags: readonly string[], tally
   fs.rmSync(folder, { recursive: true });
   const failed = (report.numFailedTests ?? 0) + (report.numRuntimeErrorTestSuites ?? 0);
   tally.passed += report.numPassedTests ?? 0;
-  tally.skipped += report.numPendingTests ?? 0;
+  const tests = report.testResults?.flatMap(({ assertionResults }) => assertionResults) ?? [];
+  tally.skipped.push(...tests.filter(({ status }) => status === "pending").map(({ fullName }) => fullName));
   // A jest that crashed has counted nothing.
   tally.failed += Math.max(failed, exitCode === 0 ? 0 : 1);
 }
@@ -75,10 +79,11 @@ runScript(async ([liveSuite = "e2e", ...filters]) => {
 
   for (const file of live) await prepare(file);
 
-  const tally: Tally = { passed: 0, failed: 0, skipped: 0 };
+  const tally: Tally = { passed: 0, failed: 0, skipped: [] };
   await runJest(quick, [`--maxWorkers=${os.availableParallelism()}`], tally);
   // One at a time: a cluster takes the whole machine.
   await runJest(live, ["--runInBand", "--verbose"], tally);
-  console.log(`${tally.passed} passed, ${tally.failed} failed, ${tally.skipped} skipped`);
+  for (const title of tally.skipped) console.log(`Skipped: ${title}`);
+  console.log(`${tally.passed} passed, ${tally.failed} failed, ${tally.skipped.length} skipped`);
   return tally.failed > 0 ? 1 : 0;
 });

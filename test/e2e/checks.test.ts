@@ -6,6 +6,7 @@ import type { Stack } from "../../adapters/stack";
 import type { Check, Verdict } from "../../model/checks";
 import { hasSharedCrds, startApiServer, type ApiServer } from "../support/api-server";
 import { createProject, exits, succeeds, type Project } from "../support/project";
+import { given } from "../support/skip";
 import { topologyText } from "../support/topology";
 
 const namespace = "apps";
@@ -126,7 +127,11 @@ test("an API list must be served, and not be empty", async () => {
   );
 });
 
-(hasSharedCrds ? test : test.skip)("Ceph is not healthy without its OSDs", async () => {
+given(
+  hasSharedCrds,
+  "the CRDs in ../shared/crds",
+  test,
+)("Ceph is not healthy without its OSDs", async () => {
   const check: Check = { kind: "ceph-healthy", osds: 1 };
   const cluster = { resource: "cephcluster.ceph.rook.io", namespace: "rook-ceph", name: "rook-ceph" };
   expect(await look(check)).toEqual(matching(/^fail: .* does not exist/));

@@ -13,6 +13,7 @@ const PROGRAM = `
 import { local } from "@pulumi/command";
 import { getStack, runtime } from "@pulumi/pulumi";
 import { readFileSync } from "node:fs";
+import { given } from "../support/skip";
 
 const commands: Record<string, { options?: object }> = JSON.parse(readFileSync(getStack() + ".json", "utf8"));
 for (const [name, { options, ...inputs }] of Object.entries(commands)) new local.Command(name, inputs, options);
@@ -191,7 +192,11 @@ describe("a Command's failure", () => {
     ({ id, detail }) => id === "command-provider" && /stand-in/.test(detail),
   );
 
-  (isStandIn ? test : test.skip)("the stand-in refuses an input that it does not implement", async () => {
+  given(
+    isStandIn,
+    "the stand-in: the official provider is set up",
+    test,
+  )("the stand-in refuses an input that it does not implement", async () => {
     const { all } = await stack.up({ assets: { create: "echo ran > assets.log", assetPaths: ["*"] } });
     expect(all).toContain("does not implement assetPaths");
     expect(read("assets.log")).toBe("");

@@ -5,13 +5,18 @@ import { benchOf, type Bench } from "../support/mounted";
 import { pendingActions } from "../support/plans";
 import { provePolicies } from "../support/policies";
 import { createProject, succeeds } from "../support/project";
+import { given } from "../support/skip";
 
 jest.setTimeout(900_000);
 
 const layers = ["storage-simple", "registry"];
 const NODES = ["cp1", "node1"];
 
-(hasFirstRelease ? describe : describe.skip)("from the first release (needs the repository's history)", () => {
+given(
+  hasFirstRelease,
+  "the repository's history",
+  describe,
+)("from the first release", () => {
   let bench: Bench;
   let before: unknown;
 

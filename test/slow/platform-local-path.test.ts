@@ -1,7 +1,12 @@
 import { hasSharedCrds } from "../support/api-server";
 import { platformSuite } from "../support/platform-suite";
+import { given } from "../support/skip";
 import { writeStandInSources } from "../support/stand-in-sources";
 
-(hasSharedCrds ? describe : describe.skip)("the platform on local-path", () => {
+given(
+  hasSharedCrds,
+  "the CRDs in ../shared/crds",
+  describe,
+)("the platform on local-path", () => {
   platformSuite({ backend: "local-path", fill: writeStandInSources });
 });

@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { sourceFolder } from "../../adapters/sources/cache";
 import { platformSuite } from "../support/platform-suite";
+import { given } from "../support/skip";
 import { PLATFORM_SOURCES } from "../support/stand-in-sources";
 
 const areCached = PLATFORM_SOURCES.every((source) => fs.existsSync(sourceFolder(source)));
@@ -13,6 +14,10 @@ function fill(cacheHome: string) {
   }
 }
 
-(areCached ? describe : describe.skip).each(["ceph", "local-path"] as const)("the real sources on %s", (backend) => {
-  platformSuite({ backend, fill });
+given(
+  areCached,
+  "upstream's charts and manifests in the cache",
+  describe,
+)("the real sources", () => {
+  describe.each(["ceph", "local-path"] as const)("on %s", (backend) => platformSuite({ backend, fill }));
 });

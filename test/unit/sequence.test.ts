@@ -10,6 +10,7 @@ import { asRails } from "../../model/pictures/rails";
 import { asSvg } from "../../model/pictures/svg";
 import { needsOf, sequenceOf } from "../../model/sequence";
 import type { Topology } from "../../model/topology/types";
+import { given } from "../support/skip";
 import { topologyOf } from "../support/topology";
 
 const CASES = path.join(__dirname, "../../../shared/cases");
@@ -118,7 +119,11 @@ test.each(["banc", "dirqual", "sandbox", "ha-3cp"])("the example %s loads with n
   expect([topology.stack, warnings]).toEqual([name, []]);
 });
 
-(fs.existsSync(CASES) ? describe : describe.skip)("the original's cases", () => {
+given(
+  fs.existsSync(CASES),
+  "../shared/cases",
+  describe,
+)("the original's cases", () => {
   test("their sequences hold, but for cert-manager", () => {
     const cases: { topology: object; sequence: string[] }[] = JSON.parse(
       fs.readFileSync(path.join(CASES, "sequences.json"), "utf8"),
