@@ -9,7 +9,8 @@ import { clusterOf } from "./credentials";
 import { dialledNodes, hiddenHostOf } from "./dialling";
 import { requireRecord } from "./identity-record";
 import type { Kubectl } from "./kube/kubectl";
-import { driverOf, type HostAndPort } from "./machines/driver";
+import { driverOf } from "./machines/driver";
+import type { HostAndPort } from "./machines/types";
 import type { Stack } from "./stack";
 import { openTunnel } from "./tunnel";
 

@@ -1,44 +1,19 @@
-import { ciliumSettings, ciliumValues, type CiliumSettings } from "../../model/cluster/cilium";
+import { ciliumSettings } from "../../model/cluster/cilium";
 import { controlMembers } from "../../model/cluster/hosts";
-import { plainCiliumObjects } from "../../model/cluster/plain-cilium";
 import type { HostsView } from "../../model/cluster/state";
-import { SYSTEM } from "../../model/cluster/system-objects";
 import { NestorError } from "../../model/errors";
-import { namesImagesByTag } from "../../model/images";
-import { withoutDigest } from "../../model/images/cluster";
-import type { KubeObject } from "../../model/kube-object";
 import { imagesIn } from "../../model/plan-contents";
-import { bundledPath, describeSource, sourceOf } from "../../model/sources";
-import type { Topology } from "../../model/topology/types";
-import { mapMappings, slimmed } from "../../model/upstream-objects";
+import { bundledPath } from "../../model/sources";
 import { runPlaybook } from "../ansible/run";
 import { driverOf } from "../machines/driver";
 import { describeFailure } from "../process";
-import { filesOf, storeFile, whyMissing, type SourceFiles } from "../sources/cache";
-import { renderChart } from "../sources/helm";
-import { parseManifests } from "../sources/manifest-text";
+import { filesOf, storeFile } from "../sources/cache";
+import { CILIUM_CHART, ciliumChart, ciliumObjects } from "../sources/cilium";
 import { attemptOnNode } from "../ssh";
 import { supplyOf } from "../supply/site";
 import type { Work } from "./session";
 
-export const CILIUM_CHART = sourceOf("cilium");
 const DOWNLOAD = 'curl --fail --silent --show-error --max-time 60 "$@" | base64 -w0';
-
-/** Never kept, unlike other charts' objects: they hold the keys that the chart makes for Hubble. */
-export async function ciliumObjects(
-  topology: Topology,
-  settings: CiliumSettings,
-  chart: SourceFiles | undefined,
-): Promise<KubeObject[]> {
-  if (!chart) return plainCiliumObjects(settings);
-  const values = [ciliumValues(settings), topology.chartValues.cilium ?? {}];
-  const release = { name: "cilium", namespace: SYSTEM, kubernetesVersion: topology.kubernetesVersion, values };
-  const objects = slimmed(await parseManifests(await renderChart(CILIUM_CHART, chart, release), "Cilium's chart"));
-  if (!namesImagesByTag(topology)) return objects;
-  return mapMappings(objects, (one) =>
-    typeof one.image === "string" ? { ...one, image: withoutDigest(one.image) } : one,
-  );
-}
 
 /** This machine may have no way to the mirror but through a node. */
 async function cacheFromMirror({ stack }: Work, view: HostsView, node: string, mirror: string): Promise<void> {
@@ -51,16 +26,6 @@ async function cacheFromMirror({ stack }: Work, view: HostsView, node: string, m
   if (outcome.exitCode === 0) return storeFile(CILIUM_CHART, file, Buffer.from(outcome.stdout, "base64"), url);
   if (!/\b404\b/.test(outcome.stderr))
     throw new NestorError(`Cannot get ${url} from ${node}: ${describeFailure(outcome)}`);
-}
-
-/** Undefined where a mirror has to do without. Elsewhere, a chart that can't be had is an error. */
-export async function ciliumChart(topology: Topology): Promise<SourceFiles | undefined> {
-  const chart = await filesOf(CILIUM_CHART, { fetch: true });
-  if (chart || namesImagesByTag(topology)) return chart;
-  throw new NestorError(
-    `Cannot get the chart ${describeSource(CILIUM_CHART)}: ${whyMissing(CILIUM_CHART.id)}. Go online, or see ` +
-      "`nestor artifact bundle`.",
-  );
 }
 
 export async function installCilium(work: Work, view: HostsView, stamp: string): Promise<void> {

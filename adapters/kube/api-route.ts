@@ -3,7 +3,7 @@ import path from "node:path";
 import { RUNNER } from "../../model/engine/runner-call";
 import { staticLogin, TUNNEL_VERB, type Credentials } from "../../model/kubeconfig";
 import { hiddenHostOf } from "../dialling";
-import type { HostAndPort } from "../machines/driver";
+import type { HostAndPort } from "../machines/types";
 import type { Stack } from "../stack";
 import { openTunnel, TUNNEL_HOST, tunnelPort, type Carriers } from "../tunnel";
 

@@ -3,7 +3,7 @@ import { NestorError, Unreachable } from "../../model/errors";
 import { reservedAddress } from "../../model/sandbox-subnet";
 import { withFileLock } from "../files";
 import { readRecord, updateRecord } from "../identity-record";
-import type { Driver, Provisioner } from "../machines/driver";
+import type { Driver, Provisioner } from "../machines/types";
 import type { Stack } from "../stack";
 import { addressOf, readAddresses, type Addresses } from "./addresses";
 import {

@@ -5,7 +5,7 @@ import { NestorError } from "../../model/errors";
 import { reservedAddress } from "../../model/sandbox-subnet";
 import type { TopologyNode } from "../../model/topology/types";
 import { entriesOf, readIfPresent, withFileLock } from "../files";
-import type { Machine } from "../machines/driver";
+import type { Machine } from "../machines/types";
 import { run } from "../process";
 import { poll } from "../wait";
 import { addressOf, assignAddresses, type Addresses } from "./addresses";

@@ -1,4 +1,4 @@
-import type { HARDENING_TAGS } from "./schema";
+export const HARDENING_TAGS = ["os", "alert", "audit", "detection", "smart", "ufw", "upgrade"] as const;
 
 export type Kind = "bench" | "prod";
 export type DriverName = "lima" | "sandbox" | "existing";

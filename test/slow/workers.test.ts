@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import net from "node:net";
 import path from "node:path";
-import { HARDENING_TAGS } from "../../model/topology/schema";
+import { HARDENING_TAGS } from "../../model/topology/types";
 import { deployWeb, proveRestore, rewrite, sandboxText, soon, up, webAnswers } from "../support/day-two";
 import { benchOf, type Bench } from "../support/mounted";
 import { createProject, exits, succeeds } from "../support/project";
