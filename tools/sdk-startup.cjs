@@ -19,19 +19,6 @@ const QUIETED = {
     const { debug } = log;
     log.debug = (message, ...rest) => (ROUTINE_MESSAGE.test(message) ? Promise.resolve() : debug(message, ...rest));
   },
-  // A stack trace for each property, which is read only under PULUMI_DEBUG_PROMISE_LEAKS.
-  "../../runtime/debuggable": (exports) => {
-    const { debuggablePromise } = exports;
-    exports.debuggablePromise = (...args) => {
-      const { stackTraceLimit } = Error;
-      Error.stackTraceLimit = undefined;
-      try {
-        return debuggablePromise(...args);
-      } finally {
-        Error.stackTraceLimit = stackTraceLimit;
-      }
-    };
-  },
   // Where each resource was declared, which is the same few lines for all of them and would be kept in state.
   "../../resource": ({ Resource }) => {
     Resource.stackTrace = () => [];
