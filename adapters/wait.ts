@@ -25,24 +25,16 @@ export function poll<T>(pace: Pace, look: () => T | Promise<T>, settles: (seen: 
 }
 
 /** Repeats `probe` until it stops throwing. Out of time, it fails with what it last saw. A refusal is final. */
-export async function eventually<T>(what: string, seconds: number, probe: () => Promise<T>): Promise<T> {
-  const last = await poll(
-    { seconds, pauseMs: 250, growth: 1.5, longestPauseMs: 2000 },
-    async () => (await Promise.allSettled([probe()]))[0],
-    (seen) => seen.status === "fulfilled" || !isPassing(seen.reason),
-  );
-  if (last.status === "fulfilled") return last.value;
-  if (!isPassing(last.reason)) throw last.reason;
-  throw new NestorError(`Waited ${seconds} s for ${what}: ${messageOf(last.reason)}`);
-}
-
-function isPassing(error: unknown): boolean {
-  return error instanceof NestorError && !(error instanceof Refusal);
+export function eventually<T>(what: string, seconds: number, probe: () => Promise<T>): Promise<T> {
+  const deadline = Date.now() + seconds * 1000;
+  const retry = (error: unknown): boolean => {
+    if (error instanceof Refusal || !(error instanceof NestorError)) return false;
+    if (Date.now() > deadline) throw new NestorError(`Waited ${seconds} s for ${what}: ${messageOf(error)}`);
+    return true;
+  };
+  return backOff(probe, { startingDelay: 250, timeMultiple: 1.5, maxDelay: 2000, numOfAttempts: Infinity, retry });
 }
 
 /** For a lock: undefined while another holds it, which the system reports as `code`. */
-export function unlessHeld(code: string): (error: NodeJS.ErrnoException) => undefined {
-  return (error) => {
-    if (error.code !== code) throw error;
-  };
-}
+export const unlessHeld = (code: string) => (error: NodeJS.ErrnoException) =>
+  error.code === code ? undefined : Promise.reject(error);

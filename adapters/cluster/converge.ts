@@ -1,14 +1,6 @@
 import { namesOf } from "../../model/cluster/hosts";
-import { leavingNodes } from "../../model/cluster/moves";
-import {
-  judgeResult,
-  nodesOf,
-  planOpening,
-  planStep,
-  refuseUnsafeGoal,
-  type Opening,
-  type Step,
-} from "../../model/cluster/plan";
+import { leavingNodes, type Move } from "../../model/cluster/moves";
+import { judgeResult, nodesOf, planOpening, planMove, refuseUnsafeGoal, type Opening } from "../../model/cluster/plan";
 import { enforcerObjects } from "../../model/cluster/policy-enforcer";
 import type { ClusterView, HostsView } from "../../model/cluster/state";
 import { runPlaybook } from "../ansible/run";
@@ -20,7 +12,7 @@ import { configureMembers, followApi } from "./api-address";
 import { installCilium } from "./cilium";
 import { connect } from "./connect";
 import { uncordon } from "./drain";
-import { createCluster, joinControl, joinWorkers, prepareNewcomers } from "./join";
+import { createCluster, join, joinControl, prepareNewcomers } from "./join";
 import { forgetStale, leaveCluster, refuseLastCopies, releaseHost } from "./leave";
 import { awaitNodes, observeCluster, observeHosts } from "./observe";
 import { insist, type Session, type Work } from "./session";
@@ -47,13 +39,13 @@ export async function convergeCluster(work: Work): Promise<void> {
   await refuseLastCopies(session, view, leavingNodes(view));
   if (opening.kind === "start") await stockOwnMirror(work, view);
 
-  // Were the file put back after a failed step, nothing else would tell the next run to come here.
+  // Were the file put back after a failed move, nothing else would tell the next run to come here.
   await updateRecord(stack, (record) => ({ ...record, converging: true }));
-  for (let step = planStep(view); step; step = planStep(view, step)) {
-    log(`${new Date().toISOString()} ${step.kind} ${nodesOf(step).join(", ")}`);
-    await takeStep(session, view, step, prepared);
-    hosts = await observeHosts(session, view, nodesOf(step));
-    if (step.kind === "configure") session = await followApi(session, hosts);
+  for (let move = planMove(view); move; move = planMove(view, move)) {
+    log(`${new Date().toISOString()} ${move.kind} ${nodesOf(move).join(", ")}`);
+    await makeMove(session, view, move, prepared);
+    hosts = await observeHosts(session, view, nodesOf(move));
+    if (move.kind === "configure") session = await followApi(session, hosts);
     view = await observeCluster(session, hosts);
   }
   await updateRecord(stack, (record) => ({ ...record, converging: undefined }));
@@ -79,60 +71,53 @@ async function open(work: Work, hosts: HostsView, opening: Opening, prepared: Se
 }
 
 /** `prepared` holds the newcomers that this run has made ready to join. */
-async function takeStep(session: Session, view: ClusterView, step: Step, prepared: Set<string>): Promise<unknown> {
+async function makeMove(session: Session, view: ClusterView, move: Move, prepared: Set<string>): Promise<unknown> {
   const { stack, log, progress } = session;
-  const prepare = (nodes: readonly string[]): Promise<void> => {
-    const unprepared = nodes.filter((node) => !prepared.has(node));
-    return prepareNewcomers(session, view, unprepared);
-  };
-  switch (step.kind) {
+  const unprepared = nodesOf(move).filter((node) => !prepared.has(node));
+  switch (move.kind) {
     case "forget-stale":
-      prepared.delete(step.node);
-      return forgetStale(session, view, step.node);
+      prepared.delete(move.node);
+      return forgetStale(session, view, move.node);
     case "leave":
-      prepared.delete(step.node);
-      await leaveCluster(session, view, step.node, { bare: !step.rejoin });
-      return step.rejoin || releaseHost(session, step.node, view.nodes.has(step.node));
+      prepared.delete(move.node);
+      await leaveCluster(session, view, move.node, { bare: !move.rejoin });
+      return move.rejoin || releaseHost(session, move.node, view.nodes.has(move.node));
     case "supply":
-      return supplyMember(session, view, step.node);
+      return supplyMember(session, view, move.node);
     case "configure":
-      return configureMembers(session, view, step.nodes);
+      return configureMembers(session, view, move.nodes);
     case "register":
       // A kubelet creates its Node only when it starts.
-      for (const node of step.nodes) await runOnNode(stack, node, ["systemctl", "restart", "kubelet"], { sudo: true });
-      return awaitNodes(session, step.nodes, "registered", ({ podSubnet }) => podSubnet !== undefined);
+      for (const node of move.nodes) await runOnNode(stack, node, ["systemctl", "restart", "kubelet"], { sudo: true });
+      return awaitNodes(session, move.nodes, "registered", ({ podSubnet }) => podSubnet !== undefined);
     case "await-subnets":
-      return awaitNodes(session, step.nodes, "given a pod subnet", ({ podSubnet }) => podSubnet !== undefined);
+      return awaitNodes(session, move.nodes, "given a pod subnet", ({ podSubnet }) => podSubnet !== undefined);
     case "tweak":
       return Promise.all(
-        step.tweaks.map(({ resource, name, patch }) =>
+        move.tweaks.map(({ resource, name, patch }) =>
           insist(session, ["patch", resource, name, "-n", "kube-system", "--type=merge", "-p", JSON.stringify(patch)]),
         ),
       );
     case "join-workers":
-      await prepare(step.nodes);
-      return joinWorkers(session, view, step.nodes);
+      await prepareNewcomers(session, view, unprepared);
+      return join(session, view, move.nodes);
     case "join-control":
-      await prepare([step.node]);
-      return joinControl(session, view, step.node);
+      await prepareNewcomers(session, view, unprepared);
+      return joinControl(session, view, move.node);
     case "bridge":
       progress("routing the pod network");
-      return runPlaybook(stack, "network", { limit: nodesOf(step), vars: { bridge_tables: step.tables }, log });
+      return runPlaybook(stack, "network", { limit: nodesOf(move), vars: { bridge_tables: move.tables }, log });
     case "policies": {
-      const objects = { apiVersion: "v1", kind: "List", items: enforcerObjects(view.settings) };
-      return insist(
-        session,
-        ["apply", "--server-side", "--force-conflicts", "--validate=false", "-f", "-"],
-        JSON.stringify(objects),
-      );
+      const list = JSON.stringify({ apiVersion: "v1", kind: "List", items: enforcerObjects(view.settings) });
+      return insist(session, ["apply", "--server-side", "--force-conflicts", "--validate=false", "-f", "-"], list);
     }
     case "cilium":
-      return installCilium(session, view, step.stamp);
+      return installCilium(session, view, move.stamp);
     case "snapshots":
-      return runPlaybook(stack, "etcd-snapshots", { limit: step.nodes, log });
+      return runPlaybook(stack, "etcd-snapshots", { limit: move.nodes, log });
     case "upgrade":
-      return upgradeNode(session, view, step.node, step.first);
+      return upgradeNode(session, view, move.node, move.first);
     case "uncordon":
-      return uncordon(session, step.node);
+      return uncordon(session, move.node);
   }
 }

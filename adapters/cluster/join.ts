@@ -66,7 +66,12 @@ export async function prepareNewcomers(
   await runPlaybook(stack, "prepare", { limit: nodes, vars: { install_version: view.version }, log });
 }
 
-async function join(session: Session, view: ClusterView, nodes: readonly string[], donor?: string): Promise<void> {
+export async function join(
+  session: Session,
+  view: ClusterView,
+  nodes: readonly string[],
+  donor?: string,
+): Promise<void> {
   const { stack, log, progress } = session;
   progress(`joining ${nodes.join(", ")}`);
   await admitThroughFirewalls(session, view, nodes);
@@ -80,10 +85,6 @@ async function join(session: Session, view: ClusterView, nodes: readonly string[
   });
   const needsSubnet = view.settings.cni === "bridge" && !view.record.adopted;
   await awaitNodes(session, nodes, "registered", ({ podSubnet }) => !needsSubnet || podSubnet !== undefined);
-}
-
-export function joinWorkers(session: Session, view: ClusterView, nodes: readonly string[]): Promise<void> {
-  return join(session, view, nodes);
 }
 
 /** A node resets itself when kubeadm fails, whereas a failure after kubeadm leaves a sound member. */

@@ -8,10 +8,7 @@ import type { Work } from "./session";
 /** It changes no package: it finds the nodes that have upgrades or owe a reboot, and takes a snapshot of etcd. */
 export const OS_UPGRADE = "os-upgrade";
 
-/**
- * Upgrades Debian where the playbook OS_UPGRADE found it due, control nodes first. A node that fails stops the roll,
- * so at most one is ever out. `args` are further arguments of ansible-playbook.
- */
+/** Upgrades the nodes that OS_UPGRADE found due, control nodes first. `args` go to ansible-playbook. */
 export async function rollDebian(work: Work, { stats }: PlayReport, args: readonly string[] = []): Promise<void> {
   const { stack, log, progress } = work;
   const nodes = Object.keys(stats).sort();
@@ -24,6 +21,7 @@ export async function rollDebian(work: Work, { stats }: PlayReport, args: readon
   for (const { name, drained } of view.liveNodes) {
     if (drained && nodes.includes(name) && !due.includes(name)) await uncordon(session, name);
   }
+  // A node that fails stops the roll, so at most one is ever out.
   for (const node of due) {
     await takeOut(session, view, node);
     progress(`upgrading Debian on ${node}`);

@@ -7,7 +7,7 @@ import { openLog } from "../logs";
 import { attempt, run, signalChildren, type RunOptions } from "../process";
 import { toolPath, toolsFolder } from "../project";
 import type { Stack } from "../stack";
-import { eventReader, type EngineEvent } from "./events";
+import { eventOf, type EngineEvent } from "./events";
 import { EMPTY_PASSPHRASE, passphraseEnvironment, rememberPassphraseChoice } from "./passphrase";
 import { sweepProviderCredentials } from "./provider-litter";
 import { hasState, PROJECT, projectBackend, type Deployment } from "./state";
@@ -112,11 +112,13 @@ export class Engine {
   private async stream(args: readonly string[], onEvent?: (event: EngineEvent) => void): Promise<EngineRun> {
     const steps: EngineStep[] = [];
     const notes: EngineNote[] = [];
-    const read = eventReader((event) => {
+    const read = (line: string): void => {
+      const event = eventOf(line);
+      if (!event) return;
       if (event.kind === "started") steps.push(event.step);
       if (event.kind === "note") notes.push(event.note);
       onEvent?.(event);
-    });
+    };
     const startedAt = Date.now();
     let interrupted = false;
     // We stay until the engine has saved its state. A terminal's Ctrl-C reaches it without our help.

@@ -12,7 +12,8 @@ interface RawEvent {
   readonly diagnosticEvent?: EngineNote;
 }
 
-function eventOf(line: string): EngineEvent | undefined {
+/** Takes a line of the engine's `--json` output. */
+export function eventOf(line: string): EngineEvent | undefined {
   if (!line.startsWith("{")) return undefined;
   const raw = JSON.parse(line) as RawEvent;
   if (raw.resourcePreEvent) return { kind: "started", step: raw.resourcePreEvent.metadata };
@@ -22,14 +23,4 @@ function eventOf(line: string): EngineEvent | undefined {
   const { urn, severity, message } = raw.diagnosticEvent;
   const plain = stripVTControlCharacters(message.replace(/<\{%.*?%\}>/g, "")).trim();
   return plain ? { kind: "note", note: { urn, severity, message: plain } } : undefined;
-}
-
-/** Takes the engine's `--json` output in pieces of any size. */
-export function eventReader(onEvent: (event: EngineEvent) => void): (text: string) => void {
-  let unfinished = "";
-  return (text) => {
-    const lines = (unfinished + text).split("\n");
-    unfinished = lines.pop() ?? "";
-    for (const event of lines.map(eventOf)) if (event) onEvent(event);
-  };
 }

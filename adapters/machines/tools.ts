@@ -8,12 +8,8 @@ import { allFinished } from "../toolchain/cache";
 export async function ensureToolsFor(stack: Stack, images: readonly string[], progress: Progress): Promise<void> {
   const { topology, root } = stack;
   await installSystemPackages(SSH_PACKAGES, progress);
-  const names: ToolName[] = [
-    ...ENGINE_TOOLS,
-    "ansible",
-    "helm",
-    ...(topology.driver === "lima" ? ["lima" as const] : []),
-  ];
+  const names: ToolName[] = [...ENGINE_TOOLS, "ansible", "helm"];
+  if (topology.driver === "lima") names.push("lima");
   if (topology.driver !== "sandbox") return ensureTools(names, { root, progress });
 
   const [{ ensureSandboxSupplies }, { requireSandboxHost }] = await Promise.all([

@@ -16,6 +16,7 @@ export type Move =
   | { readonly kind: "supply"; readonly node: string }
   | { readonly kind: "configure"; readonly nodes: readonly string[] }
   | { readonly kind: "register"; readonly nodes: readonly string[] }
+  | { readonly kind: "await-subnets"; readonly nodes: readonly string[] }
   | { readonly kind: "tweak"; readonly tweaks: readonly Tweak[] }
   | { readonly kind: "join-workers"; readonly nodes: readonly string[] }
   | { readonly kind: "join-control"; readonly node: string }

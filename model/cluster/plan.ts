@@ -11,8 +11,6 @@ export type Opening =
   | { readonly kind: "create"; readonly node: string }
   | { readonly kind: "start"; readonly stopped: ReturnType<typeof stoppedMembers> };
 
-export type Step = Move | { readonly kind: "await-subnets"; readonly nodes: readonly string[] };
-
 /** Workers can join while the first node still waits for its subnet. */
 const NEED_NO_SUBNET: readonly string[] = ["tweak", "policies", "join-workers"];
 
@@ -24,30 +22,30 @@ export function planOpening(hosts: HostsView): Opening {
   return node ? { kind: "create", node } : { kind: "start", stopped: stoppedMembers(hosts) };
 }
 
-/** From what the API shows, before the first step. */
+/** From what the API shows, before the first move. */
 export function refuseUnsafeGoal(view: ClusterView): void {
   refuseUnsafeChange(view.topology, view.record, { nodes: view.liveNodes, controlPlane: view.version });
   refuseUnreachableGoal(view);
 }
 
-/** The nodes that a step changes, which have to be read again after it. */
-export function nodesOf(step: Step): readonly string[] {
-  if (step.kind === "bridge") return Object.keys(step.tables);
-  return "node" in step ? [step.node] : "nodes" in step ? step.nodes : [];
+/** The nodes that a move changes, which have to be read again after it. */
+export function nodesOf(move: Move): readonly string[] {
+  if (move.kind === "bridge") return Object.keys(move.tables);
+  return "node" in move ? [move.node] : "nodes" in move ? move.nodes : [];
 }
 
-/** Undefined once there is nothing left to do. A step that comes twice in a row would come for ever. */
-export function planStep(view: ClusterView, previous?: Step): Step | undefined {
-  const move = nextMove(view);
+/** Undefined once there is nothing left to do. A move that comes twice in a row would come for ever. */
+export function planMove(view: ClusterView, previous?: Move): Move | undefined {
+  const next = nextMove(view);
   // Routes can't be written for a node until the controller manager has given it a subnet.
   const nodes = view.liveNodes.filter(({ podSubnet }) => !podSubnet).map(({ name }) => name);
-  const routes = view.settings.cni === "bridge" && !view.record.adopted && !NEED_NO_SUBNET.includes(move?.kind ?? "");
-  const step: Step | undefined = routes && nodes.length > 0 ? { kind: "await-subnets", nodes } : move;
-  if (!step || JSON.stringify(step) !== JSON.stringify(previous)) return step;
-  throw new NestorError(`The step ${step.kind} had no effect. ${nodesOf(step).join(", ")}`);
+  const routes = view.settings.cni === "bridge" && !view.record.adopted && !NEED_NO_SUBNET.includes(next?.kind ?? "");
+  const move: Move | undefined = routes && nodes.length > 0 ? { kind: "await-subnets", nodes } : next;
+  if (!move || JSON.stringify(move) !== JSON.stringify(previous)) return move;
+  throw new NestorError(`The step ${move.kind} had no effect. ${nodesOf(move).join(", ")}`);
 }
 
-/** After the last step: what the log should say of the result. Fails if a node was out of reach. */
+/** After the last move: what the log should say of the result. Fails if a node was out of reach. */
 export function judgeResult(view: ClusterView): string | undefined {
   const { record, liveNodes, settings } = view;
   // An adopted cluster's members need nothing from us, as long as they are Ready.

@@ -1,4 +1,4 @@
-import { judgeResult, nodesOf, planOpening, planStep, refuseUnsafeGoal } from "../../model/cluster/plan";
+import { judgeResult, nodesOf, planOpening, planMove, refuseUnsafeGoal } from "../../model/cluster/plan";
 import { viewOf } from "../support/cluster-view";
 
 const SMALL = ["cp1", "node1"];
@@ -26,20 +26,20 @@ test("a stranger and an unlisted node are refused over SSH, and a downgrade once
 
 test("a sound cluster has no step and no remark", () => {
   const view = viewOf({ running: SMALL });
-  expect([planStep(view), judgeResult(view)]).toEqual([undefined, undefined]);
+  expect([planMove(view), judgeResult(view)]).toEqual([undefined, undefined]);
 });
 
 test("routes wait for every subnet, but a worker's join and an adopted cluster do not", () => {
-  expect(planStep(viewOf({ running: SMALL, live: NO_SUBNET }))).toEqual({ kind: "await-subnets", nodes: ["cp1"] });
-  expect(planStep(viewOf({ running: ["cp1"], wanted: SMALL, live: NO_SUBNET }))?.kind).toBe("join-workers");
-  expect(planStep(viewOf({ running: SMALL, live: NO_SUBNET, record: { adopted: true } }))).toBeUndefined();
+  expect(planMove(viewOf({ running: SMALL, live: NO_SUBNET }))).toEqual({ kind: "await-subnets", nodes: ["cp1"] });
+  expect(planMove(viewOf({ running: ["cp1"], wanted: SMALL, live: NO_SUBNET }))?.kind).toBe("join-workers");
+  expect(planMove(viewOf({ running: SMALL, live: NO_SUBNET, record: { adopted: true } }))).toBeUndefined();
 });
 
 test("a step that changed nothing is not tried again", () => {
   const view = viewOf({ running: SMALL, nodes: { node1: { routes: {} } } });
-  const step = planStep(view)!;
+  const step = planMove(view)!;
   expect(nodesOf(step)).toEqual(["node1"]);
-  expect(() => planStep(view, step)).toThrow("The step bridge had no effect. node1");
+  expect(() => planMove(view, step)).toThrow("The step bridge had no effect. node1");
 });
 
 test("a silent node fails the run, unless it is a Ready member of an adopted cluster", () => {
