@@ -6,6 +6,7 @@ import os from "node:os";
 import path from "node:path";
 import { packageRoot, toolPath } from "../../adapters/project";
 import { toolReport } from "../../adapters/toolchain";
+import { given } from "../support/skip";
 
 jest.setTimeout(240_000);
 
@@ -13,7 +14,6 @@ const PROGRAM = `
 import { local } from "@pulumi/command";
 import { getStack, runtime } from "@pulumi/pulumi";
 import { readFileSync } from "node:fs";
-import { given } from "../support/skip";
 
 const commands: Record<string, { options?: object }> = JSON.parse(readFileSync(getStack() + ".json", "utf8"));
 for (const [name, { options, ...inputs }] of Object.entries(commands)) new local.Command(name, inputs, options);
