@@ -79,7 +79,8 @@ async function environmentOf(stack: Stack, playbook: string, workspace: string):
 }
 
 /** The others, a restore among them, must not depend on the files that `site` names. */
-const INSTALLING = /^(init|prepare|join|supply|upgrade|upgrade-prepare|etcd-snapshots|hardening|os-upgrade)\.yaml$/;
+export const INSTALLING =
+  /^(init|prepare|join|supply|upgrade|upgrade-prepare|etcd-snapshots|hardening|os-upgrade(-node)?)\.yaml$/;
 
 async function supplyFor(stack: Stack, playbook: string, settings: ClusterSettings): Promise<NodeSupply | undefined> {
   return INSTALLING.test(path.relative(PLAYBOOK_FOLDER, playbook)) ? supplyOf(stack, settings) : undefined;

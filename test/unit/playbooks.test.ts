@@ -2,6 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { parse } from "yaml";
 import { missedHosts } from "../../adapters/ansible/report";
+import { INSTALLING } from "../../adapters/ansible/run";
 import { packageRoot } from "../../adapters/project";
 import { refuseOtherInventory } from "../../model/ansible-arguments";
 
@@ -81,6 +82,14 @@ test.each(["-i", "-ihosts", "-vvi", "-Ci", "--inventory", "--inventory=x", "--in
   "%s is refused",
   (flag) => expect(() => refuseOtherInventory(["site.yaml", flag, "x"])).toThrow(/another inventory/),
 );
+
+test("a playbook that reads the supply is given it", () => {
+  const readers = filesUnder("artifacts/ansible/playbooks", /\.yaml$/).filter((file) =>
+    /\{\{ supply\./.test(read(file)),
+  );
+  expect(readers.length).toBeGreaterThan(1);
+  expect(readers.filter((file) => !INSTALLING.test(path.basename(file)))).toEqual([]);
+});
 
 test("other arguments pass", () => {
   const args = ["--limit", "node1", "-linfra1", "-tinit", "--check", "-e", "id=1", "-vvv", "--list-hosts"];
