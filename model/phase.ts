@@ -3,8 +3,21 @@ import type { EndpointSpec } from "./contract/types";
 import type { Flow } from "./flow";
 import type { Recipe } from "./images/recipes";
 import type { KubeObject } from "./kube-object";
-import type { Source } from "./sources";
 import type { Topology } from "./topology/types";
+
+/** An upstream chart or manifest. None is copied into the project: each is fetched once into the cache. */
+export interface Source {
+  readonly id: string;
+  readonly version: string;
+  /** `chart` is one archive; `chart-files` is a chart that was never packaged, taken file by file. */
+  readonly kind: "chart" | "chart-files" | "manifest";
+  /** Where each file comes from, by its path in the cache. */
+  readonly files: Readonly<Record<string, string>>;
+  /** The SHA-256 of each file that the project has seen. Any other is held to the first one that a machine sees. */
+  readonly sha256?: Readonly<Record<string, string>>;
+  /** Its values schema points to others on the internet, so Helm could not apply it offline. */
+  readonly remoteSchema?: boolean;
+}
 
 /** A call of the runner. `run` names a task. A task must be safe to repeat. */
 export interface TaskCall {

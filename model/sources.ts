@@ -1,20 +1,9 @@
 import { NestorError } from "./errors";
 import { CILIUM_VERSION } from "./images/cluster";
+import type { Source } from "./phase";
 import { gathered } from "./registry";
 
-/** An upstream chart or manifest. None is copied into the project: each is fetched once into the cache. */
-export interface Source {
-  readonly id: string;
-  readonly version: string;
-  /** `chart` is one archive; `chart-files` is a chart that was never packaged, taken file by file. */
-  readonly kind: "chart" | "chart-files" | "manifest";
-  /** Where each file comes from, by its path in the cache. */
-  readonly files: Readonly<Record<string, string>>;
-  /** The SHA-256 of each file that the project has seen. Any other is held to the first one that a machine sees. */
-  readonly sha256?: Readonly<Record<string, string>>;
-  /** Its values schema points to others on the internet, so Helm could not apply it offline. */
-  readonly remoteSchema?: boolean;
-}
+export type { Source };
 
 export const GITHUB = "https://github.com";
 export const RAW = "https://raw.githubusercontent.com";

@@ -1,6 +1,9 @@
 // Spares a Pulumi program the SDK's work for features that it does not use, which was most of its processor time.
 const Module = require("node:module");
 
+/** All that follows reaches into this release. On any other, the SDK is left as it is. */
+const MADE_FOR = "3.248.0";
+
 /** They load TypeScript and npm's Arborist, to serialise functions. nestor serialises none, but a user's phase may. */
 const DEFERRED = {
   "../../runtime/closure/serializeClosure": ["serializeFunction", "serializeFunctionAsync"],
@@ -15,19 +18,6 @@ const QUIETED = {
   "../../log": (log) => {
     const { debug } = log;
     log.debug = (message, ...rest) => (ROUTINE_MESSAGE.test(message) ? Promise.resolve() : debug(message, ...rest));
-  },
-  // A stack trace for each property, which is read only under PULUMI_DEBUG_PROMISE_LEAKS.
-  "../../runtime/debuggable": (exports) => {
-    const { debuggablePromise } = exports;
-    exports.debuggablePromise = (...args) => {
-      const { stackTraceLimit } = Error;
-      Error.stackTraceLimit = undefined;
-      try {
-        return debuggablePromise(...args);
-      } finally {
-        Error.stackTraceLimit = stackTraceLimit;
-      }
-    };
   },
   // Where each resource was declared, which is the same few lines for all of them and would be kept in state.
   "../../resource": ({ Resource }) => {
@@ -65,6 +55,7 @@ function quiet(fromSdk) {
 /** `runner` is the SDK's cmd/run/index.js, which is about to start. */
 module.exports = (runner) => {
   const fromSdk = Module.createRequire(runner);
+  if (fromSdk("../../package.json").version !== MADE_FOR) return;
   for (const [id, names] of Object.entries(DEFERRED)) defer(fromSdk, id, names);
   if (!process.env.PULUMI_DEBUG_PROMISE_LEAKS) quiet(fromSdk);
 };

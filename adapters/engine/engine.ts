@@ -6,7 +6,7 @@ import { openLog } from "../logs";
 import { attempt, run, signalChildren, type RunOptions } from "../process";
 import { toolPath, toolsFolder } from "../project";
 import type { Stack } from "../stack";
-import { eventReader, type EngineEvent } from "./events";
+import { eventOf, type EngineEvent } from "./events";
 import { EMPTY_PASSPHRASE, passphraseEnvironment, rememberPassphraseChoice } from "./passphrase";
 import { sweepProviderCredentials } from "./provider-litter";
 import { createRunFolder, eventsIn } from "./run-folder";
@@ -116,7 +116,9 @@ export class Engine {
     const notes: EngineNote[] = [];
     const events: RunEvent[] = [];
     const folder = createRunFolder({ stack: this.stack, targeted: phasesTargetedBy(args) });
-    const read = eventReader((event) => {
+    const read = (line: string): void => {
+      const event = eventOf(line);
+      if (!event) return;
       for (const told of eventsIn(folder).slice(events.length)) {
         events.push(told);
         onEvent?.({ kind: "told", told });
@@ -124,7 +126,7 @@ export class Engine {
       if (event.kind === "started") steps.push(event.step);
       if (event.kind === "note") notes.push(event.note);
       onEvent?.(event);
-    });
+    };
     const startedAt = Date.now();
     let interrupted = false;
     // We stay until the engine has saved its state. A terminal's Ctrl-C reaches it without our help.

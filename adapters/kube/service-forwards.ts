@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { NestorError } from "../../model/errors";
+import type { HostAndPort } from "../machines/types";
 import { LOOPBACK, type Kubectl } from "./kubectl";
-import type { HostAndPort } from "../machines/driver";
 import { describeFailure } from "../process";
 
 interface ServicePort {

@@ -3,7 +3,7 @@ import { nodeOfVm, vmName, vmPrefix } from "../../model/lima/names";
 import { GUEST_USER } from "../../model/lima/template";
 import { overlaps } from "../../model/sandbox-subnet";
 import { readRecord, requireRecord, updateRecord } from "../identity-record";
-import type { Driver, Machine, Provisioner } from "../machines/driver";
+import type { Driver, Machine, Provisioner } from "../machines/types";
 import type { Stack } from "../stack";
 import { leasesOf, leaseVip, releaseLeases, sharedSubnet } from "./leases";
 import { findInstance, limaHome, listInstances, type Instance } from "./limactl";

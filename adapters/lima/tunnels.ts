@@ -1,6 +1,6 @@
 import { NestorError, Unreachable } from "../../model/errors";
 import { vmPrefix } from "../../model/lima/names";
-import type { HostAndPort } from "../machines/driver";
+import type { HostAndPort } from "../machines/types";
 import { attempt, describeFailure } from "../process";
 import type { Stack } from "../stack";
 import { exclusively } from "../toolchain/cache";

@@ -3,7 +3,8 @@ import { forgetCluster } from "../credentials";
 import { forgetHost, readRecord, updateRecord } from "../identity-record";
 import { closeConnections } from "../ssh";
 import type { Stack } from "../stack";
-import { driverOf, type Provisioner } from "./driver";
+import { driverOf } from "./driver";
+import type { Provisioner } from "./types";
 
 /** Machines that this shell merely can't see must not pass for gone. */
 async function refuseWrongFolder(stack: Stack, provisioner: Provisioner): Promise<void> {

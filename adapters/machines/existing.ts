@@ -4,7 +4,7 @@ import type { TopologyNode } from "../../model/topology/types";
 import { diallingOf } from "../dialling";
 import { readRecord } from "../identity-record";
 import type { Stack } from "../stack";
-import type { Driver } from "./driver";
+import type { Driver } from "./types";
 
 function declared({ topology, file }: Stack, name: string): TopologyNode {
   const node = [...topology.nodes, ...topology.retiredNodes].find((candidate) => candidate.name === name);

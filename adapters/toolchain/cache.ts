@@ -1,7 +1,8 @@
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
+import { digestOf } from "../../model/digest";
 import { cacheRoot } from "../project";
+import { poll, unlessHeld } from "../wait";
 
 /** Gets one line for each thing that takes time. */
 export type Progress = (line: string) => void;
@@ -13,15 +14,13 @@ export interface CacheEntry {
   readonly pins: unknown;
 }
 
+type Release = () => Promise<void>;
+
 const COMPLETE = ".complete";
 const DEAD_HOLDER_MS = 45_000;
 
-export function cacheKeyOf(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 12);
-}
-
 export function folderOf({ name, pins }: CacheEntry): string {
-  return path.join(cacheRoot(), "tools", `${name}-${cacheKeyOf([process.platform, process.arch, pins])}`);
+  return path.join(cacheRoot(), "tools", `${name}-${digestOf([process.platform, process.arch, pins], 12)}`);
 }
 
 export function isBuilt(entry: CacheEntry): boolean {
@@ -44,20 +43,15 @@ export function exclusively<T>(name: string, work: () => Promise<T>, onWait?: ()
   return turn;
 }
 
-async function acquire(file: string, onWait?: () => void): Promise<() => Promise<void>> {
+async function acquire(file: string, onWait?: () => void): Promise<Release> {
   const { lock } = await import("proper-lockfile");
   fs.mkdirSync(path.dirname(file), { recursive: true });
   // A laptop that sleeps misses its heartbeats, which must not end a long build.
   const options = { realpath: false, stale: DEAD_HOLDER_MS, update: 2000, onCompromised: (): void => undefined };
-  for (let tries = 0; ; tries++) {
-    try {
-      return await lock(file, options);
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ELOCKED") throw error;
-      if (tries === 0) onWait?.();
-      await new Promise((resolve) => setTimeout(resolve, 300));
-    }
-  }
+  const take = (): Promise<Release | undefined> => lock(file, options).catch(unlessHeld("ELOCKED"));
+  const free = await take();
+  if (!free) onWait?.();
+  return free ?? ((await poll({ pauseMs: 300 }, take, Boolean)) as Release);
 }
 
 /**

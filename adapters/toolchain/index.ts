@@ -1,7 +1,4 @@
-import type { Stack } from "../stack";
 import type { Verdict } from "../../model/checks";
-import { networkImages } from "../../model/images/cluster";
-import { installSystemPackages } from "./apt";
 import { allFinished, type Progress } from "./cache";
 import { RUN_TOOLS, TOOLS, type ToolName } from "./catalogue";
 import { link, receiptOf } from "./links";
@@ -36,28 +33,6 @@ export async function ensureTools(names: readonly ToolName[], options: SetupOpti
   const due = askAgain || makeshifts.some((name) => Date.now() - (receipts.get(name)?.madeAt ?? 0) > DAY_MS);
   const missing = [...wanted].filter((name) => !receipts.get(name) || (due && makeshifts.includes(name)));
   await allFinished(missing.map(async (name) => link(name, TOOLS[name], await TOOLS[name].obtain(progress), root)));
-}
-
-/** All that mounting this stack needs, and no more. `images` are those that its plans name. */
-export async function ensureToolsFor(stack: Stack, images: readonly string[], progress: Progress): Promise<void> {
-  const { topology, root } = stack;
-  await installSystemPackages(SSH_PACKAGES, progress);
-  const names: ToolName[] = [
-    ...ENGINE_TOOLS,
-    "ansible",
-    "helm",
-    ...(topology.driver === "lima" ? ["lima" as const] : []),
-  ];
-  if (topology.driver !== "sandbox") return ensureTools(names, { root, progress });
-
-  const [{ ensureSandboxSupplies }, { requireSandboxHost }] = await Promise.all([
-    import("../sandbox/supplies"),
-    import("../sandbox/prerequisites"),
-  ]);
-  // A machine that cannot hold a sandbox should hear so before the long builds.
-  await requireSandboxHost(progress);
-  const needs = { versions: [topology.kubernetesVersion], images: [...networkImages(topology.network.cni), ...images] };
-  await allFinished([ensureTools(names, { root, progress }), ensureSandboxSupplies(needs, progress)]);
 }
 
 /** For `doctor`: where each tool came from, which tells the stand-ins from the official plugins. Changes nothing. */

@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import path from "node:path";
+import { ensureToolsFor } from "../../adapters/machines/tools";
 import type { Stack } from "../../adapters/stack";
 import { plansOf } from "../../components/catalogue";
 import { NestorError } from "../../model/errors";
 import { imagesOf } from "../../model/plan-contents";
-import { ENGINE_TOOLS, ensureTools, ensureToolsFor, type ToolName } from "../../adapters/toolchain";
+import { ENGINE_TOOLS, ensureTools, type ToolName } from "../../adapters/toolchain";
 
 function progress(text: string): void {
   console.error(text);

@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { clusterOf } from "../../adapters/credentials";
 import { describeFailure } from "../../adapters/process";
 import { NestorError } from "../../model/errors";
 import { describeRef, refOf, type KubeObject } from "../../model/kube-object";
 import { defineTask, shaped } from "../runner/task";
+import { poll } from "../../adapters/wait";
 
 const PATIENCE_SECONDS = 180;
 const DRY_RUN = ["apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-"];
@@ -16,13 +16,12 @@ const schema = z.object({ object: shaped<KubeObject>({ kind: z.string() }) });
 /** Offers an object in a dry run until its webhooks answer. */
 export const offerObject = defineTask("await-admission", schema, async ({ stack, input: { object }, progress }) => {
   const kubectl = await clusterOf(stack);
-  for (const end = Date.now() + PATIENCE_SECONDS * 1000; ; await sleep(2000)) {
+  const offer = async (): Promise<string> => {
     const outcome = await kubectl.attempt(DRY_RUN, { input: JSON.stringify(object), timeoutSeconds: 45 });
-    if (outcome.exitCode === 0) return;
-    const cause = describeFailure(outcome);
-    if (!NOT_READY.test(cause) || Date.now() > end) {
-      throw new NestorError(`The cluster does not admit ${describeRef(refOf(object))}: ${cause}`);
-    }
-    progress(`waiting for the webhook of ${object.kind}`);
-  }
+    const refusal = outcome.exitCode === 0 ? "" : describeFailure(outcome);
+    if (NOT_READY.test(refusal)) progress(`waiting for the webhook of ${object.kind}`);
+    return refusal;
+  };
+  const cause = await poll({ seconds: PATIENCE_SECONDS, pauseMs: 2000 }, offer, (seen) => !NOT_READY.test(seen));
+  if (cause) throw new NestorError(`The cluster does not admit ${describeRef(refOf(object))}: ${cause}`);
 });

@@ -3,8 +3,7 @@ import { z } from "zod";
 import { LAYER_NAMES, PROFILES } from "../graph";
 import * as is from "./fields";
 import { section } from "./fields";
-
-export const HARDENING_TAGS = ["os", "alert", "audit", "detection", "smart", "ufw", "upgrade"] as const;
+import { HARDENING_TAGS } from "./types";
 
 /** A key that loads with a warning, and changes nothing. */
 function inert(reason: string, schema: z.ZodType = is.anyText): z.ZodType {

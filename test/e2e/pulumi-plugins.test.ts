@@ -6,6 +6,7 @@ import os from "node:os";
 import path from "node:path";
 import { packageRoot, toolPath } from "../../adapters/project";
 import { toolReport } from "../../adapters/toolchain";
+import { given } from "../support/skip";
 
 jest.setTimeout(240_000);
 
@@ -191,7 +192,11 @@ describe("a Command's failure", () => {
     ({ id, detail }) => id === "command-provider" && /stand-in/.test(detail),
   );
 
-  (isStandIn ? test : test.skip)("the stand-in refuses an input that it does not implement", async () => {
+  given(
+    isStandIn,
+    "the stand-in: the official provider is set up",
+    test,
+  )("the stand-in refuses an input that it does not implement", async () => {
     const { all } = await stack.up({ assets: { create: "echo ran > assets.log", assetPaths: ["*"] } });
     expect(all).toContain("does not implement assetPaths");
     expect(read("assets.log")).toBe("");

@@ -1,7 +1,7 @@
 // Where this machine reaches Cilium's site, the test runs on its chart.
-import { CILIUM_CHART } from "../../adapters/cluster/cilium";
 import { ensureSandboxSupplies } from "../../adapters/sandbox/supplies";
 import { filesOf } from "../../adapters/sources/cache";
+import { CILIUM_CHART } from "../../adapters/sources/cilium";
 import { runScript } from "../../tools/script";
 
 runScript(async () => {

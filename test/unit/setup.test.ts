@@ -152,9 +152,9 @@ describe("the TypeScript loader", () => {
 });
 
 test.each([
-  ["model/a.ts", 'import "../adapters/files";', true],
-  ["model/a.ts", 'import "node:fs";', true],
-  ["adapters/b/a.ts", 'void import("../../cli/main");', true],
+  ["model/cluster/a.ts", 'import "../../adapters/files";', true],
+  ["model/cluster/a.ts", 'import "node:fs";', true],
+  ["adapters/cluster/a.ts", 'void import("../../cli/main");', true],
   ["components/a.ts", 'export * from "../cli/main";', true],
   ["components/a.ts", 'import "../adapters/files";', false],
 ])("the lint rule on imports, for %s with %s", (filename, code, refused) => {

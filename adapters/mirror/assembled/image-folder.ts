@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { buffer } from "node:stream/consumers";
 import { pack, type Header, type Pack } from "tar-stream";
+import { sha256 } from "../../../model/digest";
 import { ARCHITECTURE } from "../pieces";
 
 export type Entry =
@@ -60,7 +60,7 @@ async function packLayer(layer: Layer): Promise<Buffer> {
 /** Writes an OCI image as skopeo's `dir:` transport does. */
 export async function writeImage(folder: string, { reference, layers, config }: Image): Promise<void> {
   const store = (kind: string, content: Buffer): { mediaType: string; digest: string; size: number } => {
-    const name = createHash("sha256").update(content).digest("hex");
+    const name = sha256(content);
     fs.writeFileSync(path.join(folder, name), content);
     return { mediaType: `application/vnd.oci.image.${kind}`, digest: `sha256:${name}`, size: content.length };
   };

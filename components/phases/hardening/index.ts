@@ -2,7 +2,7 @@ import { z } from "zod";
 import { hardenHosts, unhardenHosts } from "../../../adapters/hardening";
 import type { Check } from "../../../model/checks";
 import type { PhaseDefinition } from "../../../model/phase";
-import { HARDENING_TAGS } from "../../../model/topology/schema";
+import { HARDENING_TAGS } from "../../../model/topology/types";
 import type { HardeningTag } from "../../../model/topology/types";
 import { defineTask } from "../../runner/task";
 
