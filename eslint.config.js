@@ -23,6 +23,51 @@ function restrict(folder, ...restrictions) {
   return { files: [`${folder}/**`], rules: { "no-restricted-syntax": ["error", ...restrictions] } };
 }
 
+/** A room imports only from those listed before it. */
+const ROOMS = {
+  model: [
+    "common", // errors, digests and text
+    "topology", // what a platform is: its nodes, the graph, the sequence
+    "phase", // what a phase declares
+    "contract", // the endpoints that a platform offers
+    "engine", // Pulumi's state and runs, and their history
+    "upstream", // others' images, charts and manifests
+    "hosts", // machines: identity, addresses, preflight
+    "cluster", // members, their supply, and the plan that converges them
+    "topology-file", // reading, checking and editing the YAML
+    "verdicts", // health, audits and discovery
+  ],
+  adapters: [
+    "system", // files, processes and waiting
+    "stack", // a project's files: topologies, records, logs, kubeconfigs
+    "toolchain", // the tools
+    "supply", // upstream's sources, and the mirror
+    "machines", // the drivers
+    "hosts", // SSH
+    "kube", // the Kubernetes API, and the proof of its identity
+    "ansible", // playbooks, and what they are told
+    "cluster", // changing a cluster's members
+    "engine", // Pulumi, and the history of its runs
+    "verdicts", // gates, audits and discovery
+  ],
+};
+
+function restrictRooms(folder, ...restrictions) {
+  const rooms = ROOMS[folder];
+  const noLooseFile = { selector: "Program", message: `Put this file in one of the rooms: ${rooms.join(", ")}.` };
+  const oneWay = (later) => ({
+    ...noImportOf(...later),
+    message: `A room of ${folder}/ imports only from those before it: ${rooms.join(", ")}.`,
+  });
+  return [
+    restrict(folder, ...restrictions, noLooseFile),
+    ...rooms.map((room, index) => {
+      const later = rooms.slice(index + 1);
+      return restrict(`${folder}/${room}`, ...restrictions, ...(later.length > 0 ? [oneWay(later)] : []));
+    }),
+  ];
+}
+
 module.exports = typescript.config(
   { ignores: [".tools", ".nestor", "types"] },
   js.configs.recommended,
@@ -44,8 +89,8 @@ module.exports = typescript.config(
   { files: ["test/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
   // Loaders and mocks have to choose when a module loads.
   { files: ["**/*.{js,cjs}", "test/**"], rules: { "@typescript-eslint/no-require-imports": "off" } },
-  restrict("model", noImportOf("adapters", "components", "cli", "api", "tools"), NO_INPUT_OR_OUTPUT),
-  restrict("adapters", noImportOf("components", "cli", "api", "tools")),
+  ...restrictRooms("model", noImportOf("adapters", "components", "cli", "api", "tools"), NO_INPUT_OR_OUTPUT),
+  ...restrictRooms("adapters", noImportOf("components", "cli", "api", "tools")),
   restrict("components", noImportOf("cli", "api", "tools")),
   restrict("cli", noImportOf("api", "tools")),
 );

@@ -1,27 +1,27 @@
 // What a user's own index.ts can import. docs/library.md describes it.
 import { openStack } from "../adapters/stack";
-import { readTopologyFile } from "../adapters/topology-file";
+import { readTopologyFile } from "../adapters/stack/topology-file";
 import type { Topology } from "../model/topology/types";
 
 export { mountStack, type MountOptions } from "../components/base/mount";
 export { z } from "zod";
-export { clusterOf } from "../adapters/credentials";
-export { runOnNode } from "../adapters/ssh";
+export { clusterOf } from "../adapters/kube/credentials";
+export { runOnNode } from "../adapters/hosts/ssh";
 export { exposureOf } from "../components/bricks/exposure";
 export { flow, pods } from "../components/bricks/flows";
 export { serviceOf } from "../components/bricks/manifests";
 export { closedNamespace } from "../components/bricks/network-policy";
 export { deploymentOf, rolledOut } from "../components/bricks/workload";
 export { defineTask, type TaskContext } from "../components/runner/task";
-export { image } from "../model/images";
-export { chart } from "../model/sources";
+export { image } from "../model/upstream/images";
+export { chart } from "../model/upstream/sources";
 export type { StackOutputs } from "../components/base/outputs";
-export type { Check, Gate } from "../model/checks";
-export { NestorError } from "../model/errors";
-export { refOf, type KubeObject, type ObjectRef } from "../model/kube-object";
+export type { Check, Gate } from "../model/phase/checks";
+export { NestorError } from "../model/common/errors";
+export { refOf, type KubeObject, type ObjectRef } from "../model/phase/kube-object";
 export type { Perimeter, PhaseDefinition, PhasePlan, Step } from "../model/phase";
-export { generatedSecret, taskOutput } from "../model/placeholders";
-export { needsOf, sequenceOf } from "../model/sequence";
+export { generatedSecret, taskOutput } from "../model/phase/placeholders";
+export { needsOf, sequenceOf } from "../model/phase/sequence";
 export type { Topology, TopologyNode } from "../model/topology/types";
 
 export interface LoadedTopology {

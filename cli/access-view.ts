@@ -1,6 +1,6 @@
 import colors from "picocolors";
-import { listed, needsForward, type Access, type Secret } from "../adapters/access";
-import { IDLE_MINUTES, TUNNEL_HOST } from "../adapters/tunnel";
+import { listed, needsForward, type Access, type Secret } from "../adapters/kube/access";
+import { IDLE_MINUTES, TUNNEL_HOST } from "../adapters/hosts/tunnel";
 import { clusterHostOf } from "../model/contract";
 import { loginHintOf } from "../model/contract/login";
 import { isFault } from "../model/contract/verdicts";

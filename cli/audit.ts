@@ -1,7 +1,7 @@
-import { provedLook } from "../adapters/audit/proved-look";
-import type { Observer } from "../adapters/checks/observer";
-import { readRecord } from "../adapters/identity-record";
-import type { Verdict } from "../model/checks";
+import { provedLook } from "../adapters/verdicts/audit/proved-look";
+import type { Observer } from "../adapters/verdicts/checks/observer";
+import { readRecord } from "../adapters/stack/identity-record";
+import type { Verdict } from "../model/phase/checks";
 import { ensureTools } from "../adapters/toolchain";
 import type { Invocation } from "./command";
 import { reportVerdicts } from "./verdict-report";

@@ -1,4 +1,4 @@
-import { phaseNames } from "../model/registry";
+import { phaseNames } from "../model/phase/registry";
 import { COMMANDS, GROUPS } from "./catalogue";
 import type { CommandSpec } from "./command";
 import { flagsOf, STACK_FLAG, type Flag } from "./flags";

@@ -1,4 +1,4 @@
-import { PROFILES } from "../model/graph";
+import { PROFILES } from "../model/topology/graph";
 import type { CommandSpec } from "./command";
 
 export const GROUPS: Readonly<Record<string, string>> = {

@@ -1,7 +1,7 @@
 import type { Work } from "../adapters/cluster/session";
 import { refuseWhileLocked } from "../adapters/engine/locks";
-import { proveIdentity } from "../adapters/guard";
-import { openLog } from "../adapters/logs";
+import { proveIdentity } from "../adapters/kube/guard";
+import { openLog } from "../adapters/stack/logs";
 import type { Stack } from "../adapters/stack";
 import { setUp } from "./runs/tools";
 

@@ -1,7 +1,7 @@
-import { renderInertInventory } from "../model/inventory";
-import { sequenceOf } from "../model/sequence";
+import { renderInertInventory } from "../model/hosts/inventory";
+import { sequenceOf } from "../model/phase/sequence";
 import type { Topology } from "../model/topology/types";
-import { yamlText } from "../model/topology/write";
+import { yamlText } from "../model/topology-file/write";
 import type { Invocation } from "./command";
 import { choiceOption } from "./options";
 

@@ -1,8 +1,8 @@
 import colors from "picocolors";
-import { readHistory } from "../adapters/history/store";
+import { readHistory } from "../adapters/engine/history/store";
 import type { Stack } from "../adapters/stack";
-import { criticalPath, DEFAULT_FRESHNESS_DAYS, freshnessOf, type Freshness } from "../model/history/analysis";
-import type { RunRecord } from "../model/history/record";
+import { criticalPath, DEFAULT_FRESHNESS_DAYS, freshnessOf, type Freshness } from "../model/engine/history/analysis";
+import type { RunRecord } from "../model/engine/history/record";
 import { columns } from "./columns";
 import { warn } from "./invocation";
 

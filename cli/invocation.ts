@@ -1,9 +1,9 @@
 import colors from "picocolors";
-import { projectRoot } from "../adapters/project";
-import { selectedStack } from "../adapters/selection";
+import { projectRoot } from "../adapters/system/project";
+import { selectedStack } from "../adapters/stack/selection";
 import { openStack, openStackFile, type Stack } from "../adapters/stack";
 import { loadOwnPhases } from "../components/base/mount";
-import { Refusal, UsageError } from "../model/errors";
+import { Refusal, UsageError } from "../model/common/errors";
 import type { CommandSpec, Invocation } from "./command";
 
 type Options = Invocation["options"];
@@ -54,7 +54,7 @@ export function invocationOf(spec: CommandSpec, args: readonly string[], options
       const stack = chooseStack(spec.stack === "changes" && !spec.onlyReads?.(options, args), options);
       stack.warnings.forEach(warn);
       if (process.env.KUBECONFIG) {
-        const notice = (await import("../adapters/credentials")).exportedKubeconfigNotice(stack);
+        const notice = (await import("../adapters/kube/credentials")).exportedKubeconfigNotice(stack);
         if (notice) console.error(`notice: ${notice}`);
       }
       return stack;

@@ -1,5 +1,5 @@
 import { Command, CommanderError } from "commander";
-import { messageOf, NestorError, UsageError } from "../model/errors";
+import { messageOf, NestorError, UsageError } from "../model/common/errors";
 import { COMMANDS, GROUPS } from "./catalogue";
 import type { CommandRunner, CommandSpec } from "./command";
 import { flagsOf, STACK_FLAG } from "./flags";
@@ -34,7 +34,7 @@ function groupFor(program: Command, name: string): Command {
 
 async function refuseStrayWord({ args: [word], parent }: Command): Promise<void> {
   if (word === undefined || !parent) return;
-  const { suggest } = await import("../model/suggestion");
+  const { suggest } = await import("../model/common/suggestion");
   const names = parent.commands.map((command) => command.name());
   const hint = names.includes(word) ? "Put it before the flags." : suggest(word, names);
   throw new UsageError(`${parent.name()} does not take ${word} here. ${hint}`);

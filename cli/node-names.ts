@@ -1,6 +1,6 @@
 import type { Stack } from "../adapters/stack";
 import { namesOf } from "../model/cluster/hosts";
-import { UsageError } from "../model/errors";
+import { UsageError } from "../model/common/errors";
 
 export function requireNodes(stack: Stack, given: readonly string[]): void {
   const names = namesOf(stack.topology.nodes);

@@ -1,13 +1,13 @@
-import { judge } from "../adapters/checks";
-import { discoverCluster, type Variant } from "../adapters/discovery/cluster";
-import type { DiscoveryTarget } from "../adapters/discovery/target";
-import { readRecord } from "../adapters/identity-record";
-import { projectRoot } from "../adapters/project";
+import { judge } from "../adapters/verdicts/checks";
+import { discoverCluster, type Variant } from "../adapters/verdicts/discovery/cluster";
+import type { DiscoveryTarget } from "../adapters/verdicts/discovery/target";
+import { readRecord } from "../adapters/stack/identity-record";
+import { projectRoot } from "../adapters/system/project";
 import type { Stack } from "../adapters/stack";
 import { builtInPhase, plansOf } from "../components/catalogue";
-import type { Observation } from "../model/discovery/observation";
-import { layersOn } from "../model/graph";
-import { resolveTopology } from "../model/topology/resolve";
+import type { Observation } from "../model/verdicts/discovery/observation";
+import { layersOn } from "../model/topology/graph";
+import { resolveTopology } from "../model/topology-file/resolve";
 import type { Backend, Kind, Topology } from "../model/topology/types";
 import { ensureTools } from "../adapters/toolchain";
 

@@ -1,5 +1,5 @@
-import { UsageError } from "../model/errors";
-import { suggest } from "../model/suggestion";
+import { UsageError } from "../model/common/errors";
+import { suggest } from "../model/common/suggestion";
 import type { Invocation } from "./command";
 
 type Options = Invocation["options"];

@@ -1,6 +1,6 @@
 import fs from "node:fs";
-import { writeAtomically } from "../adapters/files";
-import { messageOf, NestorError } from "../model/errors";
+import { writeAtomically } from "../adapters/system/files";
+import { messageOf, NestorError } from "../model/common/errors";
 
 /** With no `mode`, a file that exists keeps its own. */
 export function writeOutputSilently(file: string, content: string | Buffer, mode?: number): void {

@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { messageOf, UsageError } from "../model/errors";
+import { messageOf, UsageError } from "../model/common/errors";
 
 export function passwordIn(file: string, flag: string): string {
   try {

@@ -1,6 +1,6 @@
-import { brickImages } from "../adapters/mirror/assembled/images";
+import { brickImages } from "../adapters/supply/mirror/assembled/images";
 import { plansOf } from "../components/catalogue";
-import { imagesOf } from "../model/plan-contents";
+import { imagesOf } from "../model/phase/plan-contents";
 import type { Topology } from "../model/topology/types";
 
 /** A sandbox's mirror can assemble the small bricks' images. All others must come from their registries. */

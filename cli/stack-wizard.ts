@@ -1,8 +1,8 @@
 import prompts, { type PromptObject } from "prompts";
-import { UsageError } from "../model/errors";
-import { layersOn, PHASES } from "../model/graph";
+import { UsageError } from "../model/common/errors";
+import { layersOn, PHASES } from "../model/topology/graph";
 import { isIpv4 } from "../model/topology/addresses";
-import type { Choices } from "../model/topology/draft";
+import type { Choices } from "../model/topology-file/draft";
 
 type Question = (known: Partial<Choices>) => Omit<PromptObject, "name"> | false;
 

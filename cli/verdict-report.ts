@@ -1,5 +1,5 @@
 import colors from "picocolors";
-import type { Verdict } from "../model/checks";
+import type { Verdict } from "../model/phase/checks";
 import type { Invocation } from "./command";
 
 const PAINT = { ok: colors.green, fail: colors.red, skip: colors.yellow };

@@ -1,6 +1,6 @@
 import type { PhaseDefinition, PhasePlan } from "../model/phase";
-import { phaseNamed, registerBuiltIn } from "../model/registry";
-import { sequenceOf } from "../model/sequence";
+import { phaseNamed, registerBuiltIn } from "../model/phase/registry";
+import { sequenceOf } from "../model/phase/sequence";
 import type { Topology } from "../model/topology/types";
 
 /** Each phase of the graph has a folder of its name in phases/. Only those asked for are loaded. */

@@ -1,4 +1,4 @@
-import { NestorError } from "../model/errors";
+import { NestorError } from "../model/common/errors";
 
 export const CLOSED_NETWORK_PACKAGES = { ip: "iproute2", unshare: "util-linux" };
 

@@ -2,9 +2,9 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { attempt, run } from "../adapters/process";
-import { packageRoot, toolPath } from "../adapters/project";
-import { UsageError } from "../model/errors";
+import { attempt, run } from "../adapters/system/process";
+import { packageRoot, toolPath } from "../adapters/system/project";
+import { UsageError } from "../model/common/errors";
 import { runScript } from "./script";
 import { ensureTools, type ToolName } from "../adapters/toolchain";
 

@@ -1,5 +1,5 @@
 import "../components/catalogue";
-import { NestorError } from "../model/errors";
+import { NestorError } from "../model/common/errors";
 
 /** Runs an npm script's body with its arguments. It may return an exit code. */
 export function runScript(main: (args: string[]) => Promise<number | void>): void {

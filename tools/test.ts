@@ -2,10 +2,10 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { readIfPresent } from "../adapters/files";
-import { attempt, run } from "../adapters/process";
-import { cacheRoot, packageRoot } from "../adapters/project";
-import { UsageError } from "../model/errors";
+import { readIfPresent } from "../adapters/system/files";
+import { attempt, run } from "../adapters/system/process";
+import { cacheRoot, packageRoot } from "../adapters/system/project";
+import { UsageError } from "../model/common/errors";
 import { CLOSED_NETWORK_PACKAGES, inClosedNetwork, isLinuxRoot, requireLinuxRoot } from "./closed-network";
 import { runScript } from "./script";
 import { ensureTools, SSH_PACKAGES } from "../adapters/toolchain";

@@ -1,7 +1,7 @@
 import { lookup } from "node:dns/promises";
-import { NestorError } from "../../model/errors";
+import { NestorError } from "../../model/common/errors";
 import { clusterSettings, type ClusterSettings } from "../../model/cluster/kubeadm-settings";
-import { readRecord } from "../identity-record";
+import { readRecord } from "../stack/identity-record";
 import { driverOf } from "../machines/driver";
 import type { Stack } from "../stack";
 

@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { isAlive } from "../liveness";
-import { signalChildren } from "../process";
+import { isAlive } from "../system/liveness";
+import { signalChildren } from "../system/process";
 
 const PREFIX = "nestor-ansible-";
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;

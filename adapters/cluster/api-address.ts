@@ -2,11 +2,11 @@
 import { carriedVip, controlMembers, isOurs, nodesWhere } from "../../model/cluster/hosts";
 import { API_NAME } from "../../model/cluster/kubeadm-settings";
 import type { HostsView } from "../../model/cluster/state";
-import { messageOf, NestorError } from "../../model/errors";
+import { messageOf, NestorError } from "../../model/common/errors";
 import { runPlaybook } from "../ansible/run";
-import { provedCredentials } from "../credentials";
-import { runOnNode } from "../ssh";
-import { eventually } from "../wait";
+import { provedCredentials } from "../kube/credentials";
+import { runOnNode } from "../hosts/ssh";
+import { eventually } from "../system/wait";
 import { connect, fetchCredentials, reachesDeclaredAddress } from "./connect";
 import type { Session, Work } from "./session";
 

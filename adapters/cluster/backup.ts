@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { messageOf, NestorError, Refusal } from "../../model/errors";
+import { messageOf, NestorError, Refusal } from "../../model/common/errors";
 import {
   checksumHolds,
   clusterOfSnapshot,
@@ -9,7 +9,7 @@ import {
   type StoredSnapshot,
 } from "../../model/cluster/etcd-snapshot";
 import { ANSIBLE_FOLDER } from "../ansible/run";
-import { runOnNode } from "../ssh";
+import { runOnNode } from "../hosts/ssh";
 import type { Stack } from "../stack";
 import { observeControlPlane, requireCluster } from "./control-plane";
 import type { Work } from "./session";

@@ -1,16 +1,16 @@
 import { ciliumSettings } from "../../model/cluster/cilium";
 import { controlMembers } from "../../model/cluster/hosts";
 import type { HostsView } from "../../model/cluster/state";
-import { NestorError } from "../../model/errors";
-import { imagesIn } from "../../model/plan-contents";
-import { bundledPath } from "../../model/sources";
+import { NestorError } from "../../model/common/errors";
+import { imagesIn } from "../../model/phase/plan-contents";
+import { bundledPath } from "../../model/upstream/sources";
 import { runPlaybook } from "../ansible/run";
 import { driverOf } from "../machines/driver";
-import { describeFailure } from "../process";
-import { filesOf, storeFile } from "../sources/cache";
-import { CILIUM_CHART, ciliumChart, ciliumObjects } from "../sources/cilium";
-import { attemptOnNode } from "../ssh";
-import { supplyOf } from "../supply/site";
+import { describeFailure } from "../system/process";
+import { filesOf, storeFile } from "../supply/sources/cache";
+import { CILIUM_CHART, ciliumChart, ciliumObjects } from "../supply/sources/cilium";
+import { attemptOnNode } from "../hosts/ssh";
+import { supplyOf } from "../ansible/site-supply";
 import type { Work } from "./session";
 
 const DOWNLOAD = 'curl --fail --silent --show-error --max-time 60 "$@" | base64 -w0';

@@ -1,12 +1,12 @@
-import { NestorError } from "../../model/errors";
+import { NestorError } from "../../model/common/errors";
 import { controlMembers, outdatedMembers, silentNodes } from "../../model/cluster/hosts";
 import { API_NAME, API_SERVER_PORT } from "../../model/cluster/kubeadm-settings";
 import type { HostsView } from "../../model/cluster/state";
-import type { Credentials } from "../../model/kubeconfig";
-import { clusterOf, kubectlWith, provedCredentials, serverUrl, storeCredentials } from "../credentials";
+import type { Credentials } from "../../model/hosts/kubeconfig";
+import { clusterOf, kubectlWith, provedCredentials, serverUrl, storeCredentials } from "../kube/credentials";
 import { driverOf } from "../machines/driver";
-import { runOnNode } from "../ssh";
-import { eventually } from "../wait";
+import { runOnNode } from "../hosts/ssh";
+import { eventually } from "../system/wait";
 import type { Session, Work } from "./session";
 
 export async function fetchCredentials({ stack }: Work, node: string): Promise<void> {

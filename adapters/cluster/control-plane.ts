@@ -1,8 +1,8 @@
-import { NestorError } from "../../model/errors";
+import { NestorError } from "../../model/common/errors";
 import { controlMembers, namesOf, refuseForeignMembers } from "../../model/cluster/hosts";
 import type { HostsView } from "../../model/cluster/state";
 import { controlNodes } from "../../model/topology/nodes";
-import { requireRecord } from "../identity-record";
+import { requireRecord } from "../stack/identity-record";
 import type { Stack } from "../stack";
 import { observeHosts } from "./observe";
 import type { Work } from "./session";

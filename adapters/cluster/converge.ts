@@ -4,10 +4,10 @@ import { judgeResult, nodesOf, planOpening, planMove, refuseUnsafeGoal, type Ope
 import { enforcerObjects } from "../../model/cluster/policy-enforcer";
 import type { ClusterView, HostsView } from "../../model/cluster/state";
 import { runPlaybook } from "../ansible/run";
-import { updateRecord } from "../identity-record";
-import { ciliumChart } from "../sources/cilium";
-import { runOnNode } from "../ssh";
-import { ensureFirstPackages } from "../supply/first-packages";
+import { updateRecord } from "../stack/identity-record";
+import { ciliumChart } from "../supply/sources/cilium";
+import { runOnNode } from "../hosts/ssh";
+import { ensureFirstPackages } from "./first-packages";
 import { configureMembers, followApi } from "./api-address";
 import { installCilium } from "./cilium";
 import { connect } from "./connect";

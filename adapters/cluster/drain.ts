@@ -1,8 +1,8 @@
 import { namesOf } from "../../model/cluster/hosts";
-import { NestorError } from "../../model/errors";
+import { NestorError } from "../../model/common/errors";
 import { neverYields, selectorOf, type Budget } from "../../model/cluster/removal";
 import type { HostsView } from "../../model/cluster/state";
-import type { Outcome } from "../process";
+import type { Outcome } from "../system/process";
 import { awaitHealthyEtcd } from "./etcd";
 import { awaitNodes, DRAINED_ANNOTATION } from "./observe";
 import { insist, type Session } from "./session";

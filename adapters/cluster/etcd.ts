@@ -1,9 +1,9 @@
-import { NestorError } from "../../model/errors";
+import { NestorError } from "../../model/common/errors";
 import { controlMembers } from "../../model/cluster/hosts";
 import { refuseQuorumLoss } from "../../model/cluster/removal";
 import type { ClusterView, EtcdMember, HostsView } from "../../model/cluster/state";
-import { describeFailure, type Outcome } from "../process";
-import { eventually } from "../wait";
+import { describeFailure, type Outcome } from "../system/process";
+import { eventually } from "../system/wait";
 import type { Session } from "./session";
 
 const PKI = "/etc/kubernetes/pki/etcd";

@@ -1,7 +1,7 @@
-import { admission } from "../../model/hardening";
+import { admission } from "../../model/cluster/hardening";
 import { nodesWhere } from "../../model/cluster/hosts";
 import type { HostsView } from "../../model/cluster/state";
-import { runOnNode } from "../ssh";
+import { runOnNode } from "../hosts/ssh";
 import type { Work } from "./session";
 
 /** `hardening` comes after `bootstrap`, which is too late for a newcomer that the members' firewalls shut out. */

@@ -1,10 +1,10 @@
 import { randomInt } from "node:crypto";
 import { discoveryConfig, initConfig, joinConfig, patchFiles } from "../../model/cluster/kubeadm-config";
-import { NestorError } from "../../model/errors";
+import { NestorError } from "../../model/common/errors";
 import { controlMembers, namesOf } from "../../model/cluster/hosts";
 import type { ClusterView, HostsView, NodeState } from "../../model/cluster/state";
 import { runPlaybook } from "../ansible/run";
-import { provedCredentials } from "../credentials";
+import { provedCredentials } from "../kube/credentials";
 import { fetchCredentials } from "./connect";
 import { awaitHealthyEtcd, removeEtcdMember } from "./etcd";
 import { admitThroughFirewalls } from "./firewall";

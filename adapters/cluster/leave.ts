@@ -1,12 +1,12 @@
-import { NestorError } from "../../model/errors";
-import { MARKER_PATH } from "../../model/identity";
+import { NestorError } from "../../model/common/errors";
+import { MARKER_PATH } from "../../model/hosts/identity";
 import { namesOf } from "../../model/cluster/hosts";
 import { refuseDataLoss, type Volume } from "../../model/cluster/removal";
 import type { ClusterView } from "../../model/cluster/state";
 import type { TopologyNode } from "../../model/topology/types";
 import { runPlaybook } from "../ansible/run";
-import { forgetHost, updateRecord } from "../identity-record";
-import { closeConnections, runOnNode } from "../ssh";
+import { forgetHost, updateRecord } from "../stack/identity-record";
+import { closeConnections, runOnNode } from "../hosts/ssh";
 import type { Stack } from "../stack";
 import { drain } from "./drain";
 import { removableMember, removeEtcdMember } from "./etcd";

@@ -1,21 +1,21 @@
 import { parse } from "yaml";
 import { internalAddressOf } from "../../model/contract/node-address";
-import { NestorError, Unreachable } from "../../model/errors";
-import type { KubeObject } from "../../model/kube-object";
+import { NestorError, Unreachable } from "../../model/common/errors";
+import type { KubeObject } from "../../model/phase/kube-object";
 import { namesOf } from "../../model/cluster/hosts";
 import { API_NAME } from "../../model/cluster/kubeadm-settings";
 import { pendingTweaks } from "../../model/cluster/kubeadm-tweaks";
 import { STAMP_ANNOTATION } from "../../model/cluster/network";
 import { ENFORCER } from "../../model/cluster/policy-enforcer";
-import { KUBERNETES_REGISTRY } from "../../model/images/cluster";
+import { KUBERNETES_REGISTRY } from "../../model/upstream/images/cluster";
 import type { ClusterView, HostsView, LiveNode, NodeState } from "../../model/cluster/state";
 import { nodeStateSource } from "../ansible/node-state";
 import { settingsOf } from "../ansible/variables";
-import { requireRecord } from "../identity-record";
+import { requireRecord } from "../stack/identity-record";
 import type { Kubectl } from "../kube/kubectl";
-import { runOnNode } from "../ssh";
-import { supplyOf } from "../supply/site";
-import { eventually } from "../wait";
+import { runOnNode } from "../hosts/ssh";
+import { supplyOf } from "../ansible/site-supply";
+import { eventually } from "../system/wait";
 import { outsideEtcd } from "./etcd";
 import type { Session, Work } from "./session";
 

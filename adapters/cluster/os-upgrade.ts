@@ -1,6 +1,6 @@
 import type { PlayReport } from "../ansible/report";
 import { runPlaybook } from "../ansible/run";
-import { clusterOf } from "../credentials";
+import { clusterOf } from "../kube/credentials";
 import { takeOut, uncordon } from "./drain";
 import { awaitNodes, observeCluster, observeHosts } from "./observe";
 import type { Work } from "./session";

@@ -1,8 +1,8 @@
-import { refuseUnlessDisposable } from "../../model/destruction";
-import { NestorError, Refusal } from "../../model/errors";
+import { refuseUnlessDisposable } from "../../model/topology/destruction";
+import { NestorError, Refusal } from "../../model/common/errors";
 import { controlMembers } from "../../model/cluster/hosts";
-import { forgetCluster } from "../credentials";
-import { requireRecord, updateRecord } from "../identity-record";
+import { forgetCluster } from "../kube/credentials";
+import { requireRecord, updateRecord } from "../stack/identity-record";
 import type { Stack } from "../stack";
 import { connect } from "./connect";
 import { leaveCluster, resetNodes } from "./leave";

@@ -1,8 +1,8 @@
-import { messageOf, NestorError } from "../../model/errors";
+import { messageOf, NestorError } from "../../model/common/errors";
 import { revisionAfterRestore } from "../../model/cluster/etcd-snapshot";
 import { namesOf, nodesWhere } from "../../model/cluster/hosts";
 import { runPlaybook } from "../ansible/run";
-import { eventually } from "../wait";
+import { eventually } from "../system/wait";
 import { connect } from "./connect";
 import type { ControlPlane } from "./control-plane";
 import { awaitHealthyEtcd } from "./etcd";

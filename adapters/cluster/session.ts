@@ -1,6 +1,6 @@
 import type { Kubectl } from "../kube/kubectl";
 import type { Stack } from "../stack";
-import { eventually } from "../wait";
+import { eventually } from "../system/wait";
 
 /** A stack, and where work on its cluster reports. */
 export interface Work {

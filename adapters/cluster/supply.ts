@@ -1,5 +1,5 @@
 import type { ClusterView, HostsView } from "../../model/cluster/state";
-import { networkImages } from "../../model/images/cluster";
+import { networkImages } from "../../model/upstream/images/cluster";
 import { runPlaybook } from "../ansible/run";
 import { driverOf } from "../machines/driver";
 import { awaitNodes } from "./observe";

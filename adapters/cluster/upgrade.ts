@@ -1,11 +1,11 @@
-import { NestorError } from "../../model/errors";
+import { NestorError } from "../../model/common/errors";
 import { patchFiles, upgradeConfig } from "../../model/cluster/kubeadm-config";
 import { API_SERVER_PORT } from "../../model/cluster/kubeadm-settings";
 import { namesOf } from "../../model/cluster/hosts";
 import type { ClusterView } from "../../model/cluster/state";
 import { runPlaybook } from "../ansible/run";
-import { attemptOnNode } from "../ssh";
-import { eventually } from "../wait";
+import { attemptOnNode } from "../hosts/ssh";
+import { eventually } from "../system/wait";
 import { takeOut, uncordon } from "./drain";
 import { awaitNodes } from "./observe";
 import type { Session } from "./session";

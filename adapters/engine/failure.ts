@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { phaseOfUrn } from "../../model/engine/state";
-import { NestorError, Refusal, UsageError } from "../../model/errors";
-import { logPath } from "../logs";
+import { NestorError, Refusal, UsageError } from "../../model/common/errors";
+import { logPath } from "../stack/logs";
 import type { Stack } from "../stack";
 import type { EngineRun } from "./engine";
 

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { Refusal } from "../../model/errors";
-import { readIfPresent, writeAtomically } from "../files";
-import { isAlive } from "../liveness";
+import { Refusal } from "../../model/common/errors";
+import { readIfPresent, writeAtomically } from "../system/files";
+import { isAlive } from "../system/liveness";
 import type { Stack } from "../stack";
 import { PROJECT, projectBackend } from "./state";
 

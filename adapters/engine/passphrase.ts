@@ -1,6 +1,6 @@
 import path from "node:path";
-import { UsageError } from "../../model/errors";
-import { readIfPresent, writeAtomically } from "../files";
+import { UsageError } from "../../model/common/errors";
+import { readIfPresent, writeAtomically } from "../system/files";
 import type { Stack } from "../stack";
 
 type Choice = "empty" | "exported";

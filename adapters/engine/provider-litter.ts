@@ -1,9 +1,9 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { fingerprintOf } from "../../model/kubeconfig";
-import { readRecord } from "../identity-record";
-import { credentialsIn } from "../kubeconfig/read";
+import { fingerprintOf } from "../../model/hosts/kubeconfig";
+import { readRecord } from "../stack/identity-record";
+import { credentialsIn } from "../stack/kubeconfig/read";
 import type { Stack } from "../stack";
 
 /** Each time that it starts, the Kubernetes provider leaves a copy of its credentials in the temporary folder. */

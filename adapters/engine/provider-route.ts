@@ -1,7 +1,7 @@
 // A refresh dials the API with the credentials that are in state, encrypted. This keeps a digest of them.
 import path from "node:path";
-import { digestOf } from "../../model/digest";
-import { readIfPresent, writeAtomically } from "../files";
+import { digestOf } from "../../model/common/digest";
+import { readIfPresent, writeAtomically } from "../system/files";
 import type { Stack } from "../stack";
 
 function digestPath(stack: Stack): string {

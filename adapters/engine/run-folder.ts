@@ -2,10 +2,10 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { RunEvent } from "../../model/engine/run";
-import { messageOf, Refusal } from "../../model/errors";
-import { readIfPresent, writeAtomically } from "../files";
-import { projectRoot } from "../project";
-import { privateRuntimeFolder } from "../runtime-folder";
+import { messageOf, Refusal } from "../../model/common/errors";
+import { readIfPresent, writeAtomically } from "../system/files";
+import { projectRoot } from "../system/project";
+import { privateRuntimeFolder } from "../system/runtime-folder";
 import { openStack, stackFolder, type Stack } from "../stack";
 import { engineLocks } from "./locks";
 import { runningBackend } from "./state";

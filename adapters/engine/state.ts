@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import path from "node:path";
 import { gunzipSync } from "node:zlib";
 import type { StateResource } from "../../model/engine/state";
-import { NestorError } from "../../model/errors";
+import { NestorError } from "../../model/common/errors";
 import type { Stack } from "../stack";
 
 export const PROJECT = "nestor";

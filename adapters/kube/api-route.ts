@@ -1,11 +1,11 @@
 // The way from this machine to the API that credentials name. What is stored names its address in the cluster.
 import path from "node:path";
 import { RUNNER } from "../../model/engine/runner-call";
-import { staticLogin, TUNNEL_VERB, type Credentials } from "../../model/kubeconfig";
-import { hiddenHostOf } from "../dialling";
+import { staticLogin, TUNNEL_VERB, type Credentials } from "../../model/hosts/kubeconfig";
+import { hiddenHostOf } from "../machines/dialling";
 import type { HostAndPort } from "../machines/types";
 import type { Stack } from "../stack";
-import { openTunnel, TUNNEL_HOST, tunnelPort, type Carriers } from "../tunnel";
+import { openTunnel, TUNNEL_HOST, tunnelPort, type Carriers } from "../hosts/tunnel";
 
 export interface ApiRoute {
   /** With the server that this machine dials. */

@@ -1,5 +1,5 @@
-import type { Live } from "../../model/health/live";
-import { resourceOf, type ObjectRef } from "../../model/kube-object";
+import type { Live } from "../../model/verdicts/health/live";
+import { resourceOf, type ObjectRef } from "../../model/phase/kube-object";
 import { filterFlags, type Kubectl, type ListFilter } from "./kubectl";
 
 const DEFAULT_TIMEOUT_SECONDS = 30;

@@ -1,6 +1,6 @@
-import { NestorError } from "../../model/errors";
+import { NestorError } from "../../model/common/errors";
 import type { Forward, Kubectl } from "./kubectl";
-import { describeFailure, type Outcome } from "../process";
+import { describeFailure, type Outcome } from "../system/process";
 
 const START_MILLISECONDS = 60_000;
 

@@ -1,5 +1,5 @@
-import { NestorError } from "../../model/errors";
-import { describeRef, type ObjectRef } from "../../model/kube-object";
+import { NestorError } from "../../model/common/errors";
+import { describeRef, type ObjectRef } from "../../model/phase/kube-object";
 import type { Kubectl } from "./kubectl";
 
 /** One value of a ConfigMap or a Secret. */

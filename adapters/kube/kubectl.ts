@@ -1,8 +1,8 @@
 import path from "node:path";
-import { NestorError, Unreachable } from "../../model/errors";
-import type { KubeObject, ObjectRef } from "../../model/kube-object";
-import { attempt, describeFailure, TIMED_OUT, type Outcome, type RunOptions } from "../process";
-import { projectRoot, toolPath } from "../project";
+import { NestorError, Unreachable } from "../../model/common/errors";
+import type { KubeObject, ObjectRef } from "../../model/phase/kube-object";
+import { attempt, describeFailure, TIMED_OUT, type Outcome, type RunOptions } from "../system/process";
+import { projectRoot, toolPath } from "../system/project";
 import { sparedFromProxy, type ApiRoute } from "./api-route";
 
 interface KubeTarget {

@@ -1,5 +1,5 @@
-import { describeRef, type ObjectRef } from "../../model/kube-object";
-import { messageOf, NestorError, Unreachable } from "../../model/errors";
+import { describeRef, type ObjectRef } from "../../model/phase/kube-object";
+import { messageOf, NestorError, Unreachable } from "../../model/common/errors";
 import type { Kubectl } from "./kubectl";
 
 /** In the order of removal: what uses an address goes before what hands it out. */

@@ -1,6 +1,6 @@
-import type { Live } from "../../model/health/live";
-import type { ObjectRef } from "../../model/kube-object";
-import type { LiveBrick } from "../../model/scaling";
+import type { Live } from "../../model/verdicts/health/live";
+import type { ObjectRef } from "../../model/phase/kube-object";
+import type { LiveBrick } from "../../model/phase/scaling";
 import type { ClusterReader } from "./cluster-reader";
 import type { Kubectl } from "./kubectl";
 

@@ -1,7 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 import tls from "node:tls";
-import type { Credentials } from "../../model/kubeconfig";
+import type { Credentials } from "../../model/hosts/kubeconfig";
 import { serverOf } from "./api-route";
 
 const HANDSHAKE_MS = 5000;

@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
-import { NestorError } from "../../model/errors";
+import { NestorError } from "../../model/common/errors";
 import type { HostAndPort } from "../machines/types";
 import { LOOPBACK, type Kubectl } from "./kubectl";
-import { describeFailure } from "../process";
+import { describeFailure } from "../system/process";
 
 interface ServicePort {
   readonly namespace: string;

@@ -1,8 +1,8 @@
-import { NestorError, Unreachable } from "../../model/errors";
-import { chooseAddress } from "../../model/host-network";
+import { NestorError, Unreachable } from "../../model/common/errors";
+import { chooseAddress } from "../../model/hosts/host-network";
 import type { TopologyNode } from "../../model/topology/types";
-import { diallingOf } from "../dialling";
-import { readRecord } from "../identity-record";
+import { diallingOf } from "./dialling";
+import { readRecord } from "../stack/identity-record";
 import type { Stack } from "../stack";
 import type { Driver } from "./types";
 

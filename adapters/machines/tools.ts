@@ -1,4 +1,4 @@
-import { networkImages } from "../../model/images/cluster";
+import { networkImages } from "../../model/upstream/images/cluster";
 import type { Stack } from "../stack";
 import { ENGINE_TOOLS, ensureTools, SSH_PACKAGES, type Progress, type ToolName } from "../toolchain";
 import { installSystemPackages } from "../toolchain/apt";
@@ -13,8 +13,8 @@ export async function ensureToolsFor(stack: Stack, images: readonly string[], pr
   if (topology.driver !== "sandbox") return ensureTools(names, { root, progress });
 
   const [{ ensureSandboxSupplies }, { requireSandboxHost }] = await Promise.all([
-    import("../sandbox/supplies"),
-    import("../sandbox/prerequisites"),
+    import("./sandbox/supplies"),
+    import("./sandbox/prerequisites"),
   ]);
   // A machine that cannot hold a sandbox should hear so before the long builds.
   await requireSandboxHost(progress);

@@ -1,6 +1,6 @@
-import type { HostAddress } from "../../model/host-network";
+import type { HostAddress } from "../../model/hosts/host-network";
 import type { SshSettings, TopologyNode } from "../../model/topology/types";
-import type { Needs } from "../mirror/stock";
+import type { Needs } from "../supply/mirror/stock";
 import type { Stack } from "../stack";
 
 export interface Machine {

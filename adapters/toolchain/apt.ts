@@ -1,5 +1,5 @@
-import { run } from "../process";
-import { NestorError } from "../../model/errors";
+import { run } from "../system/process";
+import { NestorError } from "../../model/common/errors";
 import { exclusively, type Progress } from "./cache";
 import { findOnPath } from "./search-path";
 

@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
-import { digestOf } from "../../model/digest";
-import { cacheRoot } from "../project";
-import { poll, unlessHeld } from "../wait";
+import { digestOf } from "../../model/common/digest";
+import { cacheRoot } from "../system/project";
+import { poll, unlessHeld } from "../system/wait";
 
 /** Gets one line for each thing that takes time. */
 export type Progress = (line: string) => void;

@@ -1,8 +1,8 @@
 import { readdirSync } from "node:fs";
 import path from "node:path";
-import { run } from "../process";
-import { packageRoot } from "../project";
-import { messageOf, NestorError } from "../../model/errors";
+import { run } from "../system/process";
+import { packageRoot } from "../system/project";
+import { messageOf, NestorError } from "../../model/common/errors";
 import { installSystemPackages } from "./apt";
 import { buildOnce, exclusively } from "./cache";
 import { condaEnvironment } from "./conda";

@@ -1,7 +1,7 @@
 import path from "node:path";
-import { run } from "../process";
-import { cacheRoot } from "../project";
-import { NestorError } from "../../model/errors";
+import { run } from "../system/process";
+import { cacheRoot } from "../system/project";
+import { NestorError } from "../../model/common/errors";
 import { buildOnce, exclusively, type Progress } from "./cache";
 import { findOnPath } from "./search-path";
 

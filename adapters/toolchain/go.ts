@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { attempt, run } from "../process";
-import { packageRoot } from "../project";
+import { attempt, run } from "../system/process";
+import { packageRoot } from "../system/project";
 import { buildOnce, exclusively, type CacheEntry, type Progress } from "./cache";
 import { condaEnvironment } from "./conda";
 import { findOnPath } from "./search-path";

@@ -1,4 +1,4 @@
-import type { Verdict } from "../../model/checks";
+import type { Verdict } from "../../model/phase/checks";
 import { allFinished, type Progress } from "./cache";
 import { RUN_TOOLS, TOOLS, type ToolName } from "./catalogue";
 import { link, receiptOf } from "./links";

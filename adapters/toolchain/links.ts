@@ -1,9 +1,9 @@
 // A project's .tools folder: links to the tools, and a receipt for each that lets the next run skip it.
 import fs from "node:fs";
 import path from "node:path";
-import { digestOf } from "../../model/digest";
-import { readIfPresent, writeAtomically } from "../files";
-import { packageRoot, toolsFolder } from "../project";
+import { digestOf } from "../../model/common/digest";
+import { readIfPresent, writeAtomically } from "../system/files";
+import { packageRoot, toolsFolder } from "../system/project";
 import { isExecutable } from "./search-path";
 import type { Installation, Tool } from "./tool";
 

@@ -1,9 +1,9 @@
 import fs from "node:fs";
 import path from "node:path";
-import { httpContent } from "../http-get";
-import { attempt, run } from "../process";
-import { packageRoot } from "../project";
-import { messageOf } from "../../model/errors";
+import { httpContent } from "../system/http-get";
+import { attempt, run } from "../system/process";
+import { packageRoot } from "../system/project";
+import { messageOf } from "../../model/common/errors";
 import { dependencies } from "../../package.json";
 import { buildOnce, folderOf, isBuilt, type CacheEntry, type Progress } from "./cache";
 import { goEntry, goProgram, KUBERNETES_PROVIDER_VERSION, PULUMI_VERSION } from "./go";

@@ -1,10 +1,10 @@
 // conda-forge has neither kubectl nor Helm for some platforms, such as Linux on arm64 and Intel Macs.
 import fs from "node:fs";
 import path from "node:path";
-import { sha256 } from "../../model/digest";
-import { messageOf, NestorError } from "../../model/errors";
-import { httpContent } from "../http-get";
-import { attempt, run } from "../process";
+import { sha256 } from "../../model/common/digest";
+import { messageOf, NestorError } from "../../model/common/errors";
+import { httpContent } from "../system/http-get";
+import { attempt, run } from "../system/process";
 import { buildOnce, type Progress } from "./cache";
 import { findOnPath } from "./search-path";
 import type { Installation, Tool } from "./tool";

@@ -1,5 +1,5 @@
 import type { NodeState } from "../../model/contract/observation";
-import type { Layer } from "../../model/contract/types";
+import type { Layer } from "../../model/phase/endpoint";
 import { isFault } from "../../model/contract/verdicts";
 import { badge, card, copyable, isCard, row } from "./entries";
 import { html, type Markup } from "./html";

@@ -1,4 +1,4 @@
-import type { Endpoint } from "../../model/contract/types";
+import type { Endpoint } from "../../model/phase/endpoint";
 import type { Kind } from "../../model/topology/types";
 
 export const SETTINGS_FILE = "settings.json";

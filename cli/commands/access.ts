@@ -1,9 +1,9 @@
-import { listed, needsForward, readAccess, readSecret, type Access } from "../../adapters/access";
-import { provedCluster } from "../../adapters/guard";
-import { writeDeveloperEnv } from "../../adapters/developer-env";
+import { listed, needsForward, readAccess, readSecret, type Access } from "../../adapters/kube/access";
+import { provedCluster } from "../../adapters/kube/guard";
+import { writeDeveloperEnv } from "../../adapters/kube/developer-env";
 import type { Kubectl } from "../../adapters/kube/kubectl";
 import { ServiceForwards } from "../../adapters/kube/service-forwards";
-import { UsageError } from "../../model/errors";
+import { UsageError } from "../../model/common/errors";
 import { accessText, type Secrets } from "../access-view";
 import type { CommandRunner } from "../command";
 import { setUp } from "../runs/tools";

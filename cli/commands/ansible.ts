@@ -3,10 +3,10 @@ import path from "node:path";
 import { missedHosts } from "../../adapters/ansible/report";
 import { attemptPlaybook, PLAYBOOK_FOLDER } from "../../adapters/ansible/run";
 import { OS_UPGRADE, rollDebian } from "../../adapters/cluster/os-upgrade";
-import { proveIdentity } from "../../adapters/guard";
-import { requireRecord } from "../../adapters/identity-record";
-import { refuseOtherInventory } from "../../model/ansible-arguments";
-import { NestorError, UsageError } from "../../model/errors";
+import { proveIdentity } from "../../adapters/kube/guard";
+import { requireRecord } from "../../adapters/stack/identity-record";
+import { refuseOtherInventory } from "../../model/hosts/ansible-arguments";
+import { NestorError, UsageError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 import { setUp } from "../runs/tools";
 

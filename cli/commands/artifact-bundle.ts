@@ -1,6 +1,6 @@
-import { completeBundle, mirrored } from "../../adapters/mirror/bundle";
-import { writeBundle, type BundleOptions } from "../../adapters/sources/bundle";
-import { standInWarning } from "../../adapters/sources/bundle-index";
+import { completeBundle, mirrored } from "../../adapters/supply/mirror/bundle";
+import { writeBundle, type BundleOptions } from "../../adapters/supply/mirror/source-bundle";
+import { standInWarning } from "../../adapters/supply/mirror/bundle-index";
 import { plansOf } from "../../components/catalogue";
 import { ensureTools } from "../../adapters/toolchain";
 import type { CommandRunner } from "../command";

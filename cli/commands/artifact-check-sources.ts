@@ -1,4 +1,4 @@
-import { checkSources } from "../../adapters/sources/check";
+import { checkSources } from "../../adapters/supply/sources/check";
 import { plansOf } from "../../components/catalogue";
 import { ensureTools } from "../../adapters/toolchain";
 import type { CommandRunner } from "../command";

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import path from "node:path";
-import { packageRoot } from "../../adapters/project";
-import { shownPath } from "../../adapters/topology-file";
-import { messageOf, NestorError, UsageError } from "../../model/errors";
+import { packageRoot } from "../../adapters/system/project";
+import { shownPath } from "../../adapters/stack/topology-file";
+import { messageOf, NestorError, UsageError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 import { DERIVED_FILES, derivedFileIn } from "../derived-files";
 import { textOption } from "../options";

@@ -1,5 +1,5 @@
-import { loadBundle } from "../../adapters/sources/bundle";
-import { UsageError } from "../../model/errors";
+import { loadBundle } from "../../adapters/supply/mirror/source-bundle";
+import { UsageError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 import { textOption } from "../options";
 

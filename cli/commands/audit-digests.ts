@@ -1,6 +1,6 @@
-import { auditDigests } from "../../adapters/audit/registry";
-import { parsePinnedImage, pinnedImages } from "../../model/audit/digests";
-import { UsageError } from "../../model/errors";
+import { auditDigests } from "../../adapters/verdicts/audit/registry";
+import { parsePinnedImage, pinnedImages } from "../../model/verdicts/audit/digests";
+import { UsageError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 import { reportVerdicts } from "../verdict-report";
 

@@ -1,5 +1,5 @@
-import { auditHosts } from "../../adapters/audit/hosts";
-import { classifyHostSecurity } from "../../model/audit/host-security";
+import { auditHosts } from "../../adapters/verdicts/audit/hosts";
+import { classifyHostSecurity } from "../../model/verdicts/audit/host-security";
 import { runAudit } from "../audit";
 import type { CommandRunner } from "../command";
 

@@ -1,4 +1,4 @@
-import { auditState } from "../../adapters/audit/state";
+import { auditState } from "../../adapters/verdicts/audit/state";
 import { plansOf } from "../../components/catalogue";
 import { runAudit } from "../audit";
 import type { CommandRunner } from "../command";

@@ -1,8 +1,8 @@
 import { renewCertificates } from "../../adapters/cluster/certificates";
 import { observeControlPlane, requireAllControlNodes, requireCluster } from "../../adapters/cluster/control-plane";
-import { credentialsPath } from "../../adapters/credentials";
+import { credentialsPath } from "../../adapters/kube/credentials";
 import { withEngineLock } from "../../adapters/engine/locks";
-import { requireRecord } from "../../adapters/identity-record";
+import { requireRecord } from "../../adapters/stack/identity-record";
 import { prepareChange } from "../cluster-work";
 import type { CommandRunner } from "../command";
 

@@ -1,5 +1,5 @@
-import { projectRoot } from "../../adapters/project";
-import { stackNames } from "../../adapters/topology-file";
+import { projectRoot } from "../../adapters/system/project";
+import { stackNames } from "../../adapters/stack/topology-file";
 import { candidatesFor } from "../candidates";
 import type { CommandRunner } from "../command";
 import { oneOf } from "../options";

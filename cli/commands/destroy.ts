@@ -1,10 +1,10 @@
 import fs from "node:fs";
 import { refuseWhileLocked } from "../../adapters/engine/locks";
 import { readState } from "../../adapters/engine/state";
-import { readRecord, recordPath, refuseChangedDriver } from "../../adapters/identity-record";
-import { provisionerOf } from "../../adapters/machines/bench";
+import { readRecord, recordPath, refuseChangedDriver } from "../../adapters/stack/identity-record";
+import { provisionerOf } from "../../adapters/cluster/bench";
 import { refuseStateWithoutRecord } from "../../components/base/admission";
-import { refuseUnlessDisposable } from "../../model/destruction";
+import { refuseUnlessDisposable } from "../../model/topology/destruction";
 import { recordedPhases } from "../../model/engine/state";
 import type { CommandRunner } from "../command";
 import { clearBench, resumeEngine } from "../runs/changes";

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
-import { targetInKubeconfig, targetOfStack, type DiscoveryTarget } from "../../adapters/discovery/target";
-import { projectRoot } from "../../adapters/project";
-import { parseTopologyAt } from "../../adapters/topology-file";
-import { notesOn, topologyFileOf } from "../../model/discovery/describe";
-import { UsageError } from "../../model/errors";
-import { TopologyError } from "../../model/topology/problem";
-import { topologyFileText } from "../../model/topology/write";
+import { targetInKubeconfig, targetOfStack, type DiscoveryTarget } from "../../adapters/verdicts/discovery/target";
+import { projectRoot } from "../../adapters/system/project";
+import { parseTopologyAt } from "../../adapters/stack/topology-file";
+import { notesOn, topologyFileOf } from "../../model/verdicts/discovery/describe";
+import { UsageError } from "../../model/common/errors";
+import { TopologyError } from "../../model/topology-file/problem";
+import { topologyFileText } from "../../model/topology-file/write";
 import type { CommandRunner, Invocation } from "../command";
 import { warn } from "../invocation";
 import { observe } from "../observe";

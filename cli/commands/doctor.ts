@@ -1,11 +1,11 @@
-import { surveyHosts } from "../../adapters/host-survey";
-import { readRecord } from "../../adapters/identity-record";
-import { projectRoot } from "../../adapters/project";
-import { selectedStack } from "../../adapters/selection";
+import { surveyHosts } from "../../adapters/hosts/survey";
+import { readRecord } from "../../adapters/stack/identity-record";
+import { projectRoot } from "../../adapters/system/project";
+import { selectedStack } from "../../adapters/stack/selection";
 import { isProdExample, type Stack } from "../../adapters/stack";
-import type { Verdict } from "../../model/checks";
-import { markerOf } from "../../model/identity";
-import { judgeSurvey } from "../../model/preflight";
+import type { Verdict } from "../../model/phase/checks";
+import { markerOf } from "../../model/hosts/identity";
+import { judgeSurvey } from "../../model/hosts/preflight";
 import { toolReport } from "../../adapters/toolchain";
 import { standInWarning } from "../../adapters/toolchain/stand-ins";
 import type { CommandRunner } from "../command";

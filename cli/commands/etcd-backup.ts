@@ -1,9 +1,9 @@
 import fs from "node:fs";
 import { fetchSnapshot, fetchStoredSnapshot } from "../../adapters/cluster/backup";
 import { requireCluster } from "../../adapters/cluster/control-plane";
-import { proveIdentity } from "../../adapters/guard";
+import { proveIdentity } from "../../adapters/kube/guard";
 import { describeAge } from "../../model/cluster/etcd-snapshot";
-import { UsageError } from "../../model/errors";
+import { UsageError } from "../../model/common/errors";
 import { workOn } from "../cluster-work";
 import type { CommandRunner } from "../command";
 import { textOption } from "../options";

@@ -4,7 +4,7 @@ import { withWorkspace } from "../../adapters/ansible/workspace";
 import { observeControlPlane, requireAllControlNodes, requireCluster } from "../../adapters/cluster/control-plane";
 import { restoreEtcd } from "../../adapters/cluster/restore";
 import { withEngineLock } from "../../adapters/engine/locks";
-import { messageOf, NestorError } from "../../model/errors";
+import { messageOf, NestorError } from "../../model/common/errors";
 import { refuseUnfitSnapshot, SNAPSHOT_FOLDER } from "../../model/cluster/etcd-snapshot";
 import { prepareChange } from "../cluster-work";
 import type { CommandRunner } from "../command";

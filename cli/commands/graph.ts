@@ -1,10 +1,10 @@
-import { UsageError } from "../../model/errors";
-import { allNeeds } from "../../model/graph";
-import type { Needs } from "../../model/pictures/needs";
-import { asDot, asMermaid } from "../../model/pictures/notations";
-import { asRails } from "../../model/pictures/rails";
-import { asSvg } from "../../model/pictures/svg";
-import { needsOf, withOwnPhases } from "../../model/sequence";
+import { UsageError } from "../../model/common/errors";
+import { allNeeds } from "../../model/topology/graph";
+import type { Needs } from "../../model/phase/pictures/needs";
+import { asDot, asMermaid } from "../../model/phase/pictures/notations";
+import { asRails } from "../../model/phase/pictures/rails";
+import { asSvg } from "../../model/phase/pictures/svg";
+import { needsOf, withOwnPhases } from "../../model/phase/sequence";
 import type { CommandRunner, Invocation } from "../command";
 import { choiceOption } from "../options";
 

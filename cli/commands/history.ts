@@ -1,5 +1,5 @@
-import { UsageError } from "../../model/errors";
-import { criticalPath } from "../../model/history/analysis";
+import { UsageError } from "../../model/common/errors";
+import { criticalPath } from "../../model/engine/history/analysis";
 import type { CommandRunner } from "../command";
 import { runsOf, runTable, timeline } from "../history-view";
 

@@ -1,5 +1,5 @@
 import path from "node:path";
-import { writeProject } from "../../adapters/new-project";
+import { writeProject } from "../../adapters/stack/new-project";
 import type { CommandRunner } from "../command";
 
 export const run: CommandRunner = async ({ args: [folder = "."] }) => {

@@ -1,5 +1,5 @@
-import { provedCluster } from "../../adapters/guard";
-import { Refusal } from "../../model/errors";
+import { provedCluster } from "../../adapters/kube/guard";
+import { Refusal } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 import { setUp } from "../runs/tools";
 

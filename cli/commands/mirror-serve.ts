@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
-import { serveMirror } from "../../adapters/mirror/server";
-import { readIndex, requireWhole, standInWarning } from "../../adapters/sources/bundle-index";
-import { UsageError } from "../../model/errors";
+import { serveMirror } from "../../adapters/supply/mirror/server";
+import { readIndex, requireWhole, standInWarning } from "../../adapters/supply/mirror/bundle-index";
+import { UsageError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 import { textOption } from "../options";
 

@@ -1,5 +1,5 @@
 import { pendingPhases, type PlannedPhase } from "../../model/engine/run";
-import { awaitedBy } from "../../model/graph";
+import { awaitedBy } from "../../model/topology/graph";
 import type { Hardening } from "../../model/topology/types";
 import type { CommandRunner } from "../command";
 import { mount, unmount } from "../runs/changes";

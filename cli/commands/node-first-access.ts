@@ -1,8 +1,8 @@
-import { firstAccess } from "../../adapters/first-access";
-import { withDoor } from "../../adapters/first-access/login";
-import { publicKeyFor } from "../../adapters/first-access/public-key";
-import { readRecord, refuseChangedDriver } from "../../adapters/identity-record";
-import { keyFingerprint } from "../../adapters/ssh";
+import { firstAccess } from "../../adapters/hosts/first-access";
+import { withDoor } from "../../adapters/hosts/first-access/login";
+import { publicKeyFor } from "../../adapters/hosts/first-access/public-key";
+import { readRecord, refuseChangedDriver } from "../../adapters/stack/identity-record";
+import { keyFingerprint } from "../../adapters/hosts/ssh";
 import type { Stack } from "../../adapters/stack";
 import { refuseProdExample } from "../../components/base/admission";
 import { namesOf } from "../../model/cluster/hosts";

@@ -1,7 +1,7 @@
-import { provedCluster } from "../../adapters/guard";
-import { shownPath } from "../../adapters/topology-file";
-import { rewriteOf } from "../../adapters/topology-rewrite";
-import { differencesOf } from "../../model/discovery/fold";
+import { provedCluster } from "../../adapters/kube/guard";
+import { shownPath } from "../../adapters/stack/topology-file";
+import { rewriteOf } from "../../adapters/stack/topology-rewrite";
+import { differencesOf } from "../../model/verdicts/discovery/fold";
 import type { CommandRunner } from "../command";
 import { observe } from "../observe";
 import { setUp } from "../runs/tools";

@@ -1,4 +1,4 @@
-import { refuseUnlessDisposable } from "../../model/destruction";
+import { refuseUnlessDisposable } from "../../model/topology/destruction";
 import type { CommandRunner } from "../command";
 import { unmount } from "../runs/changes";
 import { phasesToRemove, requireLiveCluster } from "../runs/rollback-plan";

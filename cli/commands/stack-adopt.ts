@@ -1,28 +1,28 @@
 import fs from "node:fs";
-import { bindCandidate, examine, type Candidate } from "../../adapters/adoption";
-import { clusterOf, credentialsPath, publishContext } from "../../adapters/credentials";
+import { bindCandidate, examine, type Candidate } from "../../adapters/cluster/adoption";
+import { clusterOf, credentialsPath, publishContext } from "../../adapters/kube/credentials";
 import { withEngineLock } from "../../adapters/engine/locks";
 import { readState } from "../../adapters/engine/state";
-import { surveyHosts } from "../../adapters/host-survey";
-import { bindHosts, refuseForeignHosts } from "../../adapters/hosts";
+import { surveyHosts } from "../../adapters/hosts/survey";
+import { bindHosts, refuseForeignHosts } from "../../adapters/hosts/claim";
 import {
   readRecord,
   recordPath,
   refuseChangedDriver,
   requireRecord,
   updateRecord,
-} from "../../adapters/identity-record";
-import { credentialsIn } from "../../adapters/kubeconfig/read";
-import { handOver, unowned } from "../../adapters/perimeter/hand-over";
+} from "../../adapters/stack/identity-record";
+import { credentialsIn } from "../../adapters/stack/kubeconfig/read";
+import { handOver, unowned } from "../../adapters/kube/perimeter/hand-over";
 import type { Stack } from "../../adapters/stack";
 import { refuseProdExample, refuseStateWithoutRecord } from "../../components/base/admission";
 import { resolvePhases, type ResolvedPhase } from "../../components/base/resolve";
 import { recordedFingerprint, recordedPhases } from "../../model/engine/state";
-import { UsageError } from "../../model/errors";
-import { footprintOf } from "../../model/footprint";
-import { describeRef } from "../../model/kube-object";
-import { ownObjects } from "../../model/plan-contents";
-import { suggest } from "../../model/suggestion";
+import { UsageError } from "../../model/common/errors";
+import { footprintOf } from "../../model/phase/footprint";
+import { describeRef } from "../../model/phase/kube-object";
+import { ownObjects } from "../../model/phase/plan-contents";
+import { suggest } from "../../model/common/suggestion";
 import { columns } from "../columns";
 import type { CommandRunner, Invocation } from "../command";
 import { warn } from "../invocation";

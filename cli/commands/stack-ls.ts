@@ -1,8 +1,8 @@
-import { projectRoot } from "../../adapters/project";
-import { selectedStack } from "../../adapters/selection";
-import { findTopologyFile, readTopologyFile, shownPath, stackNames } from "../../adapters/topology-file";
-import { NestorError } from "../../model/errors";
-import { sequenceOf } from "../../model/sequence";
+import { projectRoot } from "../../adapters/system/project";
+import { selectedStack } from "../../adapters/stack/selection";
+import { findTopologyFile, readTopologyFile, shownPath, stackNames } from "../../adapters/stack/topology-file";
+import { NestorError } from "../../model/common/errors";
+import { sequenceOf } from "../../model/phase/sequence";
 import type { CommandRunner } from "../command";
 import { columns } from "../columns";
 

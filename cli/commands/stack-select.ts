@@ -1,4 +1,4 @@
-import { selectStack } from "../../adapters/selection";
+import { selectStack } from "../../adapters/stack/selection";
 import { openStack } from "../../adapters/stack";
 import type { CommandRunner } from "../command";
 import { warn } from "../invocation";

@@ -1,5 +1,5 @@
 import { describeLock, engineLocks, holderOf, releaseLock } from "../../adapters/engine/locks";
-import { Refusal } from "../../model/errors";
+import { Refusal } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 
 export const run: CommandRunner = async (invocation) => {

@@ -1,6 +1,6 @@
-import { shownPath } from "../../adapters/topology-file";
-import { ownPhases } from "../../model/registry";
-import { needsOf, sequenceOf } from "../../model/sequence";
+import { shownPath } from "../../adapters/stack/topology-file";
+import { ownPhases } from "../../model/phase/registry";
+import { needsOf, sequenceOf } from "../../model/phase/sequence";
 import type { CommandRunner } from "../command";
 import { warn } from "../invocation";
 

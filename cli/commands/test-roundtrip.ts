@@ -1,8 +1,8 @@
-import { refuseUnlessDisposable } from "../../model/destruction";
-import { UsageError } from "../../model/errors";
-import { dependentsOf } from "../../model/graph";
-import { suggest } from "../../model/suggestion";
-import { needsOf, sequenceOf } from "../../model/sequence";
+import { refuseUnlessDisposable } from "../../model/topology/destruction";
+import { UsageError } from "../../model/common/errors";
+import { dependentsOf } from "../../model/topology/graph";
+import { suggest } from "../../model/common/suggestion";
+import { needsOf, sequenceOf } from "../../model/phase/sequence";
 import type { CommandRunner } from "../command";
 import { mount, unmount } from "../runs/changes";
 import { prepareToMount } from "../runs/mount-command";

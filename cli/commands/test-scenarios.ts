@@ -1,5 +1,5 @@
-import type { Verdict } from "../../model/checks";
-import { Refusal, UsageError } from "../../model/errors";
+import type { Verdict } from "../../model/phase/checks";
+import { Refusal, UsageError } from "../../model/common/errors";
 import { columns } from "../columns";
 import type { CommandRunner, Invocation } from "../command";
 import { scenariosOf, type Scenario } from "../trials/scenarios";

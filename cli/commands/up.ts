@@ -1,6 +1,6 @@
-import { clusterOf } from "../../adapters/credentials";
+import { clusterOf } from "../../adapters/kube/credentials";
 import { removeLegacyExposure } from "../../adapters/kube/legacy-exposure";
-import { describeRef } from "../../model/kube-object";
+import { describeRef } from "../../model/phase/kube-object";
 import type { CommandRunner } from "../command";
 import { mount } from "../runs/changes";
 import { prepareToMount, reportMount, showPlan } from "../runs/mount-command";

@@ -1,9 +1,9 @@
 // What `up` and `next` share.
-import { publishContext } from "../../adapters/credentials";
+import { publishContext } from "../../adapters/kube/credentials";
 import { refuseWhileLocked } from "../../adapters/engine/locks";
 import { passphraseEnvironment } from "../../adapters/engine/passphrase";
 import { hasState } from "../../adapters/engine/state";
-import { readRecord } from "../../adapters/identity-record";
+import { readRecord } from "../../adapters/stack/identity-record";
 import type { Stack } from "../../adapters/stack";
 import { refuseProdExample } from "../../components/base/admission";
 import type { Invocation } from "../command";
@@ -31,7 +31,7 @@ export async function showPlan(stack: Stack, situation: Situation): Promise<Stac
 
 async function portalUrl(stack: Stack, phases: readonly PhaseOutcome[]): Promise<string | undefined> {
   if (!phases.some(({ name }) => name === "portal")) return undefined;
-  const { accessList } = await import("../../adapters/access");
+  const { accessList } = await import("../../adapters/kube/access");
   return (
     (await accessList(stack, { tunnel: true }).catch(() => [])).find(({ id }) => id === "portal-ui")?.url ?? undefined
   );

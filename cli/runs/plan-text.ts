@@ -1,6 +1,6 @@
 import colors from "picocolors";
 import type { Stack } from "../../adapters/stack";
-import { describeRef } from "../../model/kube-object";
+import { describeRef } from "../../model/phase/kube-object";
 import { pendingPhases, type Action, type PlannedPhase } from "../../model/engine/run";
 import { columns } from "../columns";
 import type { StackPlan } from "./survey";

@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { Interrupted } from "../../adapters/engine/failure";
-import { hostsAreHardened, projectCommit, recentUsage } from "../../adapters/history/circumstances";
-import { appendRun } from "../../adapters/history/store";
+import { hostsAreHardened, projectCommit, recentUsage } from "../../adapters/engine/history/circumstances";
+import { appendRun } from "../../adapters/engine/history/store";
 import type { Stack } from "../../adapters/stack";
-import { digestOf } from "../../model/digest";
-import { Refusal } from "../../model/errors";
-import { HISTORY_FORMAT, type PhaseRecord, type RunRecord } from "../../model/history/record";
-import { sequenceOf } from "../../model/sequence";
+import { digestOf } from "../../model/common/digest";
+import { Refusal } from "../../model/common/errors";
+import { HISTORY_FORMAT, type PhaseRecord, type RunRecord } from "../../model/engine/history/record";
+import { sequenceOf } from "../../model/phase/sequence";
 
 function outcomeOf(error: unknown): RunRecord["outcome"] {
   if (error instanceof Interrupted) return "interrupted";

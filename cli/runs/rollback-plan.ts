@@ -1,12 +1,12 @@
 import { readState } from "../../adapters/engine/state";
-import { clusterIsProved, proveIdentity } from "../../adapters/guard";
+import { clusterIsProved, proveIdentity } from "../../adapters/kube/guard";
 import type { Stack } from "../../adapters/stack";
 import { refuseStateWithoutRecord } from "../../components/base/admission";
 import { recordedPhases } from "../../model/engine/state";
-import { NestorError, Refusal, UsageError } from "../../model/errors";
-import { dependentsOf } from "../../model/graph";
-import { phaseNames } from "../../model/registry";
-import { suggest } from "../../model/suggestion";
+import { NestorError, Refusal, UsageError } from "../../model/common/errors";
+import { dependentsOf } from "../../model/topology/graph";
+import { phaseNames } from "../../model/phase/registry";
+import { suggest } from "../../model/common/suggestion";
 
 /** The phases to take off, in order, ending with `phase`. Empty if it is not mounted. */
 export function phasesToRemove(stack: Stack, phase: string, cascade: boolean): string[] {

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { readIfPresent } from "../../adapters/files";
-import { readRecord } from "../../adapters/identity-record";
+import { readIfPresent } from "../../adapters/system/files";
+import { readRecord } from "../../adapters/stack/identity-record";
 import type { Stack } from "../../adapters/stack";
-import { digestOf } from "../../model/digest";
-import { NestorError, Refusal } from "../../model/errors";
+import { digestOf } from "../../model/common/digest";
+import { NestorError, Refusal } from "../../model/common/errors";
 import { writeOutput } from "../output-file";
 import type { StackPlan } from "./survey";
 

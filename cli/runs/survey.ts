@@ -1,17 +1,17 @@
-import { clusterOf, providerKubeconfig } from "../../adapters/credentials";
+import { clusterOf, providerKubeconfig } from "../../adapters/kube/credentials";
 import { Engine } from "../../adapters/engine/engine";
 import { failureOf } from "../../adapters/engine/failure";
 import { providerRouteIsStale } from "../../adapters/engine/provider-route";
 import { hasState, PROJECT } from "../../adapters/engine/state";
-import { clusterIsProved, proveIdentity } from "../../adapters/guard";
-import { readRecord } from "../../adapters/identity-record";
+import { clusterIsProved, proveIdentity } from "../../adapters/kube/guard";
+import { readRecord } from "../../adapters/stack/identity-record";
 import { legacyExposure } from "../../adapters/kube/legacy-exposure";
-import { benchHasVanished } from "../../adapters/machines/bench";
+import { benchHasVanished } from "../../adapters/cluster/bench";
 import type { Stack } from "../../adapters/stack";
-import type { Verdict } from "../../model/checks";
-import type { ObjectRef } from "../../model/kube-object";
+import type { Verdict } from "../../model/phase/checks";
+import type { ObjectRef } from "../../model/phase/kube-object";
 import { pendingPhases, planOf, type PlannedPhase } from "../../model/engine/run";
-import { sequenceOf } from "../../model/sequence";
+import { sequenceOf } from "../../model/phase/sequence";
 
 /** What `up` must know before it starts the engine. */
 export interface Situation {

@@ -3,8 +3,8 @@ import path from "node:path";
 import { ensureToolsFor } from "../../adapters/machines/tools";
 import type { Stack } from "../../adapters/stack";
 import { plansOf } from "../../components/catalogue";
-import { NestorError } from "../../model/errors";
-import { imagesOf } from "../../model/plan-contents";
+import { NestorError } from "../../model/common/errors";
+import { imagesOf } from "../../model/phase/plan-contents";
 import { ENGINE_TOOLS, ensureTools, type ToolName } from "../../adapters/toolchain";
 
 function progress(text: string): void {

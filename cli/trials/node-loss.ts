@@ -1,7 +1,7 @@
 import { driverOf } from "../../adapters/machines/driver";
-import { closeConnections } from "../../adapters/ssh";
+import { closeConnections } from "../../adapters/hosts/ssh";
 import { TRIAL_WEB } from "../../components/bricks/trial-web";
-import { fail, ok, skip, type Finding } from "../../model/health/live";
+import { fail, ok, skip, type Finding } from "../../model/verdicts/health/live";
 import { workerNodes } from "../../model/topology/nodes";
 import type { Trial } from "./trial";
 

@@ -1,7 +1,7 @@
-import { judge } from "../../adapters/checks";
+import { judge } from "../../adapters/verdicts/checks";
 import { plansOf } from "../../components/catalogue";
 import type { TaskResult } from "../../components/runner/task";
-import { combine, ok, skip, type Finding } from "../../model/health/live";
+import { combine, ok, skip, type Finding } from "../../model/verdicts/health/live";
 import type { PhasePlan } from "../../model/phase";
 import { workerNodes } from "../../model/topology/nodes";
 import type { Topology } from "../../model/topology/types";

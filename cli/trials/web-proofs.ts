@@ -1,11 +1,11 @@
-import { awaitGate } from "../../adapters/checks";
-import { findNodeUrls, type NodeUrl } from "../../adapters/node-urls";
-import { describeFailure, lastLines } from "../../adapters/process";
-import { poll } from "../../adapters/wait";
+import { awaitGate } from "../../adapters/verdicts/checks";
+import { findNodeUrls, type NodeUrl } from "../../adapters/kube/node-urls";
+import { describeFailure, lastLines } from "../../adapters/system/process";
+import { poll } from "../../adapters/system/wait";
 import { TRIAL_PORT, TRIAL_WEB } from "../../components/bricks/trial-web";
-import { classifyHttp } from "../../model/health/answers";
-import { combine, fail, ok, type Finding } from "../../model/health/live";
-import { storageClassOf } from "../../model/storage";
+import { classifyHttp } from "../../model/verdicts/health/answers";
+import { combine, fail, ok, type Finding } from "../../model/verdicts/health/live";
+import { storageClassOf } from "../../model/topology/storage";
 import { hasStorage, WEB_PORT, type Trial } from "./trial";
 
 const { namespace, name } = TRIAL_WEB;

@@ -1,9 +1,9 @@
 // What must hold before the program declares its first resource. Being here, it holds under bare `pulumi` too.
-import { clusterOf } from "../../adapters/credentials";
+import { clusterOf } from "../../adapters/kube/credentials";
 import { passphraseIsEmpty } from "../../adapters/engine/passphrase";
-import { readRecord, recordPath } from "../../adapters/identity-record";
+import { readRecord, recordPath } from "../../adapters/stack/identity-record";
 import { isProdExample, type Stack } from "../../adapters/stack";
-import { holdsData, refuseUnlessDisposable } from "../../model/destruction";
+import { holdsData, refuseUnlessDisposable } from "../../model/topology/destruction";
 import {
   kindOfType,
   nameOfUrn,
@@ -11,10 +11,10 @@ import {
   type RecordedPhase,
   type StateResource,
 } from "../../model/engine/state";
-import { NestorError, Refusal } from "../../model/errors";
+import { NestorError, Refusal } from "../../model/common/errors";
 import { refuseUnsafeChange, type LiveVersions } from "../../model/cluster/refusals";
-import type { LiveNode } from "../../model/health/nodes";
-import { ownObjects } from "../../model/plan-contents";
+import type { LiveNode } from "../../model/verdicts/health/nodes";
+import { ownObjects } from "../../model/phase/plan-contents";
 import type { ResolvedPhase } from "./resolve";
 
 export function refuseProdExample(stack: Stack): void {

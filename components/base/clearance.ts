@@ -1,11 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
-import { judge } from "../../adapters/checks";
+import { judge } from "../../adapters/verdicts/checks";
 import { tell } from "../../adapters/engine/run-folder";
-import { CLUSTER_PROOF, proveIdentity } from "../../adapters/guard";
-import { readRecord } from "../../adapters/identity-record";
+import { CLUSTER_PROOF, proveIdentity } from "../../adapters/kube/guard";
+import { readRecord } from "../../adapters/stack/identity-record";
 import type { Stack } from "../../adapters/stack";
-import type { Verdict } from "../../model/checks";
-import { digestOf } from "../../model/digest";
+import type { Verdict } from "../../model/phase/checks";
+import { digestOf } from "../../model/common/digest";
 import type { RecordedPhase } from "../../model/engine/state";
 import type { Clearance } from "./phase";
 import type { ResolvedPhase } from "./resolve";

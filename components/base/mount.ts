@@ -1,8 +1,8 @@
 import path from "node:path";
-import { readIfPresent } from "../../adapters/files";
-import { messageOf } from "../../model/errors";
+import { readIfPresent } from "../../adapters/system/files";
+import { messageOf } from "../../model/common/errors";
 import type { PhaseDefinition } from "../../model/phase";
-import { registerOwn } from "../../model/registry";
+import { registerOwn } from "../../model/phase/registry";
 import "../catalogue";
 import type { StackOutputs } from "./outputs";
 

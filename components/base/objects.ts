@@ -1,9 +1,9 @@
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { holdsData } from "../../model/destruction";
+import { holdsData } from "../../model/topology/destruction";
 import { nameOfUrn, type StateResource } from "../../model/engine/state";
-import { PHASE_LABEL, resourceNameOf, type KubeObject } from "../../model/kube-object";
-import { storedForm } from "../../model/stored-form";
+import { PHASE_LABEL, resourceNameOf, type KubeObject } from "../../model/phase/kube-object";
+import { storedForm } from "../../model/common/stored-form";
 import { fillDeep, type PlaceholderValues } from "./secrets";
 
 export interface ObjectScope {

@@ -1,5 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
-import { readRecord } from "../../adapters/identity-record";
+import { readRecord } from "../../adapters/stack/identity-record";
 import type { Stack } from "../../adapters/stack";
 import { endpointsOf } from "../../model/contract";
 import type { Phase } from "./phase";
@@ -13,7 +13,7 @@ export interface StackOutputs {
 
 async function endpointUrls(stack: Stack): Promise<{ id: string; url: unknown }[]> {
   if (!endpointsOf(stack.topology).some(({ exposed }) => exposed)) return [];
-  const { accessList } = await import("../../adapters/access");
+  const { accessList } = await import("../../adapters/kube/access");
   const endpoints = await accessList(stack).catch(() => []);
   return endpoints.filter(({ url }) => url).map(({ id, url }) => ({ id, url }));
 }

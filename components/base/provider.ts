@@ -1,9 +1,9 @@
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { providerKubeconfig } from "../../adapters/credentials";
+import { providerKubeconfig } from "../../adapters/kube/credentials";
 import { rememberProviderRoute } from "../../adapters/engine/provider-route";
-import { clusterIsProved } from "../../adapters/guard";
-import { readRecord } from "../../adapters/identity-record";
+import { clusterIsProved } from "../../adapters/kube/guard";
+import { readRecord } from "../../adapters/stack/identity-record";
 import type { Stack } from "../../adapters/stack";
 import type { Gatekeeper } from "./clearance";
 import { stopping } from "./stop";

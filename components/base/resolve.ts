@@ -1,7 +1,7 @@
 import type { Stack } from "../../adapters/stack";
 import type { PhasePlan, Step } from "../../model/phase";
-import { imagesOf } from "../../model/plan-contents";
-import { needsOf, refuseUnmetNeeds } from "../../model/sequence";
+import { imagesOf } from "../../model/phase/plan-contents";
+import { needsOf, refuseUnmetNeeds } from "../../model/phase/sequence";
 import type { Topology } from "../../model/topology/types";
 import { plansOf } from "../catalogue";
 import { loadImages } from "../runner/lifecycle";
@@ -26,7 +26,7 @@ async function expand(topology: Topology, plan: PhasePlan): Promise<Pick<Resolve
   const expanded = await Promise.all(
     plan.steps.map(async (step): Promise<{ step: Step; missing?: string }> => {
       if (step.kind !== "source") return { step };
-      const { expandSource } = await import("../../adapters/sources");
+      const { expandSource } = await import("../../adapters/supply/sources");
       const objects = await expandSource(topology, step, { fetch: true });
       return { step: { kind: "objects", objects: objects ?? [] }, missing: objects ? undefined : step.source };
     }),

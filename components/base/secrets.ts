@@ -1,8 +1,8 @@
 import { createHmac } from "node:crypto";
 import { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
-import { NestorError } from "../../model/errors";
-import { fillPlaceholders, placeholdersIn } from "../../model/placeholders";
+import { NestorError } from "../../model/common/errors";
+import { fillPlaceholders, placeholdersIn } from "../../model/phase/placeholders";
 import { runnerCommand } from "../../model/engine/runner-call";
 
 export interface PlaceholderValues {

@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { tellError } from "../../adapters/engine/run-folder";
-import { NestorError } from "../../model/errors";
+import { NestorError } from "../../model/common/errors";
 
 /** Pulumi prints a stack trace for every error but its own RunError. */
 export async function stopping<T>(work: () => Promise<T>): Promise<T> {

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { clusterOf } from "../../adapters/credentials";
-import { describeFailure } from "../../adapters/process";
-import { NestorError } from "../../model/errors";
-import { describeRef, refOf, type KubeObject } from "../../model/kube-object";
+import { clusterOf } from "../../adapters/kube/credentials";
+import { describeFailure } from "../../adapters/system/process";
+import { NestorError } from "../../model/common/errors";
+import { describeRef, refOf, type KubeObject } from "../../model/phase/kube-object";
 import { defineTask, shaped } from "../runner/task";
-import { poll } from "../../adapters/wait";
+import { poll } from "../../adapters/system/wait";
 
 const PATIENCE_SECONDS = 180;
 const DRY_RUN = ["apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-"];

@@ -1,7 +1,7 @@
-import { refOf, resourceOf, type KubeObject } from "../../model/kube-object";
+import { refOf, resourceOf, type KubeObject } from "../../model/phase/kube-object";
 import type { Step } from "../../model/phase";
-import { generatedSecret, taskOutput } from "../../model/placeholders";
-import { CEPH_BUCKET_CLASS, CEPH_NAMESPACE, retentionOf, S3_STORES } from "../../model/storage";
+import { generatedSecret, taskOutput } from "../../model/phase/placeholders";
+import { CEPH_BUCKET_CLASS, CEPH_NAMESPACE, retentionOf, S3_STORES } from "../../model/topology/storage";
 import type { Topology } from "../../model/topology/types";
 import { secretOf, type Named } from "./manifests";
 import type { Brick } from "./merge";

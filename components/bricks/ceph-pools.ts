@@ -1,4 +1,4 @@
-import { CEPH_NAMESPACE } from "../../model/storage";
+import { CEPH_NAMESPACE } from "../../model/topology/storage";
 
 export const CEPH_API = "ceph.rook.io/v1";
 export const RBD_DRIVER = `${CEPH_NAMESPACE}.rbd.csi.ceph.com`;

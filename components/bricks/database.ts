@@ -1,6 +1,6 @@
 // What a client of the shared PostgreSQL needs.
-import { image } from "../../model/images";
-import { generatedSecret } from "../../model/placeholders";
+import { image } from "../../model/upstream/images";
+import { generatedSecret } from "../../model/phase/placeholders";
 import type { Topology } from "../../model/topology/types";
 import { LOCKED_DOWN, type Container } from "./workload";
 

@@ -1,7 +1,7 @@
-import type { Check } from "../../model/checks";
+import type { Check } from "../../model/phase/checks";
 import { endpointOf, EXPOSED_LABEL, nodePortServiceOf, type ContractEntry } from "../../model/contract";
-import type { Target } from "../../model/contract/types";
-import type { KubeObject } from "../../model/kube-object";
+import type { Target } from "../../model/phase/endpoint";
+import type { KubeObject } from "../../model/phase/kube-object";
 import type { Topology } from "../../model/topology/types";
 
 export interface Exposure {

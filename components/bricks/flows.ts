@@ -1,7 +1,7 @@
-import { NestorError } from "../../model/errors";
-import type { Flow, Pods } from "../../model/flow";
-import { allPhases } from "../../model/registry";
-import { s3StoreOf } from "../../model/storage";
+import { NestorError } from "../../model/common/errors";
+import type { Flow, Pods } from "../../model/phase/flow";
+import { allPhases } from "../../model/phase/registry";
+import { s3StoreOf } from "../../model/topology/storage";
 import type { Topology } from "../../model/topology/types";
 
 export function pods(namespace: string, labels?: Pods["labels"]): Pods {

@@ -1,7 +1,7 @@
-import { digestOf } from "../../model/digest";
+import { digestOf } from "../../model/common/digest";
 import type { BuildOrder } from "../phases/buildkit/build-job";
-import { REGISTRY, type Recipe } from "../../model/images/recipes";
-import { phaseNamed } from "../../model/registry";
+import { REGISTRY, type Recipe } from "../../model/phase/recipes";
+import { phaseNamed } from "../../model/phase/registry";
 import type { Topology } from "../../model/topology/types";
 import { BUILDER_SETTINGS, rootlessBuilder } from "../phases/buildkit/builder";
 import { buildImages } from "../phases/buildkit/builds";

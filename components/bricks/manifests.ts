@@ -1,6 +1,6 @@
 import type { types } from "@pulumi/kubernetes";
-import { PHASE_LABEL, type KubeObject, type ObjectMetadata } from "../../model/kube-object";
-import { storageClassOf } from "../../model/storage";
+import { PHASE_LABEL, type KubeObject, type ObjectMetadata } from "../../model/phase/kube-object";
+import { storageClassOf } from "../../model/topology/storage";
 import type { Topology } from "../../model/topology/types";
 
 export type Labels = Readonly<Record<string, string>>;

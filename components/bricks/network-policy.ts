@@ -1,6 +1,6 @@
 import type { types } from "@pulumi/kubernetes";
-import type { Flow, Pods } from "../../model/flow";
-import type { KubeObject } from "../../model/kube-object";
+import type { Flow, Pods } from "../../model/phase/flow";
+import type { KubeObject } from "../../model/phase/kube-object";
 import type { Topology } from "../../model/topology/types";
 import { flowsOf } from "./flows";
 import { manifest, namespaceOf, type PodSecurity } from "./manifests";

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { packageRoot } from "../../adapters/project";
+import { packageRoot } from "../../adapters/system/project";
 
 /** The text of a program that runs in a pod, on the stock Node image. */
 export function podScript(name: string): string {

@@ -1,10 +1,10 @@
 // The tasks that several phases call.
 import { z } from "zod";
-import { clusterOf } from "../../adapters/credentials";
+import { clusterOf } from "../../adapters/kube/credentials";
 import { readKey } from "../../adapters/kube/keys";
-import { createBucket, deleteBucket } from "../../adapters/seaweedfs";
-import { refOf, type KubeObject } from "../../model/kube-object";
-import { DEFAULT_CLASS_ANNOTATION } from "../../model/storage";
+import { createBucket, deleteBucket } from "../../adapters/kube/seaweedfs";
+import { refOf, type KubeObject } from "../../model/phase/kube-object";
+import { DEFAULT_CLASS_ANNOTATION } from "../../model/topology/storage";
 import { defineTask, shaped } from "../runner/task";
 import { offerObject } from "./await-admission";
 

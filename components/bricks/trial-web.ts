@@ -1,6 +1,6 @@
 import { EXPOSED_LABEL } from "../../model/contract/names";
-import { image } from "../../model/images";
-import type { KubeObject } from "../../model/kube-object";
+import { image } from "../../model/upstream/images";
+import type { KubeObject } from "../../model/phase/kube-object";
 import type { Topology } from "../../model/topology/types";
 import { claimOf, manifest, namespaceOf, withPhaseLabel } from "./manifests";
 import { deploymentOf, fromClaim, type PodSpec } from "./workload";

@@ -1,7 +1,7 @@
 // Adjustments to the objects that an upstream chart or manifest renders.
-import { NestorError } from "../../model/errors";
-import type { KubeObject } from "../../model/kube-object";
-import { isMapping, mapMappings } from "../../model/upstream-objects";
+import { NestorError } from "../../model/common/errors";
+import type { KubeObject } from "../../model/phase/kube-object";
+import { isMapping, mapMappings } from "../../model/upstream/objects";
 
 type Fields = Record<string, unknown>;
 type Adjustment = (objects: readonly KubeObject[]) => readonly KubeObject[];

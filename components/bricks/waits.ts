@@ -1,5 +1,5 @@
-import type { Check } from "../../model/checks";
-import { refOf, type KubeObject } from "../../model/kube-object";
+import type { Check } from "../../model/phase/checks";
+import { refOf, type KubeObject } from "../../model/phase/kube-object";
 import type { Step } from "../../model/phase";
 import { offerObject } from "./await-admission";
 

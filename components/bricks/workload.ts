@@ -1,7 +1,7 @@
 import type { types } from "@pulumi/kubernetes";
-import type { Check } from "../../model/checks";
-import { digestOf } from "../../model/digest";
-import type { KubeObject } from "../../model/kube-object";
+import type { Check } from "../../model/phase/checks";
+import { digestOf } from "../../model/common/digest";
+import type { KubeObject } from "../../model/phase/kube-object";
 import { manifest, type Labels, type Named } from "./manifests";
 
 export type PodSpec = types.input.core.v1.PodSpec;

@@ -1,13 +1,13 @@
 // The tasks that the base gives every phase.
 import { z } from "zod";
-import { awaitGate } from "../../adapters/checks";
-import { clusterOf } from "../../adapters/credentials";
+import { awaitGate } from "../../adapters/verdicts/checks";
+import { clusterOf } from "../../adapters/kube/credentials";
 import { driverOf } from "../../adapters/machines/driver";
-import { foreignObjects, tracesOf, wipePerimeter } from "../../adapters/perimeter";
-import type { Gate } from "../../model/checks";
-import { isDisposable } from "../../model/destruction";
-import { NestorError, Refusal } from "../../model/errors";
-import { reachesIntoCluster, type PhaseFootprint } from "../../model/footprint";
+import { foreignObjects, tracesOf, wipePerimeter } from "../../adapters/kube/perimeter";
+import type { Gate } from "../../model/phase/checks";
+import { isDisposable } from "../../model/topology/destruction";
+import { NestorError, Refusal } from "../../model/common/errors";
+import { reachesIntoCluster, type PhaseFootprint } from "../../model/phase/footprint";
 import { defineTask, shaped, type TaskContext } from "./task";
 
 const footprint = shaped<PhaseFootprint>({ perimeter: z.looseObject({}), outside: z.array(z.looseObject({})) });

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { NestorError } from "../../model/errors";
+import { NestorError } from "../../model/common/errors";
 import type { PhasePlan, Task } from "../../model/phase";
-import { placeholdersIn } from "../../model/placeholders";
-import { allPhases, phaseNamed } from "../../model/registry";
+import { placeholdersIn } from "../../model/phase/placeholders";
+import { allPhases, phaseNamed } from "../../model/phase/registry";
 import { SHARED_TASKS } from "../bricks/tasks";
 import { awaitChecks, enterPhase, leavePhase, loadImages, unseal, wipePhase } from "./lifecycle";
 import type { TaskContext, TaskDefinition, TaskResult } from "./task";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Stack } from "../../adapters/stack";
-import { NestorError } from "../../model/errors";
+import { NestorError } from "../../model/common/errors";
 import type { TaskCall } from "../../model/phase";
 
 export interface TaskContext<Input> {

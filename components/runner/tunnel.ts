@@ -1,7 +1,7 @@
 import path from "node:path";
-import { provedCredentials, provedRoute } from "../../adapters/credentials";
+import { provedCredentials, provedRoute } from "../../adapters/kube/credentials";
 import { stackOfRun } from "../../adapters/engine/run-folder";
-import { staticLogin } from "../../model/kubeconfig";
+import { staticLogin } from "../../model/hosts/kubeconfig";
 
 /** A client asks again once its login has expired, so a tunnel that was lost is back within this time. */
 const VALID_SECONDS = 20;

@@ -1,6 +1,6 @@
-import { digestOf } from "../digest";
-import { namesImagesByTag } from "../images";
-import { CILIUM_VERSION } from "../images/cluster";
+import { digestOf } from "../common/digest";
+import { namesImagesByTag } from "../upstream/images";
+import { CILIUM_VERSION } from "../upstream/images/cluster";
 import type { Topology } from "../topology/types";
 import { API_NAME, type ClusterSettings } from "./kubeadm-settings";
 import { API_ADDRESS_ANNOTATION } from "./network";

@@ -1,6 +1,6 @@
-import { sha256 } from "../digest";
-import { Refusal } from "../errors";
-import { fingerprintOf, shortFingerprint } from "../kubeconfig";
+import { sha256 } from "../common/digest";
+import { Refusal } from "../common/errors";
+import { fingerprintOf, shortFingerprint } from "../hosts/kubeconfig";
 
 export const SNAPSHOT_FOLDER = "/var/lib/etcd-backups";
 

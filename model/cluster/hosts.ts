@@ -1,7 +1,7 @@
 import semver from "semver";
-import { NestorError, Refusal } from "../errors";
-import { markerOf } from "../identity";
-import { fingerprintOf } from "../kubeconfig";
+import { NestorError, Refusal } from "../common/errors";
+import { markerOf } from "../hosts/identity";
+import { fingerprintOf } from "../hosts/kubeconfig";
 import type { HostsView, NodeState } from "./state";
 import { controlNodes } from "../topology/nodes";
 import type { TopologyNode } from "../topology/types";

@@ -1,4 +1,4 @@
-import type { IdentityRecord } from "../identity";
+import type { IdentityRecord } from "../hosts/identity";
 import { controlNodes } from "../topology/nodes";
 import type { Network, Supply, Topology } from "../topology/types";
 

@@ -1,4 +1,4 @@
-import type { KubeObject } from "../kube-object";
+import type { KubeObject } from "../phase/kube-object";
 import type { ClusterSettings } from "./kubeadm-settings";
 import { API_ADDRESS_ANNOTATION } from "./network";
 import type { Tweak } from "./state";

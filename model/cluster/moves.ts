@@ -1,4 +1,4 @@
-import { NestorError } from "../errors";
+import { NestorError } from "../common/errors";
 import { membersWithoutSnapshots, namesOf, nodesWhere, outdatedMembers, outdatedSupplies, silentNodes } from "./hosts";
 import { ciliumStamp } from "./cilium";
 import { outdatedBridgeTables } from "./network";

@@ -1,7 +1,7 @@
 // Cilium's agent and operator with no chart, for a mirror that was filled where Cilium's own site can't be reached.
-import { digestOf } from "../digest";
-import { CILIUM_IMAGES } from "../images/cluster";
-import type { KubeObject } from "../kube-object";
+import { digestOf } from "../common/digest";
+import { CILIUM_IMAGES } from "../upstream/images/cluster";
+import type { KubeObject } from "../phase/kube-object";
 import { CONTAINER_CAPABILITIES, type CiliumSettings } from "./cilium";
 import { API_NAME } from "./kubeadm-settings";
 import { account, fromPod, NODE_AGENT, READ, rule, SYSTEM } from "./system-objects";

@@ -1,5 +1,5 @@
 // All that converging a cluster decides, in the order in which it decides it.
-import { NestorError } from "../errors";
+import { NestorError } from "../common/errors";
 import { nodeToInit, refuseForeignMembers, silentNodes, stoppedMembers } from "./hosts";
 import { nextMove, type Move } from "./moves";
 import { refuseUnsafeChange } from "./refusals";

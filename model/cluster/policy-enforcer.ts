@@ -1,6 +1,6 @@
-import { digestOf } from "../digest";
-import { POLICY_IMAGE } from "../images/cluster";
-import type { KubeObject } from "../kube-object";
+import { digestOf } from "../common/digest";
+import { POLICY_IMAGE } from "../upstream/images/cluster";
+import type { KubeObject } from "../phase/kube-object";
 import type { ClusterSettings } from "./kubeadm-settings";
 import { STAMP_ANNOTATION } from "./network";
 import { account, fromPod, NODE_AGENT, READ, rule, SYSTEM } from "./system-objects";

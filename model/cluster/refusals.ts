@@ -1,7 +1,7 @@
 import semver from "semver";
-import { isDisposable } from "../destruction";
-import { Refusal } from "../errors";
-import type { IdentityRecord } from "../identity";
+import { isDisposable } from "../topology/destruction";
+import { Refusal } from "../common/errors";
+import type { IdentityRecord } from "../hosts/identity";
 import type { Topology } from "../topology/types";
 
 export interface LiveVersions {

@@ -1,4 +1,4 @@
-import { Refusal } from "../errors";
+import { Refusal } from "../common/errors";
 import type { EtcdMember } from "./state";
 
 interface Requirement {

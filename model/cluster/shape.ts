@@ -1,5 +1,5 @@
-import { CILIUM_VERSION } from "../images/cluster";
-import { digestOf } from "../digest";
+import { CILIUM_VERSION } from "../upstream/images/cluster";
+import { digestOf } from "../common/digest";
 import type { Topology, TopologyNode } from "../topology/types";
 
 /** So that reordering the file runs nothing again. */

@@ -1,4 +1,4 @@
-import type { IdentityRecord } from "../identity";
+import type { IdentityRecord } from "../hosts/identity";
 import type { ClusterSettings } from "./kubeadm-settings";
 import type { Topology } from "../topology/types";
 

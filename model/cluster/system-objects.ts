@@ -1,5 +1,5 @@
 // Pieces of the objects that run the pod network, in kube-system.
-import type { KubeObject } from "../kube-object";
+import type { KubeObject } from "../phase/kube-object";
 
 export const SYSTEM = "kube-system";
 export const READ = ["get", "list", "watch"];

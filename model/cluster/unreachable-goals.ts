@@ -1,5 +1,5 @@
 // Edits of the topology that no sequence of moves can carry out.
-import { Refusal } from "../errors";
+import { Refusal } from "../common/errors";
 import { controlNodes } from "../topology/nodes";
 import { carriedVip, controlMembers, namesOf, nodesWhere } from "./hosts";
 import { demoted, expelled, promoted } from "./moves";

@@ -1,11 +1,11 @@
-import { NestorError } from "../errors";
-import { gathered, ownPhases } from "../registry";
-import { layeredSequence } from "../sequence";
+import { NestorError } from "../common/errors";
+import { gathered, ownPhases } from "../phase/registry";
+import { layeredSequence } from "../phase/sequence";
 import type { Exposition, Topology } from "../topology/types";
-import type { Auth, ContractEntry, Endpoint, EndpointSpec, Route } from "./types";
+import type { Auth, ContractEntry, Endpoint, EndpointSpec, Route } from "../phase/endpoint";
 
 export { clusterHostOf, EXPOSED_LABEL, nodePortServiceOf, urlOf } from "./names";
-export type { Auth, ContractEntry, Endpoint, Route } from "./types";
+export type { Auth, ContractEntry, Endpoint, Route } from "../phase/endpoint";
 
 /** Applications rely on these names and ports. An addition raises the minor; a change or a removal, the major. */
 export const CONTRACT_VERSION = "1.0";

@@ -1,4 +1,4 @@
-import type { ContractEntry } from "./types";
+import type { ContractEntry } from "../phase/endpoint";
 
 /** On every NodePort Service, and every pod with a hostPort, that nestor means to expose. Its value is an endpoint's id. */
 export const EXPOSED_LABEL = "nestor/exposed";

@@ -1,4 +1,4 @@
-import type { ObjectMetadata } from "../kube-object";
+import type { ObjectMetadata } from "../phase/kube-object";
 
 export interface LivePort {
   readonly name?: string;

@@ -1,7 +1,7 @@
 import { nodePortServiceOf } from "./names";
 import { findService, nodeStates, readyBackends } from "./observation";
 import type { LivePort, LiveService, Observation } from "./observation";
-import type { Auth, Endpoint, Layer, Protocol, Route } from "./types";
+import type { Auth, Endpoint, Layer, Protocol, Route } from "../phase/endpoint";
 
 /** `undeclared` is an entry that the topology does not ask for and that is not there. */
 export type EndpointVerdict = "match" | "drift" | "missing" | "extra" | "undeclared";

@@ -1,5 +1,5 @@
-import type { Gate } from "../checks";
-import { resourceNameOf, type KubeObject } from "../kube-object";
+import type { Gate } from "../phase/checks";
+import { resourceNameOf, type KubeObject } from "../phase/kube-object";
 import { ENTRY, SEAL, type RunnerEnvironment } from "./runner-call";
 
 export const PHASE_TYPE = "nestor:phase:";

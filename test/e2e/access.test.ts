@@ -8,7 +8,7 @@ import { legacyExposure, removeLegacyExposure } from "../../adapters/kube/legacy
 import { exposureOf } from "../../components/bricks/exposure";
 import { phase } from "../../components/phases/portal";
 import type { LiveService } from "../../model/contract/observation";
-import { ownObjects } from "../../model/plan-contents";
+import { ownObjects } from "../../model/phase/plan-contents";
 import { startApiServer, type ApiServer } from "../support/api-server";
 import { createProject, exits, succeeds } from "../support/project";
 import { topologyText } from "../support/topology";

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { packageRoot } from "../../adapters/project";
+import { packageRoot } from "../../adapters/system/project";
 import { openStack } from "../../adapters/stack";
 import { startApiServer, type ApiServer } from "../support/api-server";
 import { createProject, succeeds, type Project } from "../support/project";
@@ -23,7 +23,10 @@ const WAYS = {
   async "built in"(project: Project) {
     project.write("components/phases/wiki/index.ts", SOURCE.replaceAll('"../../', '"../../../'));
     const row = `  { name: "wiki", summary: "The team's pages" },\n`;
-    project.write("model/graph.ts", project.read("model/graph.ts").replace('  { name: "dashboard"', `${row}$&`));
+    project.write(
+      "model/topology/graph.ts",
+      project.read("model/topology/graph.ts").replace('  { name: "dashboard"', `${row}$&`),
+    );
     project.write(
       "index.ts",
       project.read("index.ts").replace("mountStack()", `mountStack({ phases: [${NO_NODES}] })`),

@@ -1,10 +1,10 @@
 import fs from "node:fs";
 import path from "node:path";
 import { wipeCephDisks } from "../../components/phases/ceph/wipe";
-import { claimHosts } from "../../adapters/hosts";
-import { removeAllMachines, startMachine } from "../../adapters/machines/bench";
-import { packageRoot } from "../../adapters/project";
-import { attemptOnNode, runOnNode } from "../../adapters/ssh";
+import { claimHosts } from "../../adapters/hosts/claim";
+import { removeAllMachines, startMachine } from "../../adapters/cluster/bench";
+import { packageRoot } from "../../adapters/system/project";
+import { attemptOnNode, runOnNode } from "../../adapters/hosts/ssh";
 import { createBench } from "../support/bench";
 
 const LABEL = "bluestore block device";

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import http from "node:http";
 import type { AddressInfo } from "node:net";
-import { awaitGate, judge } from "../../adapters/checks";
+import { awaitGate, judge } from "../../adapters/verdicts/checks";
 import type { Stack } from "../../adapters/stack";
-import type { Check, Verdict } from "../../model/checks";
+import type { Check, Verdict } from "../../model/phase/checks";
 import { hasSharedCrds, startApiServer, type ApiServer } from "../support/api-server";
 import { createProject, exits, succeeds, type Project } from "../support/project";
 import { given } from "../support/skip";

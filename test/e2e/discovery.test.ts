@@ -1,8 +1,8 @@
 import { parse } from "yaml";
 import { withEngineLock } from "../../adapters/engine/locks";
 import { plansOf } from "../../components/catalogue";
-import { ownObjects } from "../../model/plan-contents";
-import { sequenceOf } from "../../model/sequence";
+import { ownObjects } from "../../model/phase/plan-contents";
+import { sequenceOf } from "../../model/phase/sequence";
 import { startApiServer, type ApiServer } from "../support/api-server";
 import { createProject, exits, succeeds, type Project } from "../support/project";
 import { topologyText } from "../support/topology";

@@ -1,11 +1,11 @@
 // One real host, from a fresh installation to the operator's own playbooks.
 import fs from "node:fs";
 import path from "node:path";
-import { claimHosts } from "../../adapters/hosts";
-import { generateKey } from "../../adapters/sandbox/node-files";
-import { closeConnections } from "../../adapters/ssh";
-import { eventually } from "../../adapters/wait";
-import { NestorError } from "../../model/errors";
+import { claimHosts } from "../../adapters/hosts/claim";
+import { generateKey } from "../../adapters/machines/sandbox/node-files";
+import { closeConnections } from "../../adapters/hosts/ssh";
+import { eventually } from "../../adapters/system/wait";
+import { NestorError } from "../../model/common/errors";
 import { startHosts, type Hosts } from "../support/hosts";
 import { createProject, exits, succeeds, type Project } from "../support/project";
 import { topologyText } from "../support/topology";

@@ -1,13 +1,13 @@
 // Real hosts with no Kubernetes on them, beside a real API server that the test fills.
-import { auditHosts } from "../../adapters/audit/hosts";
-import { judge } from "../../adapters/checks";
-import { Observer } from "../../adapters/checks/observer";
-import { claimHosts } from "../../adapters/hosts";
-import { sandboxDriver } from "../../adapters/sandbox/driver";
-import { closeConnections, runOnNode } from "../../adapters/ssh";
+import { auditHosts } from "../../adapters/verdicts/audit/hosts";
+import { judge } from "../../adapters/verdicts/checks";
+import { Observer } from "../../adapters/verdicts/checks/observer";
+import { claimHosts } from "../../adapters/hosts/claim";
+import { sandboxDriver } from "../../adapters/machines/sandbox/driver";
+import { closeConnections, runOnNode } from "../../adapters/hosts/ssh";
 import type { Stack } from "../../adapters/stack";
-import { classifyHostState } from "../../model/audit/host-state";
-import type { Check, Verdict } from "../../model/checks";
+import { classifyHostState } from "../../model/verdicts/audit/host-state";
+import type { Check, Verdict } from "../../model/phase/checks";
 import { startApiServer, type ApiServer } from "../support/api-server";
 import { createProject, exits, type Project } from "../support/project";
 import { topologyText } from "../support/topology";

@@ -1,9 +1,9 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { attempt } from "../../adapters/process";
-import { packageRoot, toolPath } from "../../adapters/project";
-import { renderInertInventory } from "../../model/inventory";
+import { attempt } from "../../adapters/system/process";
+import { packageRoot, toolPath } from "../../adapters/system/project";
+import { renderInertInventory } from "../../model/hosts/inventory";
 import { ensureTools } from "../../adapters/toolchain";
 import { topologyOf } from "../support/topology";
 

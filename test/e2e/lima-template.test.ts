@@ -2,15 +2,15 @@ import fs from "node:fs";
 import { createServer } from "node:net";
 import path from "node:path";
 import { stringify } from "yaml";
-import { updateRecord } from "../../adapters/identity-record";
-import { limaDriver } from "../../adapters/lima/driver";
-import { leasePort } from "../../adapters/lima/leases";
-import { findInstance, listDisks } from "../../adapters/lima/limactl";
-import { shapeVm } from "../../adapters/lima/vm";
-import { attempt, run } from "../../adapters/process";
+import { updateRecord } from "../../adapters/stack/identity-record";
+import { limaDriver } from "../../adapters/machines/lima/driver";
+import { leasePort } from "../../adapters/machines/lima/leases";
+import { findInstance, listDisks } from "../../adapters/machines/lima/limactl";
+import { shapeVm } from "../../adapters/machines/lima/vm";
+import { attempt, run } from "../../adapters/system/process";
 import type { Stack } from "../../adapters/stack";
-import { vmName } from "../../model/lima/names";
-import { vmTemplate } from "../../model/lima/template";
+import { vmName } from "../../model/hosts/lima/names";
+import { vmTemplate } from "../../model/hosts/lima/template";
 import { createLima } from "../support/lima";
 
 // The real limactl creates, edits, lists and deletes VMs here. None is booted.

@@ -1,7 +1,7 @@
-import { foreignObjects, tracesOf, wipePerimeter } from "../../adapters/perimeter";
-import { Unreachable } from "../../model/errors";
-import { holds, type Live } from "../../model/health/live";
-import { PHASE_LABEL } from "../../model/kube-object";
+import { foreignObjects, tracesOf, wipePerimeter } from "../../adapters/kube/perimeter";
+import { Unreachable } from "../../model/common/errors";
+import { holds, type Live } from "../../model/verdicts/health/live";
+import { PHASE_LABEL } from "../../model/phase/kube-object";
 import type { Perimeter } from "../../model/phase";
 import { startApiServer, type ApiServer } from "../support/api-server";
 

@@ -4,7 +4,7 @@ import execa from "execa";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { packageRoot, toolPath } from "../../adapters/project";
+import { packageRoot, toolPath } from "../../adapters/system/project";
 import { toolReport } from "../../adapters/toolchain";
 import { given } from "../support/skip";
 

@@ -1,18 +1,18 @@
 import fs from "node:fs";
 import path from "node:path";
-import { claimHosts } from "../../adapters/hosts";
-import { requireRecord } from "../../adapters/identity-record";
-import { removeAllMachines } from "../../adapters/machines/bench";
-import { attempt, run } from "../../adapters/process";
-import { packageRoot } from "../../adapters/project";
-import { sandboxDriver } from "../../adapters/sandbox/driver";
-import { stopMirror } from "../../adapters/sandbox/mirror";
-import { nodeFolder, sandboxOf } from "../../adapters/sandbox/places";
-import { attemptOnNode, closeConnections, runOnNode } from "../../adapters/ssh";
+import { claimHosts } from "../../adapters/hosts/claim";
+import { requireRecord } from "../../adapters/stack/identity-record";
+import { removeAllMachines } from "../../adapters/cluster/bench";
+import { attempt, run } from "../../adapters/system/process";
+import { packageRoot } from "../../adapters/system/project";
+import { sandboxDriver } from "../../adapters/machines/sandbox/driver";
+import { stopMirror } from "../../adapters/machines/sandbox/mirror";
+import { nodeFolder, sandboxOf } from "../../adapters/machines/sandbox/places";
+import { attemptOnNode, closeConnections, runOnNode } from "../../adapters/hosts/ssh";
 import type { Stack } from "../../adapters/stack";
 import { loadImages } from "../../components/runner/lifecycle";
-import { Unreachable } from "../../model/errors";
-import { taggedImage } from "../../model/images";
+import { Unreachable } from "../../model/common/errors";
+import { taggedImage } from "../../model/upstream/images";
 import { createBench } from "../support/bench";
 import { startHosts } from "../support/hosts";
 
@@ -40,7 +40,7 @@ const canDial = async (name: string, address: string, on = stack) =>
 function callDriver(on: Stack, call: string, prefix: string[] = []) {
   const script = `
     const stack = require("./adapters/stack").openStack("bench", process.argv[1]);
-    const driver = require("./adapters/sandbox/driver").sandboxDriver;
+    const driver = require("./adapters/machines/sandbox/driver").sandboxDriver;
     ${call}`;
   const [program = "", ...args] = [
     ...prefix,

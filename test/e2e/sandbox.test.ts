@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { parse } from "yaml";
-import { sequenceOf } from "../../model/sequence";
+import { sequenceOf } from "../../model/phase/sequence";
 import { benchOf, clusterObjects, replayPlaybooks, tracesOnHost, type Bench } from "../support/mounted";
 import { DAMAGE, keepSpareNodeEmpty, repairsOf } from "../support/damage";
 import { pendingActions } from "../support/plans";

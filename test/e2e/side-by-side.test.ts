@@ -3,7 +3,7 @@ import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
 import { parse, stringify } from "yaml";
-import { taggedImage } from "../../model/images";
+import { taggedImage } from "../../model/upstream/images";
 import { afterTool, benchOf, type Bench } from "../support/mounted";
 import { startHosts, type Hosts } from "../support/hosts";
 import { pendingActions, targetsOf, urnsIn } from "../support/plans";

@@ -1,7 +1,7 @@
 // What a release stored must open in every later one. Each folder of test/fixtures/ comes from a real mount.
 import fs from "node:fs";
 import path from "node:path";
-import { readRecord } from "../../adapters/identity-record";
+import { readRecord } from "../../adapters/stack/identity-record";
 import { startApiServer, type ApiServer } from "../support/api-server";
 import { bareChanges, urnsIn } from "../support/plans";
 import { createProject, succeeds, type Project } from "../support/project";

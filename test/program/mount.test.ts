@@ -4,7 +4,7 @@ import { TOOLS } from "../../adapters/toolchain/catalogue";
 import { link } from "../../adapters/toolchain/links";
 import { STAND_IN } from "../../adapters/toolchain/stand-ins";
 import { phaseOfUrn } from "../../model/engine/state";
-import { needsOf, sequenceOf } from "../../model/sequence";
+import { needsOf, sequenceOf } from "../../model/phase/sequence";
 import type { Registered } from "../support/mocked-program";
 import { runProgram } from "../support/program";
 import { createProject, type Project } from "../support/project";

@@ -1,7 +1,7 @@
 // Where this machine reaches Cilium's site, the test runs on its chart.
-import { ensureSandboxSupplies } from "../../adapters/sandbox/supplies";
-import { filesOf } from "../../adapters/sources/cache";
-import { CILIUM_CHART } from "../../adapters/sources/cilium";
+import { ensureSandboxSupplies } from "../../adapters/machines/sandbox/supplies";
+import { filesOf } from "../../adapters/supply/sources/cache";
+import { CILIUM_CHART } from "../../adapters/supply/sources/cilium";
 import { runScript } from "../../tools/script";
 
 runScript(async () => {

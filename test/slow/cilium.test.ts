@@ -1,7 +1,7 @@
 // Cilium on a sandbox: from its chart if that is in the cache. Each case starts from what the one before left.
 import fs from "node:fs";
-import { sourceFolder } from "../../adapters/sources/cache";
-import { CILIUM_CHART } from "../../adapters/sources/cilium";
+import { sourceFolder } from "../../adapters/supply/sources/cache";
+import { CILIUM_CHART } from "../../adapters/supply/sources/cilium";
 import { deployWeb, rewrite, sandboxText, soon, up, webAnswers } from "../support/day-two";
 import { benchOf } from "../support/mounted";
 import { provePolicies } from "../support/policies";

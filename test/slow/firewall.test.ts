@@ -1,9 +1,9 @@
 // Hardening on two servers with no Kubernetes, the first being the bastion of both. Each case starts from the one before.
 import { stringify } from "yaml";
-import { judge } from "../../adapters/checks";
-import { hardenHosts, unhardenHosts } from "../../adapters/hardening";
-import { claimHosts } from "../../adapters/hosts";
-import { attemptOnBastion, closeConnections } from "../../adapters/ssh";
+import { judge } from "../../adapters/verdicts/checks";
+import { hardenHosts, unhardenHosts } from "../../adapters/cluster/hardening";
+import { claimHosts } from "../../adapters/hosts/claim";
+import { attemptOnBastion, closeConnections } from "../../adapters/hosts/ssh";
 import type { Stack } from "../../adapters/stack";
 import { phase } from "../../components/phases/hardening";
 import { startHosts, type Hosts } from "../support/hosts";

@@ -2,7 +2,7 @@
 import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
-import { packageRoot } from "../../adapters/project";
+import { packageRoot } from "../../adapters/system/project";
 import { sandboxText, up } from "../support/day-two";
 import { goBackToFirstRelease, hasFirstRelease } from "../support/first-release";
 import { benchOf, type Bench } from "../support/mounted";

@@ -1,6 +1,6 @@
 // The example ha-3cp, on real nodes. Each case starts from the cluster that the one before left.
 import { X509Certificate } from "node:crypto";
-import { provedCredentials } from "../../adapters/credentials";
+import { provedCredentials } from "../../adapters/kube/credentials";
 import { configMapWriter, etcdMembers, keepCalling, proveRestore, soon, up } from "../support/day-two";
 import { EXPIRE_KUBELET_CERTIFICATE } from "../support/expired-kubelet";
 import { benchOf, type Bench } from "../support/mounted";

@@ -2,7 +2,7 @@ import execa from "execa";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { cacheRoot, packageRoot } from "../../adapters/project";
+import { cacheRoot, packageRoot } from "../../adapters/system/project";
 import { install, INSTALL_KINDS } from "../support/install";
 import { exits, succeeds } from "../support/project";
 

@@ -3,7 +3,7 @@ import type execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { isPortFree } from "../../adapters/lima/leases";
+import { isPortFree } from "../../adapters/machines/lima/leases";
 import { createLima } from "../support/lima";
 import { ensureLimaGuest } from "../support/lima-guest";
 import { BUNDLE, bundleFor, MIRROR_PORT, MIRRORED_VM } from "../support/lima-mirror";

@@ -1,7 +1,7 @@
 // The portal on a real cluster, seen through Chromium.
 import net from "node:net";
 import type { Browser, Page } from "playwright-core";
-import { sandboxDriver } from "../../adapters/sandbox/driver";
+import { sandboxDriver } from "../../adapters/machines/sandbox/driver";
 import { launchChromium, loadUntil } from "../support/browser";
 import { createProject, succeeds } from "../support/project";
 import { topologyText } from "../support/topology";

@@ -2,8 +2,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { stringify } from "yaml";
-import { provedCredentials } from "../../adapters/credentials";
-import { updateRecord } from "../../adapters/identity-record";
+import { provedCredentials } from "../../adapters/kube/credentials";
+import { updateRecord } from "../../adapters/stack/identity-record";
 import { etcdMembers, NEW_RELEASE, OLD_RELEASE, rewrite, soon, up, versionsOf } from "../support/day-two";
 import { startHosts, type Hosts } from "../support/hosts";
 import { benchOf, upUntil, type Bench } from "../support/mounted";

@@ -1,19 +1,19 @@
 import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
-import { claimHosts } from "../../adapters/hosts";
-import { requireRecord } from "../../adapters/identity-record";
-import { removeAllMachines } from "../../adapters/machines/bench";
-import { attempt, run } from "../../adapters/process";
-import { packageRoot } from "../../adapters/project";
-import { sandboxDriver } from "../../adapters/sandbox/driver";
-import { sandboxOf } from "../../adapters/sandbox/places";
-import { runOnNode } from "../../adapters/ssh";
+import { claimHosts } from "../../adapters/hosts/claim";
+import { requireRecord } from "../../adapters/stack/identity-record";
+import { removeAllMachines } from "../../adapters/cluster/bench";
+import { attempt, run } from "../../adapters/system/process";
+import { packageRoot } from "../../adapters/system/project";
+import { sandboxDriver } from "../../adapters/machines/sandbox/driver";
+import { sandboxOf } from "../../adapters/machines/sandbox/places";
+import { runOnNode } from "../../adapters/hosts/ssh";
 import type { Stack } from "../../adapters/stack";
 import { loadImages } from "../../components/runner/lifecycle";
-import { taggedImage, type ImageId } from "../../model/images";
-import { BRICK_RECIPES } from "../../adapters/mirror/assembled/bricks";
-import { siteOf } from "../../adapters/supply/site";
+import { taggedImage, type ImageId } from "../../model/upstream/images";
+import { BRICK_RECIPES } from "../../adapters/supply/mirror/assembled/bricks";
+import { siteOf } from "../../adapters/ansible/site-supply";
 import { createBench } from "../support/bench";
 
 jest.setTimeout(600_000);
@@ -33,7 +33,7 @@ function declare(count: number) {
 
 function start(index: number, options: execa.Options = {}) {
   const script = `const stack = require("./adapters/stack").openStack("bench", process.argv[1]);
-    require("./adapters/machines/bench").startMachine(stack, "n${index}")`;
+    require("./adapters/cluster/bench").startMachine(stack, "n${index}")`;
   const args = ["-r", "./tools/typescript-loader.cjs", "-r", "./components/catalogue.ts", "-e", script, stack.root];
   return execa(process.execPath, args, { cwd: packageRoot, ...options });
 }

@@ -1,6 +1,6 @@
 // The trials on a mounted sandbox, and the audits once it is stopped.
-import { sandboxDriver } from "../../adapters/sandbox/driver";
-import type { Verdict } from "../../model/checks";
+import { sandboxDriver } from "../../adapters/machines/sandbox/driver";
+import type { Verdict } from "../../model/phase/checks";
 import { createProject, exits, succeeds, type Project } from "../support/project";
 import { topologyText } from "../support/topology";
 

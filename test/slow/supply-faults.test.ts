@@ -157,8 +157,8 @@ test("where the upstreams answer, a mirror is filled from them and nothing is co
     ...{ ...project.env, XDG_CACHE_HOME: path.join(project.home, "cache"), https_proxy: PROXY, no_proxy: "" },
     ...{ SSL_CERT_FILE: authority, CURL_CA_BUNDLE: authority, APT_CONFIG: path.join(project.root, "apt.conf") },
   };
-  const script = `const { dockerRepository, kubernetesRepositories } = require("./adapters/mirror/packages");
-    const { imagePiece, kubeadmImages } = require("./adapters/mirror/images");
+  const script = `const { dockerRepository, kubernetesRepositories } = require("./adapters/supply/mirror/packages");
+    const { imagePiece, kubeadmImages } = require("./adapters/supply/mirror/images");
     const how = { progress: console.error };
     const images = kubeadmImages("${VERSION}", how).then((all) => Promise.all(all.map((one) => imagePiece(one, how))));
     Promise.all([dockerRepository(how), kubernetesRepositories(["${VERSION}"], how), images])

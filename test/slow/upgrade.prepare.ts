@@ -1,6 +1,6 @@
 // The release that the test starts from. The one that it goes to is the default, which set-up has built.
 import { resolveVersion } from "../../model/topology/versions";
-import { ensureSandboxSupplies } from "../../adapters/sandbox/supplies";
+import { ensureSandboxSupplies } from "../../adapters/machines/sandbox/supplies";
 import { runScript } from "../../tools/script";
 
 runScript(async () => {

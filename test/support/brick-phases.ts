@@ -7,8 +7,8 @@ import { mergeBricks, type Brick } from "../../components/bricks/merge";
 import { seaweedfs } from "../../components/phases/monitoring/seaweedfs";
 import { seedOf, seedRepository } from "../../components/phases/gitops-seed/seed-repository";
 import { deploymentOf, rolledOut } from "../../components/bricks/workload";
-import { image } from "../../model/images";
-import type { KubeObject } from "../../model/kube-object";
+import { image } from "../../model/upstream/images";
+import type { KubeObject } from "../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../model/phase";
 import type { Topology } from "../../model/topology/types";
 

@@ -3,7 +3,7 @@ import os from "node:os";
 import path from "node:path";
 import { gzipSync } from "node:zlib";
 import tar from "tar-stream";
-import { cacheRoot } from "../../adapters/project";
+import { cacheRoot } from "../../adapters/system/project";
 
 /** A packaged chart that holds these files. */
 export async function chartArchive(name: string, files: Record<string, string>): Promise<Buffer> {

@@ -1,7 +1,7 @@
 import { clusterSettings } from "../../model/cluster/kubeadm-settings";
 import { enforcerStamp } from "../../model/cluster/policy-enforcer";
-import { fingerprintOf } from "../../model/kubeconfig";
-import type { IdentityRecord } from "../../model/identity";
+import { fingerprintOf } from "../../model/hosts/kubeconfig";
+import type { IdentityRecord } from "../../model/hosts/identity";
 import type { ClusterView, LiveNode, NodeState } from "../../model/cluster/state";
 import { topologyOf } from "./topology";
 

@@ -1,5 +1,5 @@
 // Damage that an operator does by hand to the example sandbox, and the phases that must own up to it.
-import { REGISTRY } from "../../model/images/recipes";
+import { REGISTRY } from "../../model/phase/recipes";
 import type { Bench } from "./mounted";
 
 type Damage = [what: string, phases: string[], inflict: (bench: Bench) => Promise<unknown>];

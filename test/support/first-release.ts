@@ -1,7 +1,7 @@
 import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
-import { packageRoot } from "../../adapters/project";
+import { packageRoot } from "../../adapters/system/project";
 import type { Project } from "./project";
 
 const FIRST_RELEASE = "943a076";

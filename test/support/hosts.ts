@@ -1,17 +1,17 @@
 import { randomBytes } from "node:crypto";
-import { run } from "../../adapters/process";
-import { removeSandbox, prepareSandbox, startMachine, stopMachine } from "../../adapters/sandbox/machines";
-import { containerState, runc } from "../../adapters/sandbox/container";
-import { NODE_USER } from "../../adapters/sandbox/node-files";
-import { sandboxOf } from "../../adapters/sandbox/places";
-import { reservedAddress } from "../../model/sandbox-subnet";
+import { run } from "../../adapters/system/process";
+import { removeSandbox, prepareSandbox, startMachine, stopMachine } from "../../adapters/machines/sandbox/machines";
+import { containerState, runc } from "../../adapters/machines/sandbox/container";
+import { NODE_USER } from "../../adapters/machines/sandbox/node-files";
+import { sandboxOf } from "../../adapters/machines/sandbox/places";
+import { reservedAddress } from "../../model/hosts/sandbox-subnet";
 import type { Disk } from "../../model/topology/types";
-import { gather, linkInto } from "../../adapters/mirror/stock";
-import { ensureMirrorRuns, mirrorFolder, mirrorUrl } from "../../adapters/sandbox/mirror";
-import { ensureNodeImage } from "../../adapters/sandbox/node-image";
-import { networkImages } from "../../model/images/cluster";
+import { gather, linkInto } from "../../adapters/supply/mirror/stock";
+import { ensureMirrorRuns, mirrorFolder, mirrorUrl } from "../../adapters/machines/sandbox/mirror";
+import { ensureNodeImage } from "../../adapters/machines/sandbox/node-image";
+import { networkImages } from "../../model/upstream/images/cluster";
 import { resolveVersion } from "../../model/topology/versions";
-import { ensureDebian } from "../../adapters/sandbox/debian";
+import { ensureDebian } from "../../adapters/machines/sandbox/debian";
 import { allFinished } from "../../adapters/toolchain/cache";
 
 export interface HostsOptions {

@@ -1,7 +1,7 @@
 import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
-import { packageRoot } from "../../adapters/project";
+import { packageRoot } from "../../adapters/system/project";
 
 export const INSTALL_KINDS = ["tarball", "git"] as const;
 

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { run } from "../../adapters/process";
+import { run } from "../../adapters/system/process";
 import { installSystemPackages } from "../../adapters/toolchain/apt";
 import { buildOnce, type Progress } from "../../adapters/toolchain/cache";
 

@@ -3,11 +3,11 @@ import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { readIfPresent } from "../../adapters/files";
-import { readRecord } from "../../adapters/identity-record";
-import { logPath } from "../../adapters/logs";
-import { provisionerOf } from "../../adapters/machines/bench";
-import { runOnNode } from "../../adapters/ssh";
+import { readIfPresent } from "../../adapters/system/files";
+import { readRecord } from "../../adapters/stack/identity-record";
+import { logPath } from "../../adapters/stack/logs";
+import { provisionerOf } from "../../adapters/cluster/bench";
+import { runOnNode } from "../../adapters/hosts/ssh";
 import { succeeds, type Project } from "./project";
 
 export function benchOf(project: Project, name: string, env: NodeJS.ProcessEnv = {}) {

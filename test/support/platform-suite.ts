@@ -2,13 +2,13 @@
 import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseAllDocuments } from "yaml";
-import { judge } from "../../adapters/checks";
+import { judge } from "../../adapters/verdicts/checks";
 import type { Stack } from "../../adapters/stack";
 import { builtInPhase } from "../../components/catalogue";
 import { runTask } from "../../components/runner/lookup";
 import { buildJob } from "../../components/phases/buildkit/build-job";
-import { ownObjects } from "../../model/plan-contents";
-import { podTemplateOf } from "../../model/source-check/world";
+import { ownObjects } from "../../model/phase/plan-contents";
+import { podTemplateOf } from "../../model/upstream/source-check/world";
 import type { Backend, Topology } from "../../model/topology/types";
 import { pathOf } from "./api-client";
 import { API_PHASES } from "./api-phases";
@@ -49,7 +49,7 @@ function projectOn(backend: Backend): Project {
       export = mountStack({ phases: apiPhases("${backend}") });`,
   });
   // There are no VMs: the nodes' address is this machine's loopback.
-  project.write("adapters/lima/driver.ts", 'export { existingDriver as limaDriver } from "../machines/existing";');
+  project.write("adapters/machines/lima/driver.ts", 'export { existingDriver as limaDriver } from "../existing";');
   return project;
 }
 

@@ -1,4 +1,4 @@
-import { layersOn } from "../../model/graph";
+import { layersOn } from "../../model/topology/graph";
 import type { Backend, Topology } from "../../model/topology/types";
 import { topologyOf } from "./topology";
 

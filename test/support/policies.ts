@@ -1,5 +1,5 @@
-import { clusterOf } from "../../adapters/credentials";
-import { image } from "../../model/images";
+import { clusterOf } from "../../adapters/kube/credentials";
+import { image } from "../../model/upstream/images";
 import { soon } from "./day-two";
 import type { Bench } from "./mounted";
 

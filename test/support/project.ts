@@ -2,7 +2,7 @@ import execa from "execa";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { cacheRoot, packageRoot } from "../../adapters/project";
+import { cacheRoot, packageRoot } from "../../adapters/system/project";
 import { openStack } from "../../adapters/stack";
 
 const SOURCES = ["adapters", "artifacts", "cli", "components", "model", "tools", "test/support"];

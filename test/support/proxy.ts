@@ -4,7 +4,7 @@ import http from "node:http";
 import https from "node:https";
 import type { AddressInfo } from "node:net";
 import path from "node:path";
-import { run } from "../../adapters/process";
+import { run } from "../../adapters/system/process";
 
 /**
  * A site's proxy on loopback, with a CA of its own. It dials nothing: it answers for `hosts` itself, from `pages`

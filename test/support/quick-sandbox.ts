@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { parse, stringify } from "yaml";
-import { packageRoot } from "../../adapters/project";
+import { packageRoot } from "../../adapters/system/project";
 import { SLOW_PHASES } from "../../tools/setup/test-needs";
 
 /** The example sandbox without `layers`, nor those whose programs the e2e suite does not build. */

@@ -1,6 +1,6 @@
 // tinyproxy as a site's only way out. Behind it, the upstreams' names lead to a bundle, under the site's authority.
 import path from "node:path";
-import { run } from "../../adapters/process";
+import { run } from "../../adapters/system/process";
 import { BUNDLE, SERVICES, type TestSite } from "./site";
 
 export const PROXY = `http://${SERVICES}:3128`;

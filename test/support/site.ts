@@ -2,8 +2,8 @@
 import execa from "execa";
 import path from "node:path";
 import { stringify } from "yaml";
-import { run } from "../../adapters/process";
-import { closeConnections } from "../../adapters/ssh";
+import { run } from "../../adapters/system/process";
+import { closeConnections } from "../../adapters/hosts/ssh";
 import { resolveVersion } from "../../model/topology/versions";
 import { startHosts } from "./hosts";
 import { benchOf } from "./mounted";

@@ -2,7 +2,7 @@
 import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
-import { CEPH_BLOCK_CLASS } from "../../model/storage";
+import { CEPH_BLOCK_CLASS } from "../../model/topology/storage";
 import { pathOf, type ApiClient } from "./api-client";
 import type { ApiServer } from "./api-server";
 

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { run } from "../../adapters/process";
+import { run } from "../../adapters/system/process";
 import { sshRoot } from "./ssh-root";
 
 export const SSH_USER = "admin";

@@ -2,7 +2,7 @@
 // name that a phase waits for. `nestor artifact check-sources` holds those names against the real files.
 import fs from "node:fs";
 import path from "node:path";
-import { allSources } from "../../model/sources";
+import { allSources } from "../../model/upstream/sources";
 import { sharedCrds } from "./api-server";
 import { chartArchive } from "./charts";
 

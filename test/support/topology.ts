@@ -1,5 +1,5 @@
 import { stringify } from "yaml";
-import { parseTopology } from "../../model/topology/parse";
+import { parseTopology } from "../../model/topology-file/parse";
 import type { Topology } from "../../model/topology/types";
 
 type File = Record<string, unknown> & Partial<Record<"catalog" | "machines" | "storage", Record<string, unknown>>>;

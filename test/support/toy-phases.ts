@@ -1,7 +1,7 @@
 // Phases that need an API server and no node, for tests of the engine's side of things.
 import fs from "node:fs";
 import type { PhaseDefinition } from "../../model/phase";
-import { generatedSecret } from "../../model/placeholders";
+import { generatedSecret } from "../../model/phase/placeholders";
 
 const nothing = (name: string): PhaseDefinition => ({
   name,

@@ -1,13 +1,13 @@
 // The phase that docs/architecture.md adds: an image, a UI, a network flow, a task and a rollback.
 import { z } from "zod";
-import { clusterOf } from "../../adapters/credentials";
+import { clusterOf } from "../../adapters/kube/credentials";
 import { exposureOf } from "../../components/bricks/exposure";
 import { flow, pods } from "../../components/bricks/flows";
 import { serviceOf } from "../../components/bricks/manifests";
 import { closedNamespace } from "../../components/bricks/network-policy";
 import { deploymentOf, rolledOut } from "../../components/bricks/workload";
 import { defineTask } from "../../components/runner/task";
-import { image } from "../../model/images";
+import { image } from "../../model/upstream/images";
 import type { PhaseDefinition } from "../../model/phase";
 
 const wiki = { namespace: "wiki", name: "wiki" };

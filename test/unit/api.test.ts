@@ -2,7 +2,7 @@ import { transformSync } from "esbuild";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { packageRoot } from "../../adapters/project";
+import { packageRoot } from "../../adapters/system/project";
 import * as api from "../../api";
 
 const example = (name) => path.join(packageRoot, "topologies", `${name}.example.yaml`);

@@ -1,8 +1,13 @@
-import { classifyClaims, classifyExposure, classifyPodRange, classifyTokens } from "../../model/audit/cluster-state";
-import { parsePinnedImage } from "../../model/audit/digests";
-import { DAY_MS, type AuditFacts } from "../../model/audit/host-facts";
-import { classifyHostState } from "../../model/audit/host-state";
-import { UsageError } from "../../model/errors";
+import {
+  classifyClaims,
+  classifyExposure,
+  classifyPodRange,
+  classifyTokens,
+} from "../../model/verdicts/audit/cluster-state";
+import { parsePinnedImage } from "../../model/verdicts/audit/digests";
+import { DAY_MS, type AuditFacts } from "../../model/verdicts/audit/host-facts";
+import { classifyHostState } from "../../model/verdicts/audit/host-state";
+import { UsageError } from "../../model/common/errors";
 import type { Topology } from "../../model/topology/types";
 import { topologyOf } from "../support/topology";
 

@@ -10,10 +10,10 @@ import { seedOf } from "../../components/phases/gitops-seed/seed-repository";
 import { podOf } from "../../components/bricks/workload";
 import { builtInPhase } from "../../components/catalogue";
 import { buildJob } from "../../components/phases/buildkit/build-job";
-import { image, pinnedReferences, pinOf } from "../../model/images";
-import { outsidePerimeter } from "../../model/perimeter";
-import { placeholdersIn } from "../../model/placeholders";
-import { ownObjects } from "../../model/plan-contents";
+import { image, pinnedReferences, pinOf } from "../../model/upstream/images";
+import { outsidePerimeter } from "../../model/phase/perimeter";
+import { placeholdersIn } from "../../model/phase/placeholders";
+import { ownObjects } from "../../model/phase/plan-contents";
 import type { Topology } from "../../model/topology/types";
 import { wholePlatform } from "../support/platforms";
 

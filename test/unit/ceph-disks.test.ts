@@ -1,6 +1,6 @@
-import { diskQuestion } from "../../model/audit/host-facts";
+import { diskQuestion } from "../../model/verdicts/audit/host-facts";
 import { cephNodesOf } from "../../components/phases/ceph/devices";
-import { cleanupArguments } from "../../model/ceph-disks";
+import { cleanupArguments } from "../../model/topology/ceph-disks";
 import { topologyOf } from "../support/topology";
 
 const GLOB = "/dev/vd[b-c]";

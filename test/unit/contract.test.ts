@@ -3,10 +3,10 @@ import { exposureOf } from "../../components/bricks/exposure";
 import { plansOf } from "../../components/catalogue";
 import { contractOf, endpointsOf, EXPOSED_LABEL, nodePortServiceOf } from "../../model/contract";
 import type { LiveService } from "../../model/contract/observation";
-import { PHASE_NAMES, phasesOn } from "../../model/graph";
-import type { KubeObject, ObjectMetadata } from "../../model/kube-object";
+import { PHASE_NAMES, phasesOn } from "../../model/topology/graph";
+import type { KubeObject, ObjectMetadata } from "../../model/phase/kube-object";
 import type { PhasePlan } from "../../model/phase";
-import { ownObjects } from "../../model/plan-contents";
+import { ownObjects } from "../../model/phase/plan-contents";
 import { topologyOf } from "../support/topology";
 
 /** Services that only the platform's own pods use. */

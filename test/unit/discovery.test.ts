@@ -1,14 +1,14 @@
 import { everyPlan } from "../../cli/observe";
 import { plansOf } from "../../components/catalogue";
-import { topologyFileOf } from "../../model/discovery/describe";
-import { differencesOf } from "../../model/discovery/fold";
-import type { Observation } from "../../model/discovery/observation";
-import { signsOf } from "../../model/discovery/signs";
-import { describeRef, refOf } from "../../model/kube-object";
-import { ownObjects } from "../../model/plan-contents";
-import { fitReplicas, replicaCaps } from "../../model/scaling";
-import { applyEdits } from "../../model/topology/edit";
-import { parseTopology } from "../../model/topology/parse";
+import { topologyFileOf } from "../../model/verdicts/discovery/describe";
+import { differencesOf } from "../../model/verdicts/discovery/fold";
+import type { Observation } from "../../model/verdicts/discovery/observation";
+import { signsOf } from "../../model/verdicts/discovery/signs";
+import { describeRef, refOf } from "../../model/phase/kube-object";
+import { ownObjects } from "../../model/phase/plan-contents";
+import { fitReplicas, replicaCaps } from "../../model/phase/scaling";
+import { applyEdits } from "../../model/topology-file/edit";
+import { parseTopology } from "../../model/topology-file/parse";
 import type { Role } from "../../model/topology/types";
 import { topologyOf, topologyText } from "../support/topology";
 

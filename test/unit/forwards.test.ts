@@ -4,9 +4,9 @@ import path from "node:path";
 import { withForwardedPort } from "../../adapters/kube/forwarded-port";
 import { Kubectl } from "../../adapters/kube/kubectl";
 import { ServiceForwards } from "../../adapters/kube/service-forwards";
-import { isAlive } from "../../adapters/liveness";
-import { attempt } from "../../adapters/process";
-import { toolPath } from "../../adapters/project";
+import { isAlive } from "../../adapters/system/liveness";
+import { attempt } from "../../adapters/system/process";
+import { toolPath } from "../../adapters/system/project";
 
 const root = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-forwards-"));
 const kubectl = new Kubectl({ kubeconfig: "none", context: "none" }, root);

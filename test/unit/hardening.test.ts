@@ -1,9 +1,9 @@
 import path from "node:path";
-import { run } from "../../adapters/process";
-import { packageRoot } from "../../adapters/project";
-import { Refusal } from "../../model/errors";
-import { awaitedBy } from "../../model/graph";
-import { arrivalOf, bastionNodeOf, nodeHardening, relayHostOf } from "../../model/hardening";
+import { run } from "../../adapters/system/process";
+import { packageRoot } from "../../adapters/system/project";
+import { Refusal } from "../../model/common/errors";
+import { awaitedBy } from "../../model/topology/graph";
+import { arrivalOf, bastionNodeOf, nodeHardening, relayHostOf } from "../../model/cluster/hardening";
 import { topologyOf } from "../support/topology";
 
 const PEERS = ["192.0.2.1", "192.0.2.2"];

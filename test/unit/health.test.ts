@@ -1,9 +1,9 @@
-import { classifyHttp } from "../../model/health/answers";
-import { combine, fail, ok, skip } from "../../model/health/live";
-import { readyAddresses } from "../../model/health/nodes";
-import { classifyCondition, classifyObject, classifyRollout } from "../../model/health/objects";
-import { classifyCeph } from "../../model/health/storage";
-import { outsidePerimeter } from "../../model/perimeter";
+import { classifyHttp } from "../../model/verdicts/health/answers";
+import { combine, fail, ok, skip } from "../../model/verdicts/health/live";
+import { readyAddresses } from "../../model/verdicts/health/nodes";
+import { classifyCondition, classifyObject, classifyRollout } from "../../model/verdicts/health/objects";
+import { classifyCeph } from "../../model/verdicts/health/storage";
+import { outsidePerimeter } from "../../model/phase/perimeter";
 
 const live = (kind: string, body: object = {}, metadata: object = {}) => ({
   apiVersion: "v1",

@@ -1,10 +1,10 @@
 import fs from "node:fs";
-import { appendRun, historyPath, readHistory } from "../../adapters/history/store";
+import { appendRun, historyPath, readHistory } from "../../adapters/engine/history/store";
 import { timeline } from "../../cli/history-view";
 import { recorded } from "../../cli/runs/recording";
-import { Refusal } from "../../model/errors";
-import { criticalPath, freshnessOf } from "../../model/history/analysis";
-import type { RunRecord } from "../../model/history/record";
+import { Refusal } from "../../model/common/errors";
+import { criticalPath, freshnessOf } from "../../model/engine/history/analysis";
+import type { RunRecord } from "../../model/engine/history/record";
 import { createBench } from "../support/bench";
 
 const phase = (name: string, start: number, seconds: number, needs: string[] = [], action = "mount") => ({

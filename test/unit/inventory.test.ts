@@ -1,5 +1,5 @@
 import { parse } from "yaml";
-import { renderInventory } from "../../model/inventory";
+import { renderInventory } from "../../model/hosts/inventory";
 import { topologyOf } from "../support/topology";
 
 const topology = topologyOf({

@@ -3,11 +3,11 @@ import path from "node:path";
 import { rootCertificates } from "node:tls";
 import { X509Certificate } from "node:crypto";
 import { parse, stringify } from "yaml";
-import { credentialsPath, exportedKubeconfigNotice, provedCredentials } from "../../adapters/credentials";
-import { writeAtomically } from "../../adapters/files";
-import { updateRecord } from "../../adapters/identity-record";
-import { mergeContext, removeContext } from "../../adapters/kubeconfig/edit";
-import { fingerprintOf, kubeconfigOf } from "../../model/kubeconfig";
+import { credentialsPath, exportedKubeconfigNotice, provedCredentials } from "../../adapters/kube/credentials";
+import { writeAtomically } from "../../adapters/system/files";
+import { updateRecord } from "../../adapters/stack/identity-record";
+import { mergeContext, removeContext } from "../../adapters/stack/kubeconfig/edit";
+import { fingerprintOf, kubeconfigOf } from "../../model/hosts/kubeconfig";
 import { createBench } from "../support/bench";
 
 const credentials = (index: number, server = "https://192.0.2.1:6443") => ({

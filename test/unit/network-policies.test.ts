@@ -1,7 +1,7 @@
 import { flowsOf } from "../../components/bricks/flows";
 import { networkPoliciesOf } from "../../components/bricks/network-policy";
 import { plansOf } from "../../components/catalogue";
-import { ownObjects } from "../../model/plan-contents";
+import { ownObjects } from "../../model/phase/plan-contents";
 import type { Topology } from "../../model/topology/types";
 import { VARIANTS, wholePlatform } from "../support/platforms";
 

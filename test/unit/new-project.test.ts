@@ -2,8 +2,8 @@ import execa from "execa";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { writeProject } from "../../adapters/new-project";
-import { packageRoot } from "../../adapters/project";
+import { writeProject } from "../../adapters/stack/new-project";
+import { packageRoot } from "../../adapters/system/project";
 
 let folder;
 const at = (file) => path.join(folder, file);

@@ -1,10 +1,10 @@
 import { plansOf } from "../../components/catalogue";
 import { checkCalls } from "../../components/runner/lookup";
-import { PHASES } from "../../model/graph";
-import { describeRef, refOf } from "../../model/kube-object";
-import { outsidePerimeter } from "../../model/perimeter";
-import { placeholdersIn } from "../../model/placeholders";
-import { ownObjects } from "../../model/plan-contents";
+import { PHASES } from "../../model/topology/graph";
+import { describeRef, refOf } from "../../model/phase/kube-object";
+import { outsidePerimeter } from "../../model/phase/perimeter";
+import { placeholdersIn } from "../../model/phase/placeholders";
+import { ownObjects } from "../../model/phase/plan-contents";
 import { VARIANTS } from "../support/platforms";
 
 const repeated = (items: string[]) => items.filter((item, index) => items.indexOf(item) !== index);

@@ -3,8 +3,8 @@ import path from "node:path";
 import { parse } from "yaml";
 import { missedHosts } from "../../adapters/ansible/report";
 import { INSTALLING } from "../../adapters/ansible/run";
-import { packageRoot } from "../../adapters/project";
-import { refuseOtherInventory } from "../../model/ansible-arguments";
+import { packageRoot } from "../../adapters/system/project";
+import { refuseOtherInventory } from "../../model/hosts/ansible-arguments";
 
 function filesUnder(folder: string, pattern: RegExp) {
   return fs

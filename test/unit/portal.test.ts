@@ -4,11 +4,11 @@ import type { AddressInfo } from "node:net";
 import os from "node:os";
 import path from "node:path";
 import { portalFiles } from "../../components/phases/portal/bundle";
-import { packageRoot } from "../../adapters/project";
+import { packageRoot } from "../../adapters/system/project";
 import { createPortal, type PortalParts } from "../../artifacts/portal/server";
 import { phase } from "../../components/phases/portal";
 import { endpointsOf } from "../../model/contract";
-import { ownObjects } from "../../model/plan-contents";
+import { ownObjects } from "../../model/phase/plan-contents";
 import { healthyCluster } from "../support/observation";
 import { topologyOf } from "../support/topology";
 
@@ -99,8 +99,8 @@ describe("the bundle", () => {
     portalFiles(root);
     fs.appendFileSync(path.join(root, "model/contract/names.ts"), 'console.log("edited");');
     expect(portalFiles(root)["server.js"]).toContain('"edited"');
-    fs.appendFileSync(path.join(root, "artifacts/portal/main.ts"), 'import "../../model/errors";');
-    expect(() => portalFiles(root)).toThrow(/imports model\/errors.ts/);
+    fs.appendFileSync(path.join(root, "artifacts/portal/main.ts"), 'import "../../model/common/errors";');
+    expect(() => portalFiles(root)).toThrow(/imports model\/common\/errors.ts/);
   });
 });
 

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
-import { claimObstacle, judgeHosts, judgeSurvey, type HostFacts } from "../../model/preflight";
-import { shellCommand } from "../../model/shell";
+import { claimObstacle, judgeHosts, judgeSurvey, type HostFacts } from "../../model/hosts/preflight";
+import { shellCommand } from "../../model/common/shell";
 
 const host = (node: string, changes: Partial<HostFacts> = {}): HostFacts => ({
   node,

@@ -1,4 +1,4 @@
-import { attempt } from "../../adapters/process";
+import { attempt } from "../../adapters/system/process";
 
 const TEXT = "Forwarding from 127.0.0.1:43210 -> 80\nnœud prêt ✓ 🚀\nno newline";
 

@@ -1,5 +1,5 @@
-import { chooseAddress, parseHostNetwork, rangeClashes } from "../../model/host-network";
-import { hiddenHost, type DialledNode } from "../../model/reach";
+import { chooseAddress, parseHostNetwork, rangeClashes } from "../../model/hosts/host-network";
+import { hiddenHost, type DialledNode } from "../../model/hosts/reach";
 
 const printed = {
   links: `1: lo: <LOOPBACK,UP> mtu 65536 \\    link/loopback 00:00:00:00:00:00 brd 00:00:00:00:00:00

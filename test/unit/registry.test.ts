@@ -6,12 +6,12 @@ import { plansOf } from "../../components/catalogue";
 import { runTask } from "../../components/runner/lookup";
 import { defineTask } from "../../components/runner/task";
 import { endpointsOf } from "../../model/contract";
-import { layersOn } from "../../model/graph";
-import { image } from "../../model/images";
+import { layersOn } from "../../model/topology/graph";
+import { image } from "../../model/upstream/images";
 import type { PhaseDefinition, Task } from "../../model/phase";
-import { ownObjects } from "../../model/plan-contents";
-import { registerOwn } from "../../model/registry";
-import { needsOf } from "../../model/sequence";
+import { ownObjects } from "../../model/phase/plan-contents";
+import { registerOwn } from "../../model/phase/registry";
+import { needsOf } from "../../model/phase/sequence";
 import { createProject, succeeds } from "../support/project";
 import { topologyOf } from "../support/topology";
 

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { chooseSubnet, isDefaultRoute, lease, overlaps, reservedAddress } from "../../model/sandbox-subnet";
+import { chooseSubnet, isDefaultRoute, lease, overlaps, reservedAddress } from "../../model/hosts/sandbox-subnet";
 
 const ID = "2a00000000000000";
 

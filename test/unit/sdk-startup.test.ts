@@ -2,7 +2,7 @@ import execa from "execa";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { packageRoot } from "../../adapters/project";
+import { packageRoot } from "../../adapters/system/project";
 
 const START = `const runner = process.argv[1];
   require("./tools/sdk-startup.cjs")(runner);

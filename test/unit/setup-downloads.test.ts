@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { packageRoot } from "../../adapters/project";
+import { packageRoot } from "../../adapters/system/project";
 import { findOnPath } from "../../adapters/toolchain/search-path";
 import { standInWarning } from "../../adapters/toolchain/stand-ins";
 import { startProxy } from "../support/proxy";

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { packageRoot } from "../../adapters/project";
+import { packageRoot } from "../../adapters/system/project";
 import { stagesOf } from "../../tools/setup/parts";
 import { needsOf } from "../../tools/setup/test-needs";
 

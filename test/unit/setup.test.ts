@@ -2,7 +2,7 @@ import execa from "execa";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { packageRoot } from "../../adapters/project";
+import { packageRoot } from "../../adapters/system/project";
 import { toolReport } from "../../adapters/toolchain";
 import { buildOnce, folderOf, isBuilt } from "../../adapters/toolchain/cache";
 import { condaEnvironment } from "../../adapters/toolchain/conda";
@@ -142,7 +142,7 @@ describe("the TypeScript loader", () => {
 
   test("reads a topology alike with a cold, a warm and an unwritable cache", async () => {
     const script =
-      'JSON.stringify(require("./adapters/topology-file.ts").readTopologyFile("topologies/banc.example.yaml"))';
+      'JSON.stringify(require("./adapters/stack/topology-file.ts").readTopologyFile("topologies/banc.example.yaml"))';
     const cold = await node("-p", script);
     expect(JSON.parse(cold).topology.stack).toBe("banc");
     expect(await node("-p", script)).toBe(cold);
@@ -152,11 +152,11 @@ describe("the TypeScript loader", () => {
 });
 
 test.each([
-  ["model/cluster/a.ts", 'import "../../adapters/files";', true],
+  ["model/cluster/a.ts", 'import "../../adapters/system/files";', true],
   ["model/cluster/a.ts", 'import "node:fs";', true],
   ["adapters/cluster/a.ts", 'void import("../../cli/main");', true],
   ["components/a.ts", 'export * from "../cli/main";', true],
-  ["components/a.ts", 'import "../adapters/files";', false],
+  ["components/a.ts", 'import "../adapters/system/files";', false],
 ])("the lint rule on imports, for %s with %s", (filename, code, refused) => {
   const { Linter } = require("eslint");
   const rules = require("../../eslint.config.js").filter((config) => config.rules?.["no-restricted-syntax"]);

@@ -2,7 +2,7 @@
 import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
-import { packageRoot } from "../../adapters/project";
+import { packageRoot } from "../../adapters/system/project";
 import { TOOLS } from "../../adapters/toolchain/catalogue";
 import { deriveSecret } from "../../components/base/secrets";
 import { taskNamed } from "../../components/runner/lookup";

@@ -1,4 +1,4 @@
-import { storedForm } from "../../model/stored-form";
+import { storedForm } from "../../model/common/stored-form";
 
 test("zero values that the API drops go, and those that mean something stay", () => {
   const meaningful = { replicas: 0, automountServiceAccountToken: false, podSelector: {}, data: { value: "" } };

@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { rewriteOf } from "../../adapters/topology-rewrite";
-import { applyEdits } from "../../model/topology/edit";
+import { rewriteOf } from "../../adapters/stack/topology-rewrite";
+import { applyEdits } from "../../model/topology-file/edit";
 
 const set = (key: string, value: unknown) => ({ path: key.split("."), update: () => value });
 

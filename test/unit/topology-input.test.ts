@@ -2,9 +2,9 @@ import fc from "fast-check";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { findTopologyFile, readTopologyFile } from "../../adapters/topology-file";
-import { parseTopology } from "../../model/topology/parse";
-import { TopologyError } from "../../model/topology/problem";
+import { findTopologyFile, readTopologyFile } from "../../adapters/stack/topology-file";
+import { parseTopology } from "../../model/topology-file/parse";
+import { TopologyError } from "../../model/topology-file/problem";
 
 const GIB = 1024 ** 3;
 const NODE = "nodes:\n  - name: cp1\n    roles: [control]\n";

@@ -1,5 +1,5 @@
-import { parseTopology } from "../../model/topology/parse";
-import type { TopologyError } from "../../model/topology/problem";
+import { parseTopology } from "../../model/topology-file/parse";
+import type { TopologyError } from "../../model/topology-file/problem";
 import { topologyOf } from "../support/topology";
 
 const NODE = "nodes:\n  - {name: cp1, roles: [control]}\n";

@@ -1,11 +1,11 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { withFileLock } from "../../adapters/files";
+import { withFileLock } from "../../adapters/system/files";
 import { scenariosOf } from "../../cli/trials/scenarios";
 import { Trial } from "../../cli/trials/trial";
 import { TRIAL } from "../../components/bricks/trial-web";
-import { Refusal } from "../../model/errors";
+import { Refusal } from "../../model/common/errors";
 import { topologyOf } from "../support/topology";
 
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-trials-"));

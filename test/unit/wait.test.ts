@@ -1,5 +1,5 @@
-import { eventually, poll } from "../../adapters/wait";
-import { NestorError, Refusal } from "../../model/errors";
+import { eventually, poll } from "../../adapters/system/wait";
+import { NestorError, Refusal } from "../../model/common/errors";
 
 beforeEach(() => jest.useFakeTimers({ now: 0 }));
 afterEach(() => jest.useRealTimers());

@@ -1,7 +1,7 @@
 import execa from "execa";
 import fs from "node:fs";
-import { lastLines } from "../../adapters/process";
-import { NestorError } from "../../model/errors";
+import { lastLines } from "../../adapters/system/process";
+import { NestorError } from "../../model/common/errors";
 
 export interface Sample {
   readonly seconds: number;
@@ -22,7 +22,7 @@ function residentBytes(pid: string): number {
   }
 }
 
-/** Times a command that must succeed. It needs the child's id, which adapters/process.ts keeps to itself. */
+/** Times a command that must succeed. It needs the child's id, which adapters/system/process.ts keeps to itself. */
 export async function measure(program: string, args: readonly string[], options: execa.Options): Promise<Sample> {
   const started = performance.now();
   const child = execa(program, args, { ...options, stdin: "ignore", all: true, reject: false });

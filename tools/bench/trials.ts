@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { parse, stringify } from "yaml";
-import { writeAtomically } from "../../adapters/files";
-import { packageRoot } from "../../adapters/project";
+import { writeAtomically } from "../../adapters/system/files";
+import { packageRoot } from "../../adapters/system/project";
 import { inSequence, type Sample } from "./measure";
 import type { Measure } from "./rows";
 import type { Workspace } from "./workspace";

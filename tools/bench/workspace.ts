@@ -2,9 +2,9 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { stringify } from "yaml";
-import { writeAtomically } from "../../adapters/files";
-import { writeProject } from "../../adapters/new-project";
-import { cacheRoot, packageRoot, toolPath } from "../../adapters/project";
+import { writeAtomically } from "../../adapters/system/files";
+import { writeProject } from "../../adapters/stack/new-project";
+import { cacheRoot, packageRoot, toolPath } from "../../adapters/system/project";
 import { measure, type Sample } from "./measure";
 
 /** A project and a HOME for one benchmark, so that it touches no stack and no kubeconfig of the user's. */

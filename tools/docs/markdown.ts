@@ -1,4 +1,4 @@
-import { NestorError } from "../../model/errors";
+import { NestorError } from "../../model/common/errors";
 
 export function table(head: readonly string[], rows: readonly (readonly string[])[]): string {
   const line = (cells: readonly string[]): string =>

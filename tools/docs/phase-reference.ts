@@ -1,7 +1,7 @@
-import { NestorError } from "../../model/errors";
-import { directNeeds, PHASES, type PhaseRow } from "../../model/graph";
-import { phaseNamed } from "../../model/registry";
-import { allSources } from "../../model/sources";
+import { NestorError } from "../../model/common/errors";
+import { directNeeds, PHASES, type PhaseRow } from "../../model/topology/graph";
+import { phaseNamed } from "../../model/phase/registry";
+import { allSources } from "../../model/upstream/sources";
 import { code, table } from "./markdown";
 
 function levelOf(name: string): string {

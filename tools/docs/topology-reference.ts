@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { aliasesOn, directNeeds, PHASES } from "../../model/graph";
-import { replicaCaps } from "../../model/scaling";
-import { chartNames } from "../../model/sources";
-import { topologySchema } from "../../model/topology/schema";
+import { aliasesOn, directNeeds, PHASES } from "../../model/topology/graph";
+import { replicaCaps } from "../../model/phase/scaling";
+import { chartNames } from "../../model/upstream/sources";
+import { topologySchema } from "../../model/topology-file/schema";
 import type { Backend } from "../../model/topology/types";
 import { KNOWN_PATCHES } from "../../model/topology/versions";
 import { code, table } from "./markdown";

@@ -1,5 +1,5 @@
 // npm run setup [-- NAME…], where a name is that of a part or of one tool.
-import { projectRoot } from "../../adapters/project";
+import { projectRoot } from "../../adapters/system/project";
 import { isLinuxRoot } from "../closed-network";
 import { runScript } from "../script";
 import { ensureParts, stagesOf } from "./parts";

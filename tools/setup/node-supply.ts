@@ -1,13 +1,13 @@
 // All that set-up makes for sandbox nodes.
 import path from "node:path";
-import { brickImages } from "../../adapters/mirror/assembled/images";
-import { packageRoot } from "../../adapters/project";
-import { ensureSandboxSupplies } from "../../adapters/sandbox/supplies";
+import { brickImages } from "../../adapters/supply/mirror/assembled/images";
+import { packageRoot } from "../../adapters/system/project";
+import { ensureSandboxSupplies } from "../../adapters/machines/sandbox/supplies";
 import type { Progress } from "../../adapters/toolchain";
-import { readTopologyFile } from "../../adapters/topology-file";
+import { readTopologyFile } from "../../adapters/stack/topology-file";
 import { plansOf } from "../../components/catalogue";
-import { networkImages } from "../../model/images/cluster";
-import { imagesOf } from "../../model/plan-contents";
+import { networkImages } from "../../model/upstream/images/cluster";
+import { imagesOf } from "../../model/phase/plan-contents";
 
 /** What the example sandbox mounts, but for the phases in `leftOut`. */
 export async function supplySandbox(progress: Progress, leftOut: readonly string[] = []): Promise<void> {

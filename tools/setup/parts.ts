@@ -2,7 +2,7 @@ import { ensureTools, SSH_PACKAGES, type SetupOptions } from "../../adapters/too
 import { installSystemPackages } from "../../adapters/toolchain/apt";
 import { allFinished } from "../../adapters/toolchain/cache";
 import { RUN_TOOLS, TEST_TOOLS, TOOLS, type ToolName } from "../../adapters/toolchain/catalogue";
-import { UsageError } from "../../model/errors";
+import { UsageError } from "../../model/common/errors";
 import { isLinuxRoot, requireLinuxRoot } from "../closed-network";
 import { supplyBricks, supplyCilium, supplySandbox } from "./node-supply";
 

@@ -1,7 +1,7 @@
 // Runs a Command's text as the official provider does, with its harsh sides: code that passes here must pass there.
 import { spawn, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
-import { messageOf } from "../../model/errors";
+import { messageOf } from "../../model/common/errors";
 import type { CommandInputs, CommandOutput } from "./command-inputs";
 
 export interface Execution {

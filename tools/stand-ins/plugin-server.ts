@@ -1,5 +1,5 @@
 import * as grpc from "@grpc/grpc-js";
-import { messageOf } from "../../model/errors";
+import { messageOf } from "../../model/common/errors";
 
 /** The signal fires when the engine gives the call up. */
 export type Handler<Request> = (request: Request, abandoned: AbortSignal) => object | Promise<object>;

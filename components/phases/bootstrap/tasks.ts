@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { claimHosts } from "../../../adapters/hosts";
-import { requireRecord } from "../../../adapters/identity-record";
+import { claimHosts } from "../../../adapters/hosts/claim";
+import { requireRecord } from "../../../adapters/stack/identity-record";
 import { defineTask } from "../../runner/task";
 
 const schema = z.object({ hosts: z.array(z.object({ name: z.string() })) });

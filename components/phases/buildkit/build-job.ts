@@ -1,5 +1,5 @@
-import { REGISTRY, type Architecture, type BuildSource, type ImageBuild } from "../../../model/images/recipes";
-import type { KubeObject } from "../../../model/kube-object";
+import { REGISTRY, type Architecture, type BuildSource, type ImageBuild } from "../../../model/phase/recipes";
+import type { KubeObject } from "../../../model/phase/kube-object";
 
 /** A rootless BuildKit pod with no command yet. */
 interface BuilderPod {

@@ -1,5 +1,5 @@
-import { REGISTRY } from "../../../model/images/recipes";
-import { image } from "../../../model/images";
+import { REGISTRY } from "../../../model/phase/recipes";
+import { image } from "../../../model/upstream/images";
 import type { Topology } from "../../../model/topology/types";
 import type { Workload } from "../../bricks/workload";
 

@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { clusterOf } from "../../../adapters/credentials";
-import { NestorError } from "../../../model/errors";
+import { clusterOf } from "../../../adapters/kube/credentials";
+import { NestorError } from "../../../model/common/errors";
 import { defineTask, shaped } from "../../runner/task";
 import { buildJob, type BuildOrder } from "./build-job";
-import { REGISTRY, type Architecture, type ImageBuild } from "../../../model/images/recipes";
+import { REGISTRY, type Architecture, type ImageBuild } from "../../../model/phase/recipes";
 import type { Kubectl } from "../../../adapters/kube/kubectl";
-import { describeFailure, lastLines } from "../../../adapters/process";
-import { poll } from "../../../adapters/wait";
+import { describeFailure, lastLines } from "../../../adapters/system/process";
+import { poll } from "../../../adapters/system/wait";
 
 interface JobStatus {
   readonly status?: { readonly conditions?: readonly { type: string; status: string; message?: string }[] };

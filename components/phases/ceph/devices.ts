@@ -1,4 +1,4 @@
-import { cephDisksOf } from "../../../model/ceph-disks";
+import { cephDisksOf } from "../../../model/topology/ceph-disks";
 import { sortedNodes } from "../../../model/cluster/shape";
 import type { Topology } from "../../../model/topology/types";
 

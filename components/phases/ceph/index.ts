@@ -1,11 +1,11 @@
 import { passwordIn } from "../../../model/contract";
-import { pin, RAW } from "../../../model/sources";
+import { pin, RAW } from "../../../model/upstream/sources";
 import { flow, pods } from "../../bricks/flows";
 import { cephNodesOf } from "./devices";
-import { image } from "../../../model/images";
-import type { KubeObject } from "../../../model/kube-object";
+import { image } from "../../../model/upstream/images";
+import type { KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition, Step } from "../../../model/phase";
-import { CEPH_NAMESPACE as namespace } from "../../../model/storage";
+import { CEPH_NAMESPACE as namespace } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { exposureOf } from "../../bricks/exposure";
 import { CLUSTER_RBAC } from "../../bricks/labelled";

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { attemptOnNode } from "../../../adapters/ssh";
+import { attemptOnNode } from "../../../adapters/hosts/ssh";
 import type { Stack } from "../../../adapters/stack";
-import { devicePath } from "../../../model/ceph-disks";
-import { NestorError } from "../../../model/errors";
+import { devicePath } from "../../../model/topology/ceph-disks";
+import { NestorError } from "../../../model/common/errors";
 import { defineTask, shaped } from "../../runner/task";
 import type { CephNode } from "./devices";
 import { wipeCephDisks } from "./wipe";

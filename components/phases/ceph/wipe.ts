@@ -1,12 +1,12 @@
 import fs from "node:fs";
 import path from "node:path";
-import { cleanupArguments } from "../../../model/ceph-disks";
-import { refuseUnlessDisposable } from "../../../model/destruction";
-import { NestorError, Refusal } from "../../../model/errors";
+import { cleanupArguments } from "../../../model/topology/ceph-disks";
+import { refuseUnlessDisposable } from "../../../model/topology/destruction";
+import { NestorError, Refusal } from "../../../model/common/errors";
 import type { TopologyNode } from "../../../model/topology/types";
-import { describeFailure } from "../../../adapters/process";
-import { packageRoot } from "../../../adapters/project";
-import { attemptOnNode } from "../../../adapters/ssh";
+import { describeFailure } from "../../../adapters/system/process";
+import { packageRoot } from "../../../adapters/system/project";
+import { attemptOnNode } from "../../../adapters/hosts/ssh";
 import type { Stack } from "../../../adapters/stack";
 
 const REFUSED = 2;

@@ -1,5 +1,5 @@
 import type { PhaseDefinition } from "../../../model/phase";
-import { chart } from "../../../model/sources";
+import { chart } from "../../../model/upstream/sources";
 import { flow, named, toApiServer } from "../../bricks/flows";
 import { CLUSTER_RBAC, WEBHOOKS } from "../../bricks/labelled";
 import { customResource } from "../../bricks/manifests";

@@ -1,6 +1,6 @@
 import type { PhaseDefinition } from "../../../model/phase";
-import { generatedSecret } from "../../../model/placeholders";
-import { chart, GITHUB } from "../../../model/sources";
+import { generatedSecret } from "../../../model/phase/placeholders";
+import { chart, GITHUB } from "../../../model/upstream/sources";
 import { exposureOf } from "../../bricks/exposure";
 import { toApiServer, within } from "../../bricks/flows";
 import { CLUSTER_RBAC } from "../../bricks/labelled";

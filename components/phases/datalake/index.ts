@@ -1,6 +1,6 @@
-import { refOf } from "../../../model/kube-object";
+import { refOf } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
-import { CEPH_BUCKET_CLASS, S3_STORES } from "../../../model/storage";
+import { CEPH_BUCKET_CLASS, S3_STORES } from "../../../model/topology/storage";
 import { CEPH_API, ERASURE_CODED, REPLICATED } from "../../bricks/ceph-pools";
 import { labelledIn } from "../../bricks/labelled";
 import { customResource, manifest } from "../../bricks/manifests";

@@ -1,5 +1,5 @@
-import { pinOf } from "../../../model/images";
-import { builtOn, pipInstall, type BuildSource, type Recipe } from "../../../model/images/recipes";
+import { pinOf } from "../../../model/upstream/images";
+import { builtOn, pipInstall, type BuildSource, type Recipe } from "../../../model/phase/recipes";
 
 export const images = {
   postgresql:

@@ -1,6 +1,6 @@
 import { passwordIn } from "../../../model/contract";
-import type { EndpointSpec } from "../../../model/contract/types";
-import { image } from "../../../model/images";
+import type { EndpointSpec } from "../../../model/phase/endpoint";
+import { image } from "../../../model/upstream/images";
 import type { PhaseDefinition } from "../../../model/phase";
 import { flow, pods, toApiServer, toDatabase, toRegistry, toS3, within } from "../../bricks/flows";
 import { images, RECIPES } from "./images";

@@ -1,8 +1,8 @@
-import type { Check } from "../../../model/checks";
-import { image } from "../../../model/images";
-import { refOf, type KubeObject } from "../../../model/kube-object";
-import { allPhases } from "../../../model/registry";
-import { retentionOf, s3StoreOf, storageClassOf } from "../../../model/storage";
+import type { Check } from "../../../model/phase/checks";
+import { image } from "../../../model/upstream/images";
+import { refOf, type KubeObject } from "../../../model/phase/kube-object";
+import { allPhases } from "../../../model/phase/registry";
+import { retentionOf, s3StoreOf, storageClassOf } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { bucketFor, type Bucket } from "../../bricks/buckets";
 import { passwordOf } from "../../bricks/database";

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
-import { NestorError } from "../../../model/errors";
-import { conditionOf, holds, type Live } from "../../../model/health/live";
+import { NestorError } from "../../../model/common/errors";
+import { conditionOf, holds, type Live } from "../../../model/verdicts/health/live";
 import type { Probe } from "./proofs";
 import type { Kubectl } from "../../../adapters/kube/kubectl";
-import { poll } from "../../../adapters/wait";
+import { poll } from "../../../adapters/system/wait";
 
 const DEADLINE_SECONDS = 300;
 

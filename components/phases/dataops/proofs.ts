@@ -1,4 +1,4 @@
-import { NestorError } from "../../../model/errors";
+import { NestorError } from "../../../model/common/errors";
 
 /** A script that runs once in a pod, and writes a JSON report to the file that REPORT_FILE names. */
 export interface Probe {

@@ -1,4 +1,4 @@
-import { chart, pin, RAW, type Source } from "../../../model/sources";
+import { chart, pin, RAW, type Source } from "../../../model/upstream/sources";
 
 const marquez = pin("chart-files", "marquez", "0.51.1", `${RAW}/MarquezProject/marquez/%/chart`, [
   "Chart.yaml",

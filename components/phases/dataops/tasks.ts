@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { clusterOf } from "../../../adapters/credentials";
+import { clusterOf } from "../../../adapters/kube/credentials";
 import { defineTask, shaped } from "../../runner/task";
 import { runProbe } from "./probe-job";
 import { requireEgress, requireLineage, type EgressReport, type LineageReport, type Probe } from "./proofs";

@@ -1,9 +1,9 @@
-import { GITEA } from "../../../model/gitea";
-import { REGISTRY } from "../../../model/images/recipes";
-import { image } from "../../../model/images";
-import type { KubeObject } from "../../../model/kube-object";
+import { GITEA } from "../../../model/phase/gitea";
+import { REGISTRY } from "../../../model/phase/recipes";
+import { image } from "../../../model/upstream/images";
+import type { KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
-import { taskOutput } from "../../../model/placeholders";
+import { taskOutput } from "../../../model/phase/placeholders";
 import type { Topology } from "../../../model/topology/types";
 import { BUILDKITD, REGISTRY_SEARCH } from "../buildkit/builder";
 import { flow, ofBuilder, pods } from "../../bricks/flows";

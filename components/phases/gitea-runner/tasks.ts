@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { asAdmin, tokenFrom } from "../../../adapters/gitea/admin";
-import { removeFromGitea, withGitea } from "../../../adapters/gitea/server";
+import { asAdmin, tokenFrom } from "../../../adapters/kube/gitea/admin";
+import { removeFromGitea, withGitea } from "../../../adapters/kube/gitea/server";
 import { defineTask } from "../../runner/task";
 
 /** Gitea gives the same registration token until someone resets it. */

@@ -1,5 +1,5 @@
-import { SEED_BRANCH, type Seed } from "../../../model/gitea";
-import { refOf, resourceOf, type KubeObject } from "../../../model/kube-object";
+import { SEED_BRANCH, type Seed } from "../../../model/phase/gitea";
+import { refOf, resourceOf, type KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
 import type { Topology } from "../../../model/topology/types";
 import { mergeBricks } from "../../bricks/merge";

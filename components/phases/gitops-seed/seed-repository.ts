@@ -1,5 +1,5 @@
-import { refuseSeedOnOtherKind, webhookSecretOf, type Seed, type SeedVariant } from "../../../model/gitea";
-import { generatedSecret } from "../../../model/placeholders";
+import { refuseSeedOnOtherKind, webhookSecretOf, type Seed, type SeedVariant } from "../../../model/phase/gitea";
+import { generatedSecret } from "../../../model/phase/placeholders";
 import type { Topology } from "../../../model/topology/types";
 import { argocdHostOf } from "../gitops/gitea";
 import { secretOf } from "../../bricks/manifests";

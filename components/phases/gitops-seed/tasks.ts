@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { clusterOf } from "../../../adapters/credentials";
-import { asAdmin } from "../../../adapters/gitea/admin";
-import { removeRepository, seedRepository } from "../../../adapters/gitea/seed";
-import { removeFromGitea, withGitea } from "../../../adapters/gitea/server";
+import { clusterOf } from "../../../adapters/kube/credentials";
+import { asAdmin } from "../../../adapters/kube/gitea/admin";
+import { removeRepository, seedRepository } from "../../../adapters/kube/gitea/seed";
+import { removeFromGitea, withGitea } from "../../../adapters/kube/gitea/server";
 import { readKey, setOwnKeys } from "../../../adapters/kube/keys";
-import { refuseSeedOnOtherKind, webhookSecretOf, type Seed } from "../../../model/gitea";
+import { refuseSeedOnOtherKind, webhookSecretOf, type Seed } from "../../../model/phase/gitea";
 import { defineTask, shaped } from "../../runner/task";
 
 const seed = shaped<Seed>({ variant: z.enum(["toy", "apps"]), organisation: z.string(), repository: z.string() });

@@ -1,5 +1,5 @@
 import { stringify } from "yaml";
-import { resourceOf, type KubeObject } from "../../../model/kube-object";
+import { resourceOf, type KubeObject } from "../../../model/phase/kube-object";
 import type { Perimeter } from "../../../model/phase";
 import { builtImage } from "../../bricks/image-builds";
 import { manifest, serviceOf, withPhaseLabel } from "../../bricks/manifests";

@@ -1,6 +1,6 @@
-import { GITEA } from "../../../model/gitea";
-import { image } from "../../../model/images";
-import { generatedSecret } from "../../../model/placeholders";
+import { GITEA } from "../../../model/phase/gitea";
+import { image } from "../../../model/upstream/images";
+import { generatedSecret } from "../../../model/phase/placeholders";
 import type { Topology } from "../../../model/topology/types";
 import { exposureOf } from "../../bricks/exposure";
 import { claimOf, secretOf, serviceOf } from "../../bricks/manifests";

@@ -1,10 +1,10 @@
 import { passwordIn } from "../../../model/contract";
-import type { EndpointSpec } from "../../../model/contract/types";
-import { GITEA } from "../../../model/gitea";
-import { refOf, type KubeObject } from "../../../model/kube-object";
+import type { EndpointSpec } from "../../../model/phase/endpoint";
+import { GITEA } from "../../../model/phase/gitea";
+import { refOf, type KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
-import { allPhases } from "../../../model/registry";
-import { pin, RAW } from "../../../model/sources";
+import { allPhases } from "../../../model/phase/registry";
+import { pin, RAW } from "../../../model/upstream/sources";
 import type { Topology } from "../../../model/topology/types";
 import { exposureOf } from "../../bricks/exposure";
 import { flow, named, pods, toApiServer, within } from "../../bricks/flows";

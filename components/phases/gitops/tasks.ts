@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { ensureAdmin } from "../../../adapters/gitea/admin";
-import { withGitea } from "../../../adapters/gitea/server";
+import { ensureAdmin } from "../../../adapters/kube/gitea/admin";
+import { withGitea } from "../../../adapters/kube/gitea/server";
 import { defineTask } from "../../runner/task";
 
 const schema = z.object({ adminUser: z.string(), adminEmail: z.string() });

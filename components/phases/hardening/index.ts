@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { hardenHosts, unhardenHosts } from "../../../adapters/hardening";
-import type { Check } from "../../../model/checks";
+import { hardenHosts, unhardenHosts } from "../../../adapters/cluster/hardening";
+import type { Check } from "../../../model/phase/checks";
 import type { PhaseDefinition } from "../../../model/phase";
 import { HARDENING_TAGS } from "../../../model/topology/types";
 import type { HardeningTag } from "../../../model/topology/types";

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { readRecord } from "../../../adapters/identity-record";
-import { provisionerOf, removeAllMachines, removeMachine, startMachine } from "../../../adapters/machines/bench";
-import { Refusal } from "../../../model/errors";
+import { readRecord } from "../../../adapters/stack/identity-record";
+import { provisionerOf, removeAllMachines, removeMachine, startMachine } from "../../../adapters/cluster/bench";
+import { Refusal } from "../../../model/common/errors";
 import { defineTask, type TaskContext } from "../../runner/task";
 
 const ofNode = z.looseObject({ node: z.string() });

@@ -1,5 +1,5 @@
-import { image } from "../../../model/images";
-import { refOf, resourceOf, type KubeObject } from "../../../model/kube-object";
+import { image } from "../../../model/upstream/images";
+import { refOf, resourceOf, type KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
 import type { Topology } from "../../../model/topology/types";
 import { bindingOf, grant, manifest, serviceOf } from "../../bricks/manifests";

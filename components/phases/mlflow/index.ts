@@ -1,8 +1,8 @@
-import { pinOf } from "../../../model/images";
-import { builtOn, pipInstall } from "../../../model/images/recipes";
+import { pinOf } from "../../../model/upstream/images";
+import { builtOn, pipInstall } from "../../../model/phase/recipes";
 import type { PhaseDefinition } from "../../../model/phase";
-import { s3StoreOf } from "../../../model/storage";
-import type { KubeObject } from "../../../model/kube-object";
+import { s3StoreOf } from "../../../model/topology/storage";
+import type { KubeObject } from "../../../model/phase/kube-object";
 import type { Topology } from "../../../model/topology/types";
 import { bucketFor } from "../../bricks/buckets";
 import { passwordOf, POSTGRES, waitForDatabase } from "../../bricks/database";

@@ -1,7 +1,7 @@
 import { passwordIn } from "../../../model/contract";
-import type { EndpointSpec } from "../../../model/contract/types";
+import type { EndpointSpec } from "../../../model/phase/endpoint";
 import type { PhaseDefinition } from "../../../model/phase";
-import { chart, GITHUB } from "../../../model/sources";
+import { chart, GITHUB } from "../../../model/upstream/sources";
 import { flow, named, pods, toApiServer, toS3, within } from "../../bricks/flows";
 import { logs, MONITORING_NAMESPACE as namespace } from "./loki";
 import { mailpit } from "./mailpit";

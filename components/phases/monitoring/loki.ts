@@ -1,5 +1,5 @@
 import type { SourceUse } from "../../../model/phase";
-import { retentionOf, s3StoreOf, storageClassOf } from "../../../model/storage";
+import { retentionOf, s3StoreOf, storageClassOf } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { bucketFor } from "../../bricks/buckets";
 import { CLUSTER_RBAC } from "../../bricks/labelled";

@@ -1,4 +1,4 @@
-import { image } from "../../../model/images";
+import { image } from "../../../model/upstream/images";
 import type { Topology } from "../../../model/topology/types";
 import { exposureOf } from "../../bricks/exposure";
 import { serviceOf } from "../../bricks/manifests";

@@ -1,8 +1,8 @@
-import { image } from "../../../model/images";
-import type { KubeObject } from "../../../model/kube-object";
+import { image } from "../../../model/upstream/images";
+import type { KubeObject } from "../../../model/phase/kube-object";
 import type { SourceUse } from "../../../model/phase";
-import { generatedSecret } from "../../../model/placeholders";
-import { CEPH_NAMESPACE, retentionOf, storageClassOf } from "../../../model/storage";
+import { generatedSecret } from "../../../model/phase/placeholders";
+import { CEPH_NAMESPACE, retentionOf, storageClassOf } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { exposureOf } from "../../bricks/exposure";
 import { CLUSTER_RBAC, labelledIn, WEBHOOKS } from "../../bricks/labelled";

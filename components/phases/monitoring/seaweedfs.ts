@@ -1,5 +1,5 @@
-import { image } from "../../../model/images";
-import { S3_STORES } from "../../../model/storage";
+import { image } from "../../../model/upstream/images";
+import { S3_STORES } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { SEAWEEDFS_KEYS } from "../../bricks/buckets";
 import { claimOf, secretOf, serviceOf } from "../../bricks/manifests";

@@ -1,9 +1,9 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { BuildOptions } from "esbuild";
-import { readIfPresent, writeAtomically } from "../../../adapters/files";
-import { cacheRoot, packageRoot } from "../../../adapters/project";
-import { sha256 } from "../../../model/digest";
+import { readIfPresent, writeAtomically } from "../../../adapters/system/files";
+import { cacheRoot, packageRoot } from "../../../adapters/system/project";
+import { sha256 } from "../../../model/common/digest";
 
 export type PortalFiles = Readonly<Record<string, string>>;
 

@@ -1,8 +1,8 @@
-import { REGISTRY } from "../../../model/images/recipes";
-import { image } from "../../../model/images";
-import type { KubeObject } from "../../../model/kube-object";
+import { REGISTRY } from "../../../model/phase/recipes";
+import { image } from "../../../model/upstream/images";
+import type { KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
-import { generatedSecret } from "../../../model/placeholders";
+import { generatedSecret } from "../../../model/phase/placeholders";
 import type { Topology } from "../../../model/topology/types";
 import { flow, pods } from "../../bricks/flows";
 import { claimOf, manifest, secretOf, serviceOf } from "../../bricks/manifests";

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { runPlaybook } from "../../../adapters/ansible/run";
-import { clusterOf } from "../../../adapters/credentials";
+import { clusterOf } from "../../../adapters/kube/credentials";
 import type { Stack } from "../../../adapters/stack";
-import { NestorError } from "../../../model/errors";
-import { REGISTRY } from "../../../model/images/recipes";
-import { describeRef } from "../../../model/kube-object";
+import { NestorError } from "../../../model/common/errors";
+import { REGISTRY } from "../../../model/phase/recipes";
+import { describeRef } from "../../../model/phase/kube-object";
 import { defineTask } from "../../runner/task";
 
 /** Nodes do not use the cluster's DNS, so they are told the registry's address. Without one, they forget it. */

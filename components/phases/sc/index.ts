@@ -1,12 +1,12 @@
-import type { Check } from "../../../model/checks";
-import { refOf, type KubeObject } from "../../../model/kube-object";
+import type { Check } from "../../../model/phase/checks";
+import { refOf, type KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
 import {
   CEPH_BLOCK_CLASS,
   CEPH_NAMESPACE as namespace,
   DEFAULT_CLASS_ANNOTATION,
   retentionOf,
-} from "../../../model/storage";
+} from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { CEPH_API, csiSecret, ERASURE_CODED, RBD_DRIVER, REPLICATED } from "../../bricks/ceph-pools";
 import { labelledIn } from "../../bricks/labelled";

@@ -1,7 +1,7 @@
-import { image } from "../../../model/images";
-import type { KubeObject } from "../../../model/kube-object";
+import { image } from "../../../model/upstream/images";
+import type { KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
-import { DEFAULT_CLASS_ANNOTATION, LOCAL_PATH_CLASS, storageClassOf } from "../../../model/storage";
+import { DEFAULT_CLASS_ANNOTATION, LOCAL_PATH_CLASS, storageClassOf } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { toApiServer } from "../../bricks/flows";
 import { CLUSTER_RBAC } from "../../bricks/labelled";

@@ -1,8 +1,8 @@
-import { image } from "../../../model/images";
-import { refOf, type KubeObject } from "../../../model/kube-object";
+import { image } from "../../../model/upstream/images";
+import { refOf, type KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
-import { pin, RAW } from "../../../model/sources";
-import { CEPH_NAMESPACE as namespace, retentionOf } from "../../../model/storage";
+import { pin, RAW } from "../../../model/upstream/sources";
+import { CEPH_NAMESPACE as namespace, retentionOf } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { csiSecret, RBD_DRIVER } from "../../bricks/ceph-pools";
 import { CLUSTER_RBAC, labelledIn } from "../../bricks/labelled";

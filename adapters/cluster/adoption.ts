@@ -1,0 +1,141 @@
+import { randomBytes } from "node:crypto";
+import { internalAddressOf } from "../../model/contract/node-address";
+import { NestorError, Refusal } from "../../model/common/errors";
+import { markerOf } from "../../model/hosts/identity";
+import { fingerprintOf, shortFingerprint, type Credentials } from "../../model/hosts/kubeconfig";
+import type { HostFacts } from "../../model/hosts/preflight";
+import { controlNodes } from "../../model/topology/nodes";
+import { credentialsPath, kubectlOn } from "../kube/credentials";
+import { surveyHosts } from "../hosts/survey";
+import { bindHosts } from "../hosts/claim";
+import { forgetHost, updateRecord } from "../stack/identity-record";
+import { apiRoute } from "../kube/api-route";
+import { credentialsIn } from "../stack/kubeconfig/read";
+import type { Stack } from "../stack";
+import { closeTunnel } from "../hosts/tunnel";
+
+/** A running cluster and its hosts, seen but not yet bound. */
+export interface Candidate {
+  readonly fingerprint: string;
+  readonly server: string;
+  readonly members: readonly { readonly name: string; readonly version: string }[];
+  readonly hosts: readonly HostFacts[];
+  /** Retired nodes at whose address something else now answers, such as the same server reinstalled. */
+  readonly replaced: readonly string[];
+}
+
+interface LiveNode {
+  readonly metadata: { readonly name: string };
+  readonly status: {
+    readonly nodeInfo: { readonly kubeletVersion: string; readonly machineID: string };
+    readonly addresses: readonly { readonly type: string; readonly address: string }[];
+  };
+}
+
+function offeredCredentials(stack: Stack): Credentials {
+  const file = credentialsPath(stack);
+  const all = credentialsIn([file]);
+  const isOneCluster = new Set(all.map(({ cluster }) => fingerprintOf(cluster))).size === 1;
+  const chosen = all.find(({ context }) => context === stack.name) ?? (isOneCluster ? all[0] : undefined);
+  if (chosen) return { cluster: chosen.cluster, user: chosen.user };
+  throw new NestorError(
+    all.length
+      ? `${file} holds several clusters. Name the context of the one to adopt ${stack.name}.`
+      : `${file} holds no cluster. Copy /etc/kubernetes/admin.conf from a control node to it, or set \`kubeconfig:\`.`,
+  );
+}
+
+function mismatchesOf(stack: Stack, nodes: readonly LiveNode[], hosts: readonly HostFacts[]): string[] {
+  const declared = [...stack.topology.nodes, ...stack.topology.retiredNodes].map(({ name }) => name);
+  const undeclared = nodes.map(({ metadata }) => metadata.name).filter((name) => !declared.includes(name));
+  return [
+    ...undeclared.map((name) => `the cluster has a node ${name}, and the topology has none`),
+    ...hosts.flatMap(({ node, marker, machineId, runsKubernetes }) => {
+      const expected = nodes.find(({ metadata }) => metadata.name === node)?.status.nodeInfo.machineID;
+      if (marker && marker.split(" ")[0] !== stack.name) return `${node} belongs to another stack: found "${marker}"`;
+      if (expected === undefined) return runsKubernetes ? `${node} is a member of another cluster` : [];
+      // A member that was reinstalled is bare, and `up` joins it again.
+      if (expected === machineId || !runsKubernetes) return [];
+      return `${node} is not the cluster's ${node}: expected the machine id ${expected}, found ${machineId}`;
+    }),
+  ];
+}
+
+function unfit({ file }: Stack, problems: readonly string[]): Refusal {
+  const list = problems.map((problem) => `\n  ${problem}`).join("");
+  return new Refusal(`this cluster can't be adopted as ${file} describes it:${list}\nNothing was changed.`);
+}
+
+/** The hosts are not bound yet, so a tunnel through them is one of its own, under the keys that they have just shown. */
+async function readThrough(
+  stack: Stack,
+  credentials: Credentials,
+  seen: readonly HostFacts[],
+): Promise<[kubeadm: unknown, nodes: LiveNode[]]> {
+  const hosts = Object.fromEntries(
+    seen.map(({ node, hostKeys, address }) => [node, { hostKeys, address, marked: false }]),
+  );
+  const carriers = { id: randomBytes(8).toString("hex"), hosts };
+  const route = await apiRoute(stack, credentials, carriers);
+  const kubectl = kubectlOn(stack, route);
+  try {
+    const kubeadm = await kubectl.get({ resource: "configmap", namespace: "kube-system", name: "kubeadm-config" });
+    return [kubeadm, await kubectl.list<LiveNode>("nodes")];
+  } finally {
+    if (route.tunnel) await closeTunnel(carriers);
+  }
+}
+
+/** Reads the cluster in the stack's kubeconfig and the hosts in its topology, and refuses unless they are one. */
+export async function examine(stack: Stack, boundTo: string | undefined): Promise<Candidate> {
+  const credentials = offeredCredentials(stack);
+  const fingerprint = fingerprintOf(credentials.cluster);
+  if (boundTo && boundTo !== fingerprint) {
+    throw new Refusal(
+      `the stack ${stack.name} describes another cluster: expected ${shortFingerprint(boundTo)}, found ` +
+        `${shortFingerprint(fingerprint)} in ${credentialsPath(stack)}. Give that one a topology with a new name.`,
+    );
+  }
+  const [{ hosts: kept, silent }, retired] = await Promise.all([
+    surveyHosts(stack, { pinned: false }),
+    surveyHosts(stack, { pinned: false, nodes: stack.topology.retiredNodes }),
+  ]);
+  // The API may lie behind a control node's SSH, and dialling it from here would then hide the real fault.
+  const deadControls = silent.filter(({ node }) => controlNodes(stack.topology).some(({ name }) => name === node));
+  if (deadControls.length === controlNodes(stack.topology).length)
+    throw unfit(
+      stack,
+      silent.map(({ reason }) => reason),
+    );
+  const [kubeadm, nodes] = await readThrough(stack, credentials, kept);
+  const isMember = ({ node, machineId, runsKubernetes }: HostFacts): boolean =>
+    runsKubernetes &&
+    nodes.some(({ metadata, status }) => metadata.name === node && status.nodeInfo.machineID === machineId);
+  const hosts = [...kept, ...retired.hosts.filter(isMember)];
+  const problems = [
+    ...(kubeadm ? [] : ["kubeadm did not create this cluster"]),
+    ...silent.map(({ reason }) => reason),
+    ...hosts.filter(({ hasSudo }) => !hasSudo).map(({ node }) => `${node} has no sudo without a password`),
+    ...mismatchesOf(stack, nodes, hosts),
+  ];
+  if (problems.length) throw unfit(stack, problems);
+  const addressOf = (host: HostFacts): string =>
+    internalAddressOf(nodes.find(({ metadata }) => metadata.name === host.node)) ?? host.address;
+  return {
+    fingerprint,
+    replaced: retired.hosts.filter((host) => !isMember(host)).map(({ node }) => node),
+    server: credentials.cluster.server,
+    members: nodes.map(({ metadata, status }) => ({ name: metadata.name, version: status.nodeInfo.kubeletVersion })),
+    hosts: hosts.map((host) => ({ ...host, address: addressOf(host) })),
+  };
+}
+
+/** A cluster counts as adopted unless this very stack created it, and then lost its record. */
+export async function bindCandidate(stack: Stack, { fingerprint, hosts, replaced }: Candidate): Promise<void> {
+  await updateRecord(stack, (record) => {
+    const isOwnWork = hosts.every(({ runsKubernetes, origin }) => !runsKubernetes || origin === markerOf(record));
+    return { ...record, fingerprint, adopted: record.fingerprint ? record.adopted : !isOwnWork };
+  });
+  for (const node of replaced) await forgetHost(stack, node);
+  await bindHosts(stack, hosts);
+}

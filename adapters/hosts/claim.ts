@@ -1,0 +1,83 @@
+import path from "node:path";
+import { NestorError, Refusal } from "../../model/common/errors";
+import { MARKER_PATH, markerOf, type BoundHost, type IdentityRecord } from "../../model/hosts/identity";
+import { claimObstacle, judgeHosts, type HostFacts } from "../../model/hosts/preflight";
+import { surveyHosts, type Survey } from "./survey";
+import { updateRecord } from "../stack/identity-record";
+import { runOnNode } from "./ssh";
+import type { Stack } from "../stack";
+import { poll } from "../system/wait";
+
+const BOOT_SECONDS = 60;
+
+function list(lines: readonly string[]): string {
+  return lines.map((line) => `\n  ${line}`).join("");
+}
+
+/** A bench's machines may have started a moment ago. */
+function surveyOnceBooted(stack: Stack): Promise<Survey> {
+  const pace = { seconds: stack.topology.kind === "bench" ? BOOT_SECONDS : 0, pauseMs: 500 };
+  const allAnswer = ({ silent }: Survey): boolean => silent.length === 0;
+  return poll(pace, () => surveyHosts(stack), allAnswer);
+}
+
+export function refuseForeignHosts(stack: Stack, record: IdentityRecord, hosts: readonly HostFacts[]): void {
+  const obstacles = hosts.flatMap((host) => claimObstacle(host, markerOf(record)) ?? []);
+  if (obstacles.length === 0) return;
+  throw new Refusal(
+    `these hosts are not free for the stack ${stack.name}:${list(obstacles)}\nNothing was changed. Check the addresses ` +
+      `in ${stack.file} or, if this is the cluster that you mean, run \`nestor stack adopt -s ${stack.name}\`.`,
+  );
+}
+
+/** A member that has died must not block the run that replaces it, so only newcomers have to answer. */
+function failOnPreflight({ topology }: Stack, record: IdentityRecord, { hosts, silent }: Survey): void {
+  const isNew = (node: string): boolean => !record.hosts[node]?.marked;
+  const problems = [
+    ...silent.filter(({ node }) => isNew(node)).map(({ reason }) => reason),
+    ...judgeHosts(hosts, topology)
+      .filter(({ id, status }) => status === "fail" && (!record.adopted || isNew(id.split("/")[0] ?? "")))
+      .map(({ id, detail }) => `${id.split("/")[0]}: ${detail}`),
+    ...hosts.flatMap(({ node, address, network }) => {
+      const before = record.fingerprint && record.hosts[node]?.address;
+      if (!before || before === address) return [];
+      if (network.addresses.some((own) => own.address === before)) {
+        return [
+          `${node}: it is in the cluster as ${before}, and can't move to ${address}. Mend its private_address, or replace it.`,
+        ];
+      }
+      return [`${node}: its address changed from ${before} to ${address}. Give it the old one back, or replace it.`];
+    }),
+  ];
+  if (problems.length) throw new NestorError(`The hosts are not ready, and nothing was changed:${list(problems)}`);
+}
+
+/** Records the hosts' keys, then marks the hosts. In that order, an interruption leaves nothing to undo. */
+export async function bindHosts(stack: Stack, hosts: readonly HostFacts[]): Promise<void> {
+  const bind = (marked: boolean): Promise<IdentityRecord> =>
+    updateRecord(stack, (record) => {
+      const bound = hosts.map(({ node, hostKeys, address }): [string, BoundHost] => [
+        node,
+        { hostKeys, address, marked },
+      ]);
+      return { ...record, hosts: { ...record.hosts, ...Object.fromEntries(bound) } };
+    });
+  const input = `${markerOf(await bind(false))}\n`;
+  const draft = path.posix.join(path.posix.dirname(MARKER_PATH), ".draft");
+  const write = ["sh", "-c", `install -D -m 0644 /dev/stdin ${draft} && mv ${draft} ${MARKER_PATH}`];
+  await Promise.all(hosts.map(({ node }) => runOnNode(stack, node, write, { sudo: true, input })));
+  await bind(true);
+}
+
+/** Takes the declared hosts for this stack. It changes none of them unless all are free and fit. */
+export async function claimHosts(stack: Stack): Promise<void> {
+  const record = await updateRecord(stack);
+  const survey = await surveyOnceBooted(stack);
+  refuseForeignHosts(stack, record, survey.hosts);
+  failOnPreflight(stack, record, survey);
+  const unbound = survey.hosts.filter(({ node, marker, address }) => {
+    const bound = record.hosts[node];
+    return !marker || !bound?.marked || bound.address !== address;
+  });
+  if (unbound.length) await bindHosts(stack, unbound);
+}

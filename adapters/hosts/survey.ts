@@ -1,0 +1,126 @@
+import { Unreachable } from "../../model/common/errors";
+import { parseHostNetwork } from "../../model/hosts/host-network";
+import { MARKER_PATH, ORIGIN_PATH } from "../../model/hosts/identity";
+import type { HostFacts } from "../../model/hosts/preflight";
+import { isDirect } from "../../model/hosts/reach";
+import type { TopologyNode } from "../../model/topology/types";
+import { diallingOf } from "../machines/dialling";
+import { readRecord } from "../stack/identity-record";
+import { driverOf } from "../machines/driver";
+import { firstContact, runOnNode } from "./ssh";
+import type { Stack } from "../stack";
+
+export interface Survey {
+  readonly hosts: readonly HostFacts[];
+  readonly silent: readonly { readonly node: string; readonly reason: string }[];
+}
+
+// Plain commands, since a fresh host may have neither Python nor sudo.
+const QUESTIONS = {
+  marker: `cat ${MARKER_PATH}`,
+  origin: `cat ${ORIGIN_PATH}`,
+  hostname: "uname -n",
+  machineId: "cat /etc/machine-id",
+  system: '. /etc/os-release; echo "$ID $VERSION_ID"',
+  sudo: "sudo -n echo yes",
+  python: "command -v python3",
+  apt: "command -v apt-get",
+  kubernetes: "ls /etc/kubernetes/kubelet.conf /etc/kubernetes/admin.conf",
+  cpus: "nproc",
+  memory: "grep MemTotal /proc/meminfo",
+  clock: "date +%s",
+  links: "/sbin/ip -o link show",
+  routes: "/sbin/ip -4 -o route show table all",
+  client: "printenv SSH_CLIENT",
+  sshd: "sudo -n /usr/sbin/sshd -T | grep -i forwarding",
+  addresses: "/sbin/ip -4 -o address show scope global",
+};
+type Question = keyof typeof QUESTIONS;
+
+const NO_FORWARDING = /^(allowtcpforwarding (no|remote)|disableforwarding yes)$/m;
+
+const SCRIPT = Object.entries(QUESTIONS)
+  .map(([name, command]) => `echo "@@${name}"; (${command}) 2>/dev/null`)
+  .concat("true")
+  .join("\n");
+
+function answerTo(question: Question, stdout: string): string {
+  return stdout.split(`@@${question}\n`)[1]?.split("@@")[0]?.trim() ?? "";
+}
+
+/** Whether the API is reached through this node's sshd. */
+async function carriesTunnel({ topology }: Stack, node: TopologyNode, address: string): Promise<boolean> {
+  if (topology.driver !== "existing" || !node.roles.includes("control")) return false;
+  return !isDirect({ ...(await diallingOf(node)), address });
+}
+
+async function surveyHost(stack: Stack, declared: TopologyNode, pinned: boolean): Promise<HostFacts> {
+  const node = declared.name;
+  const recorded = readRecord(stack)?.hosts[node];
+  const bound = pinned ? recorded : undefined;
+  const command = ["sh", "-c", SCRIPT];
+  const asked = Date.now() / 1000;
+  const { stdout, hostKeys } = bound
+    ? { stdout: await runOnNode(stack, node, command, { timeoutSeconds: 12 }), hostKeys: bound.hostKeys }
+    : await firstContact(stack, node, command);
+  const answer = (question: Question): string => answerTo(question, stdout);
+  const clock = Number(answer("clock"));
+  const offset = Math.max(0, asked - clock - 1, clock - Date.now() / 1000);
+  if (!answer("links") && !answer("addresses"))
+    throw new Unreachable(`${node} has no /sbin/ip, so its addresses can't be read. Install iproute2 there.`);
+  const network = parseHostNetwork({
+    links: answer("links"),
+    addresses: answer("addresses"),
+    routes: answer("routes"),
+    client: answer("client"),
+  });
+  const reported = network.addresses.map(({ address }) => address);
+  const address = await (await driverOf(stack)).clusterAddress(stack, node, reported, network.addresses);
+  return {
+    node,
+    hostKeys,
+    marker: answer("marker"),
+    origin: answer("origin"),
+    greeting: stdout.split("@@")[0] ?? "",
+    hostname: answer("hostname"),
+    machineId: answer("machineId"),
+    system: answer("system") || "an unknown system",
+    hasSudo: answer("sudo") === "yes",
+    hasPython: answer("python") !== "",
+    hasApt: answer("apt") !== "",
+    runsKubernetes: answer("kubernetes") !== "",
+    cpus: Number(answer("cpus")),
+    memoryBytes: Number(/\d+/.exec(answer("memory"))?.[0]) * 1024,
+    clockOffsetSeconds: Math.round(offset),
+    address,
+    addressIsMeant:
+      stack.topology.driver !== "existing" || [declared.privateAddress, recorded?.address].includes(address),
+    network,
+    blocksTunnel: NO_FORWARDING.test(answer("sshd")) && (await carriesTunnel(stack, declared, address)),
+  };
+}
+
+interface SurveyOptions {
+  /** If false, recorded host keys are set aside. */
+  readonly pinned?: boolean;
+  readonly nodes?: readonly TopologyNode[];
+}
+
+/** Reads every declared node at once, and changes nothing. */
+export async function surveyHosts(
+  stack: Stack,
+  { pinned = true, nodes = stack.topology.nodes }: SurveyOptions = {},
+): Promise<Survey> {
+  const results = await Promise.all(
+    nodes.map((node) =>
+      surveyHost(stack, node, pinned).catch((error: unknown) => {
+        if (error instanceof Unreachable) return { node: node.name, reason: error.message };
+        throw error;
+      }),
+    ),
+  );
+  return {
+    hosts: results.filter((result) => "hostKeys" in result),
+    silent: results.filter((result) => "reason" in result),
+  };
+}

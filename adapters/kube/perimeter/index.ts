@@ -1,0 +1,46 @@
+import { describeRef, refOf, type ObjectRef } from "../../../model/phase/kube-object";
+import type { Perimeter } from "../../../model/phase";
+import type { Kubectl } from "../kubectl";
+import { describeLeftover, Remover, type WipeOptions } from "./removal";
+import { claimsStage, customResourcesStage, ownObjectsStage, volumesStage } from "./stages";
+import { Survey } from "./survey";
+
+/** Describes what already exists where the phase is about to mount, and does not carry its label. */
+export async function foreignObjects(
+  kubectl: Kubectl,
+  phase: string,
+  perimeter: Perimeter,
+  refs: readonly ObjectRef[],
+): Promise<string[]> {
+  const survey = new Survey(kubectl, phase, perimeter);
+  const [namespaces, definitions] = await Promise.all([survey.namespaces(), survey.definitions()]);
+  // On a first mount most objects lie in a namespace that is not there yet, and need no request.
+  const absent = perimeter.namespaces?.filter((name) => !namespaces.some(({ metadata }) => metadata.name === name));
+  const named = await survey.existing(refs.filter(({ namespace = "" }) => !absent?.includes(namespace)));
+  const foreign = [...namespaces, ...definitions, ...named].filter((object) => !survey.isOwn(object));
+  return [...new Set(foreign.map((object) => describeRef(refOf(object))))];
+}
+
+/** Removes all that the phase owns, each thing while what must let go of it still runs. Safe to repeat. */
+export async function wipePerimeter(
+  kubectl: Kubectl,
+  phase: string,
+  perimeter: Perimeter,
+  options: WipeOptions,
+): Promise<void> {
+  const survey = new Survey(kubectl, phase, perimeter);
+  const remover = new Remover(kubectl, options);
+  await remover.clear(claimsStage(survey, remover));
+  await remover.clear(volumesStage(survey, remover, { ofNamespaces: false }));
+  await remover.clear(customResourcesStage(survey, remover, (await survey.definitions()).filter(survey.isOwn)));
+  await remover.clear(ownObjectsStage(survey, remover));
+  // The provisioner of these belongs to another phase, and outlives the namespaces.
+  await remover.clear(volumesStage(survey, remover, { ofNamespaces: true }));
+}
+
+/** Describes what is left of the phase. */
+export async function tracesOf(kubectl: Kubectl, phase: string, perimeter: Perimeter): Promise<string[]> {
+  const survey = new Survey(kubectl, phase, perimeter);
+  const found = await Promise.all([survey.ownObjects(), survey.claims(), survey.volumes({ ofNamespaces: true })]);
+  return [...new Set(found.flat().map(describeLeftover))];
+}

@@ -1,0 +1,110 @@
+import { NestorError, Unreachable } from "../../../model/common/errors";
+import type { Live } from "../../../model/verdicts/health/live";
+import { describeRef, refOf, resourceOf } from "../../../model/phase/kube-object";
+import { groupBy } from "../cluster-reader";
+import type { Kubectl } from "../kubectl";
+import { poll } from "../../system/wait";
+
+export interface WipeOptions {
+  /** Clears stuck finalizers after a short wait. For disposable benches only. */
+  readonly force: boolean;
+  readonly log: (line: string) => void;
+  /** Replaces each stage's own wait. */
+  readonly patienceSeconds?: number;
+}
+
+/** One kind of thing that must be gone before the next is touched. */
+export interface Stage<T extends Live = Live> {
+  readonly what: string;
+  /** How long controllers get to let go by themselves. */
+  readonly patienceSeconds: number;
+  find(): Promise<T[]>;
+  remove(found: readonly T[]): Promise<void>;
+  /** `round` counts from 0. */
+  force(found: readonly T[], round: number): Promise<void>;
+}
+
+const POLL_MS = 500;
+const FORCE = { rounds: 4, pauseMs: 8000 };
+/** Where nothing may be forced, controllers get this many times longer. */
+const UNFORCED_PATIENCE = 6;
+
+export function describeLeftover(object: Live): string {
+  const { deletionTimestamp, finalizers = [] } = object.metadata;
+  const held = deletionTimestamp && finalizers.length > 0 ? ` (held by ${finalizers.join(", ")})` : "";
+  return describeRef(refOf(object)) + held;
+}
+
+/** Deletes and patches. A refused request is logged and the wipe carries on: what counts is what is left. */
+export class Remover {
+  constructor(
+    private readonly kubectl: Kubectl,
+    private readonly options: WipeOptions,
+  ) {}
+
+  async send(args: readonly string[], input?: string): Promise<string> {
+    try {
+      return await this.kubectl.run(args, { input, timeoutSeconds: 120 });
+    } catch (error) {
+      if (error instanceof Unreachable || !(error instanceof NestorError)) throw error;
+      if (!error.message.includes("(NotFound)")) this.options.log(error.message);
+      return "";
+    }
+  }
+
+  private async onEach(objects: readonly Live[], verb: string, flags: readonly string[]): Promise<void> {
+    for (const [namespace, group] of groupBy(objects, ({ metadata }) => metadata.namespace ?? "default")) {
+      const names = group.map((object) => `${resourceOf(object)}/${object.metadata.name}`);
+      await this.send([verb, "-n", namespace, ...names, ...flags]);
+    }
+  }
+
+  delete(objects: readonly Live[], flags: readonly string[] = []): Promise<void> {
+    return this.onEach(objects, "delete", ["--wait=false", "--ignore-not-found", ...flags]);
+  }
+
+  patch(objects: readonly Live[], patch: object): Promise<void> {
+    return this.onEach(objects, "patch", ["--type=merge", "-p", JSON.stringify(patch)]);
+  }
+
+  /** Deletes at once, whatever finalizer or silent kubelet holds the objects. */
+  async force(objects: readonly Live[]): Promise<void> {
+    await this.delete(objects, ["--force", "--grace-period=0"]);
+    await this.patch(
+      objects.filter(({ metadata }) => metadata.finalizers?.length),
+      { metadata: { finalizers: null } },
+    );
+  }
+
+  /** Returns when the stage finds nothing. Otherwise it stops the wipe, so that what could still let go keeps running. */
+  async clear<T extends Live>(stage: Stage<T>): Promise<void> {
+    const { force, log, patienceSeconds = stage.patienceSeconds * (force ? 1 : UNFORCED_PATIENCE) } = this.options;
+    const asked = new Set<string>();
+    const keyOf = (object: Live): string => describeRef(refOf(object)) + (object.metadata.uid ?? "");
+    let patientUntil: number | undefined;
+    let round = 0;
+    const sweep = async (): Promise<boolean> => {
+      const found = await stage.find();
+      if (found.length === 0) return true;
+      const fresh = found.filter((object) => !asked.has(keyOf(object)));
+      if (asked.size === 0) log(`removing ${stage.what} (${found.length})`);
+      if (fresh.length > 0) await stage.remove(fresh);
+      for (const object of fresh) asked.add(keyOf(object));
+      const isOverdue = patientUntil !== undefined && Date.now() >= patientUntil;
+      patientUntil ??= Date.now() + patienceSeconds * 1000;
+      if (isOverdue) {
+        const left = found.map(describeLeftover).join(", ");
+        if (!force || round === FORCE.rounds) {
+          throw new NestorError(
+            `Still there: ${left}. Find what holds them with \`nestor kubectl describe\`, then retry.`,
+          );
+        }
+        log(`forcing ${left}`);
+        await stage.force(found, round++);
+        patientUntil = Date.now() + FORCE.pauseMs;
+      }
+      return false;
+    };
+    await poll({ pauseMs: POLL_MS }, sweep, Boolean);
+  }
+}

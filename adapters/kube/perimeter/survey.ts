@@ -1,0 +1,96 @@
+import type { Live } from "../../../model/verdicts/health/live";
+import { PHASE_LABEL, refOf, type ObjectRef } from "../../../model/phase/kube-object";
+import { CRD, groupOf, STORAGE_CLASS } from "../../../model/phase/perimeter";
+import type { Perimeter } from "../../../model/phase";
+import { ClusterReader } from "../cluster-reader";
+import type { Kubectl } from "../kubectl";
+
+export type Claim = Live<{ storageClassName: string }>;
+export type Volume = Live<
+  { storageClassName: string; persistentVolumeReclaimPolicy: string; claimRef: { namespace?: string } },
+  { phase: string }
+>;
+
+/** Finds what lies in a phase's perimeter now, and tells its own from the rest. */
+export class Survey {
+  readonly reader: ClusterReader;
+
+  constructor(
+    readonly kubectl: Kubectl,
+    private readonly phase: string,
+    private readonly perimeter: Perimeter,
+  ) {
+    this.reader = new ClusterReader(kubectl);
+  }
+
+  readonly isOwn = ({ metadata }: Live): boolean => metadata.labels?.[PHASE_LABEL] === this.phase;
+
+  async existing(refs: readonly ObjectRef[]): Promise<Live[]> {
+    return (await Promise.all(refs.map((ref) => this.reader.get(ref)))).filter((object) => object !== undefined);
+  }
+
+  namespaces(): Promise<Live[]> {
+    return this.existing((this.perimeter.namespaces ?? []).map((name) => ({ resource: "namespace", name })));
+  }
+
+  /** The CRDs of the perimeter's groups. Read as a table, since their schemas weigh megabytes. */
+  async definitions(): Promise<Live[]> {
+    const groups = this.perimeter.crdGroups ?? [];
+    if (groups.length === 0) return [];
+    const table = await this.kubectl.run(["get", CRD, "--no-headers", "--show-labels"], { timeoutSeconds: 30 });
+    return table.split("\n").flatMap((row) => {
+      const [name = "", ...columns] = row.trim().split(/\s+/);
+      if (!groups.includes(groupOf(name))) return [];
+      const pairs = (columns.at(-1) ?? "").split(",").map((pair) => pair.split("=") as [string, string]);
+      const metadata = { name, labels: Object.fromEntries(pairs) };
+      return [{ apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition", metadata }];
+    });
+  }
+
+  /** Objects of the declared kinds that carry the phase's label. */
+  async labelled(wanted: (resource: string) => boolean = () => true): Promise<Live[]> {
+    const { labelled = [], storageClasses = [] } = this.perimeter;
+    const kinds = [...labelled.map(({ resource }) => resource), ...(storageClasses.length > 0 ? [STORAGE_CLASS] : [])];
+    const found = await this.reader.list([...new Set(kinds)].filter(wanted), {
+      selector: `${PHASE_LABEL}=${this.phase}`,
+    });
+    return found.filter((object) => {
+      const { resource, namespace } = refOf(object);
+      const entries = labelled.filter((entry) => entry.resource === resource);
+      return entries.length === 0 || entries.some((entry) => (entry.namespace ?? namespace) === namespace);
+    });
+  }
+
+  /** A name that is gone may have left volumes behind, so only another's are left out. */
+  private async notForeign(resource: string, names: readonly string[] = []): Promise<Set<string | undefined>> {
+    const found = await this.existing(names.map((name) => ({ resource, name })));
+    const foreign = found.filter((object) => !this.isOwn(object)).map(({ metadata }) => metadata.name);
+    return new Set(names.filter((name) => !foreign.includes(name)));
+  }
+
+  /** The claims on the phase's storage classes, in any namespace. */
+  async claims(): Promise<Claim[]> {
+    const classes = await this.notForeign(STORAGE_CLASS, this.perimeter.storageClasses);
+    if (classes.size === 0) return [];
+    const claims = await this.reader.list<Claim>(["persistentvolumeclaim"]);
+    return claims.filter(({ spec }) => classes.has(spec?.storageClassName));
+  }
+
+  /** The volumes of the phase's storage classes and, if asked, of the claims in its namespaces. */
+  async volumes({ ofNamespaces }: { ofNamespaces: boolean }): Promise<Volume[]> {
+    const [classes, namespaces] = await Promise.all([
+      this.notForeign(STORAGE_CLASS, this.perimeter.storageClasses),
+      this.notForeign("namespace", ofNamespaces ? this.perimeter.namespaces : []),
+    ]);
+    if (classes.size + namespaces.size === 0) return [];
+    const volumes = await this.reader.list<Volume>(["persistentvolume"]);
+    return volumes.filter(
+      ({ spec }) => classes.has(spec?.storageClassName) || namespaces.has(spec?.claimRef?.namespace),
+    );
+  }
+
+  /** Its namespaces, CRDs and labelled objects. */
+  async ownObjects(): Promise<Live[]> {
+    return (await Promise.all([this.labelled(), this.namespaces(), this.definitions()])).flat().filter(this.isOwn);
+  }
+}

@@ -1,0 +1,90 @@
+import { randomBytes } from "node:crypto";
+import path from "node:path";
+import { z } from "zod";
+import { Refusal } from "../../model/common/errors";
+import { IDENTITY_FORMAT, type IdentityRecord } from "../../model/hosts/identity";
+import { readIfPresent, withFileLock, writeAtomically } from "../system/files";
+import type { Stack } from ".";
+
+const recordSchema = z.looseObject({
+  format: z.literal(IDENTITY_FORMAT),
+  stack: z.string(),
+  id: z.string().regex(/^[0-9a-f]{16}$/),
+  driver: z.enum(["lima", "sandbox", "existing"]).optional(),
+  fingerprint: z.string().optional(),
+  adopted: z.boolean().optional(),
+  resetting: z.boolean().optional(),
+  converging: z.boolean().optional(),
+  machinesFolder: z.string().optional(),
+  hosts: z.record(
+    z.string(),
+    z.looseObject({ hostKeys: z.array(z.string()), address: z.string(), marked: z.boolean() }),
+  ),
+});
+
+export function recordPath(stack: Stack): string {
+  return path.join(stack.folder, "identity.json");
+}
+
+function parseRecord(text: string): IdentityRecord | undefined {
+  try {
+    return recordSchema.parse(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+}
+
+export function readRecord(stack: Stack): IdentityRecord | undefined {
+  const text = readIfPresent(recordPath(stack));
+  if (text === undefined) return undefined;
+  const record = parseRecord(text);
+  if (record?.stack === stack.name) return record;
+  const fault = record ? `belongs to the stack ${record.stack}` : "is damaged, or was written by a newer nestor";
+  throw new Refusal(
+    `${recordPath(stack)} ${fault}. Restore it, or move it away and run \`nestor stack adopt -s ${stack.name}\`.`,
+  );
+}
+
+export function requireRecord(stack: Stack): IdentityRecord {
+  const record = readRecord(stack);
+  if (record) return record;
+  throw new Refusal(
+    `the stack ${stack.name} is bound to no cluster. Mount it with \`nestor up -s ${stack.name}\`, ` +
+      `or bind it to a running one with \`nestor stack adopt -s ${stack.name}\`.`,
+  );
+}
+
+/** Changes the record under its lock, creating it if there is none. */
+export function updateRecord(
+  stack: Stack,
+  change: (record: IdentityRecord) => IdentityRecord = (record) => record,
+): Promise<IdentityRecord> {
+  return withFileLock(recordPath(stack), () => {
+    const fresh = {
+      format: IDENTITY_FORMAT,
+      stack: stack.name,
+      id: randomBytes(8).toString("hex"),
+      hosts: {},
+    } as const;
+    const changed = change(readRecord(stack) ?? fresh);
+    const record = { ...changed, driver: changed.driver ?? stack.topology.driver };
+    writeAtomically(recordPath(stack), `${JSON.stringify(record, null, 2)}\n`);
+    return record;
+  });
+}
+
+/** For a node that has left the cluster, or a machine that nestor is about to create anew. */
+export async function forgetHost(stack: Stack, node: string): Promise<void> {
+  await updateRecord(stack, (record) => ({
+    ...record,
+    hosts: Object.fromEntries(Object.entries(record.hosts).filter(([name]) => name !== node)),
+  }));
+}
+
+export function refuseChangedDriver(stack: Stack, { driver }: IdentityRecord): void {
+  if (!driver || driver === stack.topology.driver) return;
+  throw new Refusal(
+    `the stack ${stack.name} is bound to other machines than its file describes: expected the driver ${driver}, ` +
+      `found ${stack.topology.driver}. Put the kind and driver back in ${stack.file}, or give this topology a new name.`,
+  );
+}

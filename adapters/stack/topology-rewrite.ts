@@ -1,0 +1,37 @@
+import fs from "node:fs";
+import { NestorError } from "../../model/common/errors";
+import { applyEdits, type Edit } from "../../model/topology-file/edit";
+import { TopologyError } from "../../model/topology-file/problem";
+import { writeAtomically } from "../system/files";
+import { encodingOf } from "../system/text-encoding";
+import { isExampleFile, parseTopologyAt, shownPath } from "./topology-file";
+
+export interface Rewrite {
+  /** An example stays as it is shipped, so the edited text goes to the stack's own file. */
+  readonly file: string;
+  readonly before: string;
+  readonly after: string;
+  write(): void;
+}
+
+/** Prepares an edit of a topology file, in its own encoding. It throws if the result would not be valid. */
+export function rewriteOf(source: string, edits: readonly Edit[]): Rewrite {
+  const original = fs.readFileSync(source);
+  const encoding = encodingOf(original);
+  const before = encoding.decode(original);
+  const after = applyEdits(before, edits);
+  const file = isExampleFile(source) ? source.replace(/\.example(?=\.\w+$)/i, "") : source;
+  try {
+    parseTopologyAt(file, after);
+  } catch (error) {
+    if (!(error instanceof TopologyError)) throw error;
+    throw new NestorError(`The edited file would not be valid, so nothing was written:\n${error.message}`);
+  }
+  const write = (): void => {
+    if (!fs.readFileSync(source).equals(original)) {
+      throw new NestorError(`${shownPath(source)} was changed meanwhile, so nothing was written. Run this again.`);
+    }
+    writeAtomically(file, encoding.encode(after), fs.statSync(source).mode & 0o777);
+  };
+  return { file, before, after, write };
+}

@@ -1,0 +1,26 @@
+import fs from "node:fs";
+import path from "node:path";
+import { DEBIAN_SUITE } from "../../../../model/cluster/supply/packages";
+import { run } from "../../../system/process";
+import { buildOnce, type Progress } from "../../../toolchain/cache";
+import { downloadFromDebian, packagesIn } from "../apt-download";
+
+/** What assembled packages and images take from Debian. */
+export const PARTS: readonly string[] = [
+  "busybox-static bash curl git util-linux mount grep libstdc++6 iptables nftables conntrack ipset iproute2",
+  "runc containernetworking-plugins etcd-server etcd-client docker-registry",
+].flatMap((line) => line.split(" "));
+
+/** Returns a folder with the files of Debian's packages and of all that they depend on. None is installed. */
+export async function unpackedDebian(progress: Progress, packages: readonly string[] = PARTS): Promise<string> {
+  const folder = await buildOnce({ name: "debian-parts", pins: [DEBIAN_SUITE, packages] }, progress, async (target) => {
+    // It holds set-uid programs.
+    fs.chmodSync(target, 0o700);
+    await downloadFromDebian(packages, target, progress);
+    for (const file of packagesIn(target)) {
+      await run("dpkg-deb", ["--extract", file, path.join(target, "tree")]);
+      fs.rmSync(file);
+    }
+  });
+  return path.join(folder, "tree");
+}

@@ -1,0 +1,43 @@
+import fs from "node:fs";
+import path from "node:path";
+import { taggedImage } from "../../../../model/upstream/images";
+import type { Progress } from "../../../toolchain/cache";
+import type { Maker } from "../pieces";
+import { BRICK_RECIPES } from "./bricks";
+import { PARTS, unpackedDebian } from "./debian";
+import { writeImage } from "./image-folder";
+import { KUBERNETES_RECIPES } from "./kubernetes";
+import { busyboxLayer } from "./layers";
+import { NETWORK_RECIPES } from "./network";
+import type { Recipe } from "./recipe";
+
+function recipeOf(repository: string): Recipe | undefined {
+  const ofCluster = new Map([...KUBERNETES_RECIPES, ...NETWORK_RECIPES]).get(repository);
+  return ofCluster ?? Object.entries(BRICK_RECIPES).find(([id]) => taggedImage(id).startsWith(`${repository}:`))?.[1];
+}
+
+export function brickImages(): string[] {
+  return Object.keys(BRICK_RECIPES).map(taggedImage);
+}
+
+/** A change in the code that makes the images gives new ones. */
+function code(): string[] {
+  const files = ["./bricks", "./kubernetes", "./network", "./layers", "./image-folder"];
+  return files.map((file) => fs.readFileSync(require.resolve(file), "utf8"));
+}
+
+/** Undefined if there is no recipe, or if the image is named by a digest, which no stand-in can have. */
+export function assembledImage(reference: string, progress: Progress): Maker | undefined {
+  const [, repository = "", tag = ""] = /^([^@]+):([^:@]+)$/.exec(reference) ?? [];
+  const recipe = recipeOf(repository);
+  if (!recipe) return undefined;
+  return {
+    entry: { name: `image-${path.basename(repository)}`, pins: [reference, recipe.pins?.(), PARTS, code()] },
+    async make(folder) {
+      const debian = await unpackedDebian(progress);
+      const layers = [await busyboxLayer(debian)];
+      for (const layer of recipe.layers ?? []) layers.push(await layer({ debian, tag, progress }));
+      await writeImage(folder, { reference, layers, config: recipe.config });
+    },
+  };
+}

@@ -1,0 +1,57 @@
+// What makes a bundle complete: the packages, the cluster's own images and Cilium's chart.
+import fs from "node:fs";
+import path from "node:path";
+import { ciliumSettings } from "../../../model/cluster/cilium";
+import { clusterSettings } from "../../../model/cluster/kubeadm-settings";
+import { taggedImage } from "../../../model/upstream/images";
+import { CILIUM_IMAGES, networkImages } from "../../../model/upstream/images/cluster";
+import { imagesIn } from "../../../model/phase/plan-contents";
+import type { Topology } from "../../../model/topology/types";
+import { addSource } from "./source-bundle";
+import { digestsOf, type BundleIndex, type PartialIndex } from "./bundle-index";
+import { CILIUM_CHART, ciliumChart, ciliumObjects } from "../sources/cilium";
+import type { Progress } from "../../toolchain/cache";
+import { imagePiece } from "./images";
+import { ARCHITECTURE } from "./pieces";
+import { gather } from "./stock";
+
+/** Local volumes and `nestor test` need it, whatever the layers. */
+const ALWAYS = [taggedImage("busybox")];
+
+/** The topology as it is once a mirror supplies it, when its images go by tag. */
+export function mirrored(topology: Topology): Topology {
+  return { ...topology, supply: "bundle", site: { ...topology.site, mirror: undefined } };
+}
+
+export async function completeBundle(
+  topology: Topology,
+  draft: string,
+  partial: PartialIndex,
+  progress: Progress,
+): Promise<BundleIndex> {
+  const { kubernetesVersion, network, site } = topology;
+  const chart = network.cni === "cilium" ? await ciliumChart(topology) : undefined;
+  const how = { progress, fresh: true, apt: site.apt };
+  // With stand-ins for Cilium's images there is no Envoy, which only nodes that are containers go without.
+  const contained = chart !== undefined && (await imagePiece(CILIUM_IMAGES.agent, how)).assembled.length > 0;
+  const settings = { ...ciliumSettings(topology, clusterSettings(topology, undefined, undefined)), contained };
+  const ofChart = chart ? imagesIn(await ciliumObjects(topology, settings, chart)) : [];
+  const wanted = [...partial.images, ...ALWAYS, ...networkImages(network.cni), ...ofChart];
+  const { pieces, images } = await gather({ versions: [kubernetesVersion], images: wanted }, how);
+
+  progress("Copying the packages and the images");
+  const filter = (file: string): boolean => !path.basename(file).startsWith(".");
+  for (const { folder, place } of pieces)
+    await fs.promises.cp(folder, path.join(draft, place), { recursive: true, filter });
+  const lacksChart = network.cni === "cilium" && !chart;
+  return {
+    format: 2,
+    sources: [...partial.sources, ...(chart ? [addSource(draft, CILIUM_CHART, chart)] : [])],
+    images: [...images],
+    holdsImages: true,
+    architecture: ARCHITECTURE,
+    kubernetes: kubernetesVersion,
+    assembled: [...pieces.flatMap(({ assembled }) => assembled), ...(lacksChart ? ["Cilium's chart"] : [])],
+    files: await digestsOf(draft),
+  };
+}

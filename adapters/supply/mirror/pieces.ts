@@ -1,0 +1,76 @@
+import fs from "node:fs";
+import os from "node:os";
+import { NestorError } from "../../../model/common/errors";
+import type { Site } from "../../../model/topology/types";
+import { attempt } from "../../system/process";
+import { buildOnce, folderOf, isBuilt, type CacheEntry, type Progress } from "../../toolchain/cache";
+
+export const ARCHITECTURE: string = process.arch === "x64" ? "amd64" : process.arch;
+
+export interface Stocking {
+  readonly progress: Progress;
+  /** Asks upstream again, whatever the cache holds. */
+  readonly fresh?: boolean;
+  /** Where this machine gets Kubernetes' and Docker's packages, if not from their makers. */
+  readonly apt?: Site["apt"];
+}
+
+export interface Maker {
+  readonly entry: CacheEntry;
+  make(folder: string): Promise<void>;
+}
+
+/** The two ways to get one thing. */
+export interface Origins {
+  readonly what: string;
+  /** `url` answers if upstream can be reached. */
+  readonly upstream: Maker & { readonly url: string };
+  /** From programs that package registries have. */
+  readonly assembled?: Maker;
+}
+
+/** A folder of the cache. `assembled` names what in it is not upstream's own. */
+export interface Obtained {
+  readonly folder: string;
+  readonly assembled: readonly string[];
+}
+
+/** The same, with its path in a mirror. */
+export interface Piece extends Obtained {
+  readonly place: string;
+}
+
+const answers = new Map<string, Promise<boolean>>();
+
+async function ask(url: string): Promise<boolean> {
+  const quietly = ["--disable", "--silent", "--location", "--output", os.devNull, "--write-out", "%{http_code}"];
+  const { stdout } = await attempt("curl", [...quietly, "--connect-timeout", "3", "--max-time", "20", "--url", url]);
+  // A registry asks everybody for a token, and a repository may lack the version. A proxy's refusal is neither.
+  return ["200", "401", "404"].includes(stdout);
+}
+
+function isReachable(url: string): Promise<boolean> {
+  const { origin } = new URL(url);
+  if (!answers.has(origin)) answers.set(origin, ask(url));
+  return answers.get(origin) as Promise<boolean>;
+}
+
+/** Upstream's own where it can be reached, so that nothing is compiled there. */
+export async function obtain({ what, upstream, assembled }: Origins, { fresh, progress }: Stocking): Promise<Obtained> {
+  const from = (maker: Maker, folder: string): Obtained => ({ folder, assembled: maker === assembled ? [what] : [] });
+  const build = async (maker: Maker, entry: CacheEntry = maker.entry): Promise<Obtained> =>
+    from(maker, await buildOnce(entry, progress, maker.make));
+  const kept = [upstream, assembled].find((maker) => maker && isBuilt(maker.entry));
+  if ((fresh || !kept) && (await isReachable(upstream.url))) {
+    const { name, pins } = upstream.entry;
+    const isStale =
+      kept === upstream && fs.statSync(folderOf(kept.entry)).mtime.toDateString() !== new Date().toDateString();
+    return build(upstream, isStale ? { name, pins: [pins, new Date().toDateString()] } : upstream.entry);
+  }
+  if (kept) return from(kept, folderOf(kept.entry));
+  if (assembled) return build(assembled);
+  throw new NestorError(
+    `Cannot get ${what}: ${new URL(upstream.url).host} does not answer, and nestor has no way to assemble it. ` +
+      "Run this where that host can be reached, or take what needs it out of the topology.",
+  );
+}

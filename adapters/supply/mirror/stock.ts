@@ -1,0 +1,44 @@
+import { randomBytes } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { PAUSE_IMAGE } from "../../../model/upstream/images/cluster";
+import { allFinished } from "../../toolchain/cache";
+import { imagePiece, kubeadmImages } from "./images";
+import { debianRepository, dockerRepository, kubernetesRepositories } from "./packages";
+import type { Piece, Stocking } from "./pieces";
+
+export interface Needs {
+  /** Of Kubernetes. With any, all that a node installs comes too. */
+  readonly versions: readonly string[];
+  /** As containers name them. */
+  readonly images: readonly string[];
+}
+
+export interface Stock {
+  readonly pieces: readonly Piece[];
+  readonly images: readonly string[];
+}
+
+export async function repositoriesFor(versions: readonly string[], how: Stocking): Promise<Piece[]> {
+  if (versions.length === 0) return [];
+  const all = [debianRepository(how), dockerRepository(how), kubernetesRepositories(versions, how)];
+  return (await allFinished<Piece | Piece[]>(all)).flat();
+}
+
+/** Gets into the cache whatever is missing. */
+export async function gather({ versions, images: own }: Needs, how: Stocking): Promise<Stock> {
+  const repositories = await repositoriesFor(versions, how);
+  const ofCluster = await allFinished(versions.map(async (one) => [...(await kubeadmImages(one, how)), PAUSE_IMAGE]));
+  const images = [...new Set([...ofCluster.flat(), ...own])].sort();
+  return { pieces: [...repositories, ...(await allFinished(images.map((image) => imagePiece(image, how))))], images };
+}
+
+/** Each in one step, so that a node never reads a part of one. */
+export function linkInto(mirror: string, pieces: readonly Piece[]): void {
+  for (const { place, folder } of pieces) {
+    const draft = path.join(mirror, `.${randomBytes(4).toString("hex")}`);
+    fs.mkdirSync(path.dirname(path.join(mirror, place)), { recursive: true });
+    fs.symlinkSync(folder, draft);
+    fs.renameSync(draft, path.join(mirror, place));
+  }
+}

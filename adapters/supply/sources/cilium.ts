@@ -1,0 +1,41 @@
+import { ciliumValues, type CiliumSettings } from "../../../model/cluster/cilium";
+import { plainCiliumObjects } from "../../../model/cluster/plain-cilium";
+import { SYSTEM } from "../../../model/cluster/system-objects";
+import { NestorError } from "../../../model/common/errors";
+import { namesImagesByTag } from "../../../model/upstream/images";
+import { withoutDigest } from "../../../model/upstream/images/cluster";
+import type { KubeObject } from "../../../model/phase/kube-object";
+import { describeSource, sourceOf } from "../../../model/upstream/sources";
+import type { Topology } from "../../../model/topology/types";
+import { mapMappings, slimmed } from "../../../model/upstream/objects";
+import { filesOf, whyMissing, type SourceFiles } from "./cache";
+import { renderChart } from "./helm";
+import { parseManifests } from "./manifest-text";
+
+export const CILIUM_CHART = sourceOf("cilium");
+
+/** Never kept, unlike other charts' objects: they hold the keys that the chart makes for Hubble. */
+export async function ciliumObjects(
+  topology: Topology,
+  settings: CiliumSettings,
+  chart: SourceFiles | undefined,
+): Promise<KubeObject[]> {
+  if (!chart) return plainCiliumObjects(settings);
+  const values = [ciliumValues(settings), topology.chartValues.cilium ?? {}];
+  const release = { name: "cilium", namespace: SYSTEM, kubernetesVersion: topology.kubernetesVersion, values };
+  const objects = slimmed(await parseManifests(await renderChart(CILIUM_CHART, chart, release), "Cilium's chart"));
+  if (!namesImagesByTag(topology)) return objects;
+  return mapMappings(objects, (one) =>
+    typeof one.image === "string" ? { ...one, image: withoutDigest(one.image) } : one,
+  );
+}
+
+/** Undefined where a mirror has to do without. Elsewhere, a chart that can't be had is an error. */
+export async function ciliumChart(topology: Topology): Promise<SourceFiles | undefined> {
+  const chart = await filesOf(CILIUM_CHART, { fetch: true });
+  if (chart || namesImagesByTag(topology)) return chart;
+  throw new NestorError(
+    `Cannot get the chart ${describeSource(CILIUM_CHART)}: ${whyMissing(CILIUM_CHART.id)}. Go online, or see ` +
+      "`nestor artifact bundle`.",
+  );
+}

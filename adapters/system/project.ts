@@ -1,0 +1,29 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import path from "node:path";
+
+/** Where nestor's own files are: the checkout, or the installed package. */
+export const packageRoot: string = path.resolve(__dirname, "../..");
+
+/** The nearest folder above the current one that holds a Pulumi project with topologies, or else the checkout. */
+export function projectRoot(from: string = process.cwd()): string {
+  for (let folder = from; ; folder = path.dirname(folder)) {
+    if (["Pulumi.yaml", "topologies"].every((entry) => existsSync(path.join(folder, entry)))) return folder;
+    // An installed package has no program, and state kept there would go with the next install.
+    if (folder === path.dirname(folder)) return existsSync(path.join(packageRoot, "index.ts")) ? packageRoot : from;
+  }
+}
+
+/** Downloads and builds, shared by all projects. */
+export function cacheRoot(): string {
+  return path.join(process.env.XDG_CACHE_HOME || path.join(homedir(), ".cache"), "nestor");
+}
+
+export function toolsFolder(root: string = projectRoot()): string {
+  return path.join(root, ".tools", "bin");
+}
+
+/** A pinned tool, as set-up linked it. */
+export function toolPath(name: string, root: string = projectRoot()): string {
+  return path.join(toolsFolder(root), name);
+}

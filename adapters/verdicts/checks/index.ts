@@ -1,0 +1,54 @@
+import type { Check, Gate, Verdict } from "../../../model/phase/checks";
+import { messageOf, NestorError, Refusal, REFUSAL_PREFIX } from "../../../model/common/errors";
+import { checkId } from "../../../model/verdicts/health/check-names";
+import { skip } from "../../../model/verdicts/health/live";
+import type { Stack } from "../../stack";
+import { poll } from "../../system/wait";
+import { diagnose } from "./diagnosis";
+import { observe } from "./observe";
+import { Observer } from "./observer";
+
+export const LOOK_SECONDS = 8;
+/** A gate runs while the machine is at its busiest, and has time. */
+const GATE_LOOK_SECONDS = 20;
+/** Keeps short waits prompt and long ones cheap. */
+const PACE = { pauseMs: 500, growth: 1.05, longestPauseMs: 4000 };
+
+export function judgeWith(observer: Observer, checks: readonly Check[]): Promise<Verdict[]> {
+  const verdicts = checks.map(async (check) => ({
+    id: checkId(check),
+    ...(await observer.inTime(observe(observer, check)).catch((error) => skip(messageOf(error)))),
+  }));
+  return Promise.all(verdicts);
+}
+
+/** One verdict for each check, in order. Read-only. What can't be read or proved is `skip`: it never throws. */
+export function judge(stack: Stack, checks: readonly Check[]): Promise<Verdict[]> {
+  return judgeWith(new Observer(stack, LOOK_SECONDS), checks);
+}
+
+async function timedOut(stack: Stack, gate: Gate, verdicts: readonly Verdict[]): Promise<NestorError> {
+  const failing = gate.checks.filter((_, index) => verdicts[index]?.status === "fail");
+  const lines = [
+    ...new Set(verdicts.filter(({ status }) => status !== "ok").map(({ detail }) => detail)),
+    ...(await diagnose(new Observer(stack, GATE_LOOK_SECONDS), failing)),
+  ];
+  return new NestorError([`The gate did not hold within ${gate.timeoutSeconds} s. Last seen:`, ...lines].join("\n  "));
+}
+
+/** Returns once all checks hold in the same look. `progress` hears what is awaited, each time that it changes. */
+export async function awaitGate(stack: Stack, gate: Gate, progress: (text: string) => void = () => {}): Promise<void> {
+  let said = "";
+  const look = (): Promise<Verdict[]> => judgeWith(new Observer(stack, GATE_LOOK_SECONDS), gate.checks);
+  const verdicts = await poll({ ...PACE, seconds: gate.timeoutSeconds }, look, (seen) => {
+    const [awaited, ...others] = seen.filter(({ status }) => status !== "ok");
+    if (!awaited) return true;
+    // Waiting mends no mistaken identity.
+    const refused = seen.find(({ detail }) => detail.startsWith(REFUSAL_PREFIX));
+    if (refused) throw new Refusal(refused.detail.slice(REFUSAL_PREFIX.length));
+    const text = `waiting: ${awaited.detail}${others.length > 0 ? ` (and ${others.length} more)` : ""}`;
+    if (text !== said) progress((said = text));
+    return false;
+  });
+  if (verdicts.some(({ status }) => status !== "ok")) throw await timedOut(stack, gate, verdicts);
+}

@@ -1,0 +1,84 @@
+import type { Check } from "../../../model/phase/checks";
+import { messageOf } from "../../../model/common/errors";
+import { classifyHttp, classifyList } from "../../../model/verdicts/health/answers";
+import { CEPH_CLUSTER } from "../../../model/verdicts/health/check-names";
+import { fail, type Finding } from "../../../model/verdicts/health/live";
+import { classifyNodes, type LiveNode } from "../../../model/verdicts/health/nodes";
+import {
+  classifyCondition,
+  classifyField,
+  classifyObject,
+  classifyRollout,
+  type Workload,
+} from "../../../model/verdicts/health/objects";
+import { classifyCeph, classifyDefaultClass, type CephCluster } from "../../../model/verdicts/health/storage";
+import { STORAGE_CLASS } from "../../../model/phase/perimeter";
+import type { ClusterReader } from "../../kube/cluster-reader";
+import { observePodNetwork, observeSupply } from "./bootstrap";
+import { findNodeUrl, type ExposedPort } from "../../kube/node-urls";
+import { askFromNode } from "./http";
+import type { Observer } from "./observer";
+import { observeCommand, observeDns, observeMachines, observeUnits } from "./on-hosts";
+
+/** The API server answered that the path, or the service behind it, is not there. */
+const NOT_SERVED = /Error from server \((NotFound|ServiceUnavailable)\).*/;
+
+async function observeCeph(reader: ClusterReader, expected: number): Promise<Finding> {
+  const [cluster, osds] = await Promise.all([
+    reader.get<CephCluster>(CEPH_CLUSTER),
+    reader.list<Workload>(["deployment.apps"], { namespace: CEPH_CLUSTER.namespace, selector: "app=rook-ceph-osd" }),
+  ]);
+  return classifyObject(CEPH_CLUSTER, cluster, (found) => classifyCeph(found, osds, expected));
+}
+
+async function observeList(observer: Observer, path: string): Promise<Finding> {
+  const { kubectl } = await observer.cluster();
+  try {
+    return classifyList(path, JSON.parse(await kubectl.raw(path, observer.secondsLeft())) as { items?: unknown[] });
+  } catch (error) {
+    const answer = NOT_SERVED.exec(messageOf(error));
+    if (answer) return fail(`${path} is not served: ${answer[0]}`);
+    throw error;
+  }
+}
+
+async function observeHttp(observer: Observer, exposed: ExposedPort): Promise<Finding> {
+  const found = await findNodeUrl(await observer.cluster(), exposed);
+  if ("problem" in found) return fail(found.problem);
+  return classifyHttp(found.url, await askFromNode(observer, found));
+}
+
+/** Reads what one check is about, and has the classifier judge it. Throws when it can't be read. */
+export async function observe(observer: Observer, check: Check): Promise<Finding> {
+  if (check.kind === "machines-running") return observeMachines(observer);
+  if (check.kind === "on-nodes") return observeCommand(observer, check.description, check.command);
+  if (check.kind === "units-running") return observeUnits(observer, check.nodes, check.units);
+  if (check.kind === "supply") return observeSupply(observer);
+  const reader = await observer.cluster();
+  switch (check.kind) {
+    case "nodes-ready":
+      return classifyNodes(await reader.list<LiveNode>(["node"]), check.nodes, check.version);
+    case "pod-network":
+      return observePodNetwork(observer, check.workloads);
+    case "dns":
+      return observeDns(observer);
+    case "exists":
+      return classifyObject(check.object, await reader.get(check.object));
+    case "rollout":
+      return classifyObject(check.object, await reader.get<Workload>(check.object), classifyRollout);
+    case "condition":
+      return classifyObject(check.object, await reader.get(check.object), (it) => classifyCondition(it, check.type));
+    case "field":
+      return classifyObject(check.object, await reader.get(check.object), (it) =>
+        classifyField(it, check.path, check.equals),
+      );
+    case "default-storage-class":
+      return classifyDefaultClass(await reader.list([STORAGE_CLASS]), check.name);
+    case "ceph-healthy":
+      return observeCeph(reader, check.osds);
+    case "api-list":
+      return observeList(observer, check.path);
+    case "http":
+      return observeHttp(observer, check);
+  }
+}

@@ -1,0 +1,106 @@
+import type { Check, Gate } from "./checks";
+import type { EndpointSpec } from "./endpoint";
+import type { Flow } from "./flow";
+import type { Recipe } from "./recipes";
+import type { KubeObject } from "./kube-object";
+import type { Topology } from "../topology/types";
+
+/** An upstream chart or manifest. None is copied into the project: each is fetched once into the cache. */
+export interface Source {
+  readonly id: string;
+  readonly version: string;
+  /** `chart` is one archive; `chart-files` is a chart that was never packaged, taken file by file. */
+  readonly kind: "chart" | "chart-files" | "manifest";
+  /** Where each file comes from, by its path in the cache. */
+  readonly files: Readonly<Record<string, string>>;
+  /** The SHA-256 of each file that the project has seen. Any other is held to the first one that a machine sees. */
+  readonly sha256?: Readonly<Record<string, string>>;
+  /** Its values schema points to others on the internet, so Helm could not apply it offline. */
+  readonly remoteSchema?: boolean;
+}
+
+/** A call of the runner. `run` names a task. A task must be safe to repeat. */
+export interface TaskCall {
+  readonly run: string;
+  /** JSON with no absolute path. It is kept in state, and the task runs again when it changes. */
+  readonly input?: unknown;
+}
+
+export interface Task extends TaskCall {
+  /** Unique in its phase, and kept in state. */
+  readonly name: string;
+  /** Runs with the same input when the task leaves the plan, behind the delete guard. */
+  readonly undo?: string;
+  /** Keeps what the task returns as a secret, which later steps of the phase read with `taskOutput(name)`. */
+  readonly secretOutput?: boolean;
+  /** Also runs again when a node is added or its machine is recreated. */
+  readonly perHost?: boolean;
+}
+
+/** An upstream chart or manifest from the `sources` of a phase. */
+export interface SourceUse {
+  readonly source: string;
+  readonly namespace: string;
+  readonly release?: string;
+  readonly values?: Readonly<Record<string, unknown>>;
+  /** Edits or filters the rendered objects. */
+  readonly adjust?: (objects: readonly KubeObject[]) => readonly KubeObject[];
+}
+
+/** Steps run in order. What one step holds runs at once, namespaces and CRDs first. */
+export type Step =
+  | { readonly kind: "objects"; readonly objects: readonly KubeObject[] }
+  | ({ readonly kind: "source" } & SourceUse)
+  | { readonly kind: "tasks"; readonly tasks: readonly Task[] }
+  | ({ readonly kind: "wait"; readonly name: string } & Gate);
+
+/** All that a phase may create, and so all that its rollback wipes. */
+export interface Perimeter {
+  /** Wiped whole, with the volumes of their claims. */
+  readonly namespaces?: readonly string[];
+  /** API groups whose CRDs and custom resources go. */
+  readonly crdGroups?: readonly string[];
+  /** Storage classes whose claims and volumes go, in any namespace. */
+  readonly storageClasses?: readonly string[];
+  /** Kinds that it creates cluster-wide or in another's namespace. Only objects with the phase's label go. */
+  readonly labelled?: readonly { readonly resource: string; readonly namespace?: string }[];
+  /** Clears what it left on the nodes, once its objects are gone. */
+  readonly nodeCleanup?: TaskCall;
+}
+
+export interface PhasePlan {
+  readonly perimeter: Perimeter;
+  readonly steps: readonly Step[];
+  /** Seals the phase, and is probed on every later run. */
+  readonly gate: Gate;
+  /** Images that it needs and that no container of its objects names. */
+  readonly extraImages?: readonly string[];
+}
+
+/** All that is particular to a phase. docs/library.md describes each field. */
+export interface PhaseDefinition {
+  /** Kept in state: renaming a phase needs an alias. */
+  readonly name: string;
+  /** For a phase of the user's own. Built-in phases take their edges from the graph. */
+  readonly needs?: readonly string[];
+  readonly summary?: string;
+  /** How far the tests take it. */
+  readonly level?: string;
+  /** References by id. A digest is that of the multi-architecture index, so one pin serves amd64 and arm64. */
+  readonly images?: Readonly<Record<string, string>>;
+  readonly builds?: readonly Recipe[];
+  readonly sources?: readonly Source[];
+  readonly tasks?: readonly { readonly name: string }[];
+  /** The most that `scale` gives each Deployment whose plan reads `replicas.<name>`. */
+  readonly maxReplicas?: Readonly<Record<string, number>>;
+  /** Its databases in the shared PostgreSQL. */
+  readonly databases?: readonly string[];
+  /** Its namespaces into which Argo CD may deploy. */
+  readonly takesApplications?: readonly string[];
+  endpoints?(topology: Topology): readonly EndpointSpec[];
+  flows?(topology: Topology): readonly Flow[];
+  /** What matters to an audit, but should hold no mount back. */
+  audited?(topology: Topology): readonly Check[];
+  /** Pure: the same topology always gives the same plan. */
+  plan(topology: Topology): PhasePlan;
+}

@@ -1,0 +1,23 @@
+import type { KubeObject } from "./kube-object";
+import type { PhasePlan } from ".";
+
+/** The objects that a plan declares itself, as opposed to those of an upstream source. */
+export function ownObjects(plan: PhasePlan): KubeObject[] {
+  return plan.steps.flatMap((step) => (step.kind === "objects" ? step.objects : []));
+}
+
+function containerImages(value: unknown, field: string = ""): string[] {
+  if (typeof value !== "object" || value === null) return [];
+  if (Array.isArray(value) && ["containers", "initContainers"].includes(field)) {
+    return value.flatMap((container: { image?: string }) => container.image ?? []);
+  }
+  return Object.entries(value).flatMap(([key, child]) => containerImages(child, key));
+}
+
+export function imagesIn(objects: readonly KubeObject[]): string[] {
+  return [...new Set(containerImages(objects))].sort();
+}
+
+export function imagesOf(plan: PhasePlan): string[] {
+  return [...new Set([...imagesIn(ownObjects(plan)), ...(plan.extraImages ?? [])])].sort();
+}

@@ -1,0 +1,48 @@
+import { NestorError } from "../common/errors";
+import { directNeeds, expandLayers, withNeeds } from "../topology/graph";
+import { ownPhases } from "./registry";
+import type { Topology } from "../topology/types";
+
+type Needs = Record<string, string[]>;
+
+/** The built-in phases that a topology mounts, each after all that it needs. */
+export function layeredSequence({ kind, layers, storage: { backend }, hardening }: Topology): string[] {
+  const wanted = ["bootstrap", ...expandLayers(layers, backend)];
+  if (backend === "ceph") wanted.push("sc");
+  if (hardening.enabled) wanted.push("hardening");
+  return withNeeds(wanted, backend).filter((phase) => phase !== "machines" || kind === "bench");
+}
+
+/** The project's own phases come last. One that bears the name of a phase already there keeps that one's edges. */
+export function withOwnPhases(builtIn: Needs): Needs {
+  const all = { ...builtIn };
+  for (const { name, needs = [] } of ownPhases().filter(({ name }) => !Object.hasOwn(builtIn, name))) {
+    const wanted = needs.length && !needs.includes("machines") ? needs : [...needs, "bootstrap"];
+    all[name] = wanted.filter((need) => Object.hasOwn(all, need));
+  }
+  return all;
+}
+
+/** Each phase of the sequence, in order, with its direct needs. */
+export function needsOf(topology: Topology): Needs {
+  const sequence = layeredSequence(topology);
+  const needs = (phase: string): string[] =>
+    directNeeds(phase, topology.storage.backend).filter((need) => sequence.includes(need));
+  return withOwnPhases(Object.fromEntries(sequence.map((phase) => [phase, needs(phase)])));
+}
+
+/** The phases that a topology mounts, each after all that it needs. */
+export function sequenceOf(topology: Topology): string[] {
+  return Object.keys(needsOf(topology));
+}
+
+export function refuseUnmetNeeds(topology: Topology): void {
+  const [edges, layered] = [needsOf(topology), layeredSequence(topology)];
+  for (const { name, needs = [] } of ownPhases().filter(({ name }) => !layered.includes(name))) {
+    const unmet = needs.find((need) => !edges[name]?.includes(need));
+    if (!unmet) continue;
+    throw new NestorError(
+      `The phase ${name} needs ${unmet}, which does not come before it. Add it to \`layers\`, or list it first.`,
+    );
+  }
+}

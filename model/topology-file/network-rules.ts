@@ -1,0 +1,82 @@
+import { contains, networkOf, prefixLength, rangesOverlap } from "../topology/addresses";
+import { controlNodes } from "../topology/nodes";
+import type { KeyPath, Problem } from "./problem";
+import type { TopologyFile } from "./schema";
+import type { Topology } from "../topology/types";
+
+/** Lima's `user-v2` network, where its VMs get their addresses. */
+const LIMA_RANGE = "192.168.104.0/24";
+/** Kubernetes gives each node this much of the pod range. */
+const NODE_PREFIX = 24;
+const PODS: KeyPath = ["network", "pod_cidr"];
+const SERVICES: KeyPath = ["network", "service_cidr"];
+const BALANCER: KeyPath = ["network", "control_plane_lb"];
+
+function rangesOf({ network }: Topology): { path: KeyPath; range: string; called: string }[] {
+  return [
+    { path: PODS, range: network.podCidr, called: `the pod range ${network.podCidr}` },
+    { path: SERVICES, range: network.serviceCidr, called: `the service range ${network.serviceCidr}` },
+  ];
+}
+
+function* soundRanges(file: TopologyFile, topology: Topology): Iterable<Problem> {
+  const { podCidr, serviceCidr } = topology.network;
+  if (rangesOverlap(podCidr, serviceCidr)) {
+    const message = `the pod range ${podCidr} overlaps the service range ${serviceCidr}. Move one of them.`;
+    yield { path: file.network?.pod_cidr ? PODS : SERVICES, message, given: [PODS, SERVICES] };
+  }
+  for (const { path, range, called } of rangesOf(topology)) {
+    if (networkOf(range) !== range) yield { path, message: `${called} starts midway. Write ${networkOf(range)}.` };
+    if (topology.driver === "lima" && rangesOverlap(range, LIMA_RANGE)) {
+      yield { path, message: `${called} overlaps ${LIMA_RANGE}, where Lima puts the nodes. Move it.` };
+    }
+  }
+  const room = Math.floor(2 ** (NODE_PREFIX - prefixLength(podCidr)));
+  if (room === 0) yield { path: PODS, message: `${podCidr} is less than the /24 that one node takes. Widen it.` };
+  if (prefixLength(serviceCidr) > 28)
+    yield { path: SERVICES, message: `${serviceCidr} is too small. Use /28 or wider.` };
+}
+
+function* addressesOutsideRanges(file: TopologyFile, topology: Topology): Iterable<Problem> {
+  const addresses = [
+    ...(file.nodes ?? []).map(({ address }, index) => ({ address, at: ["nodes", index, "address"] })),
+    ...(file.nodes ?? []).map(({ private_address: address }, index) => ({
+      address,
+      at: ["nodes", index, "private_address"],
+    })),
+    { address: topology.network.balancer?.vip, at: BALANCER },
+  ];
+  for (const { path, range, called } of rangesOf(topology)) {
+    for (const { address, at } of addresses) {
+      if (!address || !contains(range, address)) continue;
+      yield {
+        path: at,
+        message: `${address} overlaps ${called}. Set ${path.join(".")} to another range.`,
+        given: [path],
+      };
+    }
+  }
+}
+
+function* balancedControlPlane({ network }: TopologyFile, topology: Topology): Iterable<Problem> {
+  const { balancer } = topology.network;
+  const controls = controlNodes(topology).length;
+  if (controls > 1 && !balancer) {
+    const message = `${controls} control nodes need one address. Add control_plane_lb, with mode keepalived or external.`;
+    yield { path: BALANCER, message };
+  }
+  const { vip, ip } = network?.control_plane_lb ?? {};
+  if (vip && ip && vip !== ip) yield { path: BALANCER, message: `vip ${vip} contradicts ip ${ip}. Keep one.` };
+  const address = balancer?.vip ?? (balancer?.mode === "external" ? network?.control_plane_endpoint : undefined);
+  if (balancer && !address && topology.kind === "prod") {
+    const wanted = balancer.mode === "external" ? "your balancer's address" : "a free address on the nodes' network";
+    const message = `the VIP is missing, and only a bench derives one. Set vip to ${wanted}.`;
+    yield { path: BALANCER, message, given: [["target_kind"], ["catalog", "terrain"]] };
+  }
+  const holder = balancer?.mode === "keepalived" && topology.nodes.find(({ address }) => address === balancer.vip);
+  if (holder && balancer.vip) {
+    yield { path: BALANCER, message: `${balancer.vip} is a duplicate of ${holder.name}'s address. Pick a free one.` };
+  }
+}
+
+export const networkRules = [soundRanges, addressesOutsideRanges, balancedControlPlane];

@@ -1,0 +1,102 @@
+import { prefixLength } from "../topology/addresses";
+import { ALL_KEYS } from "./keys";
+import { controlNodes } from "../topology/nodes";
+import type { KeyPath, Problem } from "./problem";
+import type { TopologyFile } from "./schema";
+import type { Topology } from "../topology/types";
+import { OLDEST_SIGNED_MINOR } from "../topology/versions";
+
+/** The places where the file sets a key, looking into every entry of a list. */
+function occurrences(data: unknown, [key, ...rest]: readonly string[], above: KeyPath = []): KeyPath[] {
+  if (key === undefined) return data === undefined ? [] : [above];
+  if (Array.isArray(data)) return data.flatMap((item, index) => occurrences(item, [key, ...rest], [...above, index]));
+  if (typeof data !== "object" || data === null) return [];
+  return occurrences((data as Record<string, unknown>)[key], rest, [...above, key]);
+}
+
+/** Keys that this topology gives no effect, with the reason. */
+function idleKeys(file: TopologyFile, topology: Topology): [keys: string[], reason: string][] {
+  const rows: [applies: unknown, keys: string[], reason: string][] = [
+    [file.layers?.length, ["catalog.profile"], "`layers` replaces it."],
+    [topology.kind === "prod" && file.disposable, ["disposable"], "Prod is never destroyed."],
+    [topology.kind === "prod", ["resources", "nodes.resources"], "It sizes a bench's machines."],
+    [
+      topology.kind === "bench",
+      ["ssh", "nodes.ssh", "nodes.address", "nodes.private_address"],
+      "A bench's driver reaches its own machines.",
+    ],
+    [
+      file.network?.control_plane_port !== topology.network.controlPlanePort,
+      ["network.control_plane_port"],
+      "Only an external balancer can serve the API on another port.",
+    ],
+    [
+      file.machines?.supply !== topology.supply,
+      ["machines.supply"],
+      "nestor serves a sandbox its packages and images.",
+    ],
+    [topology.driver === "sandbox", ["site"], "nestor serves a sandbox its packages and images."],
+    [!topology.site.proxy, ["site.no_proxy"], "There is no site.proxy."],
+    [topology.network.cni !== "cilium", ["network.cilium"], "The CNI is not Cilium."],
+    [!topology.hardening.enabled, ["hardening.tags"], "Set hardening.enabled to true."],
+    [
+      topology.storage.backend !== "ceph",
+      ["ceph", "storage.osd_expected", "storage.disks_per_node"],
+      "The backend is not Ceph.",
+    ],
+  ];
+  return rows.filter(([applies]) => applies).map(([, keys, reason]) => [keys, reason]);
+}
+
+function* noEffect(file: TopologyFile, topology: Topology): Iterable<Problem> {
+  const always = ALL_KEYS.flatMap(({ path, inert }) => (inert ? [{ path, reason: inert }] : []));
+  const here = idleKeys(file, topology).flatMap(([keys, reason]) =>
+    keys.map((key) => ({ path: key.split("."), reason })),
+  );
+  for (const { path, reason } of [...always, ...here]) {
+    const [first] = occurrences(file, path);
+    if (first) yield { path: first, message: `has no effect. ${reason}` };
+  }
+}
+
+function* oldModes({ exposition, network }: TopologyFile, topology: Topology): Iterable<Problem> {
+  const modes: [KeyPath, string | undefined, string | undefined][] = [
+    [["exposition", "mode"], exposition?.mode, topology.exposition],
+    [["network", "control_plane_lb", "mode"], network?.control_plane_lb?.mode, topology.network.balancer?.mode],
+  ];
+  for (const [path, written, mounted] of modes) {
+    if (written && written !== mounted) yield { path, message: `${written} mounts as ${mounted}. Write that instead.` };
+  }
+}
+
+function* doubtfulNodes({ nodes = [] }: TopologyFile, topology: Topology): Iterable<Problem> {
+  const controls = controlNodes(topology).length;
+  if (controls % 2 === 0) {
+    const message = `etcd on ${controls} control nodes survives no more losses than on ${controls - 1}. Use an odd number.`;
+    yield { path: ["nodes"], message };
+  }
+  const room = 2 ** (24 - prefixLength(topology.network.podCidr));
+  if (topology.nodes.length > room) {
+    const message = `${topology.network.podCidr} has a /24 for only ${room} of the ${topology.nodes.length} nodes. Widen it.`;
+    yield { path: ["network", "pod_cidr"], message };
+  }
+  for (const [index, { roles = [] }] of nodes.entries()) {
+    const message = "a node with the role storage alone joins as a worker. Add worker to say so.";
+    if (roles.every((role) => role === "storage")) yield { path: ["nodes", index, "roles"], message };
+  }
+}
+
+/** Debian 13 rejects the kind of signature that Kubernetes' older repositories have. */
+function* oldRepository(_: TopologyFile, { kubernetesVersion, driver, site }: Topology): Iterable<Problem> {
+  const minor = Number(kubernetesVersion.split(".")[1]);
+  if (minor >= OLDEST_SIGNED_MINOR || driver === "sandbox" || site.mirror || site.apt.kubernetes) return;
+  const message =
+    `Debian 13 may reject the signature of Kubernetes' repository for 1.${minor}, and then no node can be added. ` +
+    `Use 1.${OLDEST_SIGNED_MINOR} or later, or a site.mirror, which signs anew.`;
+  yield { path: ["kubernetes", "version"], message };
+}
+
+/** What loads, but may not do what its writer thinks. */
+export function warningsOf(file: TopologyFile, topology: Topology): Problem[] {
+  return [noEffect, oldModes, doubtfulNodes, oldRepository].flatMap((rule) => [...rule(file, topology)]);
+}

@@ -1,0 +1,91 @@
+import type { Backend, Persistence, Topology } from "./types";
+
+export const LOCAL_PATH_CLASS = "local-path";
+export const CEPH_BLOCK_CLASS = "rook-ceph-block-replicated";
+export const CEPH_BUCKET_CLASS = "rook-ceph-datalake";
+export const CEPH_NAMESPACE = "rook-ceph";
+export const DEFAULT_CLASS_ANNOTATION = "storageclass.kubernetes.io/is-default-class";
+
+/** The class of every claim that the platform makes. */
+export function storageClassOf({ storage }: Topology): string {
+  return storage.backend === "ceph" ? CEPH_BLOCK_CLASS : LOCAL_PATH_CLASS;
+}
+
+export interface S3Store {
+  readonly namespace: string;
+  readonly service: string;
+  readonly port: number;
+  /** What network policies see. */
+  readonly podPort: number;
+  readonly podLabels: Readonly<Record<string, string>>;
+  /** `service.namespace:port`. A full name would first be tried under each search domain, which can time out. */
+  readonly host: string;
+  /** Plain HTTP, with buckets in the path. */
+  readonly endpoint: string;
+  readonly region: string;
+}
+
+function store(address: Omit<S3Store, "host" | "endpoint" | "region">): S3Store {
+  const host = `${address.service}.${address.namespace}:${address.port}`;
+  return { ...address, host, endpoint: `http://${host}`, region: "us-east-1" };
+}
+
+export const S3_STORES: Readonly<Record<Backend, S3Store>> = {
+  ceph: store({
+    namespace: CEPH_NAMESPACE,
+    service: "rook-ceph-rgw-datalake",
+    port: 80,
+    podPort: 8080,
+    podLabels: { app: "rook-ceph-rgw" },
+  }),
+  "local-path": store({
+    namespace: "s3",
+    service: "seaweedfs",
+    port: 8333,
+    podPort: 8333,
+    podLabels: { app: "seaweedfs" },
+  }),
+};
+
+export function s3StoreOf({ storage }: Topology): S3Store {
+  return S3_STORES[storage.backend];
+}
+
+export interface Retention {
+  readonly prometheus: { readonly time: string; readonly size: string };
+  readonly loki: string;
+  /** Without `keep`, backups are kept for ever. */
+  readonly databaseBackups: { readonly keep?: string; readonly suspended: boolean };
+  readonly cephReclaimPolicy: "Delete" | "Retain";
+  readonly bucketExpiryDays?: number;
+  readonly volumeSnapshotsSuspended: boolean;
+}
+
+const RETENTION: Readonly<Record<Persistence, Retention>> = {
+  full: {
+    prometheus: { time: "15d", size: "9GB" },
+    loki: "168h",
+    databaseBackups: { suspended: false },
+    cephReclaimPolicy: "Delete",
+    volumeSnapshotsSuspended: false,
+  },
+  bounded: {
+    prometheus: { time: "3d", size: "3GB" },
+    loki: "72h",
+    databaseBackups: { keep: "7d", suspended: false },
+    cephReclaimPolicy: "Retain",
+    bucketExpiryDays: 30,
+    volumeSnapshotsSuspended: false,
+  },
+  ephemeral: {
+    prometheus: { time: "6h", size: "1GB" },
+    loki: "24h",
+    databaseBackups: { keep: "1d", suspended: true },
+    cephReclaimPolicy: "Delete",
+    volumeSnapshotsSuspended: true,
+  },
+};
+
+export function retentionOf({ persistence }: Topology): Retention {
+  return RETENTION[persistence];
+}

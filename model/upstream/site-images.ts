@@ -1,0 +1,36 @@
+import { REGISTRY } from "../phase/recipes";
+import { imagesOf } from "../phase/plan-contents";
+import { imagesNamedBy, type ExpandedPhase } from "./source-check";
+import { mappingsWith } from "./source-check/world";
+import { qualified } from "./objects";
+
+function baseImagesOf({ plan }: ExpandedPhase): string[] {
+  return mappingsWith(plan.steps, "dockerfile").flatMap(
+    ({ dockerfile }) => /^FROM (\S+)/.exec(String(dockerfile))?.[1] ?? [],
+  );
+}
+
+/** What the phases pull from outside. Images that the cluster builds count by their bases. */
+export function siteImagesOf(phases: readonly ExpandedPhase[]): string[] {
+  const images = phases.flatMap((phase) => [
+    ...imagesOf(phase.plan),
+    ...imagesNamedBy(phase.upstream),
+    ...baseImagesOf(phase),
+  ]);
+  return [...new Set(images.map(qualified))].filter((image) => !image.startsWith(`${REGISTRY.host}/`)).sort();
+}
+
+/** A registry takes a tag or a digest, and the digest is the stricter. */
+export function pullReference(image: string): string {
+  return image.replace(/:[^:@/]+@/, "@");
+}
+
+/** Below `images/`, in a bundle or a mirror. */
+export function imageFolderName(image: string): string {
+  return image.replace(/[/:@]/g, "_");
+}
+
+/** containerd asks a mirror for an image's path, without its registry. */
+export function mirrorReference(image: string, mirror: string): string {
+  return image.replace(/^[^/]+/, mirror).replace(/@.*/, "");
+}

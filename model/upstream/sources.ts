@@ -1,0 +1,54 @@
+import { NestorError } from "../common/errors";
+import { CILIUM_VERSION } from "./images/cluster";
+import type { Source } from "../phase";
+import { gathered } from "../phase/registry";
+
+export type { Source };
+
+export const GITHUB = "https://github.com";
+export const RAW = "https://raw.githubusercontent.com";
+
+function under(base: string, paths: readonly string[]): Record<string, string> {
+  return Object.fromEntries(paths.map((file) => [file, `${base}/${file}`]));
+}
+
+/** In `base` and `paths`, `%` stands for the version. */
+export function pin(kind: Source["kind"], id: string, version: string, base: string, paths: readonly string[]): Source {
+  const fill = (text: string): string => text.replaceAll("%", version);
+  return { id, version, kind, files: under(fill(base), paths.map(fill)) };
+}
+
+export function chart(id: string, version: string, base: string): Source {
+  return pin("chart", id, version, base, [`${id}-%.tgz`]);
+}
+
+const CILIUM: Source = {
+  ...chart("cilium", CILIUM_VERSION, "https://helm.cilium.io"),
+  sha256: { "cilium-1.19.4.tgz": "c6a788e6bd74598a235f7987930860f554c2dd8048154d1aba8a532bcde90cd6" },
+};
+
+export function allSources(): Source[] {
+  return [
+    ...gathered("source", ({ sources = [] }) => sources.map((one) => [one.id, one]), [[CILIUM.id, CILIUM]]).values(),
+  ];
+}
+
+/** The names that a topology's chart values may use. */
+export function chartNames(): string[] {
+  return allSources().flatMap(({ id, kind }) => (kind === "manifest" ? [] : id));
+}
+
+export function sourceOf(id: string): Source {
+  const source = id === CILIUM.id ? CILIUM : allSources().find((candidate) => candidate.id === id);
+  if (source) return source;
+  throw new NestorError(`There is no source named ${id}. Add it to the \`sources\` of its phase.`);
+}
+
+/** Where a bundle, and so a mirror, has that file. */
+export function bundledPath({ id, version }: Source, file: string): string {
+  return `sources/${id}-${version}/${file}`;
+}
+
+export function describeSource({ id, version }: Source): string {
+  return `${id} ${version}`;
+}

@@ -1,0 +1,27 @@
+import type { Backend, Exposition, Role } from "../../topology/types";
+
+export interface ObservedNode {
+  readonly name: string;
+  readonly roles: readonly Role[];
+  readonly address?: string;
+  readonly ready: boolean;
+}
+
+/** What a live cluster shows of its topology. A field is absent where the cluster does not tell. */
+export interface Observation {
+  readonly nodes: readonly ObservedNode[];
+  /** In mount order. */
+  readonly layers: readonly string[];
+  readonly backend?: Backend;
+  readonly osds?: number;
+  readonly exposition?: Exposition;
+  readonly hardened?: boolean;
+  readonly kubernetesVersion?: string;
+  readonly cni?: "cilium" | "bridge";
+  readonly podCidr?: string;
+  readonly serviceCidr?: string;
+  /** The host of kubeadm's control plane endpoint. */
+  readonly endpoint?: string;
+  /** Namespaces that belong to no phase. */
+  readonly otherNamespaces: readonly string[];
+}

@@ -1,0 +1,42 @@
+import type { Check } from "../../phase/checks";
+import type { ObjectRef } from "../../phase/kube-object";
+
+export const CEPH_CLUSTER = {
+  resource: "cephcluster.ceph.rook.io",
+  namespace: "rook-ceph",
+  name: "rook-ceph",
+} as const;
+
+function pathOf({ resource, namespace, name }: ObjectRef): string {
+  return [resource.split(".")[0], namespace, name].filter(Boolean).join("/");
+}
+
+/** Stable, so that scripts can follow one check from run to run. */
+export function checkId(check: Check): string {
+  switch (check.kind) {
+    case "exists":
+    case "rollout":
+      return `${check.kind}:${pathOf(check.object)}`;
+    case "condition":
+      return `condition:${pathOf(check.object)}:${check.type}`;
+    case "field":
+      return `field:${pathOf(check.object)}:${check.path.join(".")}`;
+    case "api-list":
+      return `api-list:${check.path}`;
+    case "http":
+      return `http:${check.namespace}/${"service" in check.via ? check.via.service : check.via.hostPort}`;
+    case "on-nodes":
+      return `on-nodes:${check.description}`;
+    default:
+      return check.kind;
+  }
+}
+
+/** Where the pods and events are that may explain why a check fails. */
+export function namespaceBehind(check: Check): string | undefined {
+  if ("object" in check && check.object.resource.startsWith("apiservice")) return "kube-system";
+  if ("object" in check) return check.object.namespace;
+  if (check.kind === "http") return check.namespace;
+  if (check.kind === "ceph-healthy") return CEPH_CLUSTER.namespace;
+  return ["nodes-ready", "dns", "pod-network", "api-list"].includes(check.kind) ? "kube-system" : undefined;
+}

@@ -1,0 +1,51 @@
+import type { Verdict } from "../../phase/checks";
+import type { ObjectMetadata } from "../../phase/kube-object";
+
+interface Condition {
+  readonly type: string;
+  readonly status: string;
+  readonly reason?: string;
+  readonly message?: string;
+  readonly observedGeneration?: number;
+}
+
+interface LiveMetadata extends ObjectMetadata {
+  readonly uid?: string;
+  readonly generation?: number;
+  readonly deletionTimestamp?: string;
+  readonly finalizers?: readonly string[];
+  readonly ownerReferences?: readonly { readonly kind: string; readonly name: string }[];
+}
+
+/** An object as the API server returns it. Any part of its spec or status may be missing. */
+export interface Live<Spec = unknown, Status = unknown> {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: LiveMetadata;
+  readonly spec?: Partial<Spec>;
+  readonly status?: Partial<Status> & { readonly conditions?: readonly Condition[] };
+}
+
+/** A verdict that does not know yet which check it answers. */
+export type Finding = Omit<Verdict, "id">;
+
+export const ok = (detail: string): Finding => ({ status: "ok", detail });
+export const fail = (detail: string): Finding => ({ status: "fail", detail });
+export const skip = (detail: string): Finding => ({ status: "skip", detail });
+
+/** A failure outweighs a doubt, and a doubt outweighs any number of successes. */
+export function combine(findings: readonly Finding[], whenAllHold: string): Finding {
+  const faults = findings.filter(({ status }) => status !== "ok");
+  if (findings.length === 0) return skip("there is nothing to check");
+  if (faults.length === 0) return ok(whenAllHold);
+  const detail = faults.map((fault) => fault.detail).join("; ");
+  return faults.some(({ status }) => status === "fail") ? fail(detail) : skip(detail);
+}
+
+export function conditionOf(object: Live, type: string): Condition | undefined {
+  return object.status?.conditions?.find((condition) => condition.type === type);
+}
+
+export function holds(object: Live, type: string): boolean {
+  return conditionOf(object, type)?.status === "True";
+}

@@ -1,0 +1,54 @@
+import { internalAddressOf } from "../../contract/node-address";
+import { combine, conditionOf, fail, holds, ok, type Finding, type Live } from "./live";
+
+export type LiveNode = Live<
+  { unschedulable: boolean; podCIDR: string },
+  { addresses: readonly { type: string; address: string }[]; nodeInfo: { kubeletVersion?: string } }
+>;
+
+function classifyNode(name: string, node: LiveNode | undefined, version?: string): Finding {
+  if (!node) return fail(`${name} is not in the cluster`);
+  if (!holds(node, "Ready")) {
+    return fail(`${name} is not Ready: ${conditionOf(node, "Ready")?.message ?? "it has not reported"}`);
+  }
+  const running = node.status?.nodeInfo?.kubeletVersion?.replace(/^v|[-+].*$/g, "");
+  const wanted = version?.replace(/^v/, "");
+  return wanted && running !== wanted ? fail(`${name} runs kubelet ${running || "?"}, not ${wanted}`) : ok(name);
+}
+
+export function classifyNodes(live: readonly LiveNode[], names: readonly string[], version?: string): Finding {
+  const byName = new Map(live.map((node) => [node.metadata.name, node]));
+  const findings = names.map((name) => classifyNode(name, byName.get(name), version));
+  return combine(findings, `${names.length} of ${names.length} nodes Ready`);
+}
+
+export function classifyMachines(
+  machines: readonly { readonly node: string; readonly status: string }[],
+  names: readonly string[],
+): Finding {
+  const findings = names.map((name) => {
+    const status = machines.find(({ node }) => node === name)?.status ?? "missing";
+    return status === "running" ? ok(name) : fail(`the machine ${name} is ${status}`);
+  });
+  return combine(findings, `${names.length} of ${names.length} machines running`);
+}
+
+/** Takes the output of `systemctl show`. */
+export function classifyUnits(node: string, shown: string): Finding {
+  const stopped = shown
+    .split("\n\n")
+    .filter((unit) => /^LoadState=loaded$/m.test(unit) && !/^ActiveState=(active|reloading)$/m.test(unit))
+    .map((unit) => /^Id=(.*)$/m.exec(unit)?.[1]);
+  return stopped.length > 0 ? fail(`${stopped.join(", ")} is stopped on ${node}`) : ok(node);
+}
+
+/** The Ready nodes that have an address, by name. */
+export function readyAddresses(nodes: readonly LiveNode[]): { node: string; address: string }[] {
+  return nodes
+    .filter((node) => holds(node, "Ready"))
+    .flatMap(({ metadata, status }) => {
+      const address = internalAddressOf({ status });
+      return address ? [{ node: metadata.name, address }] : [];
+    })
+    .sort((a, b) => (a.node < b.node ? -1 : 1));
+}
