@@ -5,6 +5,7 @@ restart  stops, then starts the kubelet.
 renew    renews every certificate that kubeadm manages.
 """
 
+import re
 import time
 
 from ansible.module_utils.basic import AnsibleModule
@@ -20,7 +21,9 @@ SIGNALS = (("SIGTERM", 3), ("SIGKILL", 30))
 
 def running(module, names):
     label = 'labels."io.kubernetes.pod.namespace"=="kube-system",labels."io.kubernetes.container.name"=="%s"'
-    containers = run(module, *CTR, "containers", "list", "--quiet", *(label % name for name in names)).split()
+    listing = run(module, *CTR, "containers", "list", "--quiet", *(label % name for name in names))
+    # ctr mixes its warnings in.
+    containers = re.findall(r"(?m)^[0-9a-f]{64}$", listing)
     tasks = [line.split() for line in run(module, *CTR, "tasks", "list").splitlines()]
     return [task[0] for task in tasks if task and task[0] in containers and task[-1] != "STOPPED"]
 
