@@ -23,9 +23,10 @@ const nodeInfo = (field: string) => bench.kubectl("get", "node", "node1", "-o", 
 beforeAll(async () => {
   lima = await createLima(await ensureLimaGuest());
   project = createProject({ topologies: { vm: MIRRORED_VM } });
-  lima.linkInto(project.root);
+  // As a user's own limactl.
+  const PATH = `${lima.folder}:${project.env.PATH}`;
   const { LIMA_HOME, LIMA_TEMPLATES_PATH, QEMU_SYSTEM_X86_64 } = process.env;
-  bench = benchOf(project, "vm", { LIMA_HOME, LIMA_TEMPLATES_PATH, QEMU_SYSTEM_X86_64 });
+  bench = benchOf(project, "vm", { PATH, LIMA_HOME, LIMA_TEMPLATES_PATH, QEMU_SYSTEM_X86_64 });
 
   await succeeds(bundleFor(project));
   mirror = project.nestor(["mirror", "serve", BUNDLE, "--listen", `127.0.0.1:${MIRROR_PORT}`]);
@@ -49,7 +50,9 @@ test("up mounts a Ready node, whose packages come from apt", async () => {
   expect(await bench.readyNodes()).toEqual(["node1"]);
   expect(await nodeInfo("kubeletVersion")).toBe("v1.34.3");
   expect(await nodeInfo("containerRuntimeVersion")).toMatch(/^containerd:\/\/v?2\./);
-  expect(await bench.onNode("node1", "apt-cache", "policy", "kubelet")).toContain(`:${MIRROR_PORT}/`);
+  expect(await bench.onNode("node1", "apt-cache", "-c", "/var/lib/nestor/apt/apt.conf", "policy", "kubelet")).toContain(
+    `:${MIRROR_PORT}/`,
+  );
   await succeeds(bench.nestor("preview", "--detailed-exitcode"));
 });
 

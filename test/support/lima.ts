@@ -71,7 +71,6 @@ export async function createLima(guest?: string) {
   }
   return {
     folder,
-    linkInto,
     dropConnections,
     /** Kills this Lima's VMs, their agents and its network, which leaves their locks and sockets behind. */
     async cutPower() {
