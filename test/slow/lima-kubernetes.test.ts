@@ -24,6 +24,7 @@ beforeAll(async () => {
   lima = await createLima(await ensureLimaGuest());
   project = createProject({ topologies: { vm: MIRRORED_VM } });
   // As a user's own limactl.
+  fs.rmSync(path.join(project.root, ".tools/receipts/lima.json"), { force: true });
   const PATH = `${lima.folder}:${project.env.PATH}`;
   const { LIMA_HOME, LIMA_TEMPLATES_PATH, QEMU_SYSTEM_X86_64 } = process.env;
   bench = benchOf(project, "vm", { PATH, LIMA_HOME, LIMA_TEMPLATES_PATH, QEMU_SYSTEM_X86_64 });
