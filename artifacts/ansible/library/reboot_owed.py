@@ -19,9 +19,10 @@ def runs_another_kernel():
 
 def main():
     module = AnsibleModule({"container": {"type": "bool", "required": True}}, supports_check_mode=True)
-    # For a kernel, only unattended-upgrades' hook writes the flag. A container runs its host's kernel.
-    new_kernel = not module.params["container"] and runs_another_kernel()
-    module.exit_json(changed=False, owed=new_kernel or os.path.exists("/run/reboot-required"))
+    # For a kernel, only unattended-upgrades' hook writes the flag.
+    wanted = runs_another_kernel() or os.path.exists("/run/reboot-required")
+    # A container runs its host's kernel, and a reboot would only power it off.
+    module.exit_json(changed=False, owed=wanted and not module.params["container"])
 
 
 if __name__ == "__main__":
