@@ -1,6 +1,6 @@
 import { isFault } from "../../model/contract/verdicts";
 import { html, type Markup } from "./html";
-import { endpointIcon, icon } from "./icons";
+import { icon } from "./icons";
 import type { Entry } from "./report";
 
 /** A UI that a browser can open gets a card. All else gets a row. */
@@ -69,14 +69,14 @@ function item(entry: Entry, shape: "card" | "row", content: Markup): Markup {
   </li>`;
 }
 
-export function card(entry: Entry): Markup {
+export function card(entry: Entry, shape: string = "box"): Markup {
   const { id, title, purpose, verdict, url, route } = entry;
   const name = url ? html`<a href="${url}" data-route="${route}" aria-describedby="url-${id}">${title}</a>` : title;
   return item(
     entry,
     "card",
     html`<div class="face">
-        <span class="tile">${endpointIcon(id)}</span>
+        <span class="tile">${icon(shape)}</span>
         <h3>${name}</h3>
         <p class="purpose">${purpose}</p>
         <div class="door">

@@ -1,7 +1,7 @@
 import { html, type Markup } from "./html";
 
 /** Strokes on a 24 by 24 grid. */
-const SHAPES = {
+const SHAPES: Readonly<Record<string, string>> = {
   match: "M5 12.5l4.5 4.5L19 7.5",
   drift: "M12 4L2.5 20h19zM12 10v4.5M12 17.2v.1",
   missing: "M6 6l12 12M18 6L6 18",
@@ -23,28 +23,12 @@ const SHAPES = {
   steps: "M3 4h7v6H3zM14 14h7v6h-7zM6.5 10v7H14",
   lineage: "M3 10h4v4H3zM17 4h4v4h-4zM17 16h4v4h-4zM7 12h5M17 6h-5v12h5",
   flask: "M9 3h6M10 3v6L4.5 20h15L14 9V3M7.5 15h9",
-} as const;
-
-export type IconName = keyof typeof SHAPES;
-
-const BY_ENDPOINT: Readonly<Record<string, IconName>> = {
-  "portal-ui": "tiles",
-  "ceph-dashboard-ui": "disks",
-  "grafana-ui": "chart",
-  "mailpit-ui": "mail",
-  "gitea-ui": "branch",
-  "argocd-ui": "cycle",
-  "dagster-webserver": "steps",
-  "marquez-web": "lineage",
-  "mlflow-tracking": "flask",
 };
 
-export function icon(name: IconName): Markup {
-  return html`<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d="${SHAPES[name]}" /></svg>`;
-}
-
-export function endpointIcon(id: string): Markup {
-  return icon(BY_ENDPOINT[id] ?? "box");
+export function icon(name: string): Markup {
+  return html`<svg class="icon" viewBox="0 0 24 24" aria-hidden="true">
+    <path d="${SHAPES[name] ?? SHAPES.box}" />
+  </svg>`;
 }
 
 export const FAVICON =

@@ -1,18 +1,14 @@
 import type { NodeState } from "../../model/contract/observation";
-import type { Layer } from "../../model/phase/endpoint";
 import { isFault } from "../../model/contract/verdicts";
 import { badge, card, copyable, isCard, row } from "./entries";
 import { html, type Markup } from "./html";
 import { icon } from "./icons";
 import type { Entry, Report } from "./report";
 import type { PortalSettings } from "./settings";
+import { SECTIONS } from "../../model/topology/graph";
 
-const LAYERS: Readonly<Record<Layer, string>> = {
-  platform: "Platform",
-  monitoring: "Monitoring",
-  gitops: "GitOps",
-  dataops: "DataOps",
-};
+/** For the stylesheet, since the page allows no inline style. */
+export const SECTION_STYLES: string = SECTIONS.map(({ name, colour }) => `.layer.${name}{--hue:${colour}}\n`).join("");
 
 /** So few endpoints fit one screen with their details shown. */
 const FITS_UNFOLDED = 6;
@@ -57,7 +53,8 @@ function summary({ stack, nodes, endpoints }: Report): Markup {
   </section>`;
 }
 
-function group(id: string, title: string, entries: readonly Entry[], unfolded: boolean): Markup | false {
+function group(id: string, title: string, shown: readonly Entry[], { icons }: PortalSettings): Markup | false {
+  const entries = shown.filter(({ layer = "other" }) => layer === id);
   const [cards, rows] = [entries.filter(isCard), entries.filter((entry) => !isCard(entry))];
   return (
     entries.length > 0 &&
@@ -67,13 +64,13 @@ function group(id: string, title: string, entries: readonly Entry[], unfolded: b
         ${
           cards.length > 0 &&
           html`<ul class="cards">
-            ${cards.map(card)}
+            ${cards.map((entry) => card(entry, icons[entry.id]))}
           </ul>`
         }
         ${
           rows.length > 0 &&
           html`<ul class="rows">
-            ${rows.map((entry) => row(entry, unfolded))}
+            ${rows.map((entry) => row(entry, shown.length <= FITS_UNFOLDED))}
           </ul>`
         }
       </div>
@@ -131,18 +128,12 @@ function layout({ stack, kind, contractVersion, accessHost }: PortalSettings, re
 export function reportPage(settings: PortalSettings, report: Report): string {
   const shown = report.endpoints.filter(({ verdict }) => verdict !== "undeclared");
   const absent = report.endpoints.filter(({ verdict }) => verdict === "undeclared");
-  const layer = (id: string, title: string): Markup | false =>
-    group(
-      id,
-      title,
-      shown.filter(({ layer = "other" }) => layer === id),
-      shown.length <= FITS_UNFOLDED,
-    );
+  const layer = (id: string, title: string): Markup | false => group(id, title, shown, settings);
   return layout(
     settings,
     report.readAt,
     html`${summary(report)}
-      <div class="layers">${Object.entries(LAYERS).map(([id, title]) => layer(id, title))}</div>
+      <div class="layers">${SECTIONS.map(({ name, title }) => layer(name, title))}</div>
       ${layer("other", "Outside the contract")}
       <p id="no-result" hidden>No endpoint has these words.</p>
       ${

@@ -1,7 +1,7 @@
 import http from "node:http";
 import type { Observation } from "../../model/contract/observation";
 import { FAVICON } from "./icons";
-import { errorPage, reportPage } from "./page";
+import { errorPage, reportPage, SECTION_STYLES } from "./page";
 import { reportOf, type Report } from "./report";
 import type { PortalSettings } from "./settings";
 
@@ -57,7 +57,7 @@ export function createPortal(parts: PortalParts): http.Server {
       case "/healthz":
         return [200, "text/plain", "ok\n"];
       case "/page.css":
-        return [200, "text/css", assets.stylesheet];
+        return [200, "text/css", assets.stylesheet + SECTION_STYLES];
       case "/page.js":
         return [200, "text/javascript", assets.script];
       case "/favicon.svg":

@@ -10,4 +10,6 @@ export interface PortalSettings {
   readonly contractVersion: string;
   readonly accessHost?: string;
   readonly endpoints: readonly Endpoint[];
+  /** By endpoint. */
+  readonly icons: Readonly<Record<string, string | undefined>>;
 }

@@ -7,6 +7,7 @@ import { digestOf } from "../../model/common/digest";
 import { Refusal } from "../../model/common/errors";
 import { HISTORY_FORMAT, type PhaseRecord, type RunRecord } from "../../model/engine/history/record";
 import { sequenceOf } from "../../model/phase/sequence";
+import { phaseNamed } from "../../model/phase/registry";
 
 function outcomeOf(error: unknown): RunRecord["outcome"] {
   if (error instanceof Interrupted) return "interrupted";
@@ -15,9 +16,10 @@ function outcomeOf(error: unknown): RunRecord["outcome"] {
 
 async function circumstancesOf(stack: Stack, run: RunRecord, seconds: number): Promise<Partial<RunRecord>> {
   const sequence = sequenceOf(stack.topology);
+  const prometheus = run.phases.length > 0 && sequence.map((name) => phaseNamed(name)?.prometheus).find(Boolean);
   const [hardened, usage] = await Promise.all([
     hostsAreHardened(stack),
-    sequence.includes("monitoring") && run.phases.length ? recentUsage(stack, seconds) : undefined,
+    prometheus ? recentUsage(stack, prometheus, seconds) : undefined,
   ]);
   const mounted = run.phases.filter(({ action }) => action === "mount").map(({ name }) => name);
   return {

@@ -1,6 +1,7 @@
 import type { Backend } from "../topology/types";
+import type { SECTIONS } from "../topology/graph";
 
-export type Layer = "platform" | "monitoring" | "gitops" | "dataops";
+export type Layer = (typeof SECTIONS)[number]["name"];
 export type Protocol = "http" | "https" | "tcp";
 
 /** How to log in. It says where a secret is kept, and never holds one. */
@@ -47,6 +48,8 @@ export interface EndpointSpec
   readonly target?: Target;
   /** Its place in lists. Without one, it comes last. */
   readonly rank?: number;
+  /** On its card in the portal. Without one, a box. */
+  readonly icon?: string;
   /** For applications' env file. `{host}`, `{port}`, `{authority}` and `{password}` are filled in. */
   readonly variables?: Readonly<Record<string, string>>;
 }

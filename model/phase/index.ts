@@ -86,6 +86,8 @@ export interface PhaseDefinition {
   readonly summary?: string;
   /** How far the tests take it. */
   readonly level?: string;
+  /** Its image takes minutes to build, so the e2e suite leaves it to the slow one. */
+  readonly slow?: true;
   /** References by id. A digest is that of the multi-architecture index, so one pin serves amd64 and arm64. */
   readonly images?: Readonly<Record<string, string>>;
   readonly builds?: readonly Recipe[];
@@ -97,6 +99,12 @@ export interface PhaseDefinition {
   readonly databases?: readonly string[];
   /** Its namespaces into which Argo CD may deploy. */
   readonly takesApplications?: readonly string[];
+  /** A namespace in which `audit` allows no token that never expires. */
+  readonly tokenless?: string;
+  /** Its Prometheus container, as `kubectl exec` takes it. A run's record asks it for the nodes' usage. */
+  readonly prometheus?: readonly string[];
+  /** What its operator makes at run time from an object of each kind. */
+  readonly products?: Readonly<Record<string, (name: string, object: KubeObject) => KubeObject[]>>;
   endpoints?(topology: Topology): readonly EndpointSpec[];
   flows?(topology: Topology): readonly Flow[];
   /** What matters to an audit, but should hold no mount back. */

@@ -133,3 +133,11 @@ export function expandLayers(layers: readonly string[], backend: Backend): strin
 export function layersOn(backend: Backend): string[] {
   return phasesOn(backend).filter((phase) => LAYER_PHASES.includes(phase));
 }
+
+/** The sections of the portal's page, in order. An endpoint's `layer` names one. */
+export const SECTIONS = [
+  { name: "platform", title: "Platform", colour: "var(--accent)" },
+  { name: "monitoring", title: "Monitoring", colour: "light-dark(#c2500f, #ffa46b)" },
+  { name: "gitops", title: "GitOps", colour: "light-dark(#0b7a85, #5fd0dc)" },
+  { name: "dataops", title: "DataOps", colour: "light-dark(#b02f84, #f596d3)" },
+] as const;

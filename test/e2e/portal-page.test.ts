@@ -30,7 +30,7 @@ beforeEach(async () => {
   const files = portalFiles();
   cluster = healthyCluster(endpoints);
   server = createPortal({
-    settings: { stack: "lab", kind: "bench", contractVersion: "1.0", endpoints },
+    settings: { stack: "lab", kind: "bench", contractVersion: "1.0", endpoints, icons: {} },
     assets: { stylesheet: files["page.css"]!, script: files["page.js"]! },
     observe: async () => cluster,
   }).listen(0, "127.0.0.1");

@@ -11,12 +11,13 @@ import { endpointsOf } from "../../model/contract";
 import { ownObjects } from "../../model/phase/plan-contents";
 import { healthyCluster } from "../support/observation";
 import { topologyOf } from "../support/topology";
+import { icon } from "../../artifacts/portal/icons";
 
 const endpoints = endpointsOf(topologyOf({ layers: ["gitops", "portal"] }));
 
 async function get(route: string, observe: PortalParts["observe"], settings = {}) {
   const server = createPortal({
-    settings: { stack: "lab", kind: "bench", contractVersion: "1.0", endpoints, ...settings },
+    settings: { stack: "lab", kind: "bench", contractVersion: "1.0", endpoints, icons: {}, ...settings },
     assets: { stylesheet: "", script: "" },
     observe,
   }).listen(0, "127.0.0.1");
@@ -37,6 +38,13 @@ describe("the server", () => {
     const { text } = await get("/", healthy, { accessHost: "lab.example" });
     expect(text).toContain('href="http://lab.example:30100"');
     expect(text).not.toContain('href="http://192.0.2.10');
+  });
+
+  test("a section has its colour, and a card the icon that its phase names", async () => {
+    expect((await get("/page.css", healthy)).text).toContain(".layer.gitops{--hue:light-dark(#0b7a85, #5fd0dc)}");
+    const flask = icon("flask").source;
+    expect((await get("/", healthy)).text).not.toContain(flask);
+    expect((await get("/", healthy, { icons: { "gitea-ui": "flask" } })).text).toContain(flask);
   });
 
   test("JSON gives the verdict, the link, the login and the command", async () => {

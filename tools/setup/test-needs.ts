@@ -3,11 +3,13 @@ import type { SetupOptions, ToolName } from "../../adapters/toolchain";
 import { allFinished } from "../../adapters/toolchain/cache";
 import { supplySandbox } from "./node-supply";
 import { ensureParts, PART_NAMES, type Part } from "./parts";
+import { builtInPhase } from "../../components/catalogue";
+import { PHASE_NAMES } from "../../model/topology/graph";
 
 /** `quick-sandbox` is `sandbox` without the phases that the e2e suite leaves to the slow one. */
 export type Need = Part | ToolName | "quick-sandbox";
 
-export const SLOW_PHASES: readonly string[] = ["metrics-server"];
+export const SLOW_PHASES: readonly string[] = PHASE_NAMES.filter((name) => builtInPhase(name).slow);
 
 /** The first row that matches a file decides. */
 const NEEDS: readonly (readonly [RegExp, readonly Need[]])[] = [

@@ -5,8 +5,6 @@ import { attempt } from "../../system/process";
 import { attemptOnNode } from "../../hosts/ssh";
 import type { Stack } from "../../stack";
 
-const PROMETHEUS = ["-n", "monitoring", "statefulset/prometheus-kube-prometheus-stack-prometheus", "-c", "prometheus"];
-
 export async function projectCommit({ root }: Stack): Promise<string | undefined> {
   const args = ["describe", "--always", "--dirty", "--exclude", "*"];
   const outcome = await attempt("git", args, { cwd: root }).catch(() => undefined);
@@ -35,13 +33,13 @@ export function usageQueries(seconds: number): Record<keyof NonNullable<RunRecor
 }
 
 /** The nodes' CPU and memory over the last `seconds`. It asks from inside the pod, which no network policy stands before. */
-export async function recentUsage(stack: Stack, seconds: number): Promise<RunRecord["usage"]> {
+export async function recentUsage(stack: Stack, pod: readonly string[], seconds: number): Promise<RunRecord["usage"]> {
   try {
     const kubectl = await clusterOf(stack);
     const figures = await Promise.all(
       Object.entries(usageQueries(seconds)).map(async ([name, query]) => {
         const ask = ["promtool", "query", "instant", "-o", "json", "http://localhost:9090", query];
-        const answer = await kubectl.run(["exec", ...PROMETHEUS, "--", ...ask], { timeoutSeconds: 10 });
+        const answer = await kubectl.run(["exec", ...pod, "--", ...ask], { timeoutSeconds: 10 });
         const [sample] = JSON.parse(answer) as { value: [number, string] }[];
         return [name, Math.round(Number(sample?.value[1]))] as const;
       }),

@@ -49,8 +49,11 @@ async function auditReach(stack: Stack, { kubectl }: ClusterReader): Promise<Fin
 function clusterChecks(stack: Stack, plans: Plans): Record<string, ClusterCheck> {
   const { topology } = stack;
   const hasUi = endpointsOf(topology).some(({ declared, route }) => declared && route !== "internal");
-  const tokens: ClusterCheck = async (reader) =>
-    classifyTokens(await reader.list(["secret"], { namespace: "kubernetes-dashboard" }));
+  const tokens = [...plans.keys()].flatMap((phase): [string, ClusterCheck][] => {
+    const namespace = phaseNamed(phase)?.tokenless;
+    const check: ClusterCheck = async (reader) => classifyTokens(await reader.list(["secret"], { namespace }));
+    return namespace ? [[`${phase}-tokens`, check]] : [];
+  });
   return {
     members: async (reader) => classifyMembers(topology, await reader.list(["node"])),
     "pod-range": async (reader) => classifyPodRange(topology, await reader.get<ConfigMap>(podRangeSource(topology))),
@@ -61,7 +64,7 @@ function clusterChecks(stack: Stack, plans: Plans): Record<string, ClusterCheck>
     exposure: async (reader) =>
       classifyExposure(...(await Promise.all([reader.list<LiveService>(["service"]), reader.list<LivePod>(["pod"])]))),
     ...(hasUi && { reach: (reader: ClusterReader) => auditReach(stack, reader) }),
-    ...(plans.has("dashboard") && { "dashboard-tokens": tokens }),
+    ...Object.fromEntries(tokens),
   };
 }
 

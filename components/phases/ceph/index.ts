@@ -15,6 +15,8 @@ import { inTurn, patched, patchedPod, without } from "../../bricks/upstream";
 import { waitFor } from "../../bricks/waits";
 import { resources, rolledOut } from "../../bricks/workload";
 import { checkDisks, wipeDisks } from "./tasks";
+import { made, secret, service, workload } from "../../../model/upstream/source-check/operator-products";
+import { fieldAt } from "../../../model/upstream/objects";
 
 const operator = rolledOut({ namespace, name: "rook-ceph-operator" });
 const TOOLBOX = "rook-ceph-tools";
@@ -96,9 +98,23 @@ export const phase: PhaseDefinition = {
     ]),
   ],
   tasks: [checkDisks, wipeDisks],
+  products: {
+    CephCluster: (name) => [
+      workload("Deployment", "rook-ceph-mgr-a", { app: "rook-ceph-mgr", mgr_role: "active", rook_cluster: name }, 8443),
+      service("rook-ceph-mgr-dashboard", 8443),
+      secret("rook-ceph-dashboard-password", "password"),
+      secret("rook-ceph-mon", "ceph-username", "ceph-secret"),
+      ...["rook-ceph-csi-config", "rook-ceph-mon-endpoints"].map((map) => made("v1", "ConfigMap", map, {})),
+    ],
+    CephObjectStore: (name, object) => [
+      workload("Deployment", `rook-ceph-rgw-${name}-a`, { app: "rook-ceph-rgw" }, 8080),
+      service(`rook-ceph-rgw-${name}`, Number(fieldAt(object, "spec", "gateway", "port"))),
+    ],
+  },
   // prettier-ignore
   endpoints: () => [
     { id: "ceph-dashboard-ui", title: "Ceph Dashboard", purpose: "Disks, pools and their health", rank: 3,
+      icon: "disks",
       backend: "ceph", namespace: "rook-ceph", service: "rook-ceph-mgr-dashboard", port: 8443, protocol: "https",
       auth: passwordIn("admin", "rook-ceph-dashboard-password"), target: { containerPort: 8443, unfenced: true,
       selector: { app: "rook-ceph-mgr", mgr_role: "active", rook_cluster: "rook-ceph" } } },

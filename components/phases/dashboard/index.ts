@@ -27,6 +27,7 @@ const adjust = inTurn(without("CustomResourceDefinition"), (objects) =>
 export const phase: PhaseDefinition = {
   name: "dashboard",
   level: "API",
+  tokenless: namespace,
   // The project was archived, and its Helm repository is gone.
   sources: [
     chart(

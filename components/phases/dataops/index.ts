@@ -63,11 +63,12 @@ export const phase: PhaseDefinition = {
   // prettier-ignore
   endpoints: (): EndpointSpec[] => [
     { id: "dagster-webserver", title: "Dagster", purpose: "Data pipelines and their runs", layer: "dataops", rank: 16,
-      namespace: "dagster", service: "dagster-dagster-webserver", port: 80, protocol: "http",
+      namespace: "dagster", service: "dagster-dagster-webserver", port: 80, protocol: "http", icon: "steps",
       target: { containerPort: 80, probePath: "/server_info",
       selector: { "app.kubernetes.io/name": "dagster", "app.kubernetes.io/instance": "dagster",
       component: "dagster-webserver" } } },
     { id: "marquez-web", title: "Marquez", purpose: "The lineage of each data set", layer: "dataops", rank: 17,
+      icon: "lineage",
       namespace: "marquez", service: "marquez-web", port: 3000, protocol: "http", target: { containerPort: 3000,
       selector: { "app.kubernetes.io/name": "marquez", "app.kubernetes.io/instance": "marquez", "app.kubernetes.io/component": "web" } } },
     { id: "marquez-api", title: "Marquez API", purpose: "Takes OpenLineage events", layer: "dataops", rank: 19,

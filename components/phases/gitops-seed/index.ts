@@ -38,7 +38,7 @@ function application(topology: Topology, seed: Seed, project: string, namespace:
       destination: { server: THIS_CLUSTER, namespace },
       syncPolicy: {
         automated: { prune: true, selfHeal: true },
-        // The toy's namespace comes with `dataops`, which may still be mounting.
+        // The toy's namespace comes with Dagster, which may still be mounting.
         retry: { limit: -1, backoff: { duration: "10s", factor: 2, maxDuration: "2m" } },
       },
     },

@@ -80,13 +80,13 @@ export const phase: PhaseDefinition = {
   maxReplicas: { gitea: 3 },
   // prettier-ignore
   endpoints: ({ gitea }): EndpointSpec[] => [
-    { id: "gitea-ui", title: "Gitea", purpose: "Git repositories", layer: "gitops", rank: 14,
+    { id: "gitea-ui", title: "Gitea", purpose: "Git repositories", layer: "gitops", rank: 14, icon: "branch",
       namespace: gitea.namespace, service: "gitea-http", port: 80, protocol: "http",
       auth: passwordIn(gitea.adminUser, "gitea-admin"), target: { selector: { app: "gitea" }, containerPort: 3000,
       hostPort: 3000, probePath: "/api/healthz", nodePortService: { port: 3000 } },
       variables: { GITEA_PUSH_URL:
         `http://${gitea.pushEndpoint ?? "{authority}"}/${gitea.organisation}/${gitea.repository}.git` } },
-    { id: "argocd-ui", title: "Argo CD", purpose: "Deploys what Git holds", layer: "gitops", rank: 15,
+    { id: "argocd-ui", title: "Argo CD", purpose: "Deploys what Git holds", layer: "gitops", rank: 15, icon: "cycle",
       namespace: gitea.argocdNamespace, service: "argocd-server", port: 80, protocol: "http",
       auth: passwordIn("admin", "argocd-initial-admin-secret"),
       target: { selector: { "app.kubernetes.io/name": "argocd-server" }, containerPort: 8080,

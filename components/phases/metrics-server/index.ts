@@ -89,6 +89,7 @@ function deployment(topology: Topology): KubeObject {
 export const phase: PhaseDefinition = {
   name: "metrics-server",
   level: "Run",
+  slow: true,
   images: {
     "metrics-server":
       "registry.k8s.io/metrics-server/metrics-server:v0.8.0@sha256:89258156d0e9af60403eafd44da9676fd66f600c7934d468ccc17e42b199aee2",

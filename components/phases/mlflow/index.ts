@@ -76,6 +76,7 @@ export const phase: PhaseDefinition = {
   // prettier-ignore
   endpoints: () => [
     { id: "mlflow-tracking", title: "MLflow", purpose: "Experiments and models", layer: "dataops", rank: 18,
+      icon: "flask",
       namespace: "mlflow", service: "mlflow", port: 5000, protocol: "http", target: { containerPort: 5000,
       hostPort: 5000, probePath: "/health",
       selector: { "app.kubernetes.io/name": "mlflow", "app.kubernetes.io/instance": "mlflow" } },

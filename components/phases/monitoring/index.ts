@@ -1,4 +1,3 @@
-import { passwordIn } from "../../../model/contract";
 import type { EndpointSpec } from "../../../model/phase/endpoint";
 import type { PhaseDefinition } from "../../../model/phase";
 import { chart, GITHUB } from "../../../model/upstream/sources";
@@ -7,7 +6,7 @@ import { logs, MONITORING_NAMESPACE as namespace } from "./loki";
 import { mailpit } from "./mailpit";
 import { mergeBricks } from "../../bricks/merge";
 import { closedNamespace } from "../../bricks/network-policy";
-import { prometheusStack } from "./prometheus";
+import { prometheusStack, GRAFANA_UI } from "./prometheus";
 import { seaweedfs } from "./seaweedfs";
 
 export const phase: PhaseDefinition = {
@@ -50,16 +49,14 @@ export const phase: PhaseDefinition = {
     chart("promtail", "6.17.1", `${GITHUB}/grafana/helm-charts/releases/download/promtail-%`),
   ],
   maxReplicas: { mailpit: 2 },
+  prometheus: ["-n", namespace, "statefulset/prometheus-kube-prometheus-stack-prometheus", "-c", "prometheus"],
   // prettier-ignore
   endpoints: (): EndpointSpec[] => [
     { id: "s3-datalake-light", title: "S3 (SeaweedFS)", purpose: "Object storage", rank: 6, backend: "local-path",
       namespace: "s3", service: "seaweedfs", port: 8333, protocol: "http", auth: { kind: "bucket-keys" } },
-    { id: "grafana-ui", title: "Grafana", purpose: "Dashboards, metrics and logs", layer: "monitoring", rank: 8,
-      namespace: "monitoring", service: "kube-prometheus-stack-grafana", port: 80, protocol: "http",
-      auth: passwordIn("admin", "kube-prometheus-stack-grafana", "admin-password"), target: { containerPort: 3000,
-      probePath: "/api/health",
-      selector: { "app.kubernetes.io/name": "grafana", "app.kubernetes.io/instance": "kube-prometheus-stack" } } },
+    GRAFANA_UI,
     { id: "mailpit-ui", title: "Mailpit", purpose: "The inbox that alerts go to", layer: "monitoring", rank: 9,
+      icon: "mail",
       namespace: "mail", service: "mailpit", port: 80, protocol: "http", target: { selector: { app: "mailpit" },
       containerPort: 8025, hostPort: 8025 } },
     { id: "mailpit-smtp", title: "Mailpit SMTP", purpose: "Takes mail from Alertmanager and the nodes",

@@ -13,12 +13,33 @@ import type { Brick } from "../../bricks/merge";
 import { without } from "../../bricks/upstream";
 import { awaitAdmission, waitFor } from "../../bricks/waits";
 import { resources, rolledOut } from "../../bricks/workload";
+import { passwordIn } from "../../../model/contract";
+import type { EndpointSpec } from "../../../model/phase/endpoint";
 
 const RELEASE = "kube-prometheus-stack";
 const API = "monitoring.coreos.com/v1";
 const RULE = "PrometheusRule";
 const grafana = { namespace, name: `${RELEASE}-grafana` };
 const operator = rolledOut({ namespace, name: `${RELEASE}-operator` });
+
+export const GRAFANA_UI: EndpointSpec = {
+  id: "grafana-ui",
+  title: "Grafana",
+  purpose: "Dashboards, metrics and logs",
+  layer: "monitoring",
+  rank: 8,
+  namespace,
+  service: grafana.name,
+  port: 80,
+  protocol: "http",
+  icon: "chart",
+  auth: passwordIn("admin", grafana.name, "admin-password"),
+  target: {
+    containerPort: 3000,
+    probePath: "/api/health",
+    selector: { "app.kubernetes.io/name": "grafana", "app.kubernetes.io/instance": RELEASE },
+  },
+};
 
 /** The chart's own role would let Grafana read every Secret of the cluster. */
 const dashboardReader = manifest(
@@ -103,7 +124,7 @@ function cephMonitors({ storage: { backend } }: Topology): KubeObject[] {
 
 /** Prometheus, Alertmanager and Grafana. Rules come last, since the operator's webhook must accept each. */
 export function prometheusStack(topology: Topology): Brick {
-  const ui = exposureOf(topology, "grafana-ui");
+  const ui = exposureOf(topology, GRAFANA_UI.id);
   const chart = { kind: "source", source: RELEASE, namespace, values: valuesOf(topology) } as const;
   const admin = secretOf(grafana, {
     "admin-user": "admin",

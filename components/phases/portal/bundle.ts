@@ -8,7 +8,7 @@ import { sha256 } from "../../../model/common/digest";
 export type PortalFiles = Readonly<Record<string, string>>;
 
 /** All that the bundle may import from, and so all that its cache key must cover. */
-const SOURCE_FOLDERS = ["artifacts/portal", "model/contract"];
+const SOURCE_FOLDERS = ["artifacts/portal", "model/contract", "model/topology"];
 
 const BUILDS: Readonly<Record<string, BuildOptions>> = {
   "server.js": { entryPoints: ["artifacts/portal/main.ts"], platform: "node", target: "node20" },
@@ -39,7 +39,7 @@ function build(root: string, sources: readonly string[], options: BuildOptions):
     metafile: true,
   });
   const stray = Object.keys(metafile.inputs).find((input) => !sources.includes(input));
-  if (stray) throw new Error(`The portal imports ${stray}, which is outside ${SOURCE_FOLDERS.join(" and ")}.`);
+  if (stray) throw new Error(`The portal imports ${stray}, which is outside ${SOURCE_FOLDERS.join(", ")}.`);
   return outputFiles.map(({ text }) => text).join("");
 }
 

@@ -1,7 +1,7 @@
 import { toApiServer } from "../../bricks/flows";
 import { portalFiles, type PortalFiles } from "./bundle";
 import { SETTINGS_FILE, type PortalSettings } from "../../../artifacts/portal/settings";
-import { CONTRACT_VERSION, endpointOf, endpointsOf } from "../../../model/contract";
+import { CONTRACT_VERSION, endpointOf, endpointsOf, endpointSpecs } from "../../../model/contract";
 import { image } from "../../../model/upstream/images";
 import type { KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
@@ -40,6 +40,7 @@ function filesOf(topology: Topology): PortalFiles {
     contractVersion: CONTRACT_VERSION,
     accessHost: topology.portalAccessHost,
     endpoints: endpointsOf(topology),
+    icons: Object.fromEntries(endpointSpecs(topology).map(({ id, icon }) => [id, icon])),
   };
   return { ...portalFiles(), [SETTINGS_FILE]: JSON.stringify(settings) };
 }
@@ -71,6 +72,7 @@ export const phase: PhaseDefinition = {
   // prettier-ignore
   endpoints: () => [
     { id: "portal-ui", title: "Portal", purpose: "Every endpoint and its state", rank: 1, namespace: "portal",
+      icon: "tiles",
       service: "portal", port: 80, protocol: "http", target: { selector: { app: "portal" }, containerPort: 8080,
       hostPort: 8080, probePath: "/readyz" } },
   ],

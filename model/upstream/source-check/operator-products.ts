@@ -1,30 +1,31 @@
 // What operators make at run time from the objects that we apply. No render shows it, so it is read from their docs.
 import type { KubeObject } from "../../phase/kube-object";
 import { fieldAt } from "../objects";
+import { allPhases } from "../../phase/registry";
 
 type Labels = Readonly<Record<string, string>>;
 type Products = (name: string, object: KubeObject) => KubeObject[];
 
 const NAME = "app.kubernetes.io/name";
 
-function made(apiVersion: string, kind: string, name: string, body: object): KubeObject {
+export function made(apiVersion: string, kind: string, name: string, body: object): KubeObject {
   return { apiVersion, kind, metadata: { name }, ...body };
 }
 
-function secret(name: string, ...keys: readonly string[]): KubeObject {
+export function secret(name: string, ...keys: readonly string[]): KubeObject {
   return made("v1", "Secret", name, { data: Object.fromEntries(keys.map((key) => [key, ""])) });
 }
 
-function service(name: string, port: number): KubeObject {
+export function service(name: string, port: number): KubeObject {
   return made("v1", "Service", name, { spec: { ports: [{ port }] } });
 }
 
-function workload(kind: string, name: string, labels: Labels, containerPort: number): KubeObject {
+export function workload(kind: string, name: string, labels: Labels, containerPort: number): KubeObject {
   const containers = [{ name: "main", ports: [{ containerPort }] }];
   return made("apps/v1", kind, name, { spec: { template: { metadata: { labels }, spec: { containers } } } });
 }
 
-/** By kind, or by kind and name. */
+/** By kind, or by kind and name. A phase adds to them with its `products`. */
 const PRODUCTS: Readonly<Record<string, Products>> = {
   Namespace: (namespace) => [
     { ...made("v1", "ConfigMap", "", { data: { "ca.crt": "" } }), metadata: { namespace, name: "kube-root-ca.crt" } },
@@ -36,23 +37,13 @@ const PRODUCTS: Readonly<Record<string, Products>> = {
     ...["rw", "ro"].map((role) => service(`${name}-${role}`, 5432)),
     workload("StatefulSet", name, { "cnpg.io/cluster": name }, 5432),
   ],
-  CephCluster: (name) => [
-    workload("Deployment", "rook-ceph-mgr-a", { app: "rook-ceph-mgr", mgr_role: "active", rook_cluster: name }, 8443),
-    service("rook-ceph-mgr-dashboard", 8443),
-    secret("rook-ceph-dashboard-password", "password"),
-    secret("rook-ceph-mon", "ceph-username", "ceph-secret"),
-    ...["rook-ceph-csi-config", "rook-ceph-mon-endpoints"].map((map) => made("v1", "ConfigMap", map, {})),
-  ],
-  CephObjectStore: (name, object) => [
-    workload("Deployment", `rook-ceph-rgw-${name}-a`, { app: "rook-ceph-rgw" }, 8080),
-    service(`rook-ceph-rgw-${name}`, Number(fieldAt(object, "spec", "gateway", "port"))),
-  ],
   "Deployment argocd-server": () => [secret("argocd-initial-admin-secret", "password")],
   "Deployment argocd-redis": () => [secret("argocd-redis", "auth")],
 };
 
 export function productsOf(object: KubeObject): KubeObject[] {
   const { name, namespace } = object.metadata;
-  const products = (PRODUCTS[object.kind] ?? PRODUCTS[`${object.kind} ${name}`])?.(name, object) ?? [];
+  const declared = allPhases().find(({ products }) => products?.[object.kind])?.products ?? PRODUCTS;
+  const products = (declared[object.kind] ?? PRODUCTS[`${object.kind} ${name}`])?.(name, object) ?? [];
   return products.map((product) => ({ ...product, metadata: { namespace, ...product.metadata } }));
 }
