@@ -1,43 +1,19 @@
 import { randomBytes } from "node:crypto";
 import path from "node:path";
-import { z } from "zod";
 import { Refusal } from "../../model/common/errors";
-import { IDENTITY_FORMAT, type IdentityRecord } from "../../model/hosts/identity";
+import { IDENTITY_FORMAT, recordSchema, type IdentityRecord } from "../../model/hosts/identity";
 import { readIfPresent, withFileLock, writeAtomically } from "../system/files";
 import type { Stack } from ".";
-
-const recordSchema = z.looseObject({
-  format: z.literal(IDENTITY_FORMAT),
-  stack: z.string(),
-  id: z.string().regex(/^[0-9a-f]{16}$/),
-  driver: z.enum(["lima", "sandbox", "existing"]).optional(),
-  fingerprint: z.string().optional(),
-  adopted: z.boolean().optional(),
-  resetting: z.boolean().optional(),
-  converging: z.boolean().optional(),
-  machinesFolder: z.string().optional(),
-  hosts: z.record(
-    z.string(),
-    z.looseObject({ hostKeys: z.array(z.string()), address: z.string(), marked: z.boolean() }),
-  ),
-});
+import { parsedAs } from "../../model/common/json";
 
 export function recordPath(stack: Stack): string {
   return path.join(stack.folder, "identity.json");
 }
 
-function parseRecord(text: string): IdentityRecord | undefined {
-  try {
-    return recordSchema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
-}
-
 export function readRecord(stack: Stack): IdentityRecord | undefined {
   const text = readIfPresent(recordPath(stack));
   if (text === undefined) return undefined;
-  const record = parseRecord(text);
+  const record = parsedAs(recordSchema, text);
   if (record?.stack === stack.name) return record;
   const fault = record ? `belongs to the stack ${record.stack}` : "is damaged, or was written by a newer nestor";
   throw new Refusal(

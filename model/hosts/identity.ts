@@ -1,4 +1,4 @@
-import type { DriverName } from "../topology/types";
+import { z } from "zod";
 
 export const IDENTITY_FORMAT = 1;
 
@@ -7,35 +7,39 @@ export const MARKER_PATH = "/etc/nestor/stack";
 /** Holds the marker of the stack that put the node in its cluster. */
 export const ORIGIN_PATH = "/etc/kubernetes/nestor-origin";
 
-export interface BoundHost {
+const hostSchema = z.looseObject({
   /** As in known_hosts, less the host name: `ssh-ed25519 AAAA…`. */
-  readonly hostKeys: readonly string[];
+  hostKeys: z.array(z.string()).readonly(),
   /** The IP address that the other nodes and Kubernetes use. */
-  readonly address: string;
+  address: z.string(),
   /** False until the marker is on the node. */
-  readonly marked: boolean;
-}
+  marked: z.boolean(),
+});
 
 /** What a stack is bound to. */
-export interface IdentityRecord {
-  readonly format: typeof IDENTITY_FORMAT;
-  readonly stack: string;
+export const recordSchema = z.looseObject({
+  format: z.literal(IDENTITY_FORMAT),
+  stack: z.string(),
   /** Random, so that two clones' stacks of one name are strangers. */
-  readonly id: string;
+  id: z.string().regex(/^[0-9a-f]{16}$/),
   /** Kept so that editing the file can't turn production's servers into a bench. */
-  readonly driver?: DriverName;
+  driver: z.enum(["lima", "sandbox", "existing"]).optional(),
   /** SHA-256 of the cluster's CA certificate. Absent until there is a cluster. */
-  readonly fingerprint?: string;
+  fingerprint: z.string().optional(),
   /** The cluster ran before nestor knew it, so nestor never runs init or reset there. */
-  readonly adopted?: boolean;
+  adopted: z.boolean().optional(),
   /** A reset of every node has begun, so the next mount finishes it first. */
-  readonly resetting?: boolean;
+  resetting: z.boolean().optional(),
   /** A change of the cluster's members has begun, so `bootstrap` needs repair whatever the file now says. */
-  readonly converging?: boolean;
+  converging: z.boolean().optional(),
   /** Where a bench's driver keeps its machines, which depends on the shell. */
-  readonly machinesFolder?: string;
-  readonly hosts: Readonly<Record<string, BoundHost>>;
-}
+  machinesFolder: z.string().optional(),
+  hosts: z.record(z.string(), hostSchema as z.ZodType<BoundHost>),
+});
+
+/** Fields that a newer nestor wrote are kept in the file, and left out of these types. */
+export type BoundHost = Readonly<z.infer<z.ZodObject<typeof hostSchema.shape>>>;
+export type IdentityRecord = Readonly<z.infer<z.ZodObject<typeof recordSchema.shape>>>;
 
 export function markerOf({ stack, id }: Pick<IdentityRecord, "stack" | "id">): string {
   return `${stack} ${id}`;

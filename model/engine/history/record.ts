@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { parsedAs } from "../../common/json";
 
 export const HISTORY_FORMAT = 1;
 
@@ -42,18 +43,10 @@ export interface History {
   readonly unreadable: number;
 }
 
-function parseLine(line: string): RunRecord | undefined {
-  try {
-    return runSchema.parse(JSON.parse(line));
-  } catch {
-    return undefined;
-  }
-}
-
 /** One JSON object a line. A run is written when it starts and again when it ends; the later line wins. */
 export function parseHistory(text: string): History {
   const lines = text.split("\n").filter((line) => line.trim());
-  const records = lines.flatMap((line) => parseLine(line) ?? []);
+  const records = lines.flatMap((line) => parsedAs(runSchema, line) ?? []);
   return {
     runs: [...new Map(records.map((run) => [run.id, run])).values()],
     unreadable: lines.length - records.length,
