@@ -2,6 +2,7 @@
 import { openStack } from "../adapters/stack";
 import { readTopologyFile } from "../adapters/stack/topology-file";
 import type { Topology } from "../model/topology/types";
+import type { ParsedTopology } from "../model/topology-file/parse";
 
 export { mountStack, type MountOptions } from "../components/base/mount";
 export { z } from "zod";
@@ -24,10 +25,7 @@ export { generatedSecret, taskOutput } from "../model/phase/placeholders";
 export { needsOf, sequenceOf } from "../model/phase/sequence";
 export type { Topology, TopologyNode } from "../model/topology/types";
 
-export interface LoadedTopology {
-  readonly topology: Topology;
-  readonly warnings: readonly string[];
-}
+export type LoadedTopology = ParsedTopology;
 
 /** Reads a stack's topology from the project at `root`, or else from the one around the current folder. */
 export function loadTopology(stack: string, root?: string): LoadedTopology {

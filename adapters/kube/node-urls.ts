@@ -2,10 +2,10 @@ import http from "node:http";
 import https from "node:https";
 import type { Check } from "../../model/phase/checks";
 import { urlOf } from "../../model/contract/names";
-import { holds, type Live } from "../../model/verdicts/health/live";
-import { readyAddresses, type LiveNode } from "../../model/verdicts/health/nodes";
-import type { LivePod } from "../../model/verdicts/health/pods";
+import { holds } from "../../model/verdicts/health/live";
+import { readyAddresses } from "../../model/verdicts/health/nodes";
 import type { ClusterReader } from "./cluster-reader";
+import type { LiveService, LiveNode, LivePod } from "../../model/phase/live-objects";
 
 export type ExposedPort = Omit<Extract<Check, { kind: "http" }>, "kind">;
 export type NodeUrl = { readonly url: string; readonly node: string };
@@ -20,7 +20,7 @@ const BODY_LIMIT = 65_536;
 async function findOpening(reader: ClusterReader, { namespace, via }: ExposedPort): Promise<Opening> {
   if ("service" in via) {
     const ref = { resource: "service", namespace, name: via.service };
-    const service = await reader.get<Live<{ ports: { nodePort?: number }[] }>>(ref);
+    const service = await reader.get<LiveService>(ref);
     const port = service?.spec?.ports?.find(({ nodePort }) => nodePort)?.nodePort;
     if (port) return { port };
     return { problem: `service ${namespace}/${via.service} ${service ? "has no node port" : "does not exist"}` };

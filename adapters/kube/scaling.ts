@@ -1,23 +1,19 @@
-import type { Live } from "../../model/verdicts/health/live";
 import type { ObjectRef } from "../../model/phase/kube-object";
 import type { LiveBrick } from "../../model/phase/scaling";
 import type { ClusterReader } from "./cluster-reader";
 import type { Kubectl } from "./kubectl";
-
-type Volume = { readonly persistentVolumeClaim?: { readonly claimName: string } };
-type Deployment = Live<{ replicas: number; template: { spec?: { volumes?: readonly Volume[] } } }>;
-type Claim = Live<{ accessModes: readonly string[] }>;
+import type { LiveClaim, LiveDeployment } from "../../model/phase/live-objects";
 
 /** `undefined` if its Deployment is not on the cluster. */
 export async function readBrick(reader: ClusterReader, ref: ObjectRef): Promise<LiveBrick | undefined> {
-  const deployment = await reader.get<Deployment>(ref);
+  const deployment = await reader.get<LiveDeployment>(ref);
   if (!deployment) return undefined;
   const { metadata, spec } = deployment;
   const names = (spec?.template?.spec?.volumes ?? []).flatMap(
     (volume) => volume.persistentVolumeClaim?.claimName ?? [],
   );
   const claims = await Promise.all(
-    names.map((name) => reader.get<Claim>({ ...ref, resource: "persistentvolumeclaim", name })),
+    names.map((name) => reader.get<LiveClaim>({ ...ref, resource: "persistentvolumeclaim", name })),
   );
   return {
     name: ref.name,

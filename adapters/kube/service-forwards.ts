@@ -3,12 +3,9 @@ import { NestorError } from "../../model/common/errors";
 import type { HostAndPort } from "../machines/types";
 import { LOOPBACK, type Kubectl } from "./kubectl";
 import { describeFailure } from "../system/process";
+import type { Service } from "../../model/phase/endpoint";
 
-interface ServicePort {
-  readonly namespace: string;
-  readonly service: string;
-  readonly port: number;
-}
+type ServicePort = Pick<Service, "namespace" | "service" | "port">;
 
 const ENDINGS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 

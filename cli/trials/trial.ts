@@ -18,12 +18,12 @@ import { isDisposable } from "../../model/topology/destruction";
 import { messageOf, NestorError, Refusal, Unreachable } from "../../model/common/errors";
 import { storagePhaseOf } from "../../model/topology/graph";
 import { fail, holds, skip, type Finding } from "../../model/verdicts/health/live";
-import type { LivePod } from "../../model/verdicts/health/pods";
 import { image } from "../../model/upstream/images";
 import type { TaskCall } from "../../model/phase";
 import { sequenceOf } from "../../model/phase/sequence";
 import type { Topology } from "../../model/topology/types";
 import { ensureTools } from "../../adapters/toolchain";
+import type { LivePod } from "../../model/phase/live-objects";
 
 const { namespace, name } = TRIAL_WEB;
 const PERIMETER = { namespaces: [namespace] };

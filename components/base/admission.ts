@@ -13,9 +13,9 @@ import {
 } from "../../model/engine/state";
 import { NestorError, Refusal } from "../../model/common/errors";
 import { refuseUnsafeChange, type LiveVersions } from "../../model/cluster/refusals";
-import type { LiveNode } from "../../model/verdicts/health/nodes";
 import { ownObjects } from "../../model/phase/plan-contents";
 import type { ResolvedPhase } from "./resolve";
+import type { LiveNode } from "../../model/phase/live-objects";
 
 export function refuseProdExample(stack: Stack): void {
   if (!isProdExample(stack)) return;

@@ -6,7 +6,7 @@ import { manifest, type Labels, type Named } from "./manifests";
 
 export type PodSpec = types.input.core.v1.PodSpec;
 export type Container = types.input.core.v1.Container;
-type Probe = types.input.core.v1.Probe;
+export type Probe = types.input.core.v1.Probe;
 type VolumeSource = Omit<types.input.core.v1.Volume, "name">;
 
 type EnvValue = string | { readonly secret: string; readonly key: string } | { readonly field: string };

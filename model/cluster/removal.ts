@@ -1,47 +1,9 @@
 import { Refusal } from "../common/errors";
 import type { EtcdMember } from "./state";
+import type { LiveBudget, LiveVolume, Requirement } from "../phase/live-objects";
 
-interface Requirement {
-  readonly key: string;
-  readonly operator: string;
-  readonly values?: readonly string[];
-}
-
-export interface Volume {
-  readonly metadata: { readonly name: string };
-  readonly spec: {
-    readonly claimRef?: { readonly namespace: string; readonly name: string };
-    readonly persistentVolumeReclaimPolicy?: string;
-    readonly nodeAffinity?: {
-      readonly required?: {
-        readonly nodeSelectorTerms: readonly {
-          readonly matchExpressions?: readonly Requirement[];
-          readonly matchFields?: readonly Requirement[];
-        }[];
-      };
-    };
-  };
-  readonly status?: { readonly phase?: string };
-}
-
-export interface Budget {
-  readonly metadata: {
-    readonly name: string;
-    readonly namespace: string;
-    readonly ownerReferences?: readonly object[];
-  };
-  readonly spec: {
-    readonly selector?: {
-      readonly matchLabels?: Readonly<Record<string, string>>;
-      readonly matchExpressions?: readonly Requirement[];
-    };
-  };
-  readonly status?: {
-    readonly disruptionsAllowed: number;
-    readonly currentHealthy: number;
-    readonly expectedPods: number;
-  };
-}
+export type Volume = LiveVolume;
+export type Budget = LiveBudget;
 
 export interface CephLayout {
   readonly osdHosts: readonly string[];

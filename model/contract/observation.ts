@@ -1,30 +1,5 @@
-import type { ObjectMetadata } from "../phase/kube-object";
-
-export interface LivePort {
-  readonly name?: string;
-  readonly port: number;
-  readonly nodePort?: number;
-  readonly appProtocol?: string;
-}
-
-export interface LiveService {
-  readonly metadata: ObjectMetadata;
-  readonly spec: { readonly type?: string; readonly ports?: readonly LivePort[] };
-}
-
-export interface LiveSlice {
-  readonly metadata: ObjectMetadata;
-  readonly endpoints?:
-    readonly { readonly nodeName?: string; readonly conditions?: { readonly ready?: boolean } }[] | null;
-}
-
-export interface LiveNode {
-  readonly metadata: ObjectMetadata;
-  readonly status?: {
-    readonly conditions?: readonly { readonly type: string; readonly status: string }[];
-    readonly addresses?: readonly { readonly type: string; readonly address: string }[];
-  };
-}
+import type { LiveNode, LiveService, LiveSlice } from "../phase/live-objects";
+import { internalAddressOf } from "./node-address";
 
 /** All that a verdict rests on. */
 export interface Observation {
@@ -51,11 +26,11 @@ export async function observe(getJson: (apiPath: string) => Promise<string>): Pr
 }
 
 /** Sorted by name. */
-export function nodeStates({ nodes }: Observation): NodeState[] {
+export function nodeStates({ nodes }: Pick<Observation, "nodes">): NodeState[] {
   return nodes
     .map(({ metadata, status }) => ({
       name: metadata.name,
-      address: status?.addresses?.find(({ type }) => type === "InternalIP")?.address,
+      address: internalAddressOf({ status }),
       ready: status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false,
     }))
     .sort((one, other) => (one.name < other.name ? -1 : 1));

@@ -1,7 +1,7 @@
 import { nodePortServiceOf } from "./names";
-import { findService, nodeStates, readyBackends } from "./observation";
-import type { LivePort, LiveService, Observation } from "./observation";
-import type { Auth, Endpoint, Layer, Protocol, Route } from "../phase/endpoint";
+import type { Auth, Endpoint, Layer, Protocol, Route, Service } from "../phase/endpoint";
+import { findService, nodeStates, readyBackends, type Observation } from "./observation";
+import type { LiveService, ServicePort } from "../phase/live-objects";
 
 /** `undeclared` is an entry that the topology does not ask for and that is not there. */
 export type EndpointVerdict = "match" | "drift" | "missing" | "extra" | "undeclared";
@@ -20,17 +20,10 @@ interface Judgement {
   readonly door?: Door;
 }
 
-export interface Finding extends Judgement {
-  readonly id: string;
-  readonly title: string;
-  readonly purpose: string;
+export interface Finding extends Judgement, Omit<Service, "phase" | "backend" | "layer" | "auth"> {
   /** Absent, like `auth`, for a Service that the contract does not know. */
   readonly layer?: Layer;
   readonly auth?: Auth;
-  readonly namespace: string;
-  readonly service: string;
-  readonly port: number;
-  readonly protocol: Protocol;
   readonly route: Route;
   /** A ready pod is behind its Service, so it answers in the cluster and through a port forward. */
   readonly served: boolean;
@@ -121,7 +114,7 @@ function findingOf(endpoint: Endpoint, observation: Observation): Finding {
   return { ...facts, served, annotations, ...judge(endpoint, observation) };
 }
 
-function guessProtocol({ appProtocol, name, port }: LivePort): Protocol {
+function guessProtocol({ appProtocol, name, port }: ServicePort): Protocol {
   const hint = appProtocol ?? name ?? "";
   if (hint.startsWith("https") || port === 443 || port === 8443) return "https";
   return hint.startsWith("http") || port === 80 || port === 8080 ? "http" : "tcp";

@@ -1,5 +1,13 @@
-import { commandOfUrn, isPhaseCommand, kindOfType, nameOfUrn, PHASE_TYPE, phaseOfUrn } from "./state";
-import { ENTRY, SEAL, type RunnerEnvironment } from "./runner-call";
+import {
+  commandOfUrn,
+  isPhaseCommand,
+  kindOfType,
+  nameOfUrn,
+  PHASE_TYPE,
+  phaseOfUrn,
+  type StateResource,
+} from "./state";
+import { ENTRY, SEAL } from "./runner-call";
 
 /** What the program or the runner tells the CLI: why a mounted phase needs repair, a task failed, or a guard said no. */
 export interface RunEvent {
@@ -10,9 +18,7 @@ export interface RunEvent {
 
 export type Action = "mount" | "update" | "repair" | "remove" | "none";
 
-interface StepState {
-  readonly inputs?: { readonly environment?: Partial<RunnerEnvironment> };
-}
+type StepState = Pick<StateResource, "inputs">;
 
 /** One step of the engine, as its events describe it. */
 export interface EngineStep {
@@ -21,7 +27,6 @@ export interface EngineStep {
   readonly type: string;
   readonly old?: StepState | null;
   readonly new?: StepState | null;
-  readonly diffs?: readonly string[] | null;
 }
 
 export interface EngineNote {

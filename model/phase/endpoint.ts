@@ -26,7 +26,7 @@ export interface Target {
   readonly unfenced?: true;
 }
 
-interface Service {
+export interface Service {
   readonly id: string;
   readonly title: string;
   readonly purpose: string;

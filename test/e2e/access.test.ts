@@ -7,11 +7,11 @@ import path from "node:path";
 import { legacyExposure, removeLegacyExposure } from "../../adapters/kube/legacy-exposure";
 import { exposureOf } from "../../components/bricks/exposure";
 import { phase } from "../../components/phases/portal";
-import type { LiveService } from "../../model/contract/observation";
 import { ownObjects } from "../../model/phase/plan-contents";
 import { startApiServer, type ApiServer } from "../support/api-server";
 import { createProject, exits, succeeds } from "../support/project";
 import { topologyText } from "../support/topology";
+import type { LiveService } from "../../model/phase/live-objects";
 
 const PASSWORD = "it's a $ecret";
 const nodes = [{ name: "cp1", roles: ["control", "worker"], address: "127.0.0.1" }];

@@ -1,5 +1,5 @@
 import { nodePortServiceOf, type Endpoint } from "../../model/contract";
-import type { LiveNode, LiveService, LiveSlice } from "../../model/contract/observation";
+import type { LiveNode, LiveService, LiveSlice } from "../../model/phase/live-objects";
 
 /** What the API lists, built up by a test. */
 export class Cluster {

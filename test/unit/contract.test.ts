@@ -2,12 +2,12 @@
 import { exposureOf } from "../../components/bricks/exposure";
 import { plansOf } from "../../components/catalogue";
 import { contractOf, endpointsOf, EXPOSED_LABEL, nodePortServiceOf } from "../../model/contract";
-import type { LiveService } from "../../model/contract/observation";
 import { PHASE_NAMES, phasesOn } from "../../model/topology/graph";
 import type { KubeObject, ObjectMetadata } from "../../model/phase/kube-object";
 import type { PhasePlan } from "../../model/phase";
 import { ownObjects } from "../../model/phase/plan-contents";
 import { topologyOf } from "../support/topology";
+import type { LiveService } from "../../model/phase/live-objects";
 
 /** Services that only the platform's own pods use. */
 const PRIVATE_SERVICES = ["buildkit/buildkitd"];

@@ -1,9 +1,9 @@
 import type { Live } from "../../../model/verdicts/health/live";
-import type { LivePod } from "../../../model/verdicts/health/pods";
 import { refOf } from "../../../model/phase/kube-object";
 import { groupOf } from "../../../model/phase/perimeter";
 import type { Remover, Stage } from "./removal";
-import type { Claim, Survey, Volume } from "./survey";
+import type { Survey } from "./survey";
+import type { LivePod, LiveClaim, LiveVolume } from "../../../model/phase/live-objects";
 
 /** Their data is about to be wiped, so pods get no time for a clean shutdown. */
 const AT_ONCE = ["--grace-period=1"];
@@ -14,7 +14,7 @@ const EMPTIED_EARLY = "deployments,statefulsets,daemonsets,jobs,pods,persistentv
 const isCustom = (resource: string): boolean => /\./.test(groupOf(resource)) && !resource.endsWith(".k8s.io");
 const isWebhook = (resource: string): boolean => resource.includes("webhookconfiguration");
 
-async function consumersOf(survey: Survey, claims: readonly Claim[]): Promise<LivePod[]> {
+async function consumersOf(survey: Survey, claims: readonly LiveClaim[]): Promise<LivePod[]> {
   const names = new Set(claims.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`));
   return (await survey.reader.list<LivePod>(["pod"])).filter(({ metadata, spec }) =>
     spec?.volumes?.some((volume) => names.has(`${metadata.namespace}/${volume.persistentVolumeClaim?.claimName}`)),
@@ -30,7 +30,7 @@ function statefulSetsOf(pods: readonly LivePod[]): Live[] {
   );
 }
 
-export function claimsStage(survey: Survey, remover: Remover): Stage<Claim> {
+export function claimsStage(survey: Survey, remover: Remover): Stage<LiveClaim> {
   return {
     what: "claims and the pods that use them",
     patienceSeconds: 20,
@@ -45,8 +45,8 @@ export function claimsStage(survey: Survey, remover: Remover): Stage<Claim> {
 }
 
 /** Deleting a provisioned volume's object would orphan its data, so its provisioner is left to do both. */
-export function volumesStage(survey: Survey, remover: Remover, scope: { ofNamespaces: boolean }): Stage<Volume> {
-  const isProvisioned = ({ metadata, spec }: Volume): boolean =>
+export function volumesStage(survey: Survey, remover: Remover, scope: { ofNamespaces: boolean }): Stage<LiveVolume> {
+  const isProvisioned = ({ metadata, spec }: LiveVolume): boolean =>
     metadata.annotations?.["pv.kubernetes.io/provisioned-by"] !== undefined && spec?.claimRef !== undefined;
   return {
     what: "volumes",

@@ -4,12 +4,7 @@ import { CRD, groupOf, STORAGE_CLASS } from "../../../model/phase/perimeter";
 import type { Perimeter } from "../../../model/phase";
 import { ClusterReader } from "../cluster-reader";
 import type { Kubectl } from "../kubectl";
-
-export type Claim = Live<{ storageClassName: string }>;
-export type Volume = Live<
-  { storageClassName: string; persistentVolumeReclaimPolicy: string; claimRef: { namespace?: string } },
-  { phase: string }
->;
+import type { LiveClaim, LiveVolume } from "../../../model/phase/live-objects";
 
 /** Finds what lies in a phase's perimeter now, and tells its own from the rest. */
 export class Survey {
@@ -69,21 +64,21 @@ export class Survey {
   }
 
   /** The claims on the phase's storage classes, in any namespace. */
-  async claims(): Promise<Claim[]> {
+  async claims(): Promise<LiveClaim[]> {
     const classes = await this.notForeign(STORAGE_CLASS, this.perimeter.storageClasses);
     if (classes.size === 0) return [];
-    const claims = await this.reader.list<Claim>(["persistentvolumeclaim"]);
+    const claims = await this.reader.list<LiveClaim>(["persistentvolumeclaim"]);
     return claims.filter(({ spec }) => classes.has(spec?.storageClassName));
   }
 
   /** The volumes of the phase's storage classes and, if asked, of the claims in its namespaces. */
-  async volumes({ ofNamespaces }: { ofNamespaces: boolean }): Promise<Volume[]> {
+  async volumes({ ofNamespaces }: { ofNamespaces: boolean }): Promise<LiveVolume[]> {
     const [classes, namespaces] = await Promise.all([
       this.notForeign(STORAGE_CLASS, this.perimeter.storageClasses),
       this.notForeign("namespace", ofNamespaces ? this.perimeter.namespaces : []),
     ]);
     if (classes.size + namespaces.size === 0) return [];
-    const volumes = await this.reader.list<Volume>(["persistentvolume"]);
+    const volumes = await this.reader.list<LiveVolume>(["persistentvolume"]);
     return volumes.filter(
       ({ spec }) => classes.has(spec?.storageClassName) || namespaces.has(spec?.claimRef?.namespace),
     );

@@ -5,9 +5,6 @@ import {
   classifyPodRange,
   classifyTokens,
   podRangeSource,
-  type ConfigMap,
-  type LiveClaim,
-  type LiveService,
 } from "../../../model/verdicts/audit/cluster-state";
 import { failWith, runUp } from "../../../model/verdicts/audit/host-facts";
 import { classifyHostState } from "../../../model/verdicts/audit/host-state";
@@ -17,7 +14,6 @@ import { recordedGate, recordedPhases } from "../../../model/engine/state";
 import { messageOf } from "../../../model/common/errors";
 import { CEPH_CLUSTER, checkId } from "../../../model/verdicts/health/check-names";
 import { ok, skip, type Finding } from "../../../model/verdicts/health/live";
-import type { LivePod } from "../../../model/verdicts/health/pods";
 import type { PhasePlan } from "../../../model/phase";
 import { phaseNamed } from "../../../model/phase/registry";
 import { sequenceOf } from "../../../model/phase/sequence";
@@ -28,6 +24,7 @@ import type { ClusterReader } from "../../kube/cluster-reader";
 import { readState } from "../../engine/state";
 import type { Stack } from "../../stack";
 import { auditHosts } from "./hosts";
+import type { LiveConfigMap, LiveClaim, LiveService, LivePod } from "../../../model/phase/live-objects";
 
 type Plans = ReadonlyMap<string, PhasePlan>;
 type ClusterCheck = (reader: ClusterReader) => Promise<Finding>;
@@ -56,7 +53,8 @@ function clusterChecks(stack: Stack, plans: Plans): Record<string, ClusterCheck>
   });
   return {
     members: async (reader) => classifyMembers(topology, await reader.list(["node"])),
-    "pod-range": async (reader) => classifyPodRange(topology, await reader.get<ConfigMap>(podRangeSource(topology))),
+    "pod-range": async (reader) =>
+      classifyPodRange(topology, await reader.get<LiveConfigMap>(podRangeSource(topology))),
     claims: async (reader) =>
       classifyClaims(
         ...(await Promise.all([reader.list<LiveClaim>(["persistentvolumeclaim"]), reader.list<LivePod>(["pod"])])),

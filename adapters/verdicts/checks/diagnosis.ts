@@ -1,15 +1,9 @@
 import type { Check } from "../../../model/phase/checks";
 import { messageOf } from "../../../model/common/errors";
 import { namespaceBehind } from "../../../model/verdicts/health/check-names";
-import {
-  blockingContainer,
-  describePod,
-  describeWarnings,
-  isTroubled,
-  type LiveEvent,
-  type LivePod,
-} from "../../../model/verdicts/health/pods";
+import { blockingContainer, describePod, describeWarnings, isTroubled } from "../../../model/verdicts/health/pods";
 import type { Observer } from "./observer";
+import type { LiveEvent, LivePod } from "../../../model/phase/live-objects";
 
 const SHOWN = { pods: 8, events: 6, logs: 2, logLines: 12 };
 

@@ -3,7 +3,7 @@ import { messageOf } from "../../../model/common/errors";
 import { classifyHttp, classifyList } from "../../../model/verdicts/health/answers";
 import { CEPH_CLUSTER } from "../../../model/verdicts/health/check-names";
 import { fail, type Finding } from "../../../model/verdicts/health/live";
-import { classifyNodes, type LiveNode } from "../../../model/verdicts/health/nodes";
+import { classifyNodes } from "../../../model/verdicts/health/nodes";
 import {
   classifyCondition,
   classifyField,
@@ -19,6 +19,7 @@ import { findNodeUrl, type ExposedPort } from "../../kube/node-urls";
 import { askFromNode } from "./http";
 import type { Observer } from "./observer";
 import { observeCommand, observeDns, observeMachines, observeUnits } from "./on-hosts";
+import type { LiveNode } from "../../../model/phase/live-objects";
 
 /** The API server answered that the path, or the service behind it, is not there. */
 const NOT_SERVED = /Error from server \((NotFound|ServiceUnavailable)\).*/;

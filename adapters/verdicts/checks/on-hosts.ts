@@ -2,13 +2,14 @@ import { readFileSync } from "node:fs";
 import path from "node:path";
 import { messageOf, Unreachable } from "../../../model/common/errors";
 import { combine, fail, ok, skip, type Finding, type Live } from "../../../model/verdicts/health/live";
-import { classifyMachines, classifyUnits, readyAddresses, type LiveNode } from "../../../model/verdicts/health/nodes";
+import { classifyMachines, classifyUnits, readyAddresses } from "../../../model/verdicts/health/nodes";
 import { markerOf, ORIGIN_PATH } from "../../../model/hosts/identity";
 import { readRecord } from "../../stack/identity-record";
 import { driverOf } from "../../machines/driver";
 import { describeFailure, lastLines } from "../../system/process";
 import { packageRoot } from "../../system/project";
 import type { Observer } from "./observer";
+import type { LiveNode } from "../../../model/phase/live-objects";
 
 const DNS_SERVICE = { resource: "service", namespace: "kube-system", name: "kube-dns" };
 const KNOWN_NAME = "kubernetes.default.svc.cluster.local";

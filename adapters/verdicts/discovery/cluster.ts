@@ -10,6 +10,7 @@ import type { PhasePlan } from "../../../model/phase";
 import type { Topology } from "../../../model/topology/types";
 import { ClusterReader } from "../../kube/cluster-reader";
 import type { Kubectl } from "../../kube/kubectl";
+import type { LiveConfigMap, LiveNode, LivePod } from "../../../model/phase/live-objects";
 
 /** A topology with every layer of one backend, and its plans. */
 export interface Variant {
@@ -23,8 +24,8 @@ const SYSTEM = "kube-system";
 const BUILT_IN_NAMESPACES = ["default", SYSTEM, "kube-public", "kube-node-lease", "cilium-secrets"];
 
 /** Reads the nodes, which also shows that the cluster answers. */
-export async function readNodes(kubectl: Kubectl): Promise<readings.LiveNode[]> {
-  const nodes = await new ClusterReader(kubectl, () => SECONDS.first).list<readings.LiveNode>(["nodes"]);
+export async function readNodes(kubectl: Kubectl): Promise<LiveNode[]> {
+  const nodes = await new ClusterReader(kubectl, () => SECONDS.first).list<LiveNode>(["nodes"]);
   if (nodes.length === 0) throw new NestorError("The cluster has no node, so it has no topology yet.");
   return nodes;
 }
@@ -54,9 +55,9 @@ export async function discoverCluster(kubectl: Kubectl, variants: readonly Varia
   const namespaces = ofKind("Namespace").map(({ metadata }) => metadata.name);
   const [layers, kubeadm, osdPods, exposedPods] = await Promise.all([
     layersOn(reader, variants, namespaces),
-    reader.get<readings.LiveConfigMap>({ resource: "configmap", namespace: SYSTEM, name: "kubeadm-config" }),
-    reader.list<readings.LivePod>(["pods"], { selector: "app=rook-ceph-osd" }),
-    reader.list<readings.LivePod>(["pods"], { selector: EXPOSED_LABEL }),
+    reader.get<LiveConfigMap>({ resource: "configmap", namespace: SYSTEM, name: "kubeadm-config" }),
+    reader.list<LivePod>(["pods"], { selector: "app=rook-ceph-osd" }),
+    reader.list<LivePod>(["pods"], { selector: EXPOSED_LABEL }),
   ]);
   const backend = layers.includes("ceph")
     ? "ceph"

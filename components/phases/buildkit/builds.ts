@@ -7,10 +7,7 @@ import { REGISTRY, type Architecture, type ImageBuild } from "../../../model/pha
 import type { Kubectl } from "../../../adapters/kube/kubectl";
 import { describeFailure, lastLines } from "../../../adapters/system/process";
 import { poll } from "../../../adapters/system/wait";
-
-interface JobStatus {
-  readonly status?: { readonly conditions?: readonly { type: string; status: string; message?: string }[] };
-}
+import type { Live } from "../../../model/verdicts/health/live";
 
 export interface BuildReporter {
   readonly log: (text: string) => void;
@@ -37,7 +34,7 @@ async function architectureOf(kubectl: Kubectl): Promise<Architecture> {
 /** The Job's own deadline ends the wait. Returns why it failed, if it did. */
 async function failureOf(kubectl: Kubectl, namespace: string, name: string): Promise<string | undefined> {
   const look = async (): Promise<{ type: string; message?: string } | undefined> => {
-    const job = await kubectl.get<JobStatus>({ resource: "job.batch", namespace, name });
+    const job = await kubectl.get<Live>({ resource: "job.batch", namespace, name });
     if (!job) return { type: "Failed", message: "its Job was deleted" };
     return job.status?.conditions?.find(({ type, status }) => status === "True" && /^(Complete|Failed)$/.test(type));
   };

@@ -4,11 +4,9 @@ import { conditionOf, holds, type Live } from "../../../model/verdicts/health/li
 import type { Probe } from "./proofs";
 import type { Kubectl } from "../../../adapters/kube/kubectl";
 import { poll } from "../../../adapters/system/wait";
+import type { LivePod } from "../../../model/phase/live-objects";
 
 const DEADLINE_SECONDS = 300;
-
-type ContainerState = { terminated?: { message?: string }; waiting?: { reason?: string; message?: string } };
-type ProbePod = Live<unknown, { containerStatuses: { state?: ContainerState }[] }>;
 
 function jobOf({ namespace, pod }: Probe, name: string, env: Readonly<Record<string, string>>): object {
   // The kubelet copies that file into the pod's status, so no route to the pod is needed.
@@ -26,7 +24,7 @@ async function awaitReport(kubectl: Kubectl, namespace: string, name: string): P
   let seen = "it has no running pod";
   const look = async (): Promise<{ ended: boolean; report?: string }> => {
     const job = await kubectl.get<Live>({ resource: "job.batch", namespace, name });
-    const [pod] = await kubectl.list<ProbePod>("pod", { namespace, selector: `job-name=${name}` });
+    const [pod] = await kubectl.list<LivePod>("pod", { namespace, selector: `job-name=${name}` });
     const { terminated, waiting } = pod?.status?.containerStatuses?.[0]?.state ?? {};
     seen = waiting?.message ?? waiting?.reason ?? (job && conditionOf(job, "Failed")?.message) ?? seen;
     return { ended: terminated !== undefined || !job || holds(job, "Failed"), report: terminated?.message };

@@ -3,7 +3,7 @@ import { refOf, resourceOf, type KubeObject } from "../../../model/phase/kube-ob
 import type { PhaseDefinition } from "../../../model/phase";
 import type { Topology } from "../../../model/topology/types";
 import { bindingOf, grant, manifest, serviceOf } from "../../bricks/manifests";
-import { deploymentOf, rolledOut } from "../../bricks/workload";
+import { deploymentOf, rolledOut, type Probe } from "../../bricks/workload";
 
 const server = { namespace: "kube-system", name: "metrics-server" };
 const [group, version] = ["metrics.k8s.io", "v1beta1"];
@@ -54,11 +54,7 @@ function access(): KubeObject[] {
 }
 
 function deployment(topology: Topology): KubeObject {
-  const answers = (path: string): { path: string; port: string; scheme: string } => ({
-    path,
-    port: "https",
-    scheme: "HTTPS",
-  });
+  const answers = (path: string): Probe["httpGet"] => ({ path, port: "https", scheme: "HTTPS" });
   return deploymentOf({
     ...server,
     image: image(topology, "metrics-server"),

@@ -1,15 +1,11 @@
 import { EXPOSED_LABEL } from "../../contract/names";
 import { kubeadmSettingsIn } from "../discovery/readings";
 import { ok, skip, type Finding, type Live } from "../health/live";
-import type { LivePod } from "../health/pods";
 import { describeRef, refOf } from "../../phase/kube-object";
 import { CEPH_NAMESPACE } from "../../topology/storage";
 import type { Topology } from "../../topology/types";
 import { failWith } from "./host-facts";
-
-export type LiveService = Live<{ type: string }>;
-export type LiveClaim = Live<{ storageClassName: string }, { phase: string }>;
-export type ConfigMap = Live & { readonly data?: Readonly<Record<string, string>> };
+import type { LiveClaim, LiveConfigMap, LiveService, LivePod } from "../../phase/live-objects";
 
 /** Erasure-coded and retained: meant for bulk data that someone places there on purpose, not for a platform's claims. */
 const RISKY_CLASS = "rook-ceph-block-ec";
@@ -68,7 +64,7 @@ export function podRangeSource({ network }: Topology): { resource: string; names
   return { resource: "configmap", namespace: "kube-system", name };
 }
 
-export function classifyPodRange(topology: Topology, source: ConfigMap | undefined): Finding {
+export function classifyPodRange(topology: Topology, source: LiveConfigMap | undefined): Finding {
   const found = source?.data?.["cluster-pool-ipv4-cidr"] ?? kubeadmSettingsIn(source).podCidr;
   if (!found) return skip(`${describeRef(podRangeSource(topology))} names no pod range`);
   if (found === topology.network.podCidr) return ok(`pods are in ${found}`);

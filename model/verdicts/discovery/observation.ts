@@ -1,11 +1,7 @@
 import type { Backend, Exposition, Role } from "../../topology/types";
+import type { NodeState } from "../../contract/observation";
 
-export interface ObservedNode {
-  readonly name: string;
-  readonly roles: readonly Role[];
-  readonly address?: string;
-  readonly ready: boolean;
-}
+export type ObservedNode = NodeState & { readonly roles: readonly Role[] };
 
 /** What a live cluster shows of its topology. A field is absent where the cluster does not tell. */
 export interface Observation {

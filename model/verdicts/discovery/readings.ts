@@ -3,17 +3,10 @@ import semver from "semver";
 import { parse } from "yaml";
 import { EXPOSED_LABEL, nodePortServiceOf, type Endpoint } from "../../contract";
 import { internalAddressOf } from "../../contract/node-address";
-import { holds, type Live } from "../health/live";
+import { holds } from "../health/live";
 import type { Exposition, Role } from "../../topology/types";
 import type { Observation, ObservedNode } from "./observation";
-
-export type LiveNode = Live<
-  { taints: readonly { key: string; effect: string }[] },
-  { addresses: readonly { type: string; address: string }[]; nodeInfo: { kubeletVersion?: string } }
->;
-export type LivePod = Live<{ nodeName: string }>;
-export type LiveService = Live<{ type: string }>;
-export type LiveConfigMap = Live & { readonly data?: Readonly<Record<string, string>> };
+import type { LiveConfigMap, LiveNode, LivePod, LiveService } from "../../phase/live-objects";
 
 const CONTROL_LABEL = "node-role.kubernetes.io/control-plane";
 

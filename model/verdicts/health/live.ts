@@ -1,5 +1,5 @@
 import type { Verdict } from "../../phase/checks";
-import type { ObjectMetadata } from "../../phase/kube-object";
+import type { LiveMetadata } from "../../phase/live-objects";
 
 interface Condition {
   readonly type: string;
@@ -7,14 +7,6 @@ interface Condition {
   readonly reason?: string;
   readonly message?: string;
   readonly observedGeneration?: number;
-}
-
-interface LiveMetadata extends ObjectMetadata {
-  readonly uid?: string;
-  readonly generation?: number;
-  readonly deletionTimestamp?: string;
-  readonly finalizers?: readonly string[];
-  readonly ownerReferences?: readonly { readonly kind: string; readonly name: string }[];
 }
 
 /** An object as the API server returns it. Any part of its spec or status may be missing. */

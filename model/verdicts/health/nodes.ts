@@ -1,10 +1,6 @@
-import { internalAddressOf } from "../../contract/node-address";
-import { combine, conditionOf, fail, holds, ok, type Finding, type Live } from "./live";
-
-export type LiveNode = Live<
-  { unschedulable: boolean; podCIDR: string },
-  { addresses: readonly { type: string; address: string }[]; nodeInfo: { kubeletVersion?: string } }
->;
+import { combine, conditionOf, fail, holds, ok, type Finding } from "./live";
+import type { LiveNode } from "../../phase/live-objects";
+import { nodeStates } from "../../contract/observation";
 
 function classifyNode(name: string, node: LiveNode | undefined, version?: string): Finding {
   if (!node) return fail(`${name} is not in the cluster`);
@@ -44,11 +40,5 @@ export function classifyUnits(node: string, shown: string): Finding {
 
 /** The Ready nodes that have an address, by name. */
 export function readyAddresses(nodes: readonly LiveNode[]): { node: string; address: string }[] {
-  return nodes
-    .filter((node) => holds(node, "Ready"))
-    .flatMap(({ metadata, status }) => {
-      const address = internalAddressOf({ status });
-      return address ? [{ node: metadata.name, address }] : [];
-    })
-    .sort((a, b) => (a.node < b.node ? -1 : 1));
+  return nodeStates({ nodes }).flatMap(({ name, address, ready }) => (ready && address ? { node: name, address } : []));
 }

@@ -1,37 +1,5 @@
-import { conditionOf, holds, type Live } from "./live";
-
-interface Container {
-  readonly ports?: readonly { readonly hostPort?: number }[];
-}
-
-interface ContainerStatus {
-  readonly name: string;
-  readonly ready?: boolean;
-  readonly restartCount?: number;
-  readonly state?: Partial<
-    Record<"waiting" | "running" | "terminated", { reason?: string; message?: string; exitCode?: number }>
-  >;
-}
-
-export type LivePod = Live<
-  {
-    nodeName: string;
-    hostNetwork: boolean;
-    containers: readonly Container[];
-    initContainers: readonly Container[];
-    volumes: readonly { readonly persistentVolumeClaim?: { readonly claimName: string } }[];
-  },
-  { phase: string; containerStatuses: readonly ContainerStatus[]; initContainerStatuses: readonly ContainerStatus[] }
->;
-
-export interface LiveEvent extends Live {
-  readonly type?: string;
-  readonly reason?: string;
-  readonly message?: string;
-  readonly lastTimestamp?: string | null;
-  readonly eventTime?: string | null;
-  readonly involvedObject: { readonly kind?: string; readonly name?: string };
-}
+import { conditionOf, holds } from "./live";
+import type { ContainerStatus, LiveEvent, LivePod } from "../../phase/live-objects";
 
 export function isTroubled(pod: LivePod): boolean {
   return pod.status?.phase !== "Succeeded" && !holds(pod, "Ready");
