@@ -1,7 +1,6 @@
 // What a user's own index.ts can import. docs/library.md describes it.
 import { openStack } from "../adapters/stack";
 import { readTopologyFile } from "../adapters/stack/topology-file";
-import type { Topology } from "../model/topology/types";
 import type { ParsedTopology } from "../model/topology-file/parse";
 
 export { mountStack, type MountOptions } from "../components/base/mount";

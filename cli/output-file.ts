@@ -17,3 +17,12 @@ export function writeOutput(file: string, text: string): void {
   writeOutputSilently(file, text);
   console.error(`Wrote ${file}.`);
 }
+
+/** Reads a file that the command line names. */
+export function readInput(file: string, remedy: string): Buffer {
+  try {
+    return fs.readFileSync(file);
+  } catch (error) {
+    throw new NestorError(`Cannot read ${file} (${messageOf(error)}). ${remedy}`);
+  }
+}

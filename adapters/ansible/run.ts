@@ -1,12 +1,10 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import type { ClusterSettings } from "../../model/cluster/kubeadm-settings";
 import { NestorError, Unreachable } from "../../model/common/errors";
 import { markerOf } from "../../model/hosts/identity";
 import { renderInventory } from "../../model/hosts/inventory";
 import { shellCommand } from "../../model/common/shell";
-import type { NodeSupply } from "../../model/cluster/supply";
 import { withRemedy } from "../../model/cluster/supply/remedies";
 import { kubectlEnvironment } from "../kube/credentials";
 import { readIfPresent } from "../system/files";
@@ -82,10 +80,6 @@ async function environmentOf(stack: Stack, playbook: string, workspace: string):
 export const INSTALLING =
   /^(init|prepare|join|supply|upgrade|upgrade-prepare|etcd-snapshots|hardening|os-upgrade(-node)?)\.yaml$/;
 
-async function supplyFor(stack: Stack, playbook: string, settings: ClusterSettings): Promise<NodeSupply | undefined> {
-  return INSTALLING.test(path.relative(PLAYBOOK_FOLDER, playbook)) ? supplyOf(stack, settings) : undefined;
-}
-
 /** Runs ansible-playbook on an inventory that exists for this run alone. There is no report if no play started. */
 export function attemptPlaybook(
   stack: Stack,
@@ -97,7 +91,8 @@ export function attemptPlaybook(
     const variables = path.join(workspace, "variables.json");
     fs.writeFileSync(inventory, await inventoryOf(stack), { mode: 0o600 });
     const nestor = await settingsOf(stack);
-    const all = { nestor, supply: await supplyFor(stack, file, nestor), ...vars };
+    const supply = INSTALLING.test(path.relative(PLAYBOOK_FOLDER, file)) ? await supplyOf(stack, nestor) : undefined;
+    const all = { nestor, supply, ...vars };
     fs.writeFileSync(variables, serializeVariables(all), { mode: 0o600 });
     const outcome = await attempt(
       toolPath("ansible-playbook", stack.root),

@@ -4,6 +4,7 @@ import { clusterSettings, type ClusterSettings } from "../../model/cluster/kubea
 import { readRecord } from "../stack/identity-record";
 import { driverOf } from "../machines/driver";
 import type { Stack } from "../stack";
+import { mapStrings } from "../../model/upstream/objects";
 
 /** An external balancer may be declared by its name alone, and /etc/hosts needs an address. */
 async function balancerAddress(stack: Stack): Promise<string | undefined> {
@@ -29,11 +30,5 @@ export async function settingsOf(stack: Stack): Promise<ClusterSettings> {
 
 /** JSON keeps `false` a boolean, and the mark keeps Ansible from reading a string as a template. */
 export function serializeVariables(variables: Readonly<Record<string, unknown>>): string {
-  const mark = (value: unknown): unknown => {
-    if (typeof value === "string") return { __ansible_unsafe: value };
-    if (Array.isArray(value)) return value.map(mark);
-    if (typeof value !== "object" || value === null) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, mark(inner)]));
-  };
-  return JSON.stringify(mark(variables));
+  return JSON.stringify(mapStrings(variables, (text) => ({ __ansible_unsafe: text })));
 }

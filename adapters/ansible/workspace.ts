@@ -2,10 +2,9 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { isAlive } from "../system/liveness";
-import { signalChildren } from "../system/process";
+import { signalChildren, STOP_SIGNALS } from "../system/process";
 
 const PREFIX = "nestor-ansible-";
-const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 const open = new Set<string>();
 
 function remove(folder: string): void {
@@ -32,7 +31,7 @@ function exitUnlessHandled(signal: NodeJS.Signals): void {
 
 function listen(method: "on" | "off"): void {
   process[method]("exit", removeAll);
-  for (const signal of SIGNALS) process[method](signal, exitUnlessHandled);
+  for (const signal of STOP_SIGNALS) process[method](signal, exitUnlessHandled);
 }
 
 /** Removes what runs that were killed outright left behind. */

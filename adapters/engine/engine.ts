@@ -1,9 +1,8 @@
 import fs from "node:fs";
-import os from "node:os";
 import path from "node:path";
 import { describeStep, isChange, type EngineNote, type EngineStep, type RunEvent } from "../../model/engine/run";
 import { openLog } from "../stack/logs";
-import { attempt, run, signalChildren, type RunOptions } from "../system/process";
+import { attempt, run, signalChildren, STOP_SIGNALS, type RunOptions } from "../system/process";
 import { toolPath, toolsFolder } from "../system/project";
 import type { Stack } from "../stack";
 import { eventOf, type EngineEvent } from "./events";
@@ -12,6 +11,7 @@ import { sweepProviderCredentials } from "./provider-litter";
 import { createRunFolder, eventsIn } from "./run-folder";
 import { hasState, PROJECT, projectBackend, type Deployment } from "./state";
 import { phasesTargetedBy } from "./targets";
+import { inScratchFolder } from "../system/files";
 
 export interface EngineRun {
   readonly succeeded: boolean;
@@ -24,7 +24,6 @@ export interface EngineRun {
 
 /** The operator's shell may be set up for other Pulumi projects. These would change what ours does. */
 const IGNORED_SETTINGS = /^PULUMI_(K8S_|OPTION_|CONTINUE_ON_ERROR|RUN_PROGRAM|STACK$|DIY_BACKEND_(GZIP|ZSTD|LEGACY))/;
-const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** The Pulumi CLI, on one stack. */
 export class Engine {
@@ -49,8 +48,7 @@ export class Engine {
 
   /** Previews without writing in the project. With `fromNothing`, against an empty state that needs no passphrase. */
   static async preview(stack: Stack, flags: readonly string[], fromNothing: boolean): Promise<EngineRun> {
-    const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-preview-"));
-    try {
+    return inScratchFolder(async (scratch) => {
       const engine = fromNothing ? new Engine(stack, scratch, EMPTY_PASSPHRASE) : await Engine.open(stack);
       if (fromNothing) {
         fs.writeFileSync(path.join(scratch, "Pulumi.yaml"), `name: ${PROJECT}\nruntime: nodejs\n`);
@@ -60,9 +58,7 @@ export class Engine {
       }
 
       return await engine.stream(["preview", "--config-file", configFile(scratch, stack), ...flags]);
-    } finally {
-      fs.rmSync(scratch, { recursive: true, force: true });
-    }
+    });
   }
 
   /** Runs `up` or `destroy`. nestor has already shown the plan and asked, where that was wanted. */

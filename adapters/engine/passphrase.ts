@@ -8,13 +8,9 @@ type Choice = "empty" | "exported";
 const SETTINGS_FORMAT = 1;
 export const EMPTY_PASSPHRASE = { PULUMI_CONFIG_PASSPHRASE: "", PULUMI_CONFIG_PASSPHRASE_FILE: undefined };
 
-function exportedPassphrase(): string | undefined {
+export function exportedPassphrase(): string | undefined {
   const { PULUMI_CONFIG_PASSPHRASE: phrase, PULUMI_CONFIG_PASSPHRASE_FILE: file } = process.env;
   return phrase ?? (file ? readIfPresent(file)?.trim() : undefined);
-}
-
-export function passphraseIsEmpty(): boolean {
-  return exportedPassphrase() === "";
 }
 
 function settingsPath(stack: Stack): string {

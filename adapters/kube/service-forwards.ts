@@ -2,12 +2,10 @@ import { setMaxListeners } from "node:events";
 import { NestorError } from "../../model/common/errors";
 import type { HostAndPort } from "../machines/types";
 import { LOOPBACK, type Kubectl } from "./kubectl";
-import { describeFailure } from "../system/process";
+import { describeFailure, STOP_SIGNALS } from "../system/process";
 import type { Service } from "../../model/phase/endpoint";
 
 type ServicePort = Pick<Service, "namespace" | "service" | "port">;
-
-const ENDINGS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Lasting forwards to Services, from free ports of this machine's loopback. They end with this process. */
 export class ServiceForwards {
@@ -22,7 +20,7 @@ export class ServiceForwards {
     this.ended.catch(() => undefined);
     // Each kubectl that is started listens to it, and Node warns from the eleventh.
     setMaxListeners(0, this.closing.signal);
-    for (const signal of ENDINGS) process.once(signal, () => this.close());
+    for (const signal of STOP_SIGNALS) process.once(signal, () => this.close());
   }
 
   open(target: ServicePort): Promise<HostAndPort> {

@@ -1,7 +1,8 @@
 import path from "node:path";
 import type { Topology } from "../../model/topology/types";
 import { projectRoot } from "../system/project";
-import { findTopologyFile, isExampleFile, readTopologyFile } from "./topology-file";
+import { findTopologyFile, readTopologyFile } from "./topology-file";
+import { isExampleFile } from "../../model/topology-file/stack-name";
 
 /** A topology, with the places where its stack keeps things. */
 export interface Stack {

@@ -8,8 +8,6 @@ import { parseTopology, refuseOversized, type ParsedTopology } from "../../model
 import { isStackName, isTopologyFileName, requireStackName, stackNameOf } from "../../model/topology-file/stack-name";
 import { encodingOf } from "../system/text-encoding";
 
-export { isExampleFile } from "../../model/topology-file/stack-name";
-
 /** A site's own file comes before the example. */
 const SUFFIXES = [".yaml", ".yml", ".example.yaml", ".example.yml"];
 
@@ -67,17 +65,13 @@ function readBounded(file: string): Buffer {
   }
 }
 
-function readTopologyText(file: string): string {
-  const bytes = readBounded(file);
-  refuseOversized(bytes.length, shownPath(file));
-  return encodingOf(bytes).decode(bytes);
-}
-
 /** Judges `text` as if `file` held it. */
 export function parseTopologyAt(file: string, text: string): ParsedTopology {
   return parseTopology(text, { stack: stackNameOf(path.basename(file)), file: shownPath(file), home: homedir() });
 }
 
 export function readTopologyFile(file: string): ParsedTopology {
-  return parseTopologyAt(file, readTopologyText(file));
+  const bytes = readBounded(file);
+  refuseOversized(bytes.length, shownPath(file));
+  return parseTopologyAt(file, encodingOf(bytes).decode(bytes));
 }

@@ -4,7 +4,8 @@ import { applyEdits, type Edit } from "../../model/topology-file/edit";
 import { TopologyError } from "../../model/topology-file/problem";
 import { writeAtomically } from "../system/files";
 import { encodingOf } from "../system/text-encoding";
-import { isExampleFile, parseTopologyAt, shownPath } from "./topology-file";
+import { parseTopologyAt, shownPath } from "./topology-file";
+import { isExampleFile } from "../../model/topology-file/stack-name";
 
 export interface Rewrite {
   /** An example stays as it is shipped, so the edited text goes to the stack's own file. */

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
+import { tmpdir } from "node:os";
 
 export function readIfPresent(file: string): string | undefined {
   try {
@@ -50,5 +51,14 @@ export async function withFileLock<T>(file: string, work: () => T | Promise<T>, 
     return await work();
   } finally {
     await release();
+  }
+}
+
+export async function inScratchFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = fs.mkdtempSync(path.join(tmpdir(), "nestor-scratch-"));
+  try {
+    return await work(folder);
+  } finally {
+    fs.rmSync(folder, { recursive: true, force: true });
   }
 }

@@ -1,8 +1,8 @@
 import fs from "node:fs";
-import os from "node:os";
 import path from "node:path";
 import { Unreachable } from "../../model/common/errors";
 import { attempt, describeFailure } from "./process";
+import { inScratchFolder } from "./files";
 
 export interface GetOptions {
   readonly headers?: Readonly<Record<string, string>>;
@@ -29,25 +29,22 @@ function responseOf(heads: string, body: Buffer<ArrayBuffer>): Response {
 /** Like `fetch`, but through curl, which honours the operator's proxy and CAs. Throws `Unreachable` with the reason. */
 export async function httpGet(url: URL | string, { headers = {}, seconds }: GetOptions = {}): Promise<Response> {
   const { href, host, protocol } = new URL(url);
-  const folder = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-get-"));
-  const [heads, body] = [path.join(folder, "heads"), path.join(folder, "body")];
-  const args = [
-    ...["--disable", "--silent", "--show-error", "--globoff", "--location", ...PATIENCE],
-    ...["--proto", protocol === "http:" ? "=http,https" : "=https"],
-    ...(seconds ? ["--max-time", String(seconds)] : []),
-    ...(isLoopback(host) ? ["--noproxy", "*"] : []),
-    // Headers may hold a token, so they stay out of the argument list.
-    ...["--header", "@-", "--dump-header", heads, "--output", body, "--url", href],
-  ];
-  try {
+  return inScratchFolder(async (folder) => {
+    const [heads, body] = [path.join(folder, "heads"), path.join(folder, "body")];
+    const args = [
+      ...["--disable", "--silent", "--show-error", "--globoff", "--location", ...PATIENCE],
+      ...["--proto", protocol === "http:" ? "=http,https" : "=https"],
+      ...(seconds ? ["--max-time", String(seconds)] : []),
+      ...(isLoopback(host) ? ["--noproxy", "*"] : []),
+      // Headers may hold a token, so they stay out of the argument list.
+      ...["--header", "@-", "--dump-header", heads, "--output", body, "--url", href],
+    ];
     fs.writeFileSync(body, "");
     const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\n`);
     const outcome = await attempt("curl", args, { input: lines.join("") });
     if (outcome.exitCode !== 0) throw new Unreachable(describeFailure(outcome).replace(/^curl: \(\d+\) /, ""));
     return responseOf(fs.readFileSync(heads, "latin1"), fs.readFileSync(body));
-  } finally {
-    fs.rmSync(folder, { recursive: true, force: true });
-  }
+  });
 }
 
 /** The content at `url`. Throws `Unreachable` on any answer but success. */

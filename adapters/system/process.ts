@@ -25,6 +25,7 @@ export interface Outcome {
   readonly stderr: string;
 }
 
+export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 export const TIMED_OUT = 124;
 const KILLED = 137;
 const running = new Set<execa.ExecaChildProcess>();

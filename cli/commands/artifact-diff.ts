@@ -1,29 +1,21 @@
-import { readFileSync } from "node:fs";
 import path from "node:path";
 import { packageRoot } from "../../adapters/system/project";
 import { shownPath } from "../../adapters/stack/topology-file";
-import { messageOf, NestorError, UsageError } from "../../model/common/errors";
+import { UsageError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 import { DERIVED_FILES, derivedFileIn } from "../derived-files";
 import { textOption } from "../options";
 import { unifiedDiff } from "../unified-diff";
+import { readInput } from "../output-file";
 
 const GOLDEN_INVENTORY = path.join(packageRoot, "artifacts", "ansible", "hosts.example.yaml");
-
-function readReference(file: string): string {
-  try {
-    return readFileSync(file, "utf8");
-  } catch (error) {
-    throw new NestorError(`Cannot read ${file} (${messageOf(error)}). \`nestor artifact generate -o\` writes one.`);
-  }
-}
 
 export const run: CommandRunner = async ({ options, stack, report }) => {
   const what = derivedFileIn(options);
   const file = textOption(options, "against") ?? (what === "inventory" ? shownPath(GOLDEN_INVENTORY) : undefined);
   if (file === undefined) throw new UsageError(`--what ${what} has no default reference. Name one with --against.`);
   const { name, topology } = await stack();
-  const reference = { name: file, text: readReference(file) };
+  const reference = { name: file, text: readInput(file, "`nestor artifact generate -o` writes one.").toString() };
   const derived = { name: `${what} of ${name}`, text: DERIVED_FILES[what](topology) };
   const same = reference.text === derived.text;
   report({ stack: name, what, against: file, same }, () =>

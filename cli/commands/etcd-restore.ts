@@ -4,24 +4,16 @@ import { withWorkspace } from "../../adapters/ansible/workspace";
 import { observeControlPlane, requireAllControlNodes, requireCluster } from "../../adapters/cluster/control-plane";
 import { restoreEtcd } from "../../adapters/cluster/restore";
 import { withEngineLock } from "../../adapters/engine/locks";
-import { messageOf, NestorError } from "../../model/common/errors";
 import { refuseUnfitSnapshot, SNAPSHOT_FOLDER } from "../../model/cluster/etcd-snapshot";
 import { prepareChange } from "../cluster-work";
 import type { CommandRunner } from "../command";
 import { warn } from "../invocation";
-
-function readSnapshot(file: string): Buffer {
-  try {
-    return fs.readFileSync(file);
-  } catch (error) {
-    throw new NestorError(`Cannot read ${file} (${messageOf(error)}). Name a file that \`nestor etcd backup\` wrote.`);
-  }
-}
+import { readInput } from "../output-file";
 
 export const run: CommandRunner = async (invocation) => {
   const [file = ""] = invocation.args;
   const stack = await invocation.stack();
-  const snapshot = readSnapshot(file);
+  const snapshot = readInput(file, "Name a file that `nestor etcd backup` wrote.");
   refuseUnfitSnapshot(snapshot, file, stack.name, requireCluster(stack));
   const work = await prepareChange(stack);
   await invocation.confirm(`Stop the API of ${stack.name}, and undo every change made since ${file} was taken?`);

@@ -14,13 +14,7 @@ export const run: CommandRunner = async (invocation) => {
   const plan = await planFor(stack, await situationOf(stack));
   plan.warnings.forEach(warn);
   if (typeof out === "string") savePlan(out, stack, plan);
-  const phases = plan.phases.map(({ name, action, findings, changes, warnings }) => ({
-    name,
-    action,
-    findings,
-    changes,
-    warnings,
-  }));
+  const phases = plan.phases.map(({ digest, objects, ...shown }) => shown);
   invocation.report({ stack: stack.name, phases, leftovers: plan.leftovers }, () => planText(stack, plan));
   return detailedExitcode && hasWork(plan) ? CHANGES_PENDING : 0;
 };

@@ -7,9 +7,7 @@ import { NestorError } from "../../model/common/errors";
 import { imagesOf } from "../../model/phase/plan-contents";
 import { ENGINE_TOOLS, ensureTools, type ToolName } from "../../adapters/toolchain";
 
-function progress(text: string): void {
-  console.error(text);
-}
+const progress = console.error;
 
 /** Before set-up, which can take a while. */
 function requireProject({ root }: Stack): void {

@@ -1,6 +1,6 @@
 // What must hold before the program declares its first resource. Being here, it holds under bare `pulumi` too.
 import { clusterOf } from "../../adapters/kube/credentials";
-import { passphraseIsEmpty } from "../../adapters/engine/passphrase";
+import { exportedPassphrase } from "../../adapters/engine/passphrase";
 import { readRecord, recordPath } from "../../adapters/stack/identity-record";
 import { isProdExample, type Stack } from "../../adapters/stack";
 import { holdsData, refuseUnlessDisposable } from "../../model/topology/destruction";
@@ -79,7 +79,7 @@ export function obstaclesTo({ missingSources }: ResolvedPhase): string[] {
 
 export function refuseUnmountable(stack: Stack, phases: readonly ResolvedPhase[]): void {
   refuseProdExample(stack);
-  if (stack.topology.kind === "prod" && passphraseIsEmpty()) {
+  if (stack.topology.kind === "prod" && exportedPassphrase() === "") {
     throw new Refusal(
       `the state of the prod stack ${stack.name} will hold admin credentials, and its passphrase is empty. ` +
         "Set one with `pulumi stack change-secrets-provider passphrase`, and export PULUMI_CONFIG_PASSPHRASE.",

@@ -4,7 +4,8 @@ import { holdsData } from "../../model/topology/destruction";
 import { nameOfUrn, type StateResource } from "../../model/engine/state";
 import { PHASE_LABEL, resourceNameOf, type KubeObject } from "../../model/phase/kube-object";
 import { storedForm } from "../../model/common/stored-form";
-import { fillDeep, type PlaceholderValues } from "./secrets";
+import { fillText, type PlaceholderValues } from "./secrets";
+import { mapStrings } from "../../model/upstream/objects";
 
 export interface ObjectScope {
   readonly phase: string;
@@ -46,7 +47,8 @@ function declareObject(object: KubeObject, scope: ObjectScope, dependsOn: pulumi
   const BuiltIn = builtInClass(object);
   const Resource = BuiltIn ?? (k8s.apiextensions.CustomResource as unknown as ObjectClass);
   const manifest = BuiltIn ? storedForm({ ...object, metadata }) : { ...object, metadata };
-  return new Resource(resourceNameOf(object), fillDeep(manifest, scope.values), {
+  const filled = mapStrings(manifest, (text) => fillText(text, scope.values));
+  return new Resource(resourceNameOf(object), filled, {
     parent: scope.parent,
     provider: scope.provider,
     dependsOn,

@@ -53,11 +53,3 @@ export function fillText(
   if (wanted.length === 0) return text;
   return pulumi.secret(pulumi.all(wanted).apply((found) => fillPlaceholders(text, found.map(encode))));
 }
-
-/** The same data, with each string that holds a placeholder turned into a secret Output. */
-export function fillDeep(data: unknown, values: PlaceholderValues): unknown {
-  if (typeof data === "string") return fillText(data, values);
-  if (Array.isArray(data)) return data.map((item) => fillDeep(item, values));
-  if (typeof data !== "object" || data === null) return data;
-  return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, fillDeep(value, values)]));
-}

@@ -1,4 +1,4 @@
-import { refOf, resourceOf, type KubeObject } from "../../model/phase/kube-object";
+import { resourceOf, type KubeObject } from "../../model/phase/kube-object";
 import type { Step } from "../../model/phase";
 import { generatedSecret, taskOutput } from "../../model/phase/placeholders";
 import { CEPH_BUCKET_CLASS, CEPH_NAMESPACE, retentionOf, S3_STORES } from "../../model/topology/storage";
@@ -7,6 +7,7 @@ import { secretOf, type Named } from "./manifests";
 import type { Brick } from "./merge";
 import { dropBucket, makeBucket, readValue } from "./tasks";
 import { rolledOut } from "./workload";
+import { hasStatus } from "./waits";
 
 export const SEAWEEDFS_KEYS = {
   accessKey: generatedSecret("seaweedfs-access-key"),
@@ -43,7 +44,7 @@ function cephBucket(topology: Topology, claimName: string, secret: Named): Bucke
     metadata: { namespace: CEPH_NAMESPACE, name: claimName },
     spec: { generateBucketName: claimName, storageClassName: CEPH_BUCKET_CLASS, ...expiryOf(topology) },
   };
-  const bound = { kind: "field", object: refOf(claim), path: ["status", "phase"], equals: "Bound" } as const;
+  const bound = hasStatus(claim, "phase", "Bound");
   const values = [
     { name: `${claimName}-name`, resource: "configmap", key: "BUCKET_NAME" },
     { name: `${claimName}-access-key`, resource: "secret", key: "AWS_ACCESS_KEY_ID" },

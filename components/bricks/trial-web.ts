@@ -3,7 +3,7 @@ import { image } from "../../model/upstream/images";
 import type { KubeObject } from "../../model/phase/kube-object";
 import type { Topology } from "../../model/topology/types";
 import { claimOf, manifest, namespaceOf, withPhaseLabel } from "./manifests";
-import { deploymentOf, fromClaim, type PodSpec } from "./workload";
+import { deploymentOf, fromClaim, leaningTo } from "./workload";
 
 /** Stands where a phase's name would, so that a trial is wiped as a phase is. */
 export const TRIAL = "trial";
@@ -19,22 +19,11 @@ export interface TrialWeb {
 /** The page holds the name of the first pod that had the volume. */
 const SERVE = `test -s /data/index.html || echo "$POD" > /data/index.html; exec httpd -f -p ${TRIAL_PORT} -h /data`;
 
-function leaningTo(node: string): Partial<PodSpec> {
-  const preference = { matchFields: [{ key: "metadata.name", operator: "In", values: [node] }] };
-  return {
-    affinity: { nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, preference }] } },
-    tolerations: ["not-ready", "unreachable"].map((fault) => ({
-      key: `node.kubernetes.io/${fault}`,
-      operator: "Exists",
-      effect: "NoExecute",
-      tolerationSeconds: 0,
-    })),
-  };
-}
-
 /** A throwaway web server on a node port, in a namespace of its own. */
 export function trialWebObjects(topology: Topology, { onClaim, preferredNode }: TrialWeb): KubeObject[] {
   const { namespace, name } = TRIAL_WEB;
+  const leaning =
+    preferredNode && leaningTo({ matchFields: [{ key: "metadata.name", operator: "In", values: [preferredNode] }] }, 0);
   const objects = [
     namespaceOf(namespace),
     ...(onClaim ? [claimOf(topology, TRIAL_WEB, "64Mi")] : []),
@@ -48,7 +37,7 @@ export function trialWebObjects(topology: Topology, { onClaim, preferredNode }: 
       mounts: { data: { path: "/data", from: onClaim ? fromClaim(name) : undefined } },
       probe: { httpGet: { path: "/", port: TRIAL_PORT } },
       resources: { cpu: "5m", memory: "8Mi", memoryLimit: "64Mi" },
-      pod: { terminationGracePeriodSeconds: 1, ...(preferredNode && leaningTo(preferredNode)) },
+      pod: { terminationGracePeriodSeconds: 1, ...leaning },
     }),
     manifest(
       "Service",

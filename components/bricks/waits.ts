@@ -3,8 +3,8 @@ import { refOf, type KubeObject } from "../../model/phase/kube-object";
 import type { Step } from "../../model/phase";
 import { offerObject } from "./await-admission";
 
-export function hasPhase(object: KubeObject, phase: string): Check {
-  return { kind: "field", object: refOf(object), path: ["status", "phase"], equals: phase };
+export function hasStatus(object: KubeObject, field: string, equals: string): Check {
+  return { kind: "field", object: refOf(object), path: ["status", field], equals };
 }
 
 export function hasCondition(object: KubeObject, type: string): Check {

@@ -126,6 +126,22 @@ export function besidePodsOf(app: string): Partial<PodSpec> {
   return { affinity: { podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [sameNode] } } };
 }
 
+/** A pod that starts on the preferred nodes if it can, and leaves a lost node after `tolerationSeconds`. */
+export function leaningTo(
+  preference: types.input.core.v1.NodeSelectorTerm,
+  tolerationSeconds: number,
+): Partial<PodSpec> {
+  return {
+    affinity: { nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, preference }] } },
+    tolerations: ["not-ready", "unreachable"].map((fault) => ({
+      key: `node.kubernetes.io/${fault}`,
+      operator: "Exists",
+      effect: "NoExecute",
+      tolerationSeconds,
+    })),
+  };
+}
+
 /** A pod annotation that restarts a program when the settings that it reads once have changed. */
 export function restartOn(settings: unknown): Labels {
   return { "nestor/settings": digestOf(settings) };

@@ -9,7 +9,7 @@ import { proveIdentity } from "../../adapters/kube/guard";
 import { requireRecord } from "../../adapters/stack/identity-record";
 import { isAlive } from "../../adapters/system/liveness";
 import { openLog } from "../../adapters/stack/logs";
-import { signalChildren } from "../../adapters/system/process";
+import { signalChildren, STOP_SIGNALS } from "../../adapters/system/process";
 import { projectRoot } from "../../adapters/system/project";
 import { openStack, type Stack } from "../../adapters/stack";
 import { refuseUnlessDisposable } from "../../model/topology/destruction";
@@ -38,7 +38,7 @@ function stopWhenAbandoned(stack: Stack): void {
   };
   check();
   setInterval(check, 100).unref();
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, stop);
+  for (const signal of STOP_SIGNALS) process.on(signal, stop);
   process.stderr.on("error", stop);
 }
 

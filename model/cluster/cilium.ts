@@ -12,10 +12,7 @@ export const CONTAINER_CAPABILITIES = [
   ...["DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID"],
 ];
 
-export interface CiliumSettings {
-  readonly podCidr: string;
-  readonly apiAddress: string;
-  readonly apiPort: number;
+export interface CiliumSettings extends Pick<ClusterSettings, "podCidr" | "apiAddress" | "apiPort"> {
   readonly cluster: { readonly name: string; readonly id: number };
   readonly hubbleUi: boolean;
   readonly operators: number;

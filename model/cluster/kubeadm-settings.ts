@@ -16,13 +16,10 @@ export interface KeepalivedSettings {
 }
 
 /** The topology as the nodes see it, with the addresses that the stack is bound to. */
-export interface ClusterSettings {
+export interface ClusterSettings extends Pick<Network, "cni" | "podCidr" | "serviceCidr"> {
   readonly stack: string;
   readonly version: string;
   readonly supply: Supply;
-  readonly cni: Network["cni"];
-  readonly podCidr: string;
-  readonly serviceCidr: string;
   readonly addresses: Readonly<Record<string, string>>;
   /** Empty until the hosts are claimed. */
   readonly apiAddress: string;

@@ -20,3 +20,4 @@ export type LiveVolume = Served<types.input.core.v1.PersistentVolume>;
 export type ContainerStatus = Unwrap<types.input.core.v1.ContainerStatus>;
 export type Requirement = Unwrap<types.input.meta.v1.LabelSelectorRequirement>;
 export type ServicePort = Unwrap<types.input.core.v1.ServicePort>;
+export type RolloutStatus = Unwrap<types.input.apps.v1.DeploymentStatus & types.input.apps.v1.DaemonSetStatus>;

@@ -3,6 +3,7 @@ import { nearest, suggest } from "../common/suggestion";
 import { ALL_KEYS, keysAt } from "./keys";
 import type { KeyPath, Problem } from "./problem";
 import { topologySchema, type TopologyFile } from "./schema";
+import { isMapping } from "../upstream/objects";
 
 export interface Shape {
   /** What is left of the file once every faulty value is taken out. */
@@ -49,11 +50,9 @@ function without(data: unknown, faulty: readonly KeyPath[]): unknown {
 
 /** Top-level `x-` keys are a place for anchors, and an empty entry of `charts` or `replicas` says nothing. */
 function meaningful(data: unknown): unknown {
-  if (!isContainer(data) || Array.isArray(data)) return data;
+  if (!isMapping(data)) return data;
   const filled = (value: unknown): unknown =>
-    isContainer(value) && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).filter(([, entry]) => entry !== undefined))
-      : value;
+    isMapping(value) ? Object.fromEntries(Object.entries(value).filter(([, entry]) => entry !== undefined)) : value;
   const entries = Object.entries(data).filter(([key]) => !key.startsWith("x-"));
   return { ...Object.fromEntries(entries), charts: filled(data.charts), replicas: filled(data.replicas) };
 }

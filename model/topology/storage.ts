@@ -18,16 +18,14 @@ export interface S3Store {
   /** What network policies see. */
   readonly podPort: number;
   readonly podLabels: Readonly<Record<string, string>>;
-  /** `service.namespace:port`. A full name would first be tried under each search domain, which can time out. */
-  readonly host: string;
-  /** Plain HTTP, with buckets in the path. */
+  /** Plain HTTP, with buckets in the path. A full name would first be tried under each search domain, which can time out. */
   readonly endpoint: string;
   readonly region: string;
 }
 
-function store(address: Omit<S3Store, "host" | "endpoint" | "region">): S3Store {
+function store(address: Omit<S3Store, "endpoint" | "region">): S3Store {
   const host = `${address.service}.${address.namespace}:${address.port}`;
-  return { ...address, host, endpoint: `http://${host}`, region: "us-east-1" };
+  return { ...address, endpoint: `http://${host}`, region: "us-east-1" };
 }
 
 export const S3_STORES: Readonly<Record<Backend, S3Store>> = {

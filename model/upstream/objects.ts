@@ -88,3 +88,11 @@ export function withPinnedImages(topology: Topology, objects: readonly KubeObjec
   };
   return objects.map((object) => (isCrd(object) ? object : mapMappings(object, pin)));
 }
+
+/** The same data, with each string in it replaced. */
+export function mapStrings(data: unknown, edit: (text: string) => unknown): unknown {
+  if (typeof data === "string") return edit(data);
+  if (Array.isArray(data)) return data.map((item) => mapStrings(item, edit));
+  if (!isMapping(data)) return data;
+  return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, mapStrings(value, edit)]));
+}

@@ -8,14 +8,11 @@ export type { Source };
 export const GITHUB = "https://github.com";
 export const RAW = "https://raw.githubusercontent.com";
 
-function under(base: string, paths: readonly string[]): Record<string, string> {
-  return Object.fromEntries(paths.map((file) => [file, `${base}/${file}`]));
-}
-
 /** In `base` and `paths`, `%` stands for the version. */
 export function pin(kind: Source["kind"], id: string, version: string, base: string, paths: readonly string[]): Source {
   const fill = (text: string): string => text.replaceAll("%", version);
-  return { id, version, kind, files: under(fill(base), paths.map(fill)) };
+  const files = Object.fromEntries(paths.map((file) => [fill(file), fill(`${base}/${file}`)]));
+  return { id, version, kind, files };
 }
 
 export function chart(id: string, version: string, base: string): Source {

@@ -1,6 +1,5 @@
 // All that set-up makes for sandbox nodes.
 import path from "node:path";
-import { brickImages } from "../../adapters/supply/mirror/assembled/images";
 import { packageRoot } from "../../adapters/system/project";
 import { ensureSandboxSupplies } from "../../adapters/machines/sandbox/supplies";
 import type { Progress } from "../../adapters/toolchain";
@@ -15,12 +14,4 @@ export async function supplySandbox(progress: Progress, leftOut: readonly string
   const images = [...plansOf(topology)].flatMap(([phase, plan]) => (leftOut.includes(phase) ? [] : imagesOf(plan)));
   const versions = [topology.kubernetesVersion];
   await ensureSandboxSupplies({ versions, images: [...networkImages(topology.network.cni), ...images] }, progress);
-}
-
-export function supplyCilium(progress: Progress): Promise<void> {
-  return ensureSandboxSupplies({ versions: [], images: networkImages("cilium") }, progress);
-}
-
-export function supplyBricks(progress: Progress): Promise<void> {
-  return ensureSandboxSupplies({ versions: [], images: brickImages() }, progress);
 }

@@ -4,7 +4,10 @@ import { allFinished } from "../../adapters/toolchain/cache";
 import { RUN_TOOLS, TEST_TOOLS, TOOLS, type ToolName } from "../../adapters/toolchain/catalogue";
 import { UsageError } from "../../model/common/errors";
 import { isLinuxRoot, requireLinuxRoot } from "../closed-network";
-import { supplyBricks, supplyCilium, supplySandbox } from "./node-supply";
+import { supplySandbox } from "./node-supply";
+import { ensureSandboxSupplies } from "../../adapters/machines/sandbox/supplies";
+import { brickImages } from "../../adapters/supply/mirror/assembled/images";
+import { networkImages } from "../../model/upstream/images/cluster";
 
 const CORE_TOOLS = (Object.keys(RUN_TOOLS) as ToolName[]).filter((name) => name !== "lima");
 
@@ -12,8 +15,8 @@ const PARTS = {
   core: (options) =>
     allFinished([ensureTools(CORE_TOOLS, options), installSystemPackages(SSH_PACKAGES, options.progress)]),
   sandbox: ({ progress }) => supplySandbox(progress),
-  cilium: ({ progress }) => supplyCilium(progress),
-  bricks: ({ progress }) => supplyBricks(progress),
+  cilium: ({ progress }) => ensureSandboxSupplies({ versions: [], images: networkImages("cilium") }, progress),
+  bricks: ({ progress }) => ensureSandboxSupplies({ versions: [], images: brickImages() }, progress),
   tests: (options) =>
     allFinished([
       ensureTools(["lima", ...(Object.keys(TEST_TOOLS) as ToolName[])], options),

@@ -1,9 +1,9 @@
 import fs from "node:fs";
-import os from "node:os";
 import path from "node:path";
 import { gunzipSync } from "node:zlib";
 import { messageOf, Unreachable } from "../../../model/common/errors";
 import { attempt, describeFailure } from "../../system/process";
+import { inScratchFolder } from "../../system/files";
 
 const CONNECT_SECONDS = 3;
 const STALL_SECONDS = 20;
@@ -13,14 +13,7 @@ const NO_ANSWER = [5, 6, 7, 28];
 /** A host that did not answer is not asked again for each of its files. */
 const silentHosts = new Map<string, string>();
 
-export async function inScratchFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
-  const folder = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-source-"));
-  try {
-    return await work(folder);
-  } finally {
-    fs.rmSync(folder, { recursive: true, force: true });
-  }
-}
+export { inScratchFolder };
 
 /** The first download is trusted for good, so a proxy's error page must not pass for it. */
 function isPlausible(url: string, content: Buffer): boolean {

@@ -1,15 +1,11 @@
 import { REGISTRY, type Architecture, type BuildSource, type ImageBuild } from "../../../model/phase/recipes";
 import type { KubeObject } from "../../../model/phase/kube-object";
-
-/** A rootless BuildKit pod with no command yet. */
-interface BuilderPod {
-  readonly containers: readonly { readonly volumeMounts: readonly unknown[] }[];
-  readonly volumes: readonly unknown[];
-}
+import type { LivePod } from "../../../model/phase/live-objects";
 
 export interface BuildOrder {
   readonly namespace: string;
-  readonly pod: BuilderPod;
+  /** A rootless BuildKit pod with no command yet. */
+  readonly pod: LivePod["spec"];
   readonly builds: readonly ImageBuild[];
 }
 
@@ -39,11 +35,11 @@ export function buildJob({ namespace, pod }: BuildOrder, build: ImageBuild, arch
     ],
     // One file, since a mounted ConfigMap's folder holds links.
     volumeMounts: [
-      ...container.volumeMounts,
+      ...(container.volumeMounts ?? []),
       { name: "context", mountPath: `${CONTEXT}/Dockerfile`, subPath: "Dockerfile" },
     ],
   }));
-  const volumes = [...pod.volumes, { name: "context", configMap: { name: metadata.name } }];
+  const volumes = [...(pod.volumes ?? []), { name: "context", configMap: { name: metadata.name } }];
   const spec = {
     backoffLimit: 1,
     activeDeadlineSeconds: DEADLINE_SECONDS,

@@ -4,7 +4,7 @@ import { CEPH_BUCKET_CLASS, S3_STORES } from "../../../model/topology/storage";
 import { CEPH_API, ERASURE_CODED, REPLICATED } from "../../bricks/ceph-pools";
 import { labelledIn } from "../../bricks/labelled";
 import { customResource, manifest } from "../../bricks/manifests";
-import { hasPhase } from "../../bricks/waits";
+import { hasStatus } from "../../bricks/waits";
 import { resources, rolledOut } from "../../bricks/workload";
 
 const { namespace, service, port } = S3_STORES.ceph;
@@ -48,7 +48,7 @@ export const phase: PhaseDefinition = {
     steps: [{ kind: "objects", objects: [store, bucketClass] }],
     gate: {
       checks: [
-        hasPhase(store, "Ready"),
+        hasStatus(store, "phase", "Ready"),
         rolledOut({ namespace, name: `${service}-a` }),
         { kind: "exists", object: refOf(bucketClass) },
       ],

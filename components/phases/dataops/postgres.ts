@@ -1,6 +1,5 @@
-import type { Check } from "../../../model/phase/checks";
 import { image } from "../../../model/upstream/images";
-import { refOf, type KubeObject } from "../../../model/phase/kube-object";
+import type { KubeObject } from "../../../model/phase/kube-object";
 import { allPhases } from "../../../model/phase/registry";
 import { retentionOf, s3StoreOf, storageClassOf } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
@@ -11,7 +10,7 @@ import { customResource, secretOf } from "../../bricks/manifests";
 import { mergeBricks, type Brick } from "../../bricks/merge";
 import { closedNamespace } from "../../bricks/network-policy";
 import { inTurn, patchedPod, without } from "../../bricks/upstream";
-import { awaitAdmission, hasCondition, hasPhase, waitFor } from "../../bricks/waits";
+import { awaitAdmission, hasCondition, waitFor, hasStatus } from "../../bricks/waits";
 import { rolledOut } from "../../bricks/workload";
 
 const API = "postgresql.cnpg.io/v1";
@@ -146,13 +145,8 @@ export function postgres(topology: Topology): Brick {
   const cluster = postgresCluster(topology);
   const databases = roleNames().map(databaseOf);
   const serving = [
-    hasPhase(cluster, "Cluster in healthy state"),
-    ...databases.map((database): Check => ({
-      kind: "field",
-      object: refOf(database),
-      path: ["status", "applied"],
-      equals: "true",
-    })),
+    hasStatus(cluster, "phase", "Cluster in healthy state"),
+    ...databases.map((database) => hasStatus(database, "applied", "true")),
   ];
   return mergeBricks(bucket, {
     steps: [

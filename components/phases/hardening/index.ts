@@ -2,9 +2,8 @@ import { z } from "zod";
 import { hardenHosts, unhardenHosts } from "../../../adapters/cluster/hardening";
 import type { Check } from "../../../model/phase/checks";
 import type { PhaseDefinition } from "../../../model/phase";
-import { HARDENING_TAGS } from "../../../model/topology/types";
-import type { HardeningTag } from "../../../model/topology/types";
 import { defineTask } from "../../runner/task";
+import { HARDENING_TAGS, type HardeningTag } from "../../../model/topology/types";
 
 /** The role `hardening` installs it. */
 const PROGRAM = "/usr/local/sbin/hardening-check";

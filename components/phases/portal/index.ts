@@ -10,28 +10,14 @@ import { exposureOf, type Exposure } from "../../bricks/exposure";
 import { CLUSTER_RBAC } from "../../bricks/labelled";
 import { grant, manifest, serviceOf } from "../../bricks/manifests";
 import { closedNamespace } from "../../bricks/network-policy";
-import { deploymentOf, restartOn, rolledOut, type PodSpec } from "../../bricks/workload";
+import { deploymentOf, restartOn, rolledOut, leaningTo } from "../../bricks/workload";
 
 const PORTAL = { namespace: "portal", name: "portal" };
 const PORT = 8080;
 const CONTROL_PLANE = "node-role.kubernetes.io/control-plane";
 
 // The page matters most when a worker is down: it lives beside the API server, and leaves a lost node early.
-const PLACEMENT: Partial<PodSpec> = {
-  affinity: {
-    nodeAffinity: {
-      preferredDuringSchedulingIgnoredDuringExecution: [
-        { weight: 100, preference: { matchExpressions: [{ key: CONTROL_PLANE, operator: "Exists" }] } },
-      ],
-    },
-  },
-  tolerations: ["not-ready", "unreachable"].map((state) => ({
-    key: `node.kubernetes.io/${state}`,
-    operator: "Exists",
-    effect: "NoExecute",
-    tolerationSeconds: 20,
-  })),
-};
+const PLACEMENT = leaningTo({ matchExpressions: [{ key: CONTROL_PLANE, operator: "Exists" }] }, 20);
 
 function filesOf(topology: Topology): PortalFiles {
   const settings: PortalSettings = {

@@ -12,7 +12,7 @@ import { CEPH_API, csiSecret, ERASURE_CODED, RBD_DRIVER, REPLICATED } from "../.
 import { labelledIn } from "../../bricks/labelled";
 import { customResource, manifest, type Labels } from "../../bricks/manifests";
 import { makeSoleDefault } from "../../bricks/tasks";
-import { hasPhase } from "../../bricks/waits";
+import { hasStatus } from "../../bricks/waits";
 import { resources } from "../../bricks/workload";
 
 const ERASURE_CODED_CLASSES = { "rook-ceph-block-ec": "Retain", "rook-ceph-block-ec-delete": "Delete" };
@@ -118,7 +118,7 @@ export const phase: PhaseDefinition = {
         checks: [
           { kind: "default-storage-class", name: CEPH_BLOCK_CLASS },
           ...classes.slice(1).map((object): Check => ({ kind: "exists", object: refOf(object) })),
-          ...POOLS.map((object) => hasPhase(object, "Ready")),
+          ...POOLS.map((object) => hasStatus(object, "phase", "Ready")),
           monitorsPublished,
         ],
         timeoutSeconds: 600,

@@ -1,8 +1,8 @@
-import ipaddr from "ipaddr.js";
 import { ok, skip, type Finding } from "../health/live";
 import { CANNOT_RUN_IN } from "../../cluster/hardening";
 import type { HardeningTag } from "../../topology/types";
 import { DAY_MS, failWith, runUp, type AuditedHost } from "./host-facts";
+import { contains } from "../../topology/addresses";
 
 interface HardeningService {
   readonly tag: HardeningTag;
@@ -17,10 +17,8 @@ function inspectUpgrades({ facts: { upgradeRebootTime, lastUpgradeDay } }: Audit
 
 function inspectFirewall({ facts, peers, topology }: AuditedHost): Finding {
   if (!/^Status: active/.test(facts.firewall)) return failWith("the firewall is off", runUp(topology));
-  const open = [...facts.firewall.matchAll(/^Anywhere\s+ALLOW(?: IN)?\s+([\d.]+)(\/\d+)?/gm)].map(([, base, bits]) =>
-    ipaddr.IPv4.parseCIDR(`${base}${bits ?? "/32"}`),
-  );
-  const shutOut = peers.filter((peer) => !open.some((range) => ipaddr.IPv4.parse(peer).match(range)));
+  const open = [...facts.firewall.matchAll(/^Anywhere\s+ALLOW(?: IN)?\s+([\d.]+)(\/\d+)?/gm)];
+  const shutOut = peers.filter((peer) => !open.some(([, base, bits = "/32"]) => contains(base + bits, peer)));
   if (shutOut.length > 0) return failWith(`no rule lets in the nodes at ${shutOut.join(", ")}`, runUp(topology));
   return ok("active, and open to the other nodes");
 }

@@ -1,10 +1,10 @@
-import type { Backend, Exposition, Role } from "../../topology/types";
+import type { Backend, Exposition, Role, Network } from "../../topology/types";
 import type { NodeState } from "../../contract/observation";
 
 export type ObservedNode = NodeState & { readonly roles: readonly Role[] };
 
 /** What a live cluster shows of its topology. A field is absent where the cluster does not tell. */
-export interface Observation {
+export interface Observation extends Partial<Pick<Network, "cni" | "podCidr" | "serviceCidr">> {
   readonly nodes: readonly ObservedNode[];
   /** In mount order. */
   readonly layers: readonly string[];
@@ -13,9 +13,6 @@ export interface Observation {
   readonly exposition?: Exposition;
   readonly hardened?: boolean;
   readonly kubernetesVersion?: string;
-  readonly cni?: "cilium" | "bridge";
-  readonly podCidr?: string;
-  readonly serviceCidr?: string;
   /** The host of kubeadm's control plane endpoint. */
   readonly endpoint?: string;
   /** Namespaces that belong to no phase. */

@@ -1,21 +1,8 @@
 import { describeRef, type ObjectRef } from "../../phase/kube-object";
 import { conditionOf, fail, holds, ok, type Finding, type Live } from "./live";
+import type { RolloutStatus } from "../../phase/live-objects";
 
-export type Workload = Live<
-  { replicas: number; updateStrategy: { type?: string } },
-  Record<
-    | "observedGeneration"
-    | "replicas"
-    | "readyReplicas"
-    | "updatedReplicas"
-    | "availableReplicas"
-    | "desiredNumberScheduled"
-    | "currentNumberScheduled"
-    | "updatedNumberScheduled"
-    | "numberAvailable",
-    number
-  >
->;
+export type Workload = Live<{ replicas: number; updateStrategy: { type?: string } }, RolloutStatus>;
 
 /** Judges an object that must exist, and names it in the finding. */
 export function classifyObject<T extends Live>(
