@@ -98,6 +98,8 @@ export type GoProgram = keyof typeof RECIPES;
 
 const ENVIRONMENT = {
   ...{ CGO_ENABLED: "0", GOWORK: "off", GOOS: undefined, GOARCH: undefined, GOROOT: undefined },
+  // A module may need a later patch of Go than conda-forge has.
+  GOTOOLCHAIN: process.env.GOTOOLCHAIN ?? "auto",
   // The compiler collects its garbage less often, as far as memory allows.
   GOGC: "400",
   GOMEMLIMIT: String(Math.max(2 ** 31, Math.floor(os.totalmem() / 2 / os.availableParallelism()))),
