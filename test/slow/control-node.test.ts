@@ -72,6 +72,7 @@ beforeAll(async () => {
     for data in $(awk '/client-.*-data/ { print $2 }' kubelet.conf); do base64 -d <<<$data; done >${KUBELET_PEM}
     sed -i -E 's#(client-.*)-data: .*#\\1: ${KUBELET_PEM}#' kubelet.conf
     image=$(grep -oP '(?<=image: ).*' manifests/etcd.yaml); mirrored=${mirror}/\${image#*/}
+    systemctl start containerd
     ctr -n k8s.io images pull --local --plain-http $mirrored; ctr -n k8s.io images tag $mirrored $image
     ctr -n k8s.io images mount $image /mnt; cp /mnt/usr/local/bin/etcd /usr/local/bin; ctr -n k8s.io images unmount --rm /mnt
     rm -r /usr/lib/systemd/system/kubelet.service.d

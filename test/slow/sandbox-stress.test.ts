@@ -84,6 +84,7 @@ test("the program of every image starts", async () => {
   declare(1);
   await start(0);
   await claimHosts(stack);
+  await runOnNode(stack, "n0", ["systemctl", "start", "containerd"], { sudo: true });
   for (const [id, [command, says]] of Object.entries(trials)) {
     const image = taggedImage(id as ImageId);
     await loadImages.run({ stack, phase: "test", input: { images: [image] }, log() {}, progress() {} });
