@@ -47,6 +47,9 @@ beforeAll(async () => {
   supply = await hosts.supply();
   declare({});
   await claimHosts(stack);
+  // That leaves ufw installed and off, as on a host whose owner uses it.
+  await harden();
+  await unhardenHosts(work());
   operator = (await attemptOnBastion(stack, "cp2", ["printenv", "SSH_CLIENT"])).stdout.split(" ")[0]!;
 });
 
