@@ -28,7 +28,7 @@ export async function createLima(guest?: string) {
   if (guest) await run("cp", ["-r", `${guest}/.`, at("image")]);
   else await run("qemu-img", ["create", "-f", "qcow2", at("image/root.qcow2"), "1M"]);
   const boot = {
-    kernel: { location: at("image/vmlinuz"), cmdline: "root=/dev/vda rw console=ttyS0" },
+    kernel: { location: at("image/vmlinuz"), cmdline: "root=/dev/vda rw console=ttyS0 mitigations=off" },
     initrd: { location: at("image/initrd") },
   };
   const images = [{ location: at("image/root.qcow2"), ...(guest ? boot : {}) }];
@@ -53,7 +53,8 @@ export async function createLima(guest?: string) {
     LIMA_HOME: at("home/.lima"),
     LIMA_TEMPLATES_PATH: at("templates"),
     XDG_STATE_HOME: at("state"),
-    QEMU_SYSTEM_X86_64: "qemu-system-x86_64 -machine q35 -accel tcg,thread=multi -cpu max",
+    // Programs use the wide instructions of a later processor, and those are slow to emulate.
+    QEMU_SYSTEM_X86_64: "qemu-system-x86_64 -machine q35 -accel tcg,thread=multi -cpu Westmere",
   });
   const benches: ReturnType<typeof createBench>[] = [];
   const filesEndingIn = (ending: string) =>
