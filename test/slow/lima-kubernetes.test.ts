@@ -1,4 +1,5 @@
 // One Kubernetes node in a real Lima VM, under emulation, with nothing but the mirror to supply it.
+// It needs both cores to itself: with less, the control plane outlasts its gate.
 import type execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
@@ -19,14 +20,6 @@ let mirror: execa.ExecaChildProcess | undefined;
 
 const bootId = () => bench.onNode("node1", "cat", "/proc/sys/kernel/random/boot_id");
 const nodeInfo = (field: string) => bench.kubectl("get", "node", "node1", "-o", `jsonpath={.status.nodeInfo.${field}}`);
-
-/** Emulation can outlast a gate, which is set for real machines. A second run goes on from there. */
-async function patientUp() {
-  const first = await bench.nestor("up", "--yes");
-  if (first.exitCode === 0) return;
-  console.warn(first.all);
-  await succeeds(bench.nestor("up", "--yes"));
-}
 
 beforeAll(async () => {
   lima = await createLima(await ensureLimaGuest());
@@ -55,7 +48,7 @@ afterAll(async () => {
 });
 
 test("up mounts a Ready node, whose packages come from apt", async () => {
-  await patientUp();
+  await succeeds(bench.nestor("up", "--yes"));
   expect(await bench.readyNodes()).toEqual(["node1"]);
   expect(await nodeInfo("kubeletVersion")).toBe("v1.34.3");
   expect(await nodeInfo("containerRuntimeVersion")).toMatch(/^containerd:\/\/v?2\./);
@@ -70,7 +63,7 @@ test("after a power cut, up starts the same cluster, with its data", async () =>
   const { fingerprint, hosts } = bench.record()!;
   const before = await bootId();
   await lima.cutPower();
-  await patientUp();
+  await succeeds(bench.nestor("up", "--yes"));
 
   expect(bench.record()).toMatchObject({ fingerprint, hosts });
   const after = await bootId();
