@@ -153,7 +153,7 @@ test("load-images puts an image in the mirror, starts that if it has died, and a
   expect((await shell("one", pull)).stderr).toContain("not found");
   await stopMirror(sandboxOf(requireRecord(stack).id));
   expect((await shell("one", pull)).stderr).toContain("connection refused");
-  await loadImages({ stack, phase: "test", input: { images: [busybox] }, log() {}, progress() {} });
+  await loadImages.run({ stack, phase: "test", input: { images: [busybox] }, log() {}, progress() {} });
   await output("one", pull);
   expect(await output("one", `ctr run --rm ${mirrored} trial echo hello`)).toBe("hello");
 });
