@@ -1,5 +1,7 @@
 import { layersOfProfile } from "../topology/graph";
 import { bytesOf } from "./fields";
+import { keepingSettingsOf } from "./keeping-keys";
+import { platformSettingsOf } from "./platform-keys";
 import { storageNodes } from "../topology/nodes";
 import type { NodeEntry, TopologyFile } from "./schema";
 import type * as types from "../topology/types";
@@ -152,5 +154,7 @@ export function resolveTopology(file: TopologyFile, stack: string, home: string)
     chartValues: file.charts ?? {},
     replicas: file.replicas ?? {},
     freshnessDays: file.freshness?.days,
+    ...platformSettingsOf(file),
+    ...keepingSettingsOf(file, home),
   };
 }

@@ -4,6 +4,8 @@ import { RESERVED_NAMES } from "../hosts/inventory";
 import { replicaCaps } from "../phase/scaling";
 import { chartNames } from "../upstream/sources";
 import { suggest } from "../common/suggestion";
+import { keepingRules } from "./keeping-keys";
+import { platformRules } from "./platform-keys";
 import { networkRules } from "./network-rules";
 import { controlNodes, storageNodes } from "../topology/nodes";
 import type { KeyPath, Problem } from "./problem";
@@ -147,6 +149,8 @@ const RULES: readonly Rule[] = [
   knownOverrides,
   ...networkRules,
   ...siteRules,
+  ...platformRules,
+  ...keepingRules,
 ];
 
 export function brokenRules(file: TopologyFile, topology: Topology): Problem[] {

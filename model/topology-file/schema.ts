@@ -3,6 +3,8 @@ import { z } from "zod";
 import { LAYER_NAMES, PROFILES } from "../topology/graph";
 import * as is from "./fields";
 import { section } from "./fields";
+import { keepingKeys } from "./keeping-keys";
+import { platformKeys } from "./platform-keys";
 import { HARDENING_TAGS } from "../topology/types";
 
 /** A key that loads with a warning, and changes nothing. */
@@ -189,6 +191,8 @@ export const topologySchema = section({
   portal: section({ access_host: is.host.describe("The host in the portal's links. Default: a Ready node.") }),
   charts: is.mapping(is.mapping(z.unknown())).describe("Helm values by chart name, merged over nestor's."),
   replicas: is.mapping(is.integer(1, 1000)).describe("Replica counts by brick name. `nestor scale` writes them."),
+  ...platformKeys,
+  ...keepingKeys,
   freshness: section({
     days: is.integer(0, 36_500).describe("The age past which `artifact check-freshness` calls a run stale."),
   }),

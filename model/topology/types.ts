@@ -1,3 +1,6 @@
+import type { KeepingSettings } from "./keeping-settings";
+import type { PlatformSettings } from "./platform-settings";
+
 export const HARDENING_TAGS = ["os", "alert", "audit", "detection", "smart", "ufw", "upgrade"] as const;
 
 export type Kind = "bench" | "prod";
@@ -129,7 +132,7 @@ export interface GiteaSettings {
 }
 
 /** A topology file after validation, with every default applied and every old spelling resolved. */
-export interface Topology {
+export interface Topology extends PlatformSettings, KeepingSettings {
   readonly stack: string;
   readonly kind: Kind;
   readonly disposable: boolean;

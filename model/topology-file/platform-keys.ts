@@ -1,0 +1,29 @@
+// The keys that trim and size the platform. The phases say which parts and services there are.
+import type { PlatformSettings } from "../topology/platform-settings";
+import * as is from "./fields";
+import type { Rule } from "./rules";
+import type { TopologyFile } from "./schema";
+
+const size = is.section({
+  storage: is.size.describe("Its volume, which can grow and never shrink."),
+  memory: is.size.describe("Its memory limit."),
+  cpu: is
+    .text("a number of cores, such as 2 or 250m", /^(?!0+m?$)(\d+m|\d+(\.\d{1,3})?)$/)
+    .describe("Its CPU request."),
+});
+
+export const platformKeys = {
+  without: is.words(is.label).describe("Parts of phases to leave out, such as `grafana`."),
+  sizes: is.mapping(size).describe("By service, such as `postgres`."),
+};
+
+export function platformSettingsOf({ without = [], sizes = {} }: TopologyFile): PlatformSettings {
+  const bytes = (text: string | undefined): number | undefined => (text === undefined ? text : is.bytesOf(text));
+  const read = Object.entries(sizes).map(([service, { storage, memory, cpu }]) => [
+    service,
+    { storageBytes: bytes(storage), memoryBytes: bytes(memory), cpu },
+  ]);
+  return { without: [...new Set(without)], sizes: Object.fromEntries(read) };
+}
+
+export const platformRules: readonly Rule[] = [];

@@ -1,0 +1,5 @@
+/** Where a stack is kept, besides this machine. */
+export interface KeepingSettings {
+  /** A Pulumi backend. */
+  readonly backendUrl?: string;
+}
