@@ -31,6 +31,7 @@ export const BUILT_CONTAINERD = "2.2.10";
 export const BUILT_CILIUM = "1.20.5";
 const CONTAINERD = "github.com/containerd/containerd/v2";
 const CILIUM = "github.com/cilium/cilium";
+const BUILDKIT = "github.com/moby/buildkit";
 
 function ofContainerd(program: string, minutes: number): Recipe {
   const stamp = `${CONTAINERD}/version.Version=v${BUILT_CONTAINERD}`;
@@ -46,6 +47,11 @@ function ofContainerd(program: string, minutes: number): Recipe {
 function ofCilium(folder: string, minutes: number = 1): Recipe {
   const stamp = `${CILIUM}/pkg/version.ciliumVersion=${BUILT_CILIUM} source unknown`;
   return { module: "network", main: `${CILIUM}/${folder}`, minutes, tags: "osusergo,ipam_provider_operator", stamp };
+}
+
+function ofPrometheusOperator(program: string, minutes: number): Recipe {
+  const main = `github.com/prometheus-operator/prometheus-operator/cmd/${program}`;
+  return { module: "prometheus-operator", main, minutes, stamp: "github.com/prometheus/common/version.Version=0.91.0" };
 }
 
 const RECIPES = {
@@ -92,6 +98,17 @@ const RECIPES = {
   "cilium-mount": ofCilium("tools/mount"),
   "cilium-sysctlfix": ofCilium("tools/sysctlfix"),
   "hubble-relay": ofCilium("hubble-relay"),
+  "cert-manager": { main: ".", minutes: 3 },
+  "cloudnative-pg": { main: "github.com/cloudnative-pg/cloudnative-pg/cmd/manager", minutes: 3 },
+  "prometheus-operator": ofPrometheusOperator("operator", 3),
+  "prometheus-config-reloader": ofPrometheusOperator("prometheus-config-reloader", 1),
+  buildkitd: { module: "buildkit", main: `${BUILDKIT}/cmd/buildkitd`, minutes: 2 },
+  buildctl: {
+    module: "buildkit",
+    main: `${BUILDKIT}/cmd/buildctl`,
+    minutes: 1,
+    reads: { module: BUILDKIT, paths: ["examples/buildctl-daemonless/buildctl-daemonless.sh"] },
+  },
 } satisfies Record<string, Recipe>;
 
 export type GoProgram = keyof typeof RECIPES;

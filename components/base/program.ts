@@ -22,6 +22,7 @@ import { clusterProvider, provedKubeconfig } from "./provider";
 import { resolvePhases, type ResolvedPhase } from "./resolve";
 import { secretSeed } from "./secrets";
 import { stopping } from "./stop";
+import { refuseShrinkingVolumes } from "./volumes";
 
 /** With this hook in state, `pulumi destroy` stops before it plans. State keeps only its name, so it is always there. */
 function deleteGuardOf(stack: Stack): pulumi.ResourceHook | undefined {
@@ -51,6 +52,7 @@ async function admit(
   const standIns = stack.topology.kind === "prod" && standInWarning(stack.root);
   if (standIns) void pulumi.log.warn(standIns);
   await admission.refuseUnsafeMembership(stack, clusterIsProved(await gatekeeper.prove()));
+  if (clusterIsProved(await gatekeeper.prove())) await refuseShrinkingVolumes(stack);
 }
 
 function once<T>(make: () => T): () => T {

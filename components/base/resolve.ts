@@ -18,7 +18,10 @@ export interface ResolvedPhase {
 function withImagesLoaded(topology: Topology, plan: PhasePlan): PhasePlan {
   const images = imagesOf(plan);
   if (topology.supply !== "bundle" || images.length === 0) return plan;
-  const load: Step = { kind: "tasks", tasks: [{ name: "images", ...loadImages.call({ images }), perHost: true }] };
+  const load: Step = {
+    kind: "tasks",
+    tasks: [{ name: "images", ...loadImages.call({ images, wheels: plan.wheels }), perHost: true }],
+  };
   return { ...plan, steps: [load, ...plan.steps] };
 }
 

@@ -15,7 +15,10 @@ export const SEAWEEDFS_KEYS = {
 };
 
 /** One bucket each, since a Ceph claim gives exactly one. `bucket` is its name on SeaweedFS; Ceph generates its own. */
-type BucketConsumer = Readonly<Record<"claim" | "bucket" | "namespace" | "secret", string>>;
+interface BucketConsumer extends Readonly<Record<"claim" | "bucket" | "namespace" | "secret", string>> {
+  /** Its objects may be deleted for their age alone. */
+  readonly expires?: true;
+}
 
 export interface Bucket extends Brick {
   /** On Ceph, a placeholder that later steps of the same phase may hold. Chart values should read BUCKET_NAME instead. */
@@ -37,12 +40,12 @@ function expiryOf(topology: Topology): object | undefined {
   return days ? { additionalConfig: { bucketLifecycle: JSON.stringify({ Rules: [rule] }) } } : undefined;
 }
 
-function cephBucket(topology: Topology, claimName: string, secret: Named): Bucket {
+function cephBucket(topology: Topology, { claim: claimName, expires }: BucketConsumer, secret: Named): Bucket {
   const claim: KubeObject = {
     apiVersion: "objectbucket.io/v1alpha1",
     kind: "ObjectBucketClaim",
     metadata: { namespace: CEPH_NAMESPACE, name: claimName },
-    spec: { generateBucketName: claimName, storageClassName: CEPH_BUCKET_CLASS, ...expiryOf(topology) },
+    spec: { generateBucketName: claimName, storageClassName: CEPH_BUCKET_CLASS, ...(expires && expiryOf(topology)) },
   };
   const bound = hasStatus(claim, "phase", "Bound");
   const values = [
@@ -85,9 +88,9 @@ function seaweedBucket(name: string, secret: Named): Bucket {
 }
 
 /** A consumer's bucket and credentials. Merge it after the step that creates the consumer's namespace. */
-export function bucketFor(topology: Topology, { claim, bucket, namespace, secret }: BucketConsumer): Bucket {
-  const credentials = { namespace, name: secret };
+export function bucketFor(topology: Topology, consumer: BucketConsumer): Bucket {
+  const credentials = { namespace: consumer.namespace, name: consumer.secret };
   return topology.storage.backend === "ceph"
-    ? cephBucket(topology, claim, credentials)
-    : seaweedBucket(bucket, credentials);
+    ? cephBucket(topology, consumer, credentials)
+    : seaweedBucket(consumer.bucket, credentials);
 }

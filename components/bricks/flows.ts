@@ -1,8 +1,10 @@
 import { NestorError } from "../../model/common/errors";
 import type { Flow, Pods } from "../../model/phase/flow";
 import { allPhases } from "../../model/phase/registry";
+import { OWN_MIRROR_PORTS } from "../../model/topology/own-mirror";
 import { s3StoreOf } from "../../model/topology/storage";
 import type { Topology } from "../../model/topology/types";
+import { MONITORING_NAMESPACE } from "./monitors";
 
 export function pods(namespace: string, labels?: Pods["labels"]): Pods {
   return { namespace, labels };
@@ -33,8 +35,18 @@ export function toS3(topology: Topology, ...from: string[]): Flow {
   return flow("s3", from, pods(namespace, podLabels), podPort);
 }
 
-export function ofBuilder(namespace: string): Flow[] {
-  return [toRegistry(namespace), flow("build-downloads", [namespace], "internet", 80, 443)];
+export const scraped = (name: string, to: Pods, port: number): Flow =>
+  flow(`scrape-${name}`, [named(MONITORING_NAMESPACE, "prometheus")], to, port);
+
+/** Besides the web's, those of the site's proxy and mirrors. */
+function downloadPorts({ site, driver }: Topology): number[] {
+  const urls = [site.proxy, site.mirror, ...Object.values(site.registries).map(({ mirror }) => mirror)];
+  const ports = urls.flatMap((url) => Number(url && new URL(url).port) || []);
+  return [80, 443, ...ports, ...(OWN_MIRROR_PORTS[driver] ?? [])];
+}
+
+export function ofBuilder(topology: Topology, namespace: string): Flow[] {
+  return [toRegistry(namespace), flow("build-downloads", [namespace], "internet", ...downloadPorts(topology))];
 }
 
 function joined(flows: readonly Flow[]): Flow {
@@ -53,7 +65,7 @@ function joined(flows: readonly Flow[]): Flow {
 export function flowsOf(topology: Topology, namespace?: string): Flow[] {
   const all = [
     ...allPhases().flatMap(({ flows }) => flows?.(topology) ?? []),
-    ...allPhases().flatMap(({ name, builds }) => (builds ? ofBuilder(`${name}-builds`) : [])),
+    ...allPhases().flatMap(({ name, builds }) => (builds ? ofBuilder(topology, `${name}-builds`) : [])),
     toDatabase(...topology.applications.databaseClients),
   ];
   const names = all

@@ -1,4 +1,6 @@
 import type { Perimeter, PhasePlan } from "../../model/phase";
+import { has } from "../../model/phase/parts";
+import type { Topology } from "../../model/topology/types";
 
 /** A part of a phase. */
 export type Brick = Partial<PhasePlan>;
@@ -19,6 +21,11 @@ function mergePerimeters(perimeters: readonly Perimeter[]): Perimeter {
   };
 }
 
+/** The brick of a part, or nothing if the topology leaves it out. */
+export function partOf(topology: Topology, part: string, brick: (topology: Topology) => Brick): Brick {
+  return has(topology, part) ? brick(topology) : {};
+}
+
 /** Steps run in the order given. The gate holds every brick's checks, within the longest of their budgets. */
 export function mergeBricks(...bricks: readonly Brick[]): PhasePlan {
   return {
@@ -29,5 +36,6 @@ export function mergeBricks(...bricks: readonly Brick[]): PhasePlan {
       timeoutSeconds: Math.max(0, ...bricks.map(({ gate }) => gate?.timeoutSeconds ?? 0)),
     },
     extraImages: distinct(bricks.map(({ extraImages }) => extraImages)),
+    ...(bricks.some(({ wheels }) => wheels) && { wheels: distinct(bricks.map(({ wheels }) => wheels)) }),
   };
 }

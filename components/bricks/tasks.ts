@@ -7,6 +7,7 @@ import { refOf, type KubeObject } from "../../model/phase/kube-object";
 import { DEFAULT_CLASS_ANNOTATION } from "../../model/topology/storage";
 import { defineTask, shaped } from "../runner/task";
 import { offerObject } from "./await-admission";
+import { growVolumes } from "./sizes";
 
 const byName = z.object({ name: z.string() });
 const object = shaped<KubeObject>({ kind: z.string(), metadata: z.looseObject({ name: z.string() }) });
@@ -44,4 +45,4 @@ export const dropBucket = defineTask("delete-bucket", byName, async ({ stack, in
   if (!deleted) log(`SeaweedFS is not running, so it keeps the bucket ${input.name}`);
 });
 
-export const SHARED_TASKS = [offerObject, createOnce, readValue, makeSoleDefault, makeBucket, dropBucket];
+export const SHARED_TASKS = [offerObject, createOnce, readValue, makeSoleDefault, makeBucket, dropBucket, growVolumes];

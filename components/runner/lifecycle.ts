@@ -11,7 +11,10 @@ import { reachesIntoCluster, type PhaseFootprint } from "../../model/phase/footp
 import { defineTask, shaped, type TaskContext } from "./task";
 
 const footprint = shaped<PhaseFootprint>({ perimeter: z.looseObject({}), outside: z.array(z.looseObject({})) });
-const imageList = z.object({ images: z.array(z.string()) });
+const imageList = z.object({
+  images: z.array(z.string()),
+  wheels: z.array(z.array(z.string()).readonly()).readonly().optional(),
+});
 const gate = shaped<Gate>({ checks: z.array(z.looseObject({ kind: z.string() })), timeoutSeconds: z.number() });
 
 /** The provider would silently take over an object that is already there, and a rollback would then delete it. */
@@ -26,8 +29,8 @@ export const enterPhase = defineTask("enter-phase", footprint, async ({ stack, p
 });
 
 /** Puts the images in the mirror of a driver that has one. Nodes pull them from there. */
-export const loadImages = defineTask("load-images", imageList, async ({ stack, input: { images }, progress }) => {
-  await (await driverOf(stack)).mirror?.stock(stack, { versions: [], images }, progress);
+export const loadImages = defineTask("load-images", imageList, async ({ stack, input, progress }) => {
+  await (await driverOf(stack)).mirror?.stock(stack, { versions: [], ...input }, progress);
 });
 
 export const awaitChecks = defineTask("await-gate", gate, async ({ stack, input, progress }) => {

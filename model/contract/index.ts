@@ -1,4 +1,5 @@
 import { NestorError } from "../common/errors";
+import { has } from "../phase/parts";
 import { gathered, ownPhases } from "../phase/registry";
 import { layeredSequence } from "../phase/sequence";
 import type { Exposition, Topology } from "../topology/types";
@@ -19,7 +20,9 @@ export function endpointSpecs(topology: Topology): (EndpointSpec & { readonly ph
   const specs = gathered("endpoint", ({ name: phase, endpoints }) =>
     (endpoints?.(topology) ?? []).map((spec) => [spec.id, { ...spec, phase }]),
   );
-  return [...specs.values()].sort(({ rank: one = Infinity }, { rank: other = Infinity }) => one - other || 0);
+  return [...specs.values()]
+    .filter(({ part }) => has(topology, part))
+    .sort(({ rank: one = Infinity }, { rank: other = Infinity }) => one - other || 0);
 }
 
 /** The contract: every endpoint that the platform can offer. The portal's settings hold it, in this order of fields. */

@@ -46,6 +46,8 @@ export interface Service {
 export interface EndpointSpec
   extends Omit<Service, "phase" | "layer" | "auth">, Partial<Pick<Service, "layer" | "auth">> {
   readonly target?: Target;
+  /** It is left out with this part. */
+  readonly part?: string;
   /** Its place in lists. Without one, it comes last. */
   readonly rank?: number;
   /** On its card in the portal. Without one, a box. */

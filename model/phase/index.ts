@@ -1,7 +1,9 @@
 import type { Check, Gate } from "./checks";
 import type { EndpointSpec } from "./endpoint";
 import type { Flow } from "./flow";
+import type { Part } from "./parts";
 import type { Recipe } from "./recipes";
+import type { Sizing } from "./sizes";
 import type { KubeObject } from "./kube-object";
 import type { Topology } from "../topology/types";
 
@@ -15,6 +17,8 @@ export interface Source {
   readonly files: Readonly<Record<string, string>>;
   /** The SHA-256 of each file that the project has seen. Any other is held to the first one that a machine sees. */
   readonly sha256?: Readonly<Record<string, string>>;
+  /** Files of our own that stand for a chart's dependencies, by their path in the chart. */
+  readonly adds?: Readonly<Record<string, string>>;
   /** Its values schema points to others on the internet, so Helm could not apply it offline. */
   readonly remoteSchema?: boolean;
 }
@@ -75,6 +79,8 @@ export interface PhasePlan {
   readonly gate: Gate;
   /** Images that it needs and that no container of its objects names. */
   readonly extraImages?: readonly string[];
+  /** The Python packages that its builds install, one list of pins for each image. */
+  readonly wheels?: readonly (readonly string[])[];
 }
 
 /** All that is particular to a phase. docs/library.md describes each field. */
@@ -93,6 +99,15 @@ export interface PhaseDefinition {
   readonly builds?: readonly Recipe[];
   readonly sources?: readonly Source[];
   readonly tasks?: readonly { readonly name: string }[];
+  /** What `without` can leave out of it, by name. */
+  readonly parts?: Readonly<Record<string, Part>>;
+  /** The parts, of any phase, that it can't do without. */
+  readonly needsParts?: readonly string[];
+  readonly sizes?: readonly Sizing[];
+  /** The oldest minor that it runs on, such as 1.33. */
+  readonly oldestKubernetes?: string;
+  /** The Deployment that acts on each of its API groups. A gate that fails shows the end of its log. */
+  readonly operators?: Readonly<Record<string, { readonly namespace: string; readonly name: string }>>;
   /** The most that `scale` gives each Deployment whose plan reads `replicas.<name>`. */
   readonly maxReplicas?: Readonly<Record<string, number>>;
   /** Its databases in the shared PostgreSQL. */
@@ -107,6 +122,8 @@ export interface PhaseDefinition {
   readonly products?: Readonly<Record<string, (name: string, object: KubeObject) => KubeObject[]>>;
   endpoints?(topology: Topology): readonly EndpointSpec[];
   flows?(topology: Topology): readonly Flow[];
+  /** Its monitors and alert rules. `monitoring` mounts them in its own namespace, whether this phase is mounted or not. */
+  monitors?(topology: Topology): readonly Step[];
   /** What matters to an audit, but should hold no mount back. */
   audited?(topology: Topology): readonly Check[];
   /** Pure: the same topology always gives the same plan. */

@@ -1,5 +1,6 @@
 import type { KubeObject } from "./kube-object";
 import type { PhasePlan } from ".";
+import { REGISTRY } from "./recipes";
 
 /** The objects that a plan declares itself, as opposed to those of an upstream source. */
 export function ownObjects(plan: PhasePlan): KubeObject[] {
@@ -18,6 +19,8 @@ export function imagesIn(objects: readonly KubeObject[]): string[] {
   return [...new Set(containerImages(objects))].sort();
 }
 
+/** What it pulls from outside the cluster. */
 export function imagesOf(plan: PhasePlan): string[] {
-  return [...new Set([...imagesIn(ownObjects(plan)), ...(plan.extraImages ?? [])])].sort();
+  const all = new Set([...imagesIn(ownObjects(plan)), ...(plan.extraImages ?? [])]);
+  return [...all].filter((image) => !image.startsWith(`${REGISTRY.host}/`)).sort();
 }

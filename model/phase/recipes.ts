@@ -17,14 +17,12 @@ export interface Recipe {
   readonly name: string;
   readonly version: string;
   readonly sources: Readonly<Record<Architecture, BuildSource>>;
+  /** The Python packages that it installs, each as `name==version`. */
+  readonly wheels?: readonly string[];
 }
 
 export function builtOn(base: string, ...instructions: string[]): BuildSource {
   return { dockerfile: [`FROM ${base}`, ...instructions, ""].join("\n") };
-}
-
-export function pipInstall(...packages: string[]): string {
-  return `RUN ${JSON.stringify(["pip", "install", "--no-cache-dir", ...packages])}`;
 }
 
 /** What the runner needs to make one image. */

@@ -50,25 +50,27 @@ export function s3StoreOf({ storage }: Topology): S3Store {
 }
 
 export interface Retention {
-  readonly prometheus: { readonly time: string; readonly size: string };
+  /** Its size limit is given for a volume of 10Gi, and grows with it. */
+  readonly prometheus: { readonly time: string; readonly gigabytesOfTen: number };
   readonly loki: string;
   /** Without `keep`, backups are kept for ever. */
   readonly databaseBackups: { readonly keep?: string; readonly suspended: boolean };
   readonly cephReclaimPolicy: "Delete" | "Retain";
+  /** For the bucket of the logs alone: backups follow their own retention, and artifacts are kept. */
   readonly bucketExpiryDays?: number;
   readonly volumeSnapshotsSuspended: boolean;
 }
 
 const RETENTION: Readonly<Record<Persistence, Retention>> = {
   full: {
-    prometheus: { time: "15d", size: "9GB" },
+    prometheus: { time: "15d", gigabytesOfTen: 9 },
     loki: "168h",
     databaseBackups: { suspended: false },
     cephReclaimPolicy: "Delete",
     volumeSnapshotsSuspended: false,
   },
   bounded: {
-    prometheus: { time: "3d", size: "3GB" },
+    prometheus: { time: "3d", gigabytesOfTen: 3 },
     loki: "72h",
     databaseBackups: { keep: "7d", suspended: false },
     cephReclaimPolicy: "Retain",
@@ -76,7 +78,7 @@ const RETENTION: Readonly<Record<Persistence, Retention>> = {
     volumeSnapshotsSuspended: false,
   },
   ephemeral: {
-    prometheus: { time: "6h", size: "1GB" },
+    prometheus: { time: "6h", gigabytesOfTen: 1 },
     loki: "24h",
     databaseBackups: { keep: "1d", suspended: true },
     cephReclaimPolicy: "Delete",

@@ -1,22 +1,12 @@
+import { digestOf } from "../common/digest";
 import { REGISTRY } from "../phase/recipes";
 import { imagesOf } from "../phase/plan-contents";
 import { imagesNamedBy, type ExpandedPhase } from "./source-check";
-import { mappingsWith } from "./source-check/world";
 import { qualified } from "./objects";
-
-function baseImagesOf({ plan }: ExpandedPhase): string[] {
-  return mappingsWith(plan.steps, "dockerfile").flatMap(
-    ({ dockerfile }) => /^FROM (\S+)/.exec(String(dockerfile))?.[1] ?? [],
-  );
-}
 
 /** What the phases pull from outside. Images that the cluster builds count by their bases. */
 export function siteImagesOf(phases: readonly ExpandedPhase[]): string[] {
-  const images = phases.flatMap((phase) => [
-    ...imagesOf(phase.plan),
-    ...imagesNamedBy(phase.upstream),
-    ...baseImagesOf(phase),
-  ]);
+  const images = phases.flatMap((phase) => [...imagesOf(phase.plan), ...imagesNamedBy(phase.upstream)]);
   return [...new Set(images.map(qualified))].filter((image) => !image.startsWith(`${REGISTRY.host}/`)).sort();
 }
 
@@ -28,6 +18,11 @@ export function pullReference(image: string): string {
 /** Below `images/`, in a bundle or a mirror. */
 export function imageFolderName(image: string): string {
   return image.replace(/[/:@]/g, "_");
+}
+
+/** Where a mirror has the wheels of one image, with a page that lists them. */
+export function wheelsPlace(pins: readonly string[]): string {
+  return `wheels/${digestOf(pins)}`;
 }
 
 /** containerd asks a mirror for an image's path, without its registry. */

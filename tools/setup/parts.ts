@@ -6,7 +6,8 @@ import { UsageError } from "../../model/common/errors";
 import { isLinuxRoot, requireLinuxRoot } from "../closed-network";
 import { supplySandbox } from "./node-supply";
 import { ensureSandboxSupplies } from "../../adapters/machines/sandbox/supplies";
-import { brickImages } from "../../adapters/supply/mirror/assembled/images";
+import { brickImages, platformImages } from "../../adapters/supply/mirror/assembled/images";
+import { allPhases } from "../../model/phase/registry";
 import { networkImages } from "../../model/upstream/images/cluster";
 
 const CORE_TOOLS = (Object.keys(RUN_TOOLS) as ToolName[]).filter((name) => name !== "lima");
@@ -17,6 +18,12 @@ const PARTS = {
   sandbox: ({ progress }) => supplySandbox(progress),
   cilium: ({ progress }) => ensureSandboxSupplies({ versions: [], images: networkImages("cilium") }, progress),
   bricks: ({ progress }) => ensureSandboxSupplies({ versions: [], images: brickImages() }, progress),
+  platform: ({ progress }) => {
+    const wheels = allPhases().flatMap(({ builds = [] }) =>
+      builds.flatMap((recipe) => (recipe.wheels ? [recipe.wheels] : [])),
+    );
+    return ensureSandboxSupplies({ versions: [], images: platformImages(), wheels }, progress);
+  },
   tests: (options) =>
     allFinished([
       ensureTools(["lima", ...(Object.keys(TEST_TOOLS) as ToolName[])], options),

@@ -4,12 +4,12 @@ import fs from "node:fs";
 import path from "node:path";
 import { NestorError } from "../../../model/common/errors";
 import { reservedAddress } from "../../../model/hosts/sandbox-subnet";
+import { SANDBOX_MIRROR_PORT } from "../../../model/topology/own-mirror";
 import { readIfPresent } from "../../system/files";
 import { attempt, lastLines } from "../../system/process";
 import { packageRoot } from "../../system/project";
 import type { Sandbox } from "./places";
 
-const PORT = 5000;
 const DAEMON = path.join(__dirname, "mirror-daemon.ts");
 
 export function mirrorFolder(sandbox: Sandbox): string {
@@ -17,7 +17,7 @@ export function mirrorFolder(sandbox: Sandbox): string {
 }
 
 export function mirrorUrl(subnet: string): string {
-  return `http://${reservedAddress(subnet, "gateway")}:${PORT}`;
+  return `http://${reservedAddress(subnet, "gateway")}:${SANDBOX_MIRROR_PORT}`;
 }
 
 async function daemonsOf({ namespace }: Sandbox): Promise<number[]> {

@@ -11,11 +11,15 @@ import { ARCHITECTURE } from "./pieces";
 
 export const DEBIAN_URL = "http://deb.debian.org/debian";
 const DEBIAN_KEYS = "/usr/share/keyrings/debian-archive-keyring.gpg";
-const DEBIAN_SOURCES = [
-  `${DEBIAN_URL} ${DEBIAN_SUITE}`,
-  `${DEBIAN_URL} ${DEBIAN_SUITE}-updates`,
-  `${DEBIAN_URL}-security ${DEBIAN_SUITE}-security`,
-].map((source) => `deb [signed-by=${DEBIAN_KEYS}] ${source} main\n`);
+
+function debianSources(suite: string): string {
+  const places = [
+    `${DEBIAN_URL} ${suite}`,
+    `${DEBIAN_URL} ${suite}-updates`,
+    `${DEBIAN_URL}-security ${suite}-security`,
+  ];
+  return places.map((source) => `deb [signed-by=${DEBIAN_KEYS}] ${source} main\n`).join("");
+}
 
 export type AptGet = (...args: string[]) => Promise<string>;
 
@@ -72,13 +76,18 @@ export async function withApt(
 }
 
 /** Debian's `packages`, and all that they depend on. */
-export function downloadFromDebian(packages: readonly string[], folder: string, progress: Progress): Promise<void> {
+export function downloadFromDebian(
+  packages: readonly string[],
+  folder: string,
+  progress: Progress,
+  suite: string = DEBIAN_SUITE,
+): Promise<void> {
   if (!fs.existsSync(DEBIAN_KEYS)) {
     throw new NestorError(
       "Packages are gathered with apt and Debian's keys. Run this on Debian or Ubuntu, with debian-archive-keyring.",
     );
   }
-  const sources = (): string => DEBIAN_SOURCES.join("");
+  const sources = (): string => debianSources(suite);
   return withApt(sources, { folder, progress }, (aptGet) => aptGet("install", "--download-only", ...packages));
 }
 

@@ -6,6 +6,8 @@ import { clusterSettings } from "../../../model/cluster/kubeadm-settings";
 import { taggedImage } from "../../../model/upstream/images";
 import { CILIUM_IMAGES, networkImages } from "../../../model/upstream/images/cluster";
 import { imagesIn } from "../../../model/phase/plan-contents";
+import { phaseNamed } from "../../../model/phase/registry";
+import { sequenceOf } from "../../../model/phase/sequence";
 import type { Topology } from "../../../model/topology/types";
 import { addSource } from "./source-bundle";
 import { digestsOf, type BundleIndex, type PartialIndex } from "./bundle-index";
@@ -37,7 +39,8 @@ export async function completeBundle(
   const settings = { ...ciliumSettings(topology, clusterSettings(topology, undefined, undefined)), contained };
   const ofChart = chart ? imagesIn(await ciliumObjects(topology, settings, chart)) : [];
   const wanted = [...partial.images, ...ALWAYS, ...networkImages(network.cni), ...ofChart];
-  const { pieces, images } = await gather({ versions: [kubernetesVersion], images: wanted }, how);
+  const wheels = sequenceOf(topology).flatMap((phase) => phaseNamed(phase)?.plan(topology).wheels ?? []);
+  const { pieces, images } = await gather({ versions: [kubernetesVersion], images: wanted, wheels }, how);
 
   progress("Copying the packages and the images");
   const filter = (file: string): boolean => !path.basename(file).startsWith(".");

@@ -84,11 +84,6 @@ export async function writeBundle(
 /** Paths come from our own table, never from the bundle. */
 function checkedFiles(folder: string, listed: BundleIndex["sources"][number]): Parameters<typeof storeFile>[] {
   const source = sourceOf(listed.id);
-  if (source.version !== listed.version) {
-    throw new NestorError(
-      `The bundle holds ${listed.id} ${listed.version}, and this nestor needs ${source.version}. Make it again with the same nestor.`,
-    );
-  }
   return Object.keys(source.files).map((file) => {
     const origin = sourcePath(folder, source, file);
     const content = fs.existsSync(origin) ? fs.readFileSync(origin) : undefined;
@@ -107,7 +102,13 @@ export async function loadBundle(folder: string, mirror: string | undefined, pro
     throw new NestorError(`${folder} only lists its images. Make it again with \`nestor artifact bundle --images\`.`);
   }
   if (mirror) await requireWhole(folder, index);
-  for (const file of index.sources.flatMap((listed) => checkedFiles(folder, listed))) storeFile(...file);
+  const current = index.sources.filter(({ id, version }) => {
+    const needed = sourceOf(id).version;
+    if (version !== needed)
+      progress(`The bundle holds ${id} ${version}, and this release mounts ${needed}: make a new one for that.`);
+    return version === needed;
+  });
+  for (const file of current.flatMap((listed) => checkedFiles(folder, listed))) storeFile(...file);
   if (!mirror) return index;
   for (const image of index.images) {
     progress(`Pushing ${image}`);

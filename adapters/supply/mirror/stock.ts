@@ -6,12 +6,15 @@ import { allFinished } from "../../toolchain/cache";
 import { imagePiece, kubeadmImages } from "./images";
 import { debianRepository, dockerRepository, kubernetesRepositories } from "./packages";
 import type { Piece, Stocking } from "./pieces";
+import { wheelsPiece } from "./wheels";
 
 export interface Needs {
   /** Of Kubernetes. With any, all that a node installs comes too. */
   readonly versions: readonly string[];
   /** As containers name them. */
   readonly images: readonly string[];
+  /** One list of pins for each image that the cluster builds. */
+  readonly wheels?: readonly (readonly string[])[];
 }
 
 export interface Stock {
@@ -26,11 +29,15 @@ export async function repositoriesFor(versions: readonly string[], how: Stocking
 }
 
 /** Gets into the cache whatever is missing. */
-export async function gather({ versions, images: own }: Needs, how: Stocking): Promise<Stock> {
+export async function gather({ versions, images: own, wheels = [] }: Needs, how: Stocking): Promise<Stock> {
   const repositories = await repositoriesFor(versions, how);
   const ofCluster = await allFinished(versions.map(async (one) => [...(await kubeadmImages(one, how)), PAUSE_IMAGE]));
   const images = [...new Set([...ofCluster.flat(), ...own])].sort();
-  return { pieces: [...repositories, ...(await allFinished(images.map((image) => imagePiece(image, how))))], images };
+  const pieces = [
+    ...images.map((image) => imagePiece(image, how)),
+    ...wheels.map((pins) => wheelsPiece(pins, how.progress)),
+  ];
+  return { pieces: [...repositories, ...(await allFinished(pieces))], images };
 }
 
 /** Each in one step, so that a node never reads a part of one. */

@@ -17,20 +17,18 @@ export interface Release {
 }
 
 /** Helm wants every dependency present, even one that is switched off. */
-async function withoutAbsentDependencies(chartYaml: Buffer, files: SourceFiles): Promise<string> {
+async function withoutDependencies(chartYaml: Buffer | string): Promise<string> {
   const { parse } = await import("yaml");
-  const chart = parse(chartYaml.toString()) as { dependencies?: { name: string; version: string }[] };
-  const dependencies = chart.dependencies?.filter(({ name, version }) => files.has(`charts/${name}-${version}.tgz`));
-  return JSON.stringify({ ...chart, dependencies });
+  return JSON.stringify({ ...(parse(chartYaml.toString()) as object), dependencies: [] });
 }
 
 /** Writes the very bytes that were checked, and returns the chart's path. */
 async function layOutChart(source: Source, files: SourceFiles, folder: string): Promise<string> {
   const chart = path.join(folder, "chart");
-  for (const [file, content] of files) {
+  for (const [file, content] of [...files, ...Object.entries(source.adds ?? {})]) {
     const target = path.join(chart, file);
     fs.mkdirSync(path.dirname(target), { recursive: true });
-    fs.writeFileSync(target, file === "Chart.yaml" ? await withoutAbsentDependencies(content, files) : content);
+    fs.writeFileSync(target, file === "Chart.yaml" ? await withoutDependencies(content) : content);
   }
   return source.kind === "chart" ? path.join(chart, ...files.keys()) : chart;
 }

@@ -32,7 +32,7 @@ export function releaseOf(topology: Topology, { source, namespace, release, valu
 async function render(source: Source, files: SourceFiles, release: Release): Promise<KubeObject[]> {
   const isChart = source.kind !== "manifest";
   const key = sha256(
-    JSON.stringify([RENDER_FORMAT, [...files.values()].map((file) => sha256(file)), isChart && release]),
+    JSON.stringify([RENDER_FORMAT, [...files.values()].map((file) => sha256(file)), isChart && release, source.adds]),
   );
   const file = path.join(cacheRoot(), "renders", `${source.id}-${key.slice(0, 32)}.json`);
   const kept = readIfPresent(file);

@@ -1,12 +1,25 @@
 import { REGISTRY, type Architecture, type BuildSource, type ImageBuild } from "../../../model/phase/recipes";
+import type { NodeSupply } from "../../../model/cluster/supply";
 import type { KubeObject } from "../../../model/phase/kube-object";
 import type { LivePod } from "../../../model/phase/live-objects";
+import type { Site } from "../../../model/topology/types";
+import { wheelsPlace } from "../../../model/upstream/site-images";
+import { builderSettings, SETTINGS_FOLDER } from "./settings";
 
 export interface BuildOrder {
   readonly namespace: string;
   /** A rootless BuildKit pod with no command yet. */
   readonly pod: LivePod["spec"];
   readonly builds: readonly ImageBuild[];
+}
+
+/** What is known of a build only once the cluster runs. */
+export interface BuildSite {
+  readonly architecture: Architecture;
+  readonly site: Site;
+  readonly noProxy: readonly string[];
+  readonly authority: string;
+  readonly logins: NodeSupply["logins"];
 }
 
 const DEADLINE_SECONDS = 3600;
@@ -17,41 +30,64 @@ function sourceArguments(source: BuildSource): string[] {
   return [`--local=context=${CONTEXT}`, `--local=dockerfile=${CONTEXT}`];
 }
 
-/** The Job `build-<image>`, which builds one image and pushes it, and the ConfigMap of its Dockerfile. */
-export function buildJob({ namespace, pod }: BuildOrder, build: ImageBuild, architecture: Architecture): KubeObject[] {
-  const source = build.sources[architecture];
+function proxyVariables({ site: { proxy }, noProxy }: BuildSite): Record<string, string> {
+  return proxy ? { HTTP_PROXY: proxy, HTTPS_PROXY: proxy, NO_PROXY: noProxy.join(",") } : {};
+}
+
+function pipVariables({ site: { mirror } }: BuildSite, { wheels }: ImageBuild): Record<string, string> {
+  if (!mirror || !wheels) return {};
+  const page = `${mirror}/${wheelsPlace(wheels)}/index.html`;
+  return { PIP_NO_INDEX: "1", PIP_FIND_LINKS: page, PIP_TRUSTED_HOST: new URL(mirror).host };
+}
+
+function filesOf({ site, authority, logins }: BuildSite, source: BuildSource): Record<string, string> {
+  const key = (host: string): string => (host === "registry-1.docker.io" ? "https://index.docker.io/v1/" : host);
+  return {
+    ...builderSettings(site),
+    "config.json": JSON.stringify({ auths: Object.fromEntries(logins.map(({ host, auth }) => [key(host), { auth }])) }),
+    "site.crt": authority,
+    Dockerfile: "dockerfile" in source ? source.dockerfile : "",
+  };
+}
+
+/** The Job `build-<image>`, which builds one image and pushes it, and the Secret of its settings and Dockerfile. */
+export function buildJob({ namespace, pod }: BuildOrder, build: ImageBuild, where: BuildSite): KubeObject[] {
+  const source = build.sources[where.architecture];
   const metadata = { namespace, name: `build-${build.name}` };
+  const buildArguments = Object.entries({ ...proxyVariables(where), ...pipVariables(where, build) });
+  const variables = {
+    BUILDKITD_FLAGS: "--oci-worker-no-process-sandbox",
+    // By default the daemon has two seconds to start.
+    BUILDCTL_CONNECT_RETRIES_MAX: "100",
+    DOCKER_CONFIG: SETTINGS_FOLDER,
+    SSL_CERT_DIR: SETTINGS_FOLDER,
+    ...proxyVariables(where),
+  };
   const containers = pod.containers.map((container) => ({
     ...container,
     command: ["buildctl-daemonless.sh", "build", "--frontend=dockerfile.v0", "--progress=plain"],
     args: [
       ...sourceArguments(source),
+      ...buildArguments.map(([name, value]) => `--opt=build-arg:${name}=${value}`),
       `--output=type=image,name=${REGISTRY.host}/${build.name}:${build.tag},push=true`,
     ],
-    env: [
-      { name: "BUILDKITD_FLAGS", value: "--oci-worker-no-process-sandbox" },
-      // By default the daemon has two seconds to start.
-      { name: "BUILDCTL_CONNECT_RETRIES_MAX", value: "100" },
-    ],
-    // One file, since a mounted ConfigMap's folder holds links.
+    env: Object.entries(variables).map(([name, value]) => ({ name, value })),
+    // One file, since a mounted Secret's folder holds links.
     volumeMounts: [
       ...(container.volumeMounts ?? []),
-      { name: "context", mountPath: `${CONTEXT}/Dockerfile`, subPath: "Dockerfile" },
+      { name: "settings", mountPath: `${CONTEXT}/Dockerfile`, subPath: "Dockerfile" },
     ],
   }));
-  const volumes = [...(pod.volumes ?? []), { name: "context", configMap: { name: metadata.name } }];
+  const volumes = pod.volumes?.map((volume) =>
+    volume.name === "settings" ? { name: volume.name, secret: { secretName: metadata.name } } : volume,
+  );
   const spec = {
     backoffLimit: 1,
     activeDeadlineSeconds: DEADLINE_SECONDS,
     template: { spec: { ...pod, restartPolicy: "Never", containers, volumes } },
   };
   return [
-    {
-      apiVersion: "v1",
-      kind: "ConfigMap",
-      metadata,
-      data: { Dockerfile: "dockerfile" in source ? source.dockerfile : "" },
-    },
+    { apiVersion: "v1", kind: "Secret", metadata, stringData: filesOf(where, source) },
     { apiVersion: "batch/v1", kind: "Job", metadata, spec },
   ];
 }

@@ -1,18 +1,21 @@
 import { z } from "zod";
 import { clusterOf } from "../../../adapters/kube/credentials";
+import { siteOf, supplyOf } from "../../../adapters/ansible/site-supply";
+import { settingsOf } from "../../../adapters/ansible/variables";
+import type { Stack } from "../../../adapters/stack";
+import { allFinished } from "../../../adapters/toolchain/cache";
+import { noProxyOf } from "../../../model/cluster/supply/proxy";
+import type { LiveNode } from "../../../model/phase/live-objects";
 import { NestorError } from "../../../model/common/errors";
-import { defineTask, shaped } from "../../runner/task";
-import { buildJob, type BuildOrder } from "./build-job";
+import { defineTask, shaped, type TaskContext } from "../../runner/task";
+import { buildJob, type BuildOrder, type BuildSite } from "./build-job";
 import { REGISTRY, type Architecture, type ImageBuild } from "../../../model/phase/recipes";
 import type { Kubectl } from "../../../adapters/kube/kubectl";
 import { describeFailure, lastLines } from "../../../adapters/system/process";
 import { poll } from "../../../adapters/system/wait";
 import type { Live } from "../../../model/verdicts/health/live";
 
-export interface BuildReporter {
-  readonly log: (text: string) => void;
-  readonly progress: (text: string) => void;
-}
+type Context = TaskContext<BuildOrder>;
 
 export async function registryHas(kubectl: Kubectl, { name, tag }: { name: string; tag: string }): Promise<boolean> {
   const { namespace, service, port } = REGISTRY;
@@ -24,11 +27,17 @@ export async function registryHas(kubectl: Kubectl, { name, tag }: { name: strin
   throw new NestorError(`The registry does not list the tags of ${name}: ${describeFailure(outcome)}`);
 }
 
-async function architectureOf(kubectl: Kubectl): Promise<Architecture> {
-  const nodes = await kubectl.list<{ status: { nodeInfo: { architecture: string } } }>("node");
-  const found = [...new Set(nodes.map(({ status }) => status.nodeInfo.architecture))].join(" and ");
+function architectureOf(nodes: readonly LiveNode[]): Architecture {
+  const found = [...new Set(nodes.map(({ status }) => status?.nodeInfo?.architecture))].join(" and ");
   if (found === "amd64" || found === "arm64") return found;
   throw new NestorError(`Images are built for nodes that are all amd64 or all arm64, and these are ${found}.`);
+}
+
+async function buildSiteOf(stack: Stack, nodes: readonly LiveNode[]): Promise<BuildSite> {
+  const [site, settings] = await Promise.all([siteOf(stack), settingsOf(stack)]);
+  const { apt, logins } = await supplyOf(stack, settings);
+  const noProxy = noProxyOf(site, settings);
+  return { architecture: architectureOf(nodes), site, noProxy, authority: apt.authority, logins };
 }
 
 /** The Job's own deadline ends the wait. Returns why it failed, if it did. */
@@ -42,8 +51,10 @@ async function failureOf(kubectl: Kubectl, namespace: string, name: string): Pro
   return end?.type === "Failed" ? (end.message ?? "its Job failed") : undefined;
 }
 
-async function runBuild(kubectl: Kubectl, order: BuildOrder, build: ImageBuild, { log }: BuildReporter): Promise<void> {
-  const objects = buildJob(order, build, await architectureOf(kubectl));
+async function runBuild(kubectl: Kubectl, context: Context, build: ImageBuild, where: BuildSite): Promise<void> {
+  const { input: order, log, progress } = context;
+  progress(`building ${build.name}`);
+  const objects = buildJob(order, build, where);
   const manifests = { input: JSON.stringify({ apiVersion: "v1", kind: "List", items: objects }), timeoutSeconds: 120 };
   const remove = ["delete", "--ignore-not-found", "--cascade=foreground", "-f", "-"];
   const name = `build-${build.name}`;
@@ -61,19 +72,22 @@ async function runBuild(kubectl: Kubectl, order: BuildOrder, build: ImageBuild, 
   }
 }
 
-/** Builds what the registry lacks, side by side. One failure lets the others finish, so a second run has less to do. */
-async function buildMissingImages(kubectl: Kubectl, order: BuildOrder, reporter: BuildReporter): Promise<void> {
-  const present = await Promise.all(order.builds.map((build) => registryHas(kubectl, build)));
-  const missing = order.builds.filter((_, index) => !present[index]);
+/** Builds what the registry lacks, one image at a time for each node. */
+async function buildMissingImages(context: Context): Promise<void> {
+  const kubectl = await clusterOf(context.stack);
+  const present = await Promise.all(context.input.builds.map((build) => registryHas(kubectl, build)));
+  const missing = context.input.builds.filter((_, index) => !present[index]);
   if (missing.length === 0) return;
-  reporter.progress(`building ${missing.map(({ name }) => name).join(", ")}`);
-  const results = await Promise.allSettled(missing.map((build) => runBuild(kubectl, order, build, reporter)));
-  for (const result of results) if (result.status === "rejected") throw result.reason;
+  const nodes = await kubectl.list<LiveNode>("node");
+  const where = await buildSiteOf(context.stack, nodes);
+  const takeTurns = async (): Promise<void> => {
+    for (let build; (build = missing.shift());) await runBuild(kubectl, context, build, where);
+  };
+  // One failure lets the others finish, so a second run has less to do.
+  await allFinished(nodes.map(takeTurns));
 }
 
 const order = shaped<BuildOrder>({ namespace: z.string(), pod: z.looseObject({}), builds: z.array(z.looseObject({})) });
 
 /** It starts a builder of its own, so it serves where this phase is not mounted. */
-export const buildImages = defineTask("build-images", order, async (context) =>
-  buildMissingImages(await clusterOf(context.stack), context.input, context),
-);
+export const buildImages = defineTask("build-images", order, buildMissingImages);

@@ -1,34 +1,36 @@
 import type { PhaseDefinition } from "../../../model/phase";
-import { BUILDER_SETTINGS, BUILDKITD, rootlessBuilder } from "./builder";
+import { BUILDKITD, rootlessBuilder } from "./builder";
 import { flow, ofBuilder, pods } from "../../bricks/flows";
 import { manifest, serviceOf } from "../../bricks/manifests";
 import { closedNamespace } from "../../bricks/network-policy";
 import { deploymentOf, restartOn, rolledOut } from "../../bricks/workload";
 import { buildImages } from "./builds";
+import { builderSettings } from "./settings";
 
 const { namespace, name, port } = BUILDKITD;
 const daemon = { namespace, name };
 
 export const phase: PhaseDefinition = {
   name: "buildkit",
-  level: "API",
-  images: { buildkit: "docker.io/moby/buildkit:v0.19.0-rootless" },
+  level: "Run",
+  images: { buildkit: "docker.io/moby/buildkit:v0.35.1-rootless" },
   tasks: [buildImages],
   maxReplicas: { buildkitd: 3 },
-  flows: () => [...ofBuilder(namespace), flow("builds", [], pods(namespace), port)],
+  flows: (topology) => [...ofBuilder(topology, namespace), flow("builds", [], pods(namespace), port)],
   plan(topology) {
+    const settings = builderSettings(topology.site);
     const objects = [
       ...closedNamespace(topology, namespace, "privileged"),
-      manifest("ConfigMap", daemon, { data: BUILDER_SETTINGS }),
+      manifest("ConfigMap", daemon, { data: settings }),
       deploymentOf({
         ...daemon,
-        ...rootlessBuilder(topology, name),
+        ...rootlessBuilder(topology, { configMap: { name } }),
         replicas: topology.replicas[name],
         // The port asks for no login: the network policy is what keeps it to the runner.
         args: [`--addr=tcp://0.0.0.0:${port}`, "--oci-worker-no-process-sandbox"],
         ports: { grpc: port },
         probe: { exec: { command: ["buildctl", `--addr=tcp://127.0.0.1:${port}`, "debug", "workers"] } },
-        podAnnotations: restartOn(BUILDER_SETTINGS),
+        podAnnotations: restartOn(settings),
       }),
       serviceOf(daemon, name, { grpc: port }),
     ];

@@ -1,15 +1,17 @@
 import type { PhaseDefinition } from "../../../model/phase";
 import { chart } from "../../../model/upstream/sources";
-import { flow, named, toApiServer } from "../../bricks/flows";
+import { flow, named, scraped, toApiServer } from "../../bricks/flows";
 import { CLUSTER_RBAC, WEBHOOKS } from "../../bricks/labelled";
 import { customResource } from "../../bricks/manifests";
 import { closedNamespace } from "../../bricks/network-policy";
 import { awaitAdmission, hasCondition, waitFor } from "../../bricks/waits";
-import { rolledOut } from "../../bricks/workload";
+import { podMonitor } from "../../bricks/monitors";
+import { resources, rolledOut } from "../../bricks/workload";
 
 const API = "cert-manager.io/v1";
 const namespace = "cert-manager";
 const ROOT_SECRET = "root-ca-secret";
+const controller = named(namespace, "cert-manager");
 
 const running = ["cert-manager", "cert-manager-cainjector", "cert-manager-webhook"].map((name) =>
   rolledOut({ namespace, name }),
@@ -40,11 +42,15 @@ const values = {
   // Its Leases then go with the namespace.
   global: { leaderElection: { namespace } },
   startupapicheck: { enabled: false },
+  resources: resources("10m", "64Mi", "256Mi"),
+  webhook: { resources: resources("10m", "32Mi", "128Mi") },
+  // It caches every Secret and CRD of the cluster.
+  cainjector: { resources: resources("10m", "64Mi", "512Mi") },
 };
 
 export const phase: PhaseDefinition = {
   name: "cert-manager",
-  level: "API",
+  level: "Run",
   images: {
     "cert-manager-cainjector":
       "quay.io/jetstack/cert-manager-cainjector:v1.20.2@sha256:6f5a644135887b2aa7d5cc145072fa56421560e3586ff1f184358022d490f4e1",
@@ -54,7 +60,13 @@ export const phase: PhaseDefinition = {
       "quay.io/jetstack/cert-manager-webhook:v1.20.2@sha256:baf651128b9f05c426cbd5e60e2036bf382c99ca270f49d0757d6f7d2452f4e5",
   },
   sources: [chart("cert-manager", "v1.20.2", "https://charts.jetstack.io/charts")],
-  flows: () => [toApiServer(namespace), flow("cert-manager-webhook", "anywhere", named(namespace, "webhook"), 10250)],
+  flows: () => [
+    toApiServer(namespace),
+    flow("cert-manager-webhook", "anywhere", named(namespace, "webhook"), 10250),
+    scraped(namespace, controller, 9402),
+  ],
+  monitors: () => [{ kind: "objects", objects: [podMonitor(namespace, controller, "http-metrics")] }],
+  operators: { "cert-manager.io": { namespace, name: "cert-manager" } },
   plan: (topology) => ({
     perimeter: {
       namespaces: [namespace],

@@ -2,7 +2,7 @@ import type { PhaseDefinition } from "../../../model/phase";
 import { generatedSecret } from "../../../model/phase/placeholders";
 import { chart, GITHUB } from "../../../model/upstream/sources";
 import { exposureOf } from "../../bricks/exposure";
-import { toApiServer, within } from "../../bricks/flows";
+import { flow, named, toApiServer, within } from "../../bricks/flows";
 import { CLUSTER_RBAC } from "../../bricks/labelled";
 import { bindingOf, manifest, secretOf } from "../../bricks/manifests";
 import { closedNamespace } from "../../bricks/network-policy";
@@ -44,7 +44,12 @@ export const phase: PhaseDefinition = {
       selector: { "app.kubernetes.io/name": "kong", "app.kubernetes.io/component": "app", "app.kubernetes.io/instance": "kubernetes-dashboard" },
       nodePortService: { name: "kubernetes-dashboard-nodeport" } } },
   ],
-  flows: () => [within(namespace), toApiServer(namespace)],
+  flows: () => [
+    within(namespace),
+    toApiServer(namespace),
+    // The dashboard asks it through the API server's proxy.
+    flow("metrics-scraper", "anywhere", named(namespace, `${namespace}-metrics-scraper`), 8000),
+  ],
   plan(topology) {
     const ui = exposureOf(topology, "k8s-dashboard-ui");
     const objects = [

@@ -3,28 +3,30 @@ import type { Topology } from "../../../model/topology/types";
 import { passwordOf, POSTGRES } from "../../bricks/database";
 import { exposureOf } from "../../bricks/exposure";
 import { builtImage } from "../../bricks/image-builds";
-import { manifest, secretOf } from "../../bricks/manifests";
+import { secretOf } from "../../bricks/manifests";
 import type { Brick } from "../../bricks/merge";
 import { closedNamespace } from "../../bricks/network-policy";
 import { createOnce } from "../../bricks/tasks";
-import { resources, rolledOut } from "../../bricks/workload";
+import { rolledOut } from "../../bricks/workload";
+import { resourcesOf } from "../../bricks/sizes";
+import type { Sizing } from "../../../model/phase/sizes";
 import { RECIPES } from "./images";
+import { WORKSPACE, WORKSPACE_READERS, workspaceReconciler } from "./workspace";
 
 const namespace = "dagster";
 const PASSWORD_SECRET = "dagster-pg-auth";
 
-/** Applications list their code locations here, so it is made once and then left to them. */
-const workspace = manifest(
-  "ConfigMap",
-  { namespace, name: "dagster-workspace" },
-  { data: { "workspace.yaml": "load_from: []\n" } },
-);
+/** That of the web server, and of the daemon. */
+export const DAGSTER_SIZE: Sizing = {
+  service: "dagster",
+  defaults: { cpu: "100m", memory: "256Mi", memoryLimit: "512Mi" },
+};
 
-function values(): SourceUse["values"] {
+function values(topology: Topology): SourceUse["values"] {
   const { repository, tag } = builtImage(RECIPES.dagster);
   const pod = {
     image: { repository, tag, pullPolicy: "IfNotPresent" },
-    resources: resources("100m", "256Mi", "512Mi"),
+    resources: resourcesOf(topology, DAGSTER_SIZE),
   };
   return {
     global: { postgresqlSecretName: PASSWORD_SECRET },
@@ -38,7 +40,7 @@ function values(): SourceUse["values"] {
     },
     // Enabled without its subchart, it gives both pods the workspace and deploys no code.
     "dagster-user-deployments": { enabled: true, enableSubchart: false, deployments: [] },
-    dagsterWebserver: { ...pod, workspace: { enabled: true, servers: [], externalConfigmap: workspace.metadata.name } },
+    dagsterWebserver: { ...pod, workspace: { enabled: true, servers: [], externalConfigmap: WORKSPACE.metadata.name } },
     dagsterDaemon: pod,
     runLauncher: { type: "K8sRunLauncher", config: { k8sRunLauncher: { jobNamespace: namespace } } },
     telemetry: { enabled: false },
@@ -53,13 +55,14 @@ export function dagster(topology: Topology): Brick {
     secretOf({ namespace, name: "pgvector-pg-auth" }, { username: "pgvector", password: passwordOf("pgvector") }),
     ...ui.objects,
   ];
-  const running = ["dagster-dagster-webserver", "dagster-daemon"].map((name) => rolledOut({ namespace, name }));
+  const running = WORKSPACE_READERS.map((name) => rolledOut({ namespace, name }));
   return {
     perimeter: { namespaces: [namespace] },
     steps: [
       { kind: "objects", objects },
-      { kind: "tasks", tasks: [{ name: "dagster-workspace", ...createOnce.call({ object: workspace }) }] },
-      { kind: "source", source: "dagster", namespace, values: values() },
+      { kind: "tasks", tasks: [{ name: "dagster-workspace", ...createOnce.call({ object: WORKSPACE }) }] },
+      { kind: "source", source: "dagster", namespace, values: values(topology) },
+      { kind: "objects", objects: workspaceReconciler() },
     ],
     gate: { checks: [...running, ...ui.checks], timeoutSeconds: 600 },
   };

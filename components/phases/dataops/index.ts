@@ -1,18 +1,23 @@
 import { passwordIn } from "../../../model/contract";
 import type { EndpointSpec } from "../../../model/phase/endpoint";
+import { onlyWith } from "../../../model/phase/parts";
+import { isIpv4 } from "../../../model/topology/addresses";
 import { image } from "../../../model/upstream/images";
 import type { PhaseDefinition } from "../../../model/phase";
-import { flow, pods, toApiServer, toDatabase, toRegistry, toS3, within } from "../../bricks/flows";
+import { flow, pods, scraped, toApiServer, toDatabase, toRegistry, toS3, within } from "../../bricks/flows";
 import { images, RECIPES } from "./images";
 import type { EgressProof, Probe } from "./proofs";
 import type { Topology } from "../../../model/topology/types";
-import { dagster } from "./dagster";
+import { BARMAN } from "./barman";
+import { dagster, DAGSTER_SIZE } from "./dagster";
 import { imageBuilds } from "../../bricks/image-builds";
 import type { Labels } from "../../bricks/manifests";
-import { marquez, MARQUEZ_URL } from "./marquez";
-import { mergeBricks, type Brick } from "../../bricks/merge";
+import { marquez, MARQUEZ_SIZE, MARQUEZ_URL } from "./marquez";
+import { mergeBricks, partOf, type Brick } from "../../bricks/merge";
 import { podScript } from "../../bricks/pod-script";
-import { postgres, postgresOperators } from "./postgres";
+import { postgres, POSTGRES_SIZE, postgresOperators } from "./postgres";
+import { INSTANCES, postgresMonitors } from "./postgres-monitors";
+import { CLUSTER, OPERATOR } from "./postgres-names";
 import { podOf } from "../../bricks/workload";
 import { sources } from "./sources";
 import { proveEgress, proveLineage } from "./tasks";
@@ -34,27 +39,47 @@ function probe(topology: Topology, namespace: string, script: string, env: Label
   return { namespace, name, pod: pod as Probe["pod"] };
 }
 
-/** Marquez's namespace lacks the policy that Dagster's has, so none needs taking off a live cluster. */
+/** PostgreSQL's namespace lacks the policy that Dagster's has, so none needs taking off a live cluster. */
 function egressProof(topology: Topology): EgressProof {
-  const { cni, egressProbe: host = DEFAULT_EGRESS_HOST } = topology.network;
-  if (cni === "bridge") return { skip: "the bridge CNI enforces no network policy" };
+  const { egressProbe: host = DEFAULT_EGRESS_HOST } = topology.network;
   if (host === "none") return { skip: "`network.egress_probe` is none" };
+  // With its last dot, a name is not tried under the site's search domains.
+  const absolute = isIpv4(host) ? host : host.replace(/\.?$/, ".");
   const from = (namespace: string): Probe =>
-    probe(topology, namespace, "egress", { TARGET_HOST: host, TARGET_PORT: "443" });
-  return { target: `${host}:443`, allowed: from("dagster"), denied: from("marquez") };
+    probe(topology, namespace, "egress", { TARGET_HOST: absolute, TARGET_PORT: "443" });
+  return { target: `${host}:443`, allowed: from("dagster"), denied: from(CLUSTER.namespace) };
 }
 
 function proofs(topology: Topology): Brick {
+  const lineage = proveLineage.call(probe(topology, "dagster", "lineage", { MARQUEZ_URL }));
   const tasks = [
-    { name: "prove-lineage", ...proveLineage.call(probe(topology, "dagster", "lineage", { MARQUEZ_URL })) },
+    ...onlyWith(topology, "marquez", { name: "prove-lineage", ...lineage }),
     { name: "prove-egress", ...proveEgress.call(egressProof(topology)) },
   ];
   return { steps: [{ kind: "tasks", tasks }], extraImages: [image(topology, "node")] };
 }
 
+function builds(topology: Topology): Brick {
+  const recipes = [
+    ...onlyWith(topology, "dagster", RECIPES.dagster),
+    ...onlyWith(topology, "marquez", RECIPES.marquez, RECIPES["marquez-web"]),
+  ];
+  return imageBuilds(topology, "dataops", recipes);
+}
+
 export const phase: PhaseDefinition = {
   name: "dataops",
-  level: "API",
+  level: "Run",
+  parts: {
+    barman: { summary: "PostgreSQL's WAL archive and daily backup, in S3", level: "API" },
+    dagster: { summary: "Dagster, its workspace and the two proofs", level: "Run, on a stand-in for its chart" },
+    marquez: { summary: "Marquez and its proof", level: "API" },
+  },
+  sizes: [POSTGRES_SIZE, DAGSTER_SIZE, MARQUEZ_SIZE],
+  // pgvector comes as an image volume.
+  oldestKubernetes: "1.33",
+  operators: { "postgresql.cnpg.io": OPERATOR, "barmancloud.cnpg.io": BARMAN },
+  monitors: () => [{ kind: "objects", objects: postgresMonitors() }],
   images,
   builds: Object.values(RECIPES),
   sources,
@@ -64,15 +89,16 @@ export const phase: PhaseDefinition = {
   endpoints: (): EndpointSpec[] => [
     { id: "dagster-webserver", title: "Dagster", purpose: "Data pipelines and their runs", layer: "dataops", rank: 16,
       namespace: "dagster", service: "dagster-dagster-webserver", port: 80, protocol: "http", icon: "steps",
+      part: "dagster",
       target: { containerPort: 80, probePath: "/server_info",
       selector: { "app.kubernetes.io/name": "dagster", "app.kubernetes.io/instance": "dagster",
       component: "dagster-webserver" } } },
     { id: "marquez-web", title: "Marquez", purpose: "The lineage of each data set", layer: "dataops", rank: 17,
-      icon: "lineage",
+      icon: "lineage", part: "marquez",
       namespace: "marquez", service: "marquez-web", port: 3000, protocol: "http", target: { containerPort: 3000,
       selector: { "app.kubernetes.io/name": "marquez", "app.kubernetes.io/instance": "marquez", "app.kubernetes.io/component": "web" } } },
     { id: "marquez-api", title: "Marquez API", purpose: "Takes OpenLineage events", layer: "dataops", rank: 19,
-      namespace: "marquez", service: "marquez", port: 5000, protocol: "http",
+      namespace: "marquez", service: "marquez", port: 5000, protocol: "http", part: "marquez",
       variables: { OPENLINEAGE_URL: "http://{authority}", OPENLINEAGE_ENDPOINT: "api/v1/lineage",
       OPENLINEAGE_NAMESPACE: "dagster" } },
     { id: "postgres-rw", title: "PostgreSQL", purpose: "The primary, for reads and writes", layer: "dataops", rank: 20,
@@ -95,16 +121,17 @@ export const phase: PhaseDefinition = {
     flow("cnpg-instances", ["cnpg-system"], pods("postgres")),
     flow("cnpg-operator", ["postgres"], pods("cnpg-system")),
     toDatabase("dagster", "marquez"),
+    scraped("postgres", INSTANCES, 9187),
     flow("lineage", ["dagster"], pods("marquez"), 5000),
     flow("internet", ["dagster"], "internet", 80, 443),
   ],
   plan: (topology) =>
     mergeBricks(
       postgresOperators(topology),
-      imageBuilds(topology, "dataops"),
+      builds(topology),
       postgres(topology),
-      dagster(topology),
-      marquez(topology),
-      proofs(topology),
+      partOf(topology, "dagster", dagster),
+      partOf(topology, "marquez", marquez),
+      partOf(topology, "dagster", proofs),
     ),
 };

@@ -6,6 +6,8 @@ import { builtImage } from "../../bricks/image-builds";
 import { secretOf } from "../../bricks/manifests";
 import type { Brick } from "../../bricks/merge";
 import { closedNamespace } from "../../bricks/network-policy";
+import { resourcesOf } from "../../bricks/sizes";
+import type { Sizing } from "../../../model/phase/sizes";
 import { inTurn, patched, patchedPod } from "../../bricks/upstream";
 import { waitFor } from "../../bricks/waits";
 import { resources, rolledOut } from "../../bricks/workload";
@@ -17,12 +19,17 @@ const API_PORT = 5000;
 
 export const MARQUEZ_URL = `http://marquez.${namespace}:${API_PORT}`;
 
+export const MARQUEZ_SIZE: Sizing = {
+  service: "marquez",
+  defaults: { cpu: "100m", memory: "384Mi", memoryLimit: "1536Mi" },
+};
+
 function imageValues(id: "marquez" | "marquez-web"): object {
   const { registry, name, tag } = builtImage(RECIPES[id]);
   return { registry, repository: name, tag };
 }
 
-function values(): SourceUse["values"] {
+function values(topology: Topology): SourceUse["values"] {
   return {
     marquez: {
       image: imageValues("marquez"),
@@ -30,7 +37,7 @@ function values(): SourceUse["values"] {
       existingSecretName: PASSWORD_SECRET,
       // The chart ignores `dbRetention.enabled: false`, and would have lineage deleted after a week.
       dbRetention: null,
-      resources: resources("100m", "384Mi", "768Mi"),
+      resources: resourcesOf(topology, MARQUEZ_SIZE),
     },
     web: { image: imageValues("marquez-web"), resources: resources("25m", "64Mi", "256Mi") },
     service: { port: API_PORT },
@@ -60,7 +67,7 @@ export function marquez(topology: Topology): Brick {
     perimeter: { namespaces: [namespace] },
     steps: [
       { kind: "objects", objects: [...closedNamespace(topology, namespace), password, ...ui.objects] },
-      { kind: "source", source: "marquez", namespace, values: values(), adjust },
+      { kind: "source", source: "marquez", namespace, values: values(topology), adjust },
       waitFor("marquez-serving", [api], 600),
     ],
     gate: { checks: [api, web, ...ui.checks], timeoutSeconds: 600 },

@@ -5,10 +5,12 @@ import type { KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
 import { taskOutput } from "../../../model/phase/placeholders";
 import type { Topology } from "../../../model/topology/types";
-import { BUILDKITD, REGISTRY_SEARCH } from "../buildkit/builder";
+import { BUILDKITD, registrySearch } from "../buildkit/builder";
 import { flow, ofBuilder, pods } from "../../bricks/flows";
 import { claimOf, secretOf } from "../../bricks/manifests";
 import { closedNamespace } from "../../bricks/network-policy";
+import { growth } from "../../bricks/sizes";
+import { sizeOf, type Sizing } from "../../../model/phase/sizes";
 import { deploymentOf, fromClaim, LOCKED_DOWN, rolledOut } from "../../bricks/workload";
 import { runnerToken, unregister } from "./tasks";
 
@@ -17,6 +19,12 @@ const TOKEN_TASK = "registration-token";
 /** Its name in Gitea, and what a workflow's `runs-on` says. */
 const LABEL = "nestor";
 const [DATA, TOOLS] = ["/data", "/tools"];
+
+const SIZE: Sizing = {
+  service: runner.name,
+  defaults: { storage: "5Gi", cpu: "50m", memory: "128Mi", memoryLimit: "1Gi" },
+  claims: () => `${runner.namespace}/${runner.name}`,
+};
 
 /** Jobs run in the runner's own container and hand builds to BuildKit, so there is no Docker socket to give away. */
 function deployment(topology: Topology): KubeObject {
@@ -44,8 +52,8 @@ function deployment(topology: Topology): KubeObject {
     mounts: { data: { path: DATA, from: fromClaim(runner.name) }, tools: { path: TOOLS }, tmp: { path: "/tmp" } },
     // Written once Gitea has accepted it.
     probe: { exec: { command: ["test", "-s", `${DATA}/.runner`] } },
-    resources: { cpu: "50m", memory: "128Mi", memoryLimit: "1Gi" },
-    pod: { ...REGISTRY_SEARCH, initContainers: [copyClient] },
+    resources: sizeOf(topology, SIZE),
+    pod: { ...registrySearch(topology), initContainers: [copyClient] },
   });
 }
 
@@ -54,9 +62,10 @@ export const phase: PhaseDefinition = {
   level: "API",
   images: { "gitea-runner": "docker.io/gitea/act_runner:0.6.1" },
   tasks: [runnerToken, unregister],
-  flows: ({ gitea }) => [
-    flow("git", [runner.namespace], pods(gitea.namespace), GITEA.port),
-    ...ofBuilder(runner.namespace),
+  sizes: [SIZE],
+  flows: (topology) => [
+    flow("git", [runner.namespace], pods(topology.gitea.namespace), GITEA.port),
+    ...ofBuilder(topology, runner.namespace),
     flow("builds", [runner.namespace], pods(BUILDKITD.namespace), BUILDKITD.port),
   ],
   plan(topology) {
@@ -64,7 +73,7 @@ export const phase: PhaseDefinition = {
     const objects = [
       ...closedNamespace(topology, runner.namespace),
       secretOf(runner, { token: taskOutput(TOKEN_TASK) }),
-      claimOf(topology, runner, "5Gi"),
+      claimOf(topology, runner, sizeOf(topology, SIZE).storage),
       deployment(topology),
     ];
     return {
@@ -72,6 +81,7 @@ export const phase: PhaseDefinition = {
       steps: [
         { kind: "tasks", tasks: [{ name: TOKEN_TASK, ...token }] },
         { kind: "objects", objects },
+        ...growth(topology, SIZE),
       ],
       gate: { checks: [rolledOut(runner)], timeoutSeconds: 300 },
     };

@@ -64,6 +64,7 @@ function appOfApps(topology: Topology, seed: Seed): KubeObject[] {
 export const phase: PhaseDefinition = {
   name: SEED_PHASE,
   level: "API; Run for the repository and its webhook",
+  needsParts: ["argocd"],
   tasks: [writeSeed, removeSeed, shareSecret, withdrawSecret],
   plan(topology) {
     const { argocdNamespace: namespace, organisation } = topology.gitea;

@@ -3,8 +3,9 @@ import { resourceOf, type KubeObject } from "../../../model/phase/kube-object";
 import type { Perimeter } from "../../../model/phase";
 import { builtImage } from "../../bricks/image-builds";
 import { manifest, serviceOf, withPhaseLabel } from "../../bricks/manifests";
-import { deploymentOf, podOf, type Workload } from "../../bricks/workload";
+import { deploymentOf, type Workload } from "../../bricks/workload";
 import { RECIPES } from "../dataops/images";
+import { CODE_LOCATION } from "../dataops/workspace";
 
 export const TOY_NAMESPACE = "dagster";
 const location = { namespace: TOY_NAMESPACE, name: "toy-code-location" };
@@ -24,14 +25,6 @@ def toy_total(toy_numbers):
 
 
 defs = Definitions(assets=[toy_numbers, toy_total])
-`;
-
-const RELOAD = `import json, urllib.request
-
-query = json.dumps({"query": "mutation { reloadWorkspace { __typename } }"}).encode()
-request = urllib.request.Request("http://dagster-dagster-webserver/graphql", query, {"Content-Type": "application/json"})
-answer = json.load(urllib.request.urlopen(request, timeout=120))
-assert answer["data"]["reloadWorkspace"]["__typename"] == "Workspace", answer
 `;
 
 const python: Omit<Workload, "name"> = {
@@ -66,25 +59,11 @@ function codeLocation(): KubeObject[] {
   ];
 }
 
-/** The ConfigMap is `dataops`'s. Argo CD sets its content, and never deletes it. */
-function workspacePatch(): KubeObject {
-  const annotations = { "argocd.argoproj.io/sync-options": "ServerSideApply=true,Delete=false,Prune=false" };
-  const workspace = { load_from: [{ grpc_server: { host: location.name, port: PORT, location_name: "toy" } }] };
-  return manifest(
-    "ConfigMap",
-    { namespace: TOY_NAMESPACE, name: "dagster-workspace", annotations },
-    { data: { "workspace.yaml": stringify(workspace) } },
-  );
-}
-
-function reloadHook(): KubeObject {
-  const name = "reload-workspace";
-  const annotations = {
-    "argocd.argoproj.io/hook": "PostSync",
-    "argocd.argoproj.io/hook-delete-policy": "BeforeHookCreation,HookSucceeded",
-  };
-  const pod = podOf({ ...python, name, command: ["python", "-c", RELOAD], pod: { restartPolicy: "Never" } });
-  return manifest("Job", { namespace: TOY_NAMESPACE, name, annotations }, { spec: { template: { spec: pod } } });
+/** `dataops` gathers these into Dagster's workspace. */
+function workspaceEntry(): KubeObject {
+  const entry = [{ grpc_server: { host: location.name, port: PORT, location_name: "toy" } }];
+  const metadata = { namespace: TOY_NAMESPACE, name: "dagster-workspace-toy", labels: CODE_LOCATION };
+  return manifest("ConfigMap", metadata, { data: { "fragment.yaml": stringify(entry) } });
 }
 
 function render(objects: readonly KubeObject[]): string {
@@ -97,13 +76,12 @@ function render(objects: readonly KubeObject[]): string {
 /** A bench's first repository. Argo CD creates its objects; they carry the phase's label, so its rollback finds them. */
 export function toyWorkflows(phase: string): { files: Record<string, string>; labelled: Perimeter["labelled"] } {
   const own = (object: KubeObject): KubeObject => withPhaseLabel(object, phase);
-  const [code, hook] = [codeLocation().map(own), own(reloadHook())];
+  const [code, entry] = [codeLocation().map(own), own(workspaceEntry())];
   return {
     files: {
       "code-location.yaml": render(code),
-      "workspace.yaml": render([workspacePatch()]),
-      "reload-workspace.yaml": render([hook]),
+      "workspace.yaml": render([entry]),
     },
-    labelled: [...code, hook].map((object) => ({ resource: resourceOf(object), namespace: TOY_NAMESPACE })),
+    labelled: code.map((object) => ({ resource: resourceOf(object), namespace: TOY_NAMESPACE })),
   };
 }

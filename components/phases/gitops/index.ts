@@ -11,10 +11,10 @@ import { flow, named, pods, toApiServer, within } from "../../bricks/flows";
 import { gitea } from "./gitea";
 import { CLUSTER_RBAC } from "../../bricks/labelled";
 import { customResource } from "../../bricks/manifests";
-import { mergeBricks, type Brick } from "../../bricks/merge";
+import { mergeBricks, partOf, type Brick } from "../../bricks/merge";
 import { closedNamespace } from "../../bricks/network-policy";
 import { inTurn, moved, patched } from "../../bricks/upstream";
-import { rolledOut } from "../../bricks/workload";
+import { resources, rolledOut } from "../../bricks/workload";
 import { setAdmin } from "./tasks";
 
 /** What the applications in Gitea may deploy, and where. */
@@ -36,6 +36,14 @@ function project({ gitea: { argocdNamespace, organisation, serviceUrl }, applica
   );
 }
 
+/** Upstream's manifest sets none. */
+const ARGO_RESOURCES = {
+  "argocd-application-controller": resources("100m", "256Mi", "2Gi"),
+  "argocd-repo-server": resources("50m", "128Mi", "1Gi"),
+  "argocd-server": resources("25m", "128Mi", "512Mi"),
+  "argocd-redis": resources("25m", "32Mi", "256Mi"),
+};
+
 function argoCd(topology: Topology): Brick {
   const namespace = topology.gitea.argocdNamespace;
   const ui = exposureOf(topology, "argocd-ui");
@@ -44,6 +52,13 @@ function argoCd(topology: Topology): Brick {
     moved("argocd", namespace),
     // It would otherwise redirect to HTTPS, and mark its session cookie as secure.
     patched("ConfigMap", "argocd-cmd-params-cm", { data: { "server.insecure": "true" } }),
+    ...Object.entries(ARGO_RESOURCES).map(([name, given]) =>
+      patched(name.endsWith("controller") ? "StatefulSet" : "Deployment", name, {
+        spec: {
+          template: { spec: { containers: [{ name: name.replace("argocd-redis", "redis"), resources: given }] } },
+        },
+      }),
+    ),
   );
   return {
     perimeter: { namespaces: [namespace], crdGroups: ["argoproj.io"], labelled: CLUSTER_RBAC },
@@ -66,7 +81,8 @@ function argoCd(topology: Topology): Brick {
 
 export const phase: PhaseDefinition = {
   name: "gitops",
-  level: "API; Run for Gitea",
+  level: "Run",
+  parts: { argocd: { summary: "Argo CD and its project", level: "API" } },
   images: {
     gitea:
       "docker.io/gitea/gitea:1.26.2-rootless@sha256:c5c21a7705a16f2b2369384a3b7d67c5ed761a818bbb0a55187b5cf98cdc2e68",
@@ -87,6 +103,7 @@ export const phase: PhaseDefinition = {
       variables: { GITEA_PUSH_URL:
         `http://${gitea.pushEndpoint ?? "{authority}"}/${gitea.organisation}/${gitea.repository}.git` } },
     { id: "argocd-ui", title: "Argo CD", purpose: "Deploys what Git holds", layer: "gitops", rank: 15, icon: "cycle",
+      part: "argocd",
       namespace: gitea.argocdNamespace, service: "argocd-server", port: 80, protocol: "http",
       auth: passwordIn("admin", "argocd-initial-admin-secret"),
       target: { selector: { "app.kubernetes.io/name": "argocd-server" }, containerPort: 8080,
@@ -99,5 +116,5 @@ export const phase: PhaseDefinition = {
     flow("git-webhook", [namespace], named(argocd, "argocd-server"), 8080),
     flow("git-upstream", [named(argocd, "argocd-repo-server")], "internet", 22, 80, 443, 5000, 9418),
   ],
-  plan: (topology) => mergeBricks(argoCd(topology), gitea(topology)),
+  plan: (topology) => mergeBricks(partOf(topology, "argocd", argoCd), gitea(topology)),
 };

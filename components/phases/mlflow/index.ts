@@ -1,5 +1,5 @@
-import { pinOf } from "../../../model/upstream/images";
-import { builtOn, pipInstall } from "../../../model/phase/recipes";
+import path from "node:path";
+import { sizeOf, type Sizing } from "../../../model/phase/sizes";
 import type { PhaseDefinition } from "../../../model/phase";
 import { s3StoreOf } from "../../../model/topology/storage";
 import type { KubeObject } from "../../../model/phase/kube-object";
@@ -12,12 +12,12 @@ import { builtImage, imageBuilds } from "../../bricks/image-builds";
 import { secretOf, serviceOf } from "../../bricks/manifests";
 import { mergeBricks } from "../../bricks/merge";
 import { closedNamespace } from "../../bricks/network-policy";
+import { pythonImage } from "../../bricks/python-image";
 import { deploymentOf, rolledOut } from "../../bricks/workload";
 
 const server = { namespace: "mlflow", name: "mlflow" };
 const PASSWORD = { secret: "mlflow-pg-auth", key: "postgresql-password" };
 const PORT = 5000;
-const BASE = "ghcr.io/mlflow/mlflow:v3.4.0@sha256:9c9e24a3fc24a0e9dcc5ba1daa9ebfc59e01b0a23b6eb89a4fdf25b84ad5347c";
 const BUCKET = {
   claim: "mlflow-artifacts",
   bucket: "mlflow-artifacts",
@@ -25,8 +25,9 @@ const BUCKET = {
   secret: "mlflow-s3-creds",
 };
 
-const source = builtOn(BASE, pipInstall("psycopg2-binary==2.9.10", "boto3==1.40.30"));
-const recipe = { name: "mlflow", version: pinOf(BASE).tag, sources: { amd64: source, arm64: source } };
+const SIZE: Sizing = { service: server.name, defaults: { cpu: "100m", memory: "256Mi", memoryLimit: "1536Mi" } };
+
+const recipe = pythonImage("mlflow", path.join(__dirname, "mlflow.lock"), ["mlflow.server", "psycopg2", "boto3"]);
 
 /** It serves the artifacts itself, so its clients need no S3 keys. */
 function deployment(topology: Topology, bucketSecret: string, ui: Exposure): KubeObject {
@@ -60,7 +61,7 @@ function deployment(topology: Topology, bucketSecret: string, ui: Exposure): Kub
     hostPorts: { http: ui.hostPort },
     mounts: { tmp: { path: "/tmp" } },
     probe: { httpGet: { path: "/health", port: "http" } },
-    resources: { cpu: "100m", memory: "256Mi", memoryLimit: "768Mi" },
+    resources: sizeOf(topology, SIZE),
     container: { workingDir: "/tmp" },
     pod: { initContainers: [waitForDatabase(topology)] },
   });
@@ -68,8 +69,8 @@ function deployment(topology: Topology, bucketSecret: string, ui: Exposure): Kub
 
 export const phase: PhaseDefinition = {
   name: "mlflow",
-  level: "API",
-  images: { "mlflow-base": BASE },
+  level: "Run",
+  sizes: [SIZE],
   builds: [recipe],
   databases: ["mlflow"],
   takesApplications: ["mlflow"],

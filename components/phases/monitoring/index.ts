@@ -1,17 +1,34 @@
 import type { EndpointSpec } from "../../../model/phase/endpoint";
 import type { PhaseDefinition } from "../../../model/phase";
+import { onlyWith } from "../../../model/phase/parts";
 import { chart, GITHUB } from "../../../model/upstream/sources";
 import { flow, named, pods, toApiServer, toS3, within } from "../../bricks/flows";
-import { logs, MONITORING_NAMESPACE as namespace } from "./loki";
+import { logs, LOKI_SIZE } from "./loki";
 import { mailpit } from "./mailpit";
-import { mergeBricks } from "../../bricks/merge";
+import { mergeBricks, partOf } from "../../bricks/merge";
+import { MONITORING_NAMESPACE as namespace } from "../../bricks/monitors";
+import { growth } from "../../bricks/sizes";
 import { closedNamespace } from "../../bricks/network-policy";
-import { prometheusStack, GRAFANA_UI } from "./prometheus";
-import { seaweedfs } from "./seaweedfs";
+import { OPERATOR, prometheusStack } from "./prometheus";
+import { GRAFANA_UI } from "./grafana";
+import { SIZES } from "./sizes";
+import { seaweedfs, SEAWEEDFS_SIZE } from "./seaweedfs";
 
 export const phase: PhaseDefinition = {
   name: "monitoring",
-  level: "API; Run for SeaweedFS and Mailpit",
+  level: "Run",
+  // prettier-ignore
+  parts: {
+    prometheus: { summary: "Prometheus, its operator, and every phase's monitors and rules" },
+    alertmanager: { summary: "Alertmanager, which mails Mailpit", needs: ["prometheus", "mailpit"] },
+    "node-exporter": { summary: "The hosts' metrics", needs: ["prometheus"] },
+    "kube-state-metrics": { summary: "The metrics of Kubernetes' objects", needs: ["prometheus"], level: "API" },
+    grafana: { summary: "Grafana and its dashboards", needs: ["prometheus"], level: "API" },
+    loki: { summary: "Loki, its bucket and Promtail", level: "API" },
+    mailpit: { summary: "An inbox for alerts" },
+  },
+  sizes: [...Object.values(SIZES), LOKI_SIZE, SEAWEEDFS_SIZE],
+  operators: { "monitoring.coreos.com": OPERATOR },
   images: {
     "node-exporter":
       "quay.io/prometheus/node-exporter:v1.11.1-distroless@sha256:6112664fd761bb964d8a2d3d0119d6c8402618a89edbb3a43c8f7b4090fb53c9",
@@ -56,28 +73,34 @@ export const phase: PhaseDefinition = {
       namespace: "s3", service: "seaweedfs", port: 8333, protocol: "http", auth: { kind: "bucket-keys" } },
     GRAFANA_UI,
     { id: "mailpit-ui", title: "Mailpit", purpose: "The inbox that alerts go to", layer: "monitoring", rank: 9,
-      icon: "mail",
+      icon: "mail", part: "mailpit",
       namespace: "mail", service: "mailpit", port: 80, protocol: "http", target: { selector: { app: "mailpit" },
       containerPort: 8025, hostPort: 8025 } },
     { id: "mailpit-smtp", title: "Mailpit SMTP", purpose: "Takes mail from Alertmanager and the nodes",
       layer: "monitoring", rank: 10, namespace: "mail", service: "mailpit", port: 1025, protocol: "tcp",
-      target: { selector: { app: "mailpit" }, containerPort: 1025, hostPort: 1025 } },
+      target: { selector: { app: "mailpit" }, containerPort: 1025, hostPort: 1025 }, part: "mailpit" },
     { id: "prometheus-api", title: "Prometheus", purpose: "Metrics and their queries", layer: "monitoring", rank: 11,
-      namespace: "monitoring", service: "kube-prometheus-stack-prometheus", port: 9090, protocol: "http" },
+      namespace: "monitoring", service: "kube-prometheus-stack-prometheus", port: 9090, protocol: "http",
+      part: "prometheus" },
     { id: "alertmanager-api", title: "Alertmanager", purpose: "Groups and routes alerts", layer: "monitoring",
-      rank: 12, namespace: "monitoring", service: "kube-prometheus-stack-alertmanager", port: 9093, protocol: "http" },
+      rank: 12, namespace: "monitoring", service: "kube-prometheus-stack-alertmanager", port: 9093, protocol: "http",
+      part: "alertmanager" },
     { id: "loki-api", title: "Loki", purpose: "Logs and their queries", layer: "monitoring", rank: 13,
-      namespace: "monitoring", service: "loki", port: 3100, protocol: "http" },
+      namespace: "monitoring", service: "loki", port: 3100, protocol: "http", part: "loki" },
   ],
   flows: (topology) => [
     within(namespace),
     toApiServer(namespace),
-    flow("prometheus-webhook", "anywhere", pods(namespace, { app: "kube-prometheus-stack-operator" }), 10250),
+    ...onlyWith(
+      topology,
+      "prometheus",
+      flow("prometheus-webhook", "anywhere", pods(namespace, { app: OPERATOR.name }), 10250),
+    ),
     toS3(topology, namespace),
     // Its targets include the kubelets and the control plane, on the nodes' own addresses.
-    flow("scrape", [named(namespace, "prometheus")], "anywhere"),
+    ...onlyWith(topology, "prometheus", flow("scrape", [named(namespace, "prometheus")], "anywhere")),
     flow("smtp", "anywhere", pods("mail"), 1025),
-    flow("alert-mail", [named(namespace, "alertmanager")], pods("mail"), 1025),
+    ...onlyWith(topology, "alertmanager", flow("alert-mail", [named(namespace, "alertmanager")], pods("mail"), 1025)),
   ],
   plan: (topology) =>
     mergeBricks(
@@ -87,8 +110,9 @@ export const phase: PhaseDefinition = {
         steps: [{ kind: "objects", objects: closedNamespace(topology, namespace, "privileged") }],
       },
       seaweedfs(topology),
-      mailpit(topology),
-      prometheusStack(topology),
-      logs(topology),
+      partOf(topology, "mailpit", mailpit),
+      partOf(topology, "prometheus", prometheusStack),
+      partOf(topology, "loki", logs),
+      { steps: growth(topology, ...Object.values(SIZES), LOKI_SIZE, SEAWEEDFS_SIZE) },
     ),
 };

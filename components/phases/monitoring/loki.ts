@@ -4,14 +4,30 @@ import type { Topology } from "../../../model/topology/types";
 import { bucketFor } from "../../bricks/buckets";
 import { CLUSTER_RBAC } from "../../bricks/labelled";
 import { mergeBricks, type Brick } from "../../bricks/merge";
+import { MONITORING_NAMESPACE } from "../../bricks/monitors";
+import { resourcesOf } from "../../bricks/sizes";
+import type { Sizing } from "../../../model/phase/sizes";
 import { resources, rolledOut } from "../../bricks/workload";
 
-export const MONITORING_NAMESPACE = "monitoring";
 export const LOKI_URL = `http://loki.${MONITORING_NAMESPACE}:3100`;
 
 const namespace = MONITORING_NAMESPACE;
-const BUCKET = { claim: "loki-buckets", bucket: "loki-chunks", namespace, secret: "loki-s3-creds" };
+const BUCKET = {
+  claim: "loki-buckets",
+  bucket: "loki-chunks",
+  namespace,
+  secret: "loki-s3-creds",
+  expires: true,
+} as const;
 const off = { enabled: false };
+
+export const LOKI_SIZE: Sizing = {
+  service: "loki",
+  part: "loki",
+  defaults: { storage: "5Gi", cpu: "50m", memory: "128Mi", memoryLimit: "512Mi" },
+  claims: () => `${namespace}/storage-loki-\\d+`,
+  templated: true,
+};
 
 /** Loki fills in each `${NAME}` from the bucket's Secret: Ceph names a bucket only when it makes it. */
 function lokiValues(topology: Topology, secret: string): SourceUse["values"] {
@@ -38,8 +54,9 @@ function lokiValues(topology: Topology, secret: string): SourceUse["values"] {
       replicas: 1,
       extraArgs: ["-config.expand-env=true"],
       extraEnvFrom: [{ secretRef: { name: secret } }],
-      persistence: { size: "5Gi", storageClass: storageClassOf(topology) },
-      resources: resources("50m", "128Mi", "512Mi"),
+      // The template can't change in place, so it keeps the default and the claim is grown.
+      persistence: { size: LOKI_SIZE.defaults.storage, storageClass: storageClassOf(topology) },
+      resources: resourcesOf(topology, LOKI_SIZE),
     },
     ...Object.fromEntries(["read", "write", "backend"].map((part) => [part, { replicas: 0 }])),
     ...Object.fromEntries(["chunksCache", "resultsCache", "gateway", "lokiCanary", "test"].map((part) => [part, off])),

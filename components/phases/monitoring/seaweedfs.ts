@@ -1,4 +1,5 @@
 import { image } from "../../../model/upstream/images";
+import { sizeOf, type Sizing } from "../../../model/phase/sizes";
 import { S3_STORES } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { SEAWEEDFS_KEYS } from "../../bricks/buckets";
@@ -10,6 +11,12 @@ import { deploymentOf, fromClaim, rolledOut } from "../../bricks/workload";
 const { namespace, service: name, port, podPort } = S3_STORES["local-path"];
 const CLAIM = "seaweedfs-data";
 const SECRET = "seaweedfs-s3";
+
+export const SEAWEEDFS_SIZE: Sizing = {
+  service: name,
+  defaults: { storage: "10Gi", cpu: "50m", memory: "128Mi", memoryLimit: "512Mi" },
+  claims: () => `${namespace}/${CLAIM}`,
+};
 
 const identities = [
   { name: "admin", credentials: [SEAWEEDFS_KEYS], actions: ["Admin", "Read", "Write", "List", "Tagging"] },
@@ -46,7 +53,7 @@ export function seaweedfs(topology: Topology): Brick {
       tmp: { path: "/tmp" },
     },
     probe: { httpGet: { path: "/healthz", port: "s3" } },
-    resources: { cpu: "50m", memory: "128Mi", memoryLimit: "512Mi" },
+    resources: sizeOf(topology, SEAWEEDFS_SIZE),
   });
   const objects = [
     ...closedNamespace(topology, namespace),
@@ -58,7 +65,7 @@ export function seaweedfs(topology: Topology): Brick {
         ACCESS_SECRET_KEY: SEAWEEDFS_KEYS.secretKey,
       },
     ),
-    claimOf(topology, { namespace, name: CLAIM }, "10Gi"),
+    claimOf(topology, { namespace, name: CLAIM }, sizeOf(topology, SEAWEEDFS_SIZE).storage),
     server,
     serviceOf({ namespace, name }, name, { s3: port }),
   ];

@@ -16,12 +16,20 @@ import {
   rolledOut,
   type Workload,
 } from "../../bricks/workload";
+import { growth } from "../../bricks/sizes";
+import { sizeOf, type Sizing } from "../../../model/phase/sizes";
 import { forgetRoute, routeNodes } from "./tasks";
 
 const registry = { namespace: REGISTRY.namespace, name: REGISTRY.service };
 const CLAIM = "registry-pvc";
 const PORT = 5000;
 const [DATA, SETTINGS] = ["/var/lib/registry", "/etc/registry"];
+
+const SIZE: Sizing = {
+  service: registry.name,
+  defaults: { storage: "1Ti", cpu: "250m", memory: "512Mi", memoryLimit: "1Gi" },
+  claims: () => `${registry.namespace}/${CLAIM}`,
+};
 
 const settings = JSON.stringify({
   version: "0.1",
@@ -43,7 +51,7 @@ function program(topology: Topology, name: string, ...args: string[]): Workload 
       data: { path: DATA, from: fromClaim(CLAIM) },
       settings: { path: SETTINGS, from: { secret: { secretName: registry.name } } },
     },
-    resources: { cpu: "250m", memory: "512Mi", memoryLimit: "1Gi" },
+    resources: sizeOf(topology, SIZE),
   };
 }
 
@@ -71,6 +79,7 @@ export const phase: PhaseDefinition = {
       "docker.io/library/registry:3.1.1@sha256:85347ed2ecde64161c7a4788a4d7d3dcc9d6f86f7be95834022e3c6a423a945a",
   },
   tasks: [routeNodes, forgetRoute],
+  sizes: [SIZE],
   maxReplicas: { registry: 3 },
   // prettier-ignore
   endpoints: () => [
@@ -82,7 +91,7 @@ export const phase: PhaseDefinition = {
     const objects = [
       ...closedNamespace(topology, registry.namespace),
       secretOf(registry, { "config.yml": settings }),
-      claimOf(topology, { ...registry, name: CLAIM }, "1Ti"),
+      claimOf(topology, { ...registry, name: CLAIM }, sizeOf(topology, SIZE).storage),
       deploymentOf({
         ...program(topology, registry.name, "serve"),
         replicas: topology.replicas[registry.name],
@@ -98,6 +107,7 @@ export const phase: PhaseDefinition = {
       steps: [
         { kind: "objects", objects },
         { kind: "tasks", tasks: [{ name: "nodes", ...routeNodes.call(), perHost: true }] },
+        ...growth(topology, SIZE),
       ],
       gate: {
         checks: [

@@ -83,7 +83,12 @@ function storageClass(isDefault: boolean): KubeObject {
   return manifest(
     "StorageClass",
     { name: LOCAL_PATH_CLASS, annotations: { [DEFAULT_CLASS_ANNOTATION]: String(isDefault) } },
-    { provisioner: "rancher.io/local-path", volumeBindingMode: "WaitForFirstConsumer", reclaimPolicy: "Delete" },
+    {
+      provisioner: "rancher.io/local-path",
+      volumeBindingMode: "WaitForFirstConsumer",
+      reclaimPolicy: "Delete",
+      allowVolumeExpansion: true,
+    },
   );
 }
 

@@ -7,6 +7,8 @@ import { withoutDigest } from "./cluster";
 const SHARED: Readonly<Record<string, string>> = {
   busybox: "docker.io/library/busybox:1.37@sha256:9532d8c39891ca2ecde4d30d7710e01fb739c87a8b9299685c63704296b16028",
   node: "docker.io/library/node:22.21.1-alpine",
+  python:
+    "docker.io/library/python:3.12.11-slim@sha256:47ae396f09c1303b8653019811a8498470603d7ffefc29cb07c88f1f8cb3d19f",
 };
 
 export type ImageId = string;
@@ -24,7 +26,7 @@ export function pinnedReferences(): Map<ImageId, string> {
   return gathered("image", ({ images = {} }) => Object.entries(images), Object.entries(SHARED));
 }
 
-function referenceOf(id: ImageId): string {
+export function referenceOf(id: ImageId): string {
   const reference = SHARED[id] ?? pinnedReferences().get(id);
   if (!reference) throw new NestorError(`There is no image called ${id}. Add it to the \`images\` of its phase.`);
   return reference;

@@ -12,11 +12,15 @@ export const PARTS: readonly string[] = [
 ].flatMap((line) => line.split(" "));
 
 /** Returns a folder with the files of Debian's packages and of all that they depend on. None is installed. */
-export async function unpackedDebian(progress: Progress, packages: readonly string[] = PARTS): Promise<string> {
-  const folder = await buildOnce({ name: "debian-parts", pins: [DEBIAN_SUITE, packages] }, progress, async (target) => {
+export async function unpackedDebian(
+  progress: Progress,
+  packages: readonly string[] = PARTS,
+  suite: string = DEBIAN_SUITE,
+): Promise<string> {
+  const folder = await buildOnce({ name: "debian-parts", pins: [suite, packages] }, progress, async (target) => {
     // It holds set-uid programs.
     fs.chmodSync(target, 0o700);
-    await downloadFromDebian(packages, target, progress);
+    await downloadFromDebian(packages, target, progress, suite);
     for (const file of packagesIn(target)) {
       await run("dpkg-deb", ["--extract", file, path.join(target, "tree")]);
       fs.rmSync(file);

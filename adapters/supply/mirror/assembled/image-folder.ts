@@ -6,7 +6,7 @@ import { sha256 } from "../../../../model/common/digest";
 import { ARCHITECTURE } from "../pieces";
 
 export type Entry =
-  | { readonly copyOf: string }
+  | { readonly copyOf: string; readonly mode?: number }
   | { readonly text: string }
   | { readonly linkTo: string }
   | { readonly folderMode: number; readonly owner?: number };
@@ -43,7 +43,8 @@ function withParents(layer: Layer): [string, Entry][] {
 
 async function addEntry(tar: Pack, file: string, entry: Entry): Promise<void> {
   const header: Partial<Header> & { name: string } = { name: file.slice(1), mode: 0o755, mtime };
-  if ("copyOf" in entry) tar.entry(header, await fs.promises.readFile(entry.copyOf));
+  if ("copyOf" in entry)
+    tar.entry({ ...header, mode: entry.mode ?? header.mode }, await fs.promises.readFile(entry.copyOf));
   else if ("text" in entry) tar.entry({ ...header, mode: entry.text.startsWith("#!") ? 0o755 : 0o644 }, entry.text);
   else if ("linkTo" in entry) tar.entry({ ...header, type: "symlink", linkname: entry.linkTo });
   else

@@ -9,20 +9,31 @@ import { writeImage } from "./image-folder";
 import { KUBERNETES_RECIPES } from "./kubernetes";
 import { busyboxLayer } from "./layers";
 import { NETWORK_RECIPES } from "./network";
+import { PLATFORM_RECIPES } from "./platform";
 import type { Recipe } from "./recipe";
 
 function recipeOf(repository: string): Recipe | undefined {
   const ofCluster = new Map([...KUBERNETES_RECIPES, ...NETWORK_RECIPES]).get(repository);
-  return ofCluster ?? Object.entries(BRICK_RECIPES).find(([id]) => taggedImage(id).startsWith(`${repository}:`))?.[1];
+  return (
+    ofCluster ??
+    Object.entries({ ...BRICK_RECIPES, ...PLATFORM_RECIPES }).find(([id]) =>
+      taggedImage(id).startsWith(`${repository}:`),
+    )?.[1]
+  );
 }
 
 export function brickImages(): string[] {
   return Object.keys(BRICK_RECIPES).map(taggedImage);
 }
 
+export function platformImages(): string[] {
+  return Object.keys(PLATFORM_RECIPES).map(taggedImage);
+}
+
 /** A change in the code that makes the images gives new ones. */
-function code(): string[] {
+function code(recipe: Recipe): string[] {
   const files = ["./bricks", "./kubernetes", "./network", "./layers", "./image-folder"];
+  if (Object.values(PLATFORM_RECIPES).includes(recipe)) files.push("./platform");
   return files.map((file) => fs.readFileSync(require.resolve(file), "utf8"));
 }
 
@@ -32,7 +43,7 @@ export function assembledImage(reference: string, progress: Progress): Maker | u
   const recipe = recipeOf(repository);
   if (!recipe) return undefined;
   return {
-    entry: { name: `image-${path.basename(repository)}`, pins: [reference, recipe.pins?.(), PARTS, code()] },
+    entry: { name: `image-${path.basename(repository)}`, pins: [reference, recipe.pins?.(), PARTS, code(recipe)] },
     async make(folder) {
       const debian = await unpackedDebian(progress);
       const layers = [await busyboxLayer(debian)];
