@@ -25,7 +25,7 @@ storage:
   disks_per_node: 12
 
 ceph:
-  data_device_glob: /dev/sd[b-m] # Ceph takes these, and no other disk
+  data_device_glob: /dev/sd[a-l] # Ceph takes these, and no other disk
   nvme_block_device: /dev/nvme1n1
 
 layers:

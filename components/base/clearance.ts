@@ -62,6 +62,7 @@ export class Gatekeeper {
     if (name === "bootstrap" && this.repaired.has("machines")) return ["a machine was not running"];
     if (name === "bootstrap" && readRecord(this.stack)?.converging) return ["its last change did not finish"];
     const verdicts = await judge(this.stack, plan.gate.checks);
+    for (const { detail } of verdicts.filter(({ degraded }) => degraded)) void pulumi.log.warn(`DEGRADED: ${detail}`);
     return verdicts
       .filter(({ status }) => status !== "ok")
       .map(({ status, detail }) => (status === "skip" ? `unconfirmed: ${detail}` : detail));

@@ -14,6 +14,10 @@ export function without(kind: string): Adjustment {
   return (objects) => objects.filter((object) => object.kind !== kind);
 }
 
+export function only(kind: string): Adjustment {
+  return (objects) => objects.filter((object) => object.kind === kind);
+}
+
 /** Mappings merge, and so do lists of named items, by name. Anything else is replaced, and `undefined` removes. */
 function overlay(base: unknown, patch: unknown): unknown {
   if (isMapping(base) && isMapping(patch)) {

@@ -19,6 +19,8 @@ export type Check =
   | { readonly kind: "field"; readonly object: ObjectRef; readonly path: readonly string[]; readonly equals?: string }
   | { readonly kind: "default-storage-class"; readonly name: string }
   | { readonly kind: "ceph-healthy"; readonly osds: number }
+  /** As `ceph-healthy` until Ceph has pools. From then on it holds, with a warning, while Ceph serves all its data. */
+  | { readonly kind: "ceph-serving"; readonly osds: number }
   /** A path of the API server answers with a list that is not empty. */
   | { readonly kind: "api-list"; readonly path: string }
   /** An exposed UI answers at its port of a node, asked from that node. */
@@ -37,6 +39,8 @@ export interface Verdict {
   /** `skip` means unconfirmed, which is never a pass. */
   readonly status: "ok" | "fail" | "skip";
   readonly detail: string;
+  /** It holds nothing back, and someone should still look. */
+  readonly degraded?: true;
 }
 
 export interface Gate {

@@ -8,14 +8,11 @@ import { dagsterChart } from "./dagster-chart";
 import { sandboxText } from "./day-two";
 
 export const LAYERS = ["storage-simple", "monitoring", "gitops", "dataops", "mlflow", "buildkit", "portal"];
-/** An address of the test's own network, which stands for the internet. */
-export const OUTSIDE = "192.0.2.10";
 
 export function platformText(changes: Record<string, unknown> = {}) {
   return sandboxText(["cp1", "node1"], {
     layers: LAYERS,
     without: ["grafana", "loki", "kube-state-metrics", "argocd", "barman", "marquez"],
-    network: { egress_probe: OUTSIDE },
     ...changes,
   });
 }

@@ -1,4 +1,4 @@
-import { describeRef, refOf, type ObjectRef } from "../../../model/phase/kube-object";
+import { describeRef, PHASE_LABEL, refOf, type ObjectRef } from "../../../model/phase/kube-object";
 import type { Perimeter } from "../../../model/phase";
 import type { Kubectl } from "../kubectl";
 import { describeLeftover, Remover, type WipeOptions } from "./removal";
@@ -36,6 +36,14 @@ export async function wipePerimeter(
   await remover.clear(ownObjectsStage(survey, remover));
   // The provisioner of these belongs to another phase, and outlives the namespaces.
   await remover.clear(volumesStage(survey, remover, { ofNamespaces: true }));
+}
+
+/** Describes the claims that a wipe of the phase would delete, and that no phase made: the users' own. */
+export async function usersClaims(kubectl: Kubectl, phase: string, perimeter: Perimeter): Promise<string[]> {
+  const claims = await new Survey(kubectl, phase, perimeter).claims();
+  const namespaces = await kubectl.list("namespace", { selector: PHASE_LABEL });
+  const ofPhases = new Set<string | undefined>(namespaces.map(({ metadata }) => metadata.name));
+  return claims.filter(({ metadata }) => !ofPhases.has(metadata.namespace)).map((claim) => describeRef(refOf(claim)));
 }
 
 /** Describes what is left of the phase. */

@@ -1,7 +1,9 @@
 import { NestorError, Unreachable } from "../../../model/common/errors";
 import type { Live } from "../../../model/verdicts/health/live";
 import { describeRef, refOf, resourceOf } from "../../../model/phase/kube-object";
-import { groupBy } from "../cluster-reader";
+import { operatorOf } from "../../../model/phase/operators";
+import { describeConditions, type Workload } from "../../../model/verdicts/health/objects";
+import { ClusterReader, groupBy } from "../cluster-reader";
 import type { Kubectl } from "../kubectl";
 import { poll } from "../../system/wait";
 
@@ -28,6 +30,8 @@ const POLL_MS = 500;
 const FORCE = { rounds: 4, pauseMs: 8000 };
 /** Where nothing may be forced, controllers get this many times longer. */
 const UNFORCED_PATIENCE = 6;
+/** Rook takes minutes to delete a store's pools. */
+const OPERATOR_PATIENCE_SECONDS = 900;
 
 export function describeLeftover(object: Live): string {
   const { deletionTimestamp, finalizers = [] } = object.metadata;
@@ -76,12 +80,23 @@ export class Remover {
     );
   }
 
+  /** Those whose operator runs. Their finalizers are its work in progress, and forcing them would orphan that work. */
+  private async inOperatorsHands(objects: readonly Live[]): Promise<Live[]> {
+    const reader = new ClusterReader(this.kubectl);
+    const looks = objects.map(async (object) => {
+      const operator = object.metadata.finalizers?.length && operatorOf(resourceOf(object));
+      return operator && (await reader.get<Workload>(operator))?.status?.availableReplicas ? [object] : [];
+    });
+    return (await Promise.all(looks)).flat();
+  }
+
   /** Returns when the stage finds nothing. Otherwise it stops the wipe, so that what could still let go keeps running. */
   async clear<T extends Live>(stage: Stage<T>): Promise<void> {
     const { force, log, patienceSeconds = stage.patienceSeconds * (force ? 1 : UNFORCED_PATIENCE) } = this.options;
     const asked = new Set<string>();
     const keyOf = (object: Live): string => describeRef(refOf(object)) + (object.metadata.uid ?? "");
     let patientUntil: number | undefined;
+    const operatorsUntil = Date.now() + (this.options.patienceSeconds ?? OPERATOR_PATIENCE_SECONDS) * 1000;
     let round = 0;
     const sweep = async (): Promise<boolean> => {
       const found = await stage.find();
@@ -94,10 +109,11 @@ export class Remover {
       patientUntil ??= Date.now() + patienceSeconds * 1000;
       if (isOverdue) {
         const left = found.map(describeLeftover).join(", ");
-        if (!force || round === FORCE.rounds) {
-          throw new NestorError(
-            `Still there: ${left}. Find what holds them with \`nestor kubectl describe\`, then retry.`,
-          );
+        const tended = await this.inOperatorsHands(found);
+        if (tended.length > 0 && Date.now() < operatorsUntil) return false;
+        if (!force || round === FORCE.rounds || tended.length > 0) {
+          const advice = `Still there: ${left}. Find what holds them with \`nestor kubectl describe\`, then retry.`;
+          throw new NestorError([advice, ...tended.flatMap(describeConditions)].join("\n  "));
         }
         log(`forcing ${left}`);
         await stage.force(found, round++);

@@ -15,7 +15,8 @@ const isCustom = (resource: string): boolean => /\./.test(groupOf(resource)) && 
 const isWebhook = (resource: string): boolean => resource.includes("webhookconfiguration");
 
 async function consumersOf(survey: Survey, claims: readonly LiveClaim[]): Promise<LivePod[]> {
-  const names = new Set(claims.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`));
+  const ofVolumes = claims.filter(({ kind }) => kind === "PersistentVolumeClaim");
+  const names = new Set(ofVolumes.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`));
   return (await survey.reader.list<LivePod>(["pod"])).filter(({ metadata, spec }) =>
     spec?.volumes?.some((volume) => names.has(`${metadata.namespace}/${volume.persistentVolumeClaim?.claimName}`)),
   );

@@ -6,6 +6,8 @@ import { ClusterReader } from "../cluster-reader";
 import type { Kubectl } from "../kubectl";
 import type { LiveClaim, LiveVolume } from "../../../model/phase/live-objects";
 
+const BUCKET_CLAIM = "objectbucketclaim.objectbucket.io";
+
 /** Finds what lies in a phase's perimeter now, and tells its own from the rest. */
 export class Survey {
   readonly reader: ClusterReader;
@@ -63,11 +65,11 @@ export class Survey {
     return new Set(names.filter((name) => !foreign.includes(name)));
   }
 
-  /** The claims on the phase's storage classes, in any namespace. */
+  /** The claims of volumes and buckets on the phase's storage classes, in any namespace. */
   async claims(): Promise<LiveClaim[]> {
     const classes = await this.notForeign(STORAGE_CLASS, this.perimeter.storageClasses);
     if (classes.size === 0) return [];
-    const claims = await this.reader.list<LiveClaim>(["persistentvolumeclaim"]);
+    const claims = await this.reader.list<LiveClaim>(["persistentvolumeclaim", BUCKET_CLAIM]);
     return claims.filter(({ spec }) => classes.has(spec?.storageClassName));
   }
 

@@ -11,8 +11,9 @@ import {
   classifyRollout,
   type Workload,
 } from "../../../model/verdicts/health/objects";
-import { classifyCeph, classifyDefaultClass, type CephCluster } from "../../../model/verdicts/health/storage";
+import { classifyCeph, classifyDefaultClass, classifyServingCeph, type CephCluster } from "../../../model/verdicts/health/storage";
 import { STORAGE_CLASS } from "../../../model/phase/perimeter";
+import { cephIsInUse } from "../../kube/ceph/in-use";
 import type { ClusterReader } from "../../kube/cluster-reader";
 import { observePodNetwork, observeSupply } from "./bootstrap";
 import { findNodeUrl, type ExposedPort } from "../../kube/node-urls";
@@ -24,12 +25,14 @@ import type { LiveNode } from "../../../model/phase/live-objects";
 /** The API server answered that the path, or the service behind it, is not there. */
 const NOT_SERVED = /Error from server \((NotFound|ServiceUnavailable)\).*/;
 
-async function observeCeph(reader: ClusterReader, expected: number): Promise<Finding> {
-  const [cluster, osds] = await Promise.all([
+async function observeCeph(reader: ClusterReader, expected: number, mayLimp: boolean): Promise<Finding> {
+  const [cluster, osds, isInUse] = await Promise.all([
     reader.get<CephCluster>(CEPH_CLUSTER),
     reader.list<Workload>(["deployment.apps"], { namespace: CEPH_CLUSTER.namespace, selector: "app=rook-ceph-osd" }),
+    mayLimp && cephIsInUse(reader),
   ]);
-  return classifyObject(CEPH_CLUSTER, cluster, (found) => classifyCeph(found, osds, expected));
+  const classify = isInUse ? classifyServingCeph : classifyCeph;
+  return classifyObject(CEPH_CLUSTER, cluster, (found) => classify(found, osds, expected));
 }
 
 async function observeList(observer: Observer, path: string): Promise<Finding> {
@@ -76,7 +79,8 @@ export async function observe(observer: Observer, check: Check): Promise<Finding
     case "default-storage-class":
       return classifyDefaultClass(await reader.list([STORAGE_CLASS]), check.name);
     case "ceph-healthy":
-      return observeCeph(reader, check.osds);
+    case "ceph-serving":
+      return observeCeph(reader, check.osds, check.kind === "ceph-serving");
     case "api-list":
       return observeList(observer, check.path);
     case "http":

@@ -13,12 +13,17 @@ import { customResource } from "../../bricks/manifests";
 import { closedNamespace } from "../../bricks/network-policy";
 import { inTurn, patched, patchedPod, without } from "../../bricks/upstream";
 import { waitFor } from "../../bricks/waits";
-import { resources, rolledOut } from "../../bricks/workload";
+import { rolledOut } from "../../bricks/workload";
+import { resourcesOf } from "../../bricks/sizes";
+import type { Sizing } from "../../../model/phase/sizes";
+import { OLD_CIPHER_WARNINGS } from "../../../model/verdicts/health/storage";
+import { cephMonitors } from "./monitors";
 import { checkDisks, wipeDisks } from "./tasks";
 import { made, secret, service, workload } from "../../../model/upstream/source-check/operator-products";
 import { fieldAt } from "../../../model/upstream/objects";
 
-const operator = rolledOut({ namespace, name: "rook-ceph-operator" });
+const OPERATOR = { namespace, name: "rook-ceph-operator" };
+const operator = rolledOut(OPERATOR);
 const TOOLBOX = "rook-ceph-tools";
 
 const STARTED_BY_ROOK = [
@@ -41,8 +46,21 @@ const OPERATOR_SETTINGS = {
 };
 
 /**
+ * The daemons' keys move to the cipher that closes CVE-2025-30156, without which Ceph reports an error.
+ * The nodes' keys can't: a kernel before 7.0 would mount no volume.
+ */
+const CEPHX = { daemon: { keyRotationPolicy: "KeyGeneration", keyGeneration: 2 }, csi: { keyType: "aes" } };
+
+const SIZES = {
+  mon: { service: "ceph-mon", defaults: { cpu: "200m", memory: "1Gi", memoryLimit: "2Gi" } },
+  mgr: { service: "ceph-mgr", defaults: { cpu: "200m", memory: "512Mi", memoryLimit: "1Gi" } },
+  osd: { service: "ceph-osd", defaults: { cpu: "200m", memory: "512Mi", memoryLimit: "4Gi" }, prod: { memory: "2Gi" } },
+} satisfies Record<string, Sizing>;
+
+/**
  * Rook rewrites the spec without most fields that are `false`, which would then show as drift. So `useAllNodes`,
- * `allowMultiplePerNode` and `monitoring.enabled` are left to that default. The manager serves its metrics either way.
+ * `allowMultiplePerNode`, `monitoring.enabled` and the unstable module `rook` are left to that default.
+ * The manager serves its metrics either way.
  */
 function cluster(topology: Topology): KubeObject {
   return customResource(
@@ -53,15 +71,13 @@ function cluster(topology: Topology): KubeObject {
       cephVersion: { image: image(topology, "ceph") },
       dataDirHostPath: "/var/lib/rook",
       mon: { count: 3 },
-      mgr: { count: 2, modules: [{ name: "rook", enabled: true }] },
+      mgr: { count: 2, modules: [{ name: "rook" }] },
+      security: { cephx: CEPHX },
+      healthCheck: { muteHealthWarning: Object.fromEntries(OLD_CIPHER_WARNINGS.map((code) => [code, { policy: "mute" }])) },
       dashboard: { enabled: true, ssl: true },
       disruptionManagement: { managePodBudgets: true },
       priorityClassNames: { mon: "system-node-critical", osd: "system-node-critical", mgr: "system-cluster-critical" },
-      resources: {
-        mon: resources("200m", "1Gi", "2Gi"),
-        mgr: resources("200m", "512Mi", "1Gi"),
-        osd: resources("200m", topology.kind === "bench" ? "512Mi" : "2Gi", "4Gi"),
-      },
+      resources: Object.fromEntries(Object.entries(SIZES).map(([daemon, size]) => [daemon, resourcesOf(topology, size)])),
       storage: { useAllDevices: false, nodes: cephNodesOf(topology) },
     },
   );
@@ -70,6 +86,7 @@ function cluster(topology: Topology): KubeObject {
 function rook(topology: Topology): Step {
   const adjust = inTurn(
     without("Namespace"),
+    without("PrometheusRule"),
     patched("ConfigMap", "rook-ceph-operator-config", { data: OPERATOR_SETTINGS }),
     patchedPod(TOOLBOX, { containers: [{ name: TOOLBOX, image: image(topology, "ceph") }] }),
   );
@@ -80,8 +97,8 @@ export const phase: PhaseDefinition = {
   name: "ceph",
   level: "API",
   images: {
-    ceph: "quay.io/ceph/ceph:v20.2.1@sha256:0bae386bc859cd9a05b804d1ca16cca8853a64f90809044e2bf43095419dc337",
-    rook: "docker.io/rook/ceph:v1.19.6@sha256:eab4005612a6d10cac3d947f9846380ea13ecd2336c7397f519f0009578329c2",
+    ceph: "quay.io/ceph/ceph:v20.2.4",
+    rook: "docker.io/rook/ceph:v1.19.10",
     "ceph-csi": "quay.io/cephcsi/cephcsi:v3.16.2",
     "csi-attacher": "registry.k8s.io/sig-storage/csi-attacher:v4.11.0",
     "csi-registrar": "registry.k8s.io/sig-storage/csi-node-driver-registrar:v2.16.0",
@@ -90,14 +107,19 @@ export const phase: PhaseDefinition = {
     "csi-snapshotter": "registry.k8s.io/sig-storage/csi-snapshotter:v8.5.0",
   },
   sources: [
-    pin("manifest", "rook", "v1.19.6", `${RAW}/rook/rook/%/deploy/examples`, [
+    pin("manifest", "rook", "v1.19.10", `${RAW}/rook/rook/%/deploy/examples`, [
       "crds.yaml",
       "common.yaml",
       "operator.yaml",
       "toolbox.yaml",
+      "monitoring/localrules.yaml",
     ]),
   ],
   tasks: [checkDisks, wipeDisks],
+  sizes: Object.values(SIZES),
+  operators: { "ceph.rook.io": OPERATOR, "objectbucket.io": OPERATOR },
+  monitors: cephMonitors,
+  audited: ({ storage }) => [{ kind: "ceph-healthy", osds: storage.osdExpected }],
   products: {
     CephCluster: (name) => [
       workload("Deployment", "rook-ceph-mgr-a", { app: "rook-ceph-mgr", mgr_role: "active", rook_cluster: name }, 8443),
@@ -143,7 +165,7 @@ export const phase: PhaseDefinition = {
       gate: {
         checks: [
           operator,
-          { kind: "ceph-healthy", osds: topology.storage.osdExpected },
+          { kind: "ceph-serving", osds: topology.storage.osdExpected },
           rolledOut({ namespace, name: TOOLBOX }),
           ...ui.checks,
         ],

@@ -1,35 +1,69 @@
 import { z } from "zod";
-import { attemptOnNode } from "../../../adapters/hosts/ssh";
+import { attemptOnNode, runOnNode } from "../../../adapters/hosts/ssh";
 import type { Stack } from "../../../adapters/stack";
-import { devicePath } from "../../../model/topology/ceph-disks";
+import type { TopologyNode } from "../../../model/topology/types";
+import { cephIsInUse } from "../../../adapters/kube/ceph/in-use";
+import { ClusterReader } from "../../../adapters/kube/cluster-reader";
+import { clusterOf } from "../../../adapters/kube/credentials";
+import { cephDisksOf, devicePath, type CephDisks } from "../../../model/topology/ceph-disks";
 import { NestorError } from "../../../model/common/errors";
 import { defineTask, shaped } from "../../runner/task";
 import type { CephNode } from "./devices";
+import { miscount, reportOn, type BlockDevice, type NodeDisks } from "./disk-report";
 import { wipeCephDisks } from "./wipe";
 
-async function problemsOf(stack: Stack, { name, devices = [], config }: CephNode): Promise<string[]> {
+/** Prints the node's whole disks, then a line for each path: the path, a tab, and what lsblk says of it. */
+const LIST_DISKS = `
+lsblk --nodeps --noheadings --paths --exclude 1,7,11 --output NAME | xargs
+{ [ -z "$1" ] || compgen -G "$1" | sort; shift; printf '%s\\n' "$@"; } | while read -r disk; do
+  [ -z "$disk" ] || echo "$disk	$(lsblk --json --output NAME,TYPE,FSTYPE,MOUNTPOINTS "$disk" 2>/dev/null | tr -d '\\n')"
+done`;
+
+async function disksOf(stack: Stack, node: TopologyNode, { data, glob, metadata }: CephDisks): Promise<NodeDisks> {
+  const command = ["bash", "-c", LIST_DISKS, "list-disks", glob ?? "", ...data];
+  const [all = "", ...lines] = (await runOnNode(stack, node.name, command, { sudo: true })).split("\n");
+  const chosen = lines.filter(Boolean).map((line) => {
+    const [disk = "", json] = line.split("\t");
+    return [disk, (JSON.parse(json || "{}") as { blockdevices?: BlockDevice[] }).blockdevices?.[0]] as const;
+  });
+  return { node: node.name, chosen: new Map(chosen), all: all.split(" ").filter(Boolean), glob, metadata };
+}
+
+async function lacksOf(stack: Stack, { name, config }: CephNode): Promise<string[]> {
   const holds = async (...command: string[]): Promise<boolean> =>
     (await attemptOnNode(stack, name, command, { sudo: true })).exitCode === 0;
-  const problems = (await holds("lvm", "help")) ? [] : [`${name} has no lvm2. Install that package there.`];
-  for (const device of [...devices.map((disk) => disk.name), ...(config ? [config.metadataDevice] : [])]) {
-    const file = devicePath(device);
-    if (!(await holds("test", "-b", file))) problems.push(`${name} has no disk ${file}. Correct the topology.`);
-  }
-  return problems;
+  const lacks = (await holds("lvm", "help")) ? [] : [`${name} has no lvm2. Install that package there.`];
+  const metadata = config && devicePath(config.metadataDevice);
+  if (metadata && !(await holds("test", "-b", metadata))) lacks.push(`${name} has no disk ${metadata}. Correct the topology.`);
+  return lacks;
+}
+
+/** Says, node by node, which disks Ceph takes, and refuses another count than the topology's. */
+export async function requireDisks(stack: Stack, nodes: readonly CephNode[], say: (line: string) => void): Promise<void> {
+  const { topology } = stack;
+  const reading = topology.nodes.flatMap((node) => {
+    const disks = cephDisksOf(topology, node);
+    return disks ? disksOf(stack, node, disks).then(reportOn) : [];
+  });
+  const [reports, lacks] = await Promise.all([Promise.all(reading), Promise.all(nodes.map((node) => lacksOf(stack, node)))]);
+  const problems = [...lacks.flat(), miscount(reports, topology.storage.osdExpected) ?? []].flat();
+  if (problems.length > 0) throw new NestorError(problems.join("\n"));
+  for (const { line } of reports) say(line);
 }
 
 const schema = z.array(shaped<CephNode>({ name: z.string() }));
 
 /** Says at once what Ceph's gate would otherwise take twenty minutes to fail on. */
-export const checkDisks = defineTask("check-ceph-disks", schema, async ({ stack, input }) => {
+export const checkDisks = defineTask("check-ceph-disks", schema, async ({ stack, input, log, progress }) => {
   if (input.length === 0) {
     throw new NestorError(
       "Ceph takes declared disks only, and none is declared. " +
-        "List them in `nodes[].disks`, or set `ceph.data_device_glob`, such as /dev/sd[b-m].",
+        "List them in `nodes[].disks`, or set `ceph.data_device_glob`, such as /dev/sd[a-l].",
     );
   }
-  const problems = (await Promise.all(input.map((node) => problemsOf(stack, node)))).flat();
-  if (problems.length > 0) throw new NestorError(problems.join("\n"));
+  // A disk that has died since is the gate's affair.
+  if (await cephIsInUse(new ClusterReader(await clusterOf(stack)))) return;
+  await requireDisks(stack, input, (line) => [log, progress].forEach((tell) => tell(line)));
 });
 
 export const wipeDisks = defineTask("wipe-ceph-disks", z.void(), async ({ stack, log, progress }) => {

@@ -2,6 +2,7 @@ import { passwordIn } from "../../../model/contract";
 import type { EndpointSpec } from "../../../model/phase/endpoint";
 import { onlyWith } from "../../../model/phase/parts";
 import { isIpv4 } from "../../../model/topology/addresses";
+import { OWN_MIRROR_PORTS } from "../../../model/topology/own-mirror";
 import { image } from "../../../model/upstream/images";
 import type { PhaseDefinition } from "../../../model/phase";
 import { flow, pods, scraped, toApiServer, toDatabase, toRegistry, toS3, within } from "../../bricks/flows";
@@ -42,12 +43,13 @@ function probe(topology: Topology, namespace: string, script: string, env: Label
 /** PostgreSQL's namespace lacks the policy that Dagster's has, so none needs taking off a live cluster. */
 function egressProof(topology: Topology): EgressProof {
   const { egressProbe: host = DEFAULT_EGRESS_HOST } = topology.network;
+  if (OWN_MIRROR_PORTS[topology.driver] && !topology.network.egressProbe) return { skip: "these nodes have no way out" };
   if (host === "none") return { skip: "`network.egress_probe` is none" };
   // With its last dot, a name is not tried under the site's search domains.
   const absolute = isIpv4(host) ? host : host.replace(/\.?$/, ".");
-  const from = (namespace: string): Probe =>
-    probe(topology, namespace, "egress", { TARGET_HOST: absolute, TARGET_PORT: "443" });
-  return { target: `${host}:443`, allowed: from("dagster"), denied: from(CLUSTER.namespace) };
+  const from = (namespace: string, expected: string): Probe =>
+    probe(topology, namespace, "egress", { TARGET_HOST: absolute, TARGET_PORT: "443", EXPECTED: expected });
+  return { target: `${host}:443`, allowed: from("dagster", "open"), denied: from(CLUSTER.namespace, "shut") };
 }
 
 function proofs(topology: Topology): Brick {

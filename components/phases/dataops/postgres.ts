@@ -49,7 +49,11 @@ function postgresCluster(topology: Topology): KubeObject {
     imageName: image(topology, "postgresql"),
     storage: { size: sizeOf(topology, POSTGRES_SIZE).storage, storageClass: storageClassOf(topology) },
     resources: resourcesOf(topology, POSTGRES_SIZE),
-    postgresql: { extensions: [{ name: "pgvector", image: { reference: image(topology, "pgvector") } }] },
+    postgresql: {
+        extensions: [{ name: "pgvector", image: { reference: image(topology, "pgvector") } }],
+        // A commit waits for one replica, and a failover for the one that is sure to have it.
+        synchronous: { method: "any", number: 1, failoverQuorum: true },
+      },
     managed: { roles },
     ...(has(topology, "barman") && { plugins: [ARCHIVER] }),
   });
@@ -83,8 +87,9 @@ export function postgresOperators(topology: Topology): Brick {
 export function postgres(topology: Topology): Brick {
   const cluster = postgresCluster(topology);
   const databases = roleNames().map(databaseOf);
+  const healthy = hasStatus(cluster, "phase", "Cluster in healthy state");
   const serving = [
-    hasStatus(cluster, "phase", "Cluster in healthy state"),
+    healthy,
     ...databases.map((database) => hasStatus(database, "applied", "true")),
   ];
   const running: Brick = {
@@ -92,8 +97,11 @@ export function postgres(topology: Topology): Brick {
       waitFor("postgres-operators", [rolledOut(OPERATOR)]),
       awaitAdmission("postgres-admits", cluster),
       { kind: "objects", objects: roleNames().map(roleSecret) },
-      { kind: "objects", objects: [cluster, ...databases] },
+      { kind: "objects", objects: [cluster] },
       ...growth(topology, POSTGRES_SIZE),
+      // A replica is cloned after a slow checkpoint, which new databases would stretch to minutes.
+      waitFor("postgres-instances", [healthy], 900),
+      { kind: "objects", objects: databases },
       waitFor("postgres-serving", serving, 900),
     ],
     gate: { checks: serving, timeoutSeconds: 600 },

@@ -11,7 +11,7 @@ import { customResource } from "../../bricks/manifests";
 import { mergeBricks, partOf, type Brick } from "../../bricks/merge";
 import { MONITORING_API, MONITORING_NAMESPACE as namespace } from "../../bricks/monitors";
 import { resourcesOf } from "../../bricks/sizes";
-import { without } from "../../bricks/upstream";
+import { only, without } from "../../bricks/upstream";
 import { awaitAdmission, waitFor } from "../../bricks/waits";
 import { rolledOut } from "../../bricks/workload";
 import { aroundGrafana, grafanaValues } from "./grafana";
@@ -103,7 +103,7 @@ export function prometheusStack(topology: Topology): Brick {
       { ...chart, adjust: without(RULE) },
       waitFor("prometheus-operator", [rolledOut(OPERATOR)]),
       awaitAdmission("prometheus-admits", trialRule),
-      { ...chart, adjust: (objects) => objects.filter(({ kind }) => kind === RULE) },
+      { ...chart, adjust: only(RULE) },
       ...monitorsOfPhases(topology),
     ],
     gate: {

@@ -29,7 +29,7 @@ function pool(name: string, layout: Record<string, unknown>): KubeObject {
   return customResource(CEPH_API, "CephBlockPool", { namespace, name }, layout);
 }
 
-const POOLS = [
+const poolsOf = ({ disposable }: Topology): KubeObject[] => [
   pool(`${CEPH_BLOCK_CLASS}-pool`, REPLICATED),
   // RBD keeps its metadata in a replicated pool.
   ...Object.keys(ERASURE_CODED_CLASSES).flatMap((name) => [
@@ -43,7 +43,8 @@ const POOLS = [
     {
       metadataPool: REPLICATED,
       dataPools: [{ name: "replicated", ...REPLICATED }],
-      preserveFilesystemOnDelete: true,
+      // Kept without its daemons, it would leave Ceph in error after a rollback.
+      ...(!disposable && { preserveFilesystemOnDelete: true }),
       metadataServer: { activeCount: 1, activeStandby: true, resources: resources("100m", "256Mi", "4Gi") },
     },
   ),
@@ -103,7 +104,7 @@ export const phase: PhaseDefinition = {
   name: "sc",
   level: "API",
   plan(topology) {
-    const classes = classesOf(topology);
+    const [pools, classes] = [poolsOf(topology), classesOf(topology)];
     const soleDefault = { name: "sole-default-class", ...makeSoleDefault.call({ name: CEPH_BLOCK_CLASS }) };
     return {
       perimeter: {
@@ -111,14 +112,14 @@ export const phase: PhaseDefinition = {
         labelled: labelledIn(namespace, "cephblockpool.ceph.rook.io", "cephfilesystem.ceph.rook.io"),
       },
       steps: [
-        { kind: "objects", objects: [...POOLS, ...classes] },
+        { kind: "objects", objects: [...pools, ...classes] },
         { kind: "tasks", tasks: [soleDefault] },
       ],
       gate: {
         checks: [
           { kind: "default-storage-class", name: CEPH_BLOCK_CLASS },
           ...classes.slice(1).map((object): Check => ({ kind: "exists", object: refOf(object) })),
-          ...POOLS.map((object) => hasStatus(object, "phase", "Ready")),
+          ...pools.map((object) => hasStatus(object, "phase", "Ready")),
           monitorsPublished,
         ],
         timeoutSeconds: 600,

@@ -20,8 +20,8 @@ export function service(name: string, port: number): KubeObject {
   return made("v1", "Service", name, { spec: { ports: [{ port }] } });
 }
 
-export function workload(kind: string, name: string, labels: Labels, containerPort: number): KubeObject {
-  const containers = [{ name: "main", ports: [{ containerPort }] }];
+export function workload(kind: string, name: string, labels: Labels, ...ports: number[]): KubeObject {
+  const containers = [{ name: "main", ports: ports.map((containerPort) => ({ containerPort })) }];
   return made("apps/v1", kind, name, { spec: { template: { metadata: { labels }, spec: { containers } } } });
 }
 
@@ -35,7 +35,7 @@ const PRODUCTS: Readonly<Record<string, Products>> = {
   Alertmanager: (name) => [workload("StatefulSet", `alertmanager-${name}`, { [NAME]: "alertmanager" }, 9093)],
   Cluster: (name) => [
     ...["rw", "ro"].map((role) => service(`${name}-${role}`, 5432)),
-    workload("StatefulSet", name, { "cnpg.io/cluster": name }, 5432),
+    workload("StatefulSet", name, { "cnpg.io/cluster": name }, 5432, 9187),
   ],
   "Deployment argocd-server": () => [secret("argocd-initial-admin-secret", "password")],
   "Deployment argocd-redis": () => [secret("argocd-redis", "auth")],

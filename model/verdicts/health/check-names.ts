@@ -32,11 +32,15 @@ export function checkId(check: Check): string {
   }
 }
 
+export function objectBehind(check: Check): ObjectRef | undefined {
+  if (check.kind === "ceph-healthy" || check.kind === "ceph-serving") return CEPH_CLUSTER;
+  return "object" in check ? check.object : undefined;
+}
+
 /** Where the pods and events are that may explain why a check fails. */
 export function namespaceBehind(check: Check): string | undefined {
   if ("object" in check && check.object.resource.startsWith("apiservice")) return "kube-system";
-  if ("object" in check) return check.object.namespace;
+  if (objectBehind(check)) return objectBehind(check)?.namespace;
   if (check.kind === "http") return check.namespace;
-  if (check.kind === "ceph-healthy") return CEPH_CLUSTER.namespace;
   return ["nodes-ready", "dns", "pod-network", "api-list"].includes(check.kind) ? "kube-system" : undefined;
 }

@@ -13,8 +13,8 @@ export function classifyObject<T extends Live>(
   const name = describeRef(ref);
   if (!object) return fail(`${name} does not exist`);
   if (object.metadata.deletionTimestamp) return fail(`${name} is being deleted`);
-  const { status, detail } = classify(object);
-  return { status, detail: `${name} ${detail}` };
+  const finding = classify(object);
+  return { ...finding, detail: `${name} ${finding.detail}` };
 }
 
 function podCounts({ kind, spec, status = {} }: Workload): Record<"desired" | "total" | "updated" | "ready", number> {
@@ -63,6 +63,13 @@ export function classifyCondition(object: Live, type: string): Finding {
   }
   const isStale = (condition.observedGeneration ?? Infinity) < (object.metadata.generation ?? 0);
   return isStale ? fail(`was ${type} before its last change only`) : ok(`is ${type}`);
+}
+
+/** What its operator last wrote about it. */
+export function describeConditions(object: Live): string[] {
+  return (object.status?.conditions ?? []).map(({ type, status, reason, message }) =>
+    [`${object.kind} ${object.metadata.name} has ${type}=${status}`, reason, message].filter(Boolean).join(": "),
+  );
 }
 
 function isEmpty(value: unknown): boolean {

@@ -23,11 +23,10 @@ export function describePod(pod: LivePod): string {
   return [head, ...causes].filter(Boolean).join(": ") + restarts;
 }
 
-/** The latest distinct warnings, oldest first. */
-export function describeWarnings(events: readonly LiveEvent[], count: number): string[] {
+/** The latest distinct ones, oldest first. */
+export function describeEvents(events: readonly LiveEvent[], count: number): string[] {
   const timeOf = (event: LiveEvent): string => event.lastTimestamp ?? event.eventTime ?? "";
-  const lines = events
-    .filter(({ type }) => type === "Warning")
+  const lines = [...events]
     .sort((a, b) => timeOf(a).localeCompare(timeOf(b)))
     .map(({ involvedObject: { kind, name }, reason, message }) => `event on ${kind} ${name}: ${reason}: ${message}`);
   return [...new Set(lines)].slice(-count);

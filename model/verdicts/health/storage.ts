@@ -7,8 +7,12 @@ export type CephCluster = Live<
   { phase: string; message: string; ceph: { health?: string; details?: Record<string, { message?: string }> } }
 >;
 
-/** A manager module that crashed once at start-up keeps this warning for two weeks, and harms nothing. */
-const HARMLESS_WARNING = "RECENT_MGR_MODULE_CRASH";
+/** Nothing can clear these while the nodes' kernels know only Ceph's older cipher, as all before Linux 7.0 do. */
+export const OLD_CIPHER_WARNINGS = ["CLIENT_KEY_TYPE", "KEYS_ALLOWED", "KEYS_CREATABLE", "ROTATING_SERVICE_KEY_TYPE"].map(
+  (code) => `AUTH_INSECURE_${code}`,
+);
+/** A manager module that crashed once at start-up keeps the first for two weeks, and harms nothing. */
+const HARMLESS_WARNINGS = ["RECENT_MGR_MODULE_CRASH", ...OLD_CIPHER_WARNINGS];
 
 export function classifyDefaultClass(classes: readonly Live[], name: string): Finding {
   const defaults = classes
@@ -26,12 +30,22 @@ export function classifyCeph({ status }: CephCluster, osds: readonly Workload[],
   }
   const { health, details = {} } = status.ceph ?? {};
   if (!health) return fail("reports no health yet");
-  const isHarmless = health === "HEALTH_WARN" && Object.keys(details).join() === HARMLESS_WARNING;
+  const harmful = Object.entries(details).filter(([code]) => !HARMLESS_WARNINGS.includes(code));
+  const isHarmless = health === "HEALTH_WARN" && Object.keys(details).length > 0 && harmful.length === 0;
   if (health !== "HEALTH_OK" && !isHarmless) {
-    const causes = Object.entries(details).map(([code, { message }]) => (message ? `${code}: ${message}` : code));
+    const causes = harmful.map(([code, { message }]) => (message ? `${code}: ${message}` : code));
     return fail(`is ${health}${causes.length > 0 ? ` (${causes.join("; ")})` : ""}`);
   }
   const up = osds.filter((osd) => (osd.status?.readyReplicas ?? 0) > 0).length;
   if (expected > 0 ? up !== expected : up === 0) return fail(`has ${up} OSDs up, not ${expected || "1 or more"}`);
   return ok(`is ${health} with ${up} OSDs`);
+}
+
+/** For a cluster that is in use. Rook stays `Progressing` for as long as it waits for a dead disk's OSD. */
+export function classifyServingCeph(cluster: CephCluster, osds: readonly Workload[], expected: number): Finding {
+  const finding = classifyCeph(cluster, osds, expected);
+  const { health = "", details = {} } = cluster.status?.ceph ?? {};
+  const serves = ["HEALTH_OK", "HEALTH_WARN"].includes(health) && !("PG_AVAILABILITY" in details);
+  if (finding.status === "ok" || !serves) return finding;
+  return { ...ok(`${finding.detail}, and still serves all its data`), degraded: true };
 }

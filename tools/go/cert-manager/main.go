@@ -11,8 +11,11 @@ import (
 	"github.com/cert-manager/cert-manager/pkg/api"
 	"github.com/cert-manager/cert-manager/pkg/controller/cainjector"
 	"github.com/cert-manager/cert-manager/pkg/logs"
+	"github.com/cert-manager/cert-manager/pkg/util"
 	"github.com/cert-manager/cert-manager/pkg/webhook/options"
 	"github.com/spf13/pflag"
+	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 	ctrl "sigs.k8s.io/controller-runtime"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 )
@@ -25,8 +28,10 @@ func runWebhook(ctx context.Context, flags *pflag.FlagSet) {
 }
 
 func runInjector(ctx context.Context, _ *pflag.FlagSet) {
+	check(scheme.AddToScheme(api.Scheme))
+	check(apiextensions.AddToScheme(api.Scheme))
 	settings := ctrl.Options{Scheme: api.Scheme, Metrics: metrics.Options{BindAddress: metricsAddress}}
-	manager := must(ctrl.NewManager(ctrl.GetConfigOrDie(), settings))
+	manager := must(ctrl.NewManager(util.RestConfigWithUserAgent(ctrl.GetConfigOrDie(), "cainjector"), settings))
 	check(cainjector.RegisterAllInjectors(ctx, manager, cainjector.SetupOptions{
 		EnableCertificatesDataSource: true,
 		EnabledReconcilersFor: map[string]bool{

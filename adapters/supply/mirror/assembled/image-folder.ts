@@ -6,7 +6,7 @@ import { sha256 } from "../../../../model/common/digest";
 import { ARCHITECTURE } from "../pieces";
 
 export type Entry =
-  | { readonly copyOf: string; readonly mode?: number }
+  | { readonly copyOf: string; readonly setsIds?: true }
   | { readonly text: string }
   | { readonly linkTo: string }
   | { readonly folderMode: number; readonly owner?: number };
@@ -32,6 +32,16 @@ const SEARCH_PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbi
 /** The same files give the same layer, which a node then unpacks once. */
 const mtime = new Date(0);
 
+/** The file capability CAP_SETGID. With CAP_SETUID its mask is no longer ASCII, and tar-stream writes UTF-8 only. */
+const CAPABILITY = { key: "SCHILY.xattr.security.capability", head: "\x01\0\0\x02" };
+const SETS_GID = { [CAPABILITY.key]: `${CAPABILITY.head}\x40`.padEnd(20, "\0") };
+
+function withSetuid(tar: Buffer): Buffer {
+  const before = `${CAPABILITY.key}=${CAPABILITY.head}`;
+  for (let at = -1; (at = tar.indexOf(before, at + 1)) >= 0; ) tar[at + before.length] = 0xc0;
+  return tar;
+}
+
 function withParents(layer: Layer): [string, Entry][] {
   const entries = new Map(Object.entries(layer));
   for (const file of entries.keys()) {
@@ -44,7 +54,7 @@ function withParents(layer: Layer): [string, Entry][] {
 async function addEntry(tar: Pack, file: string, entry: Entry): Promise<void> {
   const header: Partial<Header> & { name: string } = { name: file.slice(1), mode: 0o755, mtime };
   if ("copyOf" in entry)
-    tar.entry({ ...header, mode: entry.mode ?? header.mode }, await fs.promises.readFile(entry.copyOf));
+    tar.entry({ ...header, ...(entry.setsIds && { pax: SETS_GID }) }, await fs.promises.readFile(entry.copyOf));
   else if ("text" in entry) tar.entry({ ...header, mode: entry.text.startsWith("#!") ? 0o755 : 0o644 }, entry.text);
   else if ("linkTo" in entry) tar.entry({ ...header, type: "symlink", linkname: entry.linkTo });
   else
@@ -55,7 +65,7 @@ async function packLayer(layer: Layer): Promise<Buffer> {
   const tar = pack();
   for (const [file, entry] of withParents(layer)) await addEntry(tar, file, entry);
   tar.finalize();
-  return buffer(tar);
+  return withSetuid(await buffer(tar));
 }
 
 /** Writes an OCI image as skopeo's `dir:` transport does. */

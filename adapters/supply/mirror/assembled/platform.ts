@@ -21,7 +21,8 @@ function nextDebian(progress: Progress): Promise<string> {
 function fromNextDebian(file: string, program: string): Recipe {
   const layer = async ({ progress }: Materials): Promise<Layer> => {
     const tree = await nextDebian(progress);
-    return programs(tree, { [file]: `${tree}/usr/bin/${program}` });
+    // Upstream embeds the templates and pages that Debian keeps there.
+    return { ...copyOfFolder(tree, "/usr/share/prometheus"), ...(await programs(tree, { [file]: `${tree}/usr/bin/${program}` })) };
   };
   return { layers: [layer], config: { Entrypoint: [file], User: "65534" } };
 }
@@ -97,7 +98,7 @@ async function rootlessLayer({ debian, progress }: Materials): Promise<Layer> {
   return {
     ...(await debianPrograms(tree, ["/usr/bin/rootlesskit", ...helpers])),
     ...(await programs(debian, { "/usr/bin/buildkit-runc": `${debian}/usr/sbin/runc` })),
-    ...Object.fromEntries(helpers.map((file) => [file, { copyOf: tree + file, mode: 0o4755 }])),
+    ...Object.fromEntries(helpers.map((file) => [file, { copyOf: tree + file, setsIds: true }])),
     ...accounts({ name: "user", id: 1000, home: "/home/user" }),
     ...Object.fromEntries(folders.map((folder) => [folder, { folderMode: 0o755, owner: 1000 }])),
     ...Object.fromEntries(["/etc/subuid", "/etc/subgid"].map((file) => [file, { text: "user:100000:65536\n" }])),

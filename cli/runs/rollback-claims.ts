@@ -1,0 +1,15 @@
+import { clusterOf } from "../../adapters/kube/credentials";
+import { clusterIsProved, proveIdentity } from "../../adapters/kube/guard";
+import { usersClaims } from "../../adapters/kube/perimeter";
+import type { Stack } from "../../adapters/stack";
+import { plansOf } from "../../components/catalogue";
+
+/** The users' own claims that would go with these phases. None can be listed where the cluster does not answer. */
+export async function claimsLostWith(stack: Stack, phases: readonly string[]): Promise<string[]> {
+  const owners = [...plansOf(stack.topology)].filter(
+    ([phase, { perimeter }]) => phases.includes(phase) && perimeter.storageClasses?.length,
+  );
+  if (owners.length === 0 || !clusterIsProved(await proveIdentity(stack))) return [];
+  const kubectl = await clusterOf(stack);
+  return (await Promise.all(owners.map(([phase, { perimeter }]) => usersClaims(kubectl, phase, perimeter)))).flat();
+}
