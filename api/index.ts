@@ -12,6 +12,8 @@ export { flow, pods } from "../components/bricks/flows";
 export { serviceOf } from "../components/bricks/manifests";
 export { closedNamespace } from "../components/bricks/network-policy";
 export { deploymentOf, rolledOut } from "../components/bricks/workload";
+export { sizeOf, type Sizing } from "../model/phase/sizes";
+export { has } from "../model/phase/parts";
 export { defineTask, type TaskContext } from "../components/runner/task";
 export { image } from "../model/upstream/images";
 export { chart } from "../model/upstream/sources";

@@ -1,14 +1,14 @@
-import { brickImages } from "../adapters/supply/mirror/assembled/images";
+import { brickImages, platformImages } from "../adapters/supply/mirror/assembled/images";
 import { plansOf } from "../components/catalogue";
 import { imagesOf } from "../model/phase/plan-contents";
 import type { Topology } from "../model/topology/types";
 
-/** A sandbox's mirror can assemble the small bricks' images. All others must come from their registries. */
+/** A sandbox's mirror can assemble many images. All others, and every chart, must come from their registries. */
 export function sandboxWarnings(topology: Topology): string[] {
   const upstream = [...plansOf(topology)].filter(
     ([, plan]) =>
       plan.steps.some(({ kind }) => kind === "source") ||
-      imagesOf(plan).some((image) => !brickImages().includes(image)),
+      imagesOf(plan).some((image) => ![...brickImages(), ...platformImages()].includes(image)),
   );
   if (upstream.length === 0) return [];
   return [

@@ -15,7 +15,12 @@ export const run: CommandRunner = async (invocation) => {
   const yours = claims.map((claim) => `\n  Your ${claim} goes too.`).join("");
   const report = (text: string): void =>
     invocation.report(
-      { stack: stack.name, dryRun: dryRun === true, phases: phases.map((name) => ({ name, action: "remove" })), claims },
+      {
+        stack: stack.name,
+        dryRun: dryRun === true,
+        phases: phases.map((name) => ({ name, action: "remove" })),
+        claims,
+      },
       () => text,
     );
 

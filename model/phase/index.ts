@@ -1,9 +1,8 @@
 import type { Check, Gate } from "./checks";
 import type { EndpointSpec } from "./endpoint";
 import type { Flow } from "./flow";
-import type { Part } from "./parts";
+import type { Part, Sizing } from "./options";
 import type { Recipe } from "./recipes";
-import type { Sizing } from "./sizes";
 import type { KubeObject } from "./kube-object";
 import type { Topology } from "../topology/types";
 

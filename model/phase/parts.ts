@@ -1,14 +1,6 @@
 import type { Topology } from "../topology/types";
+import type { Part } from "./options";
 import { gathered } from "./registry";
-
-/** A piece of a phase that the topology's `without` can leave out. */
-export interface Part {
-  readonly summary: string;
-  /** How far the tests take it. */
-  readonly level?: string;
-  /** Other parts, of any phase. */
-  readonly needs?: readonly string[];
-}
 
 export function allParts(): Map<string, Part & { readonly phase: string }> {
   return gathered("part", ({ name: phase, parts = {} }) =>

@@ -1,29 +1,11 @@
 import { NestorError } from "../common/errors";
 import type { Topology } from "../topology/types";
 import type { LiveClaim } from "./live-objects";
+import type { Amounts, Sizing } from "./options";
 import { has } from "./parts";
 import { gathered } from "./registry";
 
-/** As Kubernetes spells them. `cpu` and `memory` are requests. */
-export interface Amounts {
-  readonly storage?: string;
-  readonly cpu: string;
-  readonly memory: string;
-  readonly memoryLimit: string;
-}
-
-/** A service that the topology's `sizes` can name. */
-export interface Sizing {
-  readonly service: string;
-  readonly part?: string;
-  readonly defaults: Amounts;
-  /** Laid over the defaults on prod. */
-  readonly prod?: Partial<Amounts>;
-  /** A regular expression for the whole `<namespace>/<name>` of its claims. */
-  claims?(topology: Topology): string;
-  /** Its claims come from a template, which has no say on them once they exist. */
-  readonly templated?: true;
-}
+export type { Amounts, Sizing };
 
 const QUANTITY = /^([\d.]+)(?:([kKMGTP])(i?))?$/;
 

@@ -5,7 +5,7 @@ import { replicaCaps } from "../phase/scaling";
 import { chartNames } from "../upstream/sources";
 import { suggest } from "../common/suggestion";
 import { keepingRules } from "./keeping-keys";
-import { platformRules } from "./platform-keys";
+import { platformRules } from "./platform-rules";
 import { networkRules } from "./network-rules";
 import { controlNodes, storageNodes } from "../topology/nodes";
 import type { KeyPath, Problem } from "./problem";

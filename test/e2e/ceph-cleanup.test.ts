@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
+import { requireDisks } from "../../components/phases/ceph/tasks";
 import { wipeCephDisks } from "../../components/phases/ceph/wipe";
 import { claimHosts } from "../../adapters/hosts/claim";
 import { removeAllMachines, startMachine } from "../../adapters/cluster/bench";
@@ -99,4 +100,31 @@ test("a node that declares no disk has those of ceph.data_device_glob wiped", as
   const byPattern = bench.declare({ nodes, storage: { backend: "ceph" }, ceph: { data_device_glob: "/dev/vd[d-f]" } });
   expect(await wipeCephDisks(byPattern, byPattern.topology.nodes.slice(0, 2))).toEqual(["one: wiped /dev/vdd"]);
   expect(await labelsOn("one", "/dev/vdd")).toBe(0);
+});
+
+test("before a mount, each node says which disks the glob takes, and another count is refused", async () => {
+  const check = (glob: string, osd_expected: number) => {
+    const nodes = [
+      { ...one, disks: [] },
+      { ...two, disks: [] },
+      { name: "three", roles: ["worker"] },
+    ];
+    const { topology, ...rest } = bench.declare({
+      nodes,
+      storage: { backend: "ceph", osd_expected },
+      ceph: { data_device_glob: glob },
+    });
+    const said: string[] = [];
+    const onTwoNodes = { ...rest, topology: { ...topology, nodes: topology.nodes.slice(0, 2) } };
+    return requireDisks(onTwoNodes, [], (line) => said.push(line)).then(() => said);
+  };
+  await on("one", "mkfs.ext4 -q /dev/vdc");
+  expect(await check("/dev/vd[b-c]", 2)).toEqual([
+    expect.stringMatching(/^one: Ceph takes \/dev\/vdb; \/dev\/vdc holds ext4/),
+    expect.stringMatching(/^two: Ceph takes \/dev\/vdb(;|$)/),
+  ]);
+  await expect(check("/dev/vd[b-d]", 4)).rejects.toThrow(
+    /would get 3 disks, and the topology expects 4:\n  one: Ceph takes \/dev\/vdb, \/dev\/vdd;/,
+  );
+  await expect(check("/dev/vd.*", 4)).rejects.toThrow(/one: Ceph takes no disk.*not a regular expression/s);
 });

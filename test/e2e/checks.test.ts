@@ -131,7 +131,7 @@ given(
   hasSharedCrds,
   "the CRDs in ../shared/crds",
   test,
-)("Ceph is not healthy without its OSDs", async () => {
+)("Ceph is not healthy without its OSDs, and may be degraded only once it has pools", async () => {
   const check: Check = { kind: "ceph-healthy", osds: 1 };
   const cluster = { resource: "cephcluster.ceph.rook.io", namespace: "rook-ceph", name: "rook-ceph" };
   expect(await look(check)).toEqual(matching(/^fail: .* does not exist/));
@@ -145,6 +145,21 @@ given(
   expect(await look(check)).toEqual(matching(/^fail: .* 0 OSDs up, not 1/));
   await server.markRolledOut({ resource: "deployment.apps", namespace: "rook-ceph", name: "osd-0" });
   expect(await look(check)).toEqual(matching(/^ok: .* HEALTH_OK with 1 OSDs/));
+
+  const gate: Check = { kind: "ceph-serving", osds: 2 };
+  const report = (code: string) =>
+    server.writeStatus(cluster, {
+      ceph: { health: "HEALTH_WARN", details: { [code]: { message: "seen", severity: "HEALTH_WARN" } } },
+      conditions: [{ type: "Progressing", status: "True", reason: "ClusterProgressing", message: "Processing OSD 1" }],
+    });
+  await report("OSD_DOWN");
+  await expect(awaitGate(stack, { checks: [gate], timeoutSeconds: 0 })).rejects.toThrow(
+    /OSD_DOWN: seen.*\n  CephCluster rook-ceph has Progressing=True: ClusterProgressing: Processing OSD 1/,
+  );
+  await server.apply(object("ceph.rook.io/v1", "CephBlockPool", "a", { spec: {} }, { namespace: "rook-ceph" }));
+  expect(await judge(stack, [gate, check])).toMatchObject([{ status: "ok", degraded: true }, { status: "fail" }]);
+  await report("PG_AVAILABILITY");
+  expect(await look(gate)).toEqual(matching(/^fail: .*PG_AVAILABILITY/));
 });
 
 test("a UI is asked at its observed node port, or at its host port", async () => {

@@ -1,9 +1,11 @@
-import { foreignObjects, tracesOf, wipePerimeter } from "../../adapters/kube/perimeter";
+import { foreignObjects, tracesOf, usersClaims, wipePerimeter } from "../../adapters/kube/perimeter";
 import { Unreachable } from "../../model/common/errors";
 import { holds, type Live } from "../../model/verdicts/health/live";
 import { PHASE_LABEL } from "../../model/phase/kube-object";
 import type { Perimeter } from "../../model/phase";
-import { startApiServer, type ApiServer } from "../support/api-server";
+import { hasSharedCrds, startApiServer, type ApiServer } from "../support/api-server";
+import { given } from "../support/skip";
+import { workload } from "../support/stand-in-sources";
 
 const own = { labels: { [PHASE_LABEL]: "demo" } };
 const stuck = { finalizers: ["example.org/never"] };
@@ -132,6 +134,33 @@ test("with force, the cluster is as it was before, and a second wipe does nothin
   await wipePerimeter(server.kubectl, "demo", perimeter, options);
   expect(lines).toEqual([]);
 }, 120_000);
+
+given(
+  hasSharedCrds,
+  "the shared CRDs",
+  test,
+)("a user's bucket claim is listed, and is forced only once its operator is dead", async () => {
+  const buckets: Perimeter = { storageClasses: ["buckets"] };
+  const operator = { resource: "deployment.apps", namespace: "rook-ceph", name: "rook-ceph-operator" };
+  const { spec } = workload(operator.name) as any;
+  await server.loadCrds("rook");
+  await server.apply(
+    object("v1", "Namespace", "rook-ceph"),
+    object("apps/v1", "Deployment", `rook-ceph/${operator.name}`, {}, { spec }),
+    object("storage.k8s.io/v1", "StorageClass", "buckets", own, { provisioner: "example.org/buckets" }),
+    object("objectbucket.io/v1alpha1", "ObjectBucketClaim", "theirs/photos", stuck, {
+      spec: { storageClassName: "buckets" },
+    }),
+  );
+  await server.markRolledOut(operator);
+  expect(await usersClaims(server.kubectl, "demo", buckets)).toEqual(["objectbucketclaim theirs/photos"]);
+
+  const wipe = () => wipePerimeter(server.kubectl, "demo", buckets, { force: true, log: () => {}, patienceSeconds: 1 });
+  await expect(wipe()).rejects.toThrow("Still there: objectbucketclaim theirs/photos (held by example.org/never)");
+  await server.writeStatus(operator, { availableReplicas: 0, readyReplicas: 0 });
+  await wipe();
+  expect(await tracesOf(server.kubectl, "demo", buckets)).toEqual([]);
+});
 
 test("an API that is down is never taken for a clean cluster", async () => {
   await server.powerOff();

@@ -110,7 +110,7 @@ test("the admin logs in to Gitea over plain HTTP at its node port", async () => 
 test("a push to the seeded repository calls Argo CD's address", async () => {
   const { api } = await giteaAsAdmin();
   const files = await api.send<{ name: string }[]>("GET", `${REPOSITORY}/contents`);
-  expect(files.map(({ name }) => name)).toEqual(["code-location.yaml", "reload-workspace.yaml", "workspace.yaml"]);
+  expect(files.map(({ name }) => name)).toEqual(["code-location.yaml", "workspace.yaml"]);
   await api.send("POST", `${REPOSITORY}/contents/notes.txt`, { content: btoa("mine") });
   await eventually(async () =>
     expect(await kubectl.run(["logs", "-n", "argocd", "deployment/argocd-server"])).toContain("/api/webhook"),

@@ -32,7 +32,9 @@ beforeAll(async () => {
 afterAll(() => cluster.stop());
 
 test("a whole cluster passes", async () => {
-  await soon(async () => expect((await verdicts(4)).whole).toEqual({ status: "ok", detail: "is HEALTH_OK with 4 OSDs" }));
+  await soon(async () =>
+    expect((await verdicts(4)).whole).toEqual({ status: "ok", detail: "is HEALTH_OK with 4 OSDs" }),
+  );
 });
 
 test("a retired host is emptied and purged, and every object keeps its three copies", async () => {
@@ -46,7 +48,9 @@ test("a retired host is emptied and purged, and every object keeps its three cop
   await purgeOsds(cluster.ceph, "n4.example.org", osds);
   expect(await osdsOf(cluster.ceph, "n4.example.org")).toBeUndefined();
   const { pg_stats } = await json("pg", "ls-by-pool", "data");
-  expect(new Set(pg_stats.map(({ state, acting }: any) => `${state} ${acting.sort()}`))).toEqual(new Set(["active+clean 0,1,2"]));
+  expect(new Set(pg_stats.map(({ state, acting }: any) => `${state} ${acting.sort()}`))).toEqual(
+    new Set(["active+clean 0,1,2"]),
+  );
   expect(await readAll()).toEqual(OBJECTS);
   await soon(async () => expect((await verdicts(3)).whole.status).toBe("ok"));
 });

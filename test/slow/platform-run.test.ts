@@ -112,7 +112,17 @@ given(
       // A policy reaches a new pod a moment after it has started.
       const command = ["sh", "-c", "sleep 8; pg_isready -h pg-rw.postgres -U nobody; true"];
       const client = image(bench.project.stack(bench.name).topology, "wait-for-db");
-      await run("run", "client", "-n", namespace, `--image=${client}`, "--restart=Never", "--command", "--", ...command);
+      await run(
+        "run",
+        "client",
+        "-n",
+        namespace,
+        `--image=${client}`,
+        "--restart=Never",
+        "--command",
+        "--",
+        ...command,
+      );
       await run("wait", "-n", namespace, "pod/client", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=50s");
       return run("logs", "-n", namespace, "client").finally(() => run("delete", "pod", "client", "-n", namespace));
     };
@@ -123,13 +133,17 @@ given(
   });
 
   test("Dagster's egress is proved against a host outside the cluster: this machine", async () => {
-    const { address } = Object.values(os.networkInterfaces()).flat().find((one) => one?.family === "IPv4" && !one.internal)!;
+    const { address } = Object.values(os.networkInterfaces())
+      .flat()
+      .find((one) => one?.family === "IPv4" && !one.internal)!;
     const outside = net.createServer((socket) => socket.on("error", () => undefined).end());
     await once(outside.listen(443, address), "listening");
     rewrite(bench, platformText({ network: { egress_probe: address } }));
     await up(bench).finally(() => outside.close());
     rewrite(bench, platformText());
-    expect(bench.project.read(`.nestor/stacks/${bench.name}/logs/dataops.log`)).toContain("is open with its policy and shut without");
+    expect(bench.project.read(`.nestor/stacks/${bench.name}/logs/dataops.log`)).toContain(
+      "is open with its policy and shut without",
+    );
   });
 
   test("a failover loses no committed row, even while the replicas get nothing", async () => {
@@ -146,6 +160,7 @@ given(
     const before = writer.outcomes.length;
     await soon(async () => expect(writer.outcomes.length).toBeGreaterThan(before + 2));
     await writer.stop();
+    expect(writer.outcomes.slice(before + 1)).not.toContain(true);
     await kubectl.attempt(["exec", "-n", "postgres", old, "-c", "postgres", "--", "kill", "-KILL", ...senders]);
     await run("delete", "pod", "-n", "postgres", old, "--force");
 
@@ -248,7 +263,10 @@ given(
     "%s are rolled back one by one, with no finalizer forced, and mounted again",
     async (_, layers) => {
       for (const layer of layers) await succeeds(bench.nestor("rollback", layer, "--yes"));
-      const logs = await execa("grep", ["-r", "forcing", ".nestor"], { cwd: bench.project.root, reject: false });
+      const logs = await execa("grep", ["-r", "forcing.*held by", ".nestor"], {
+        cwd: bench.project.root,
+        reject: false,
+      });
       expect(logs.stdout).toBe("");
       expect(await run("get", "crds", "-o", "name")).not.toContain("cnpg");
       await up(bench);

@@ -19,7 +19,7 @@ import type { Workload } from "../../model/verdicts/health/objects";
 import type { KubeObject, ObjectRef } from "../../model/phase/kube-object";
 import { ensureTools } from "../../adapters/toolchain";
 
-const SHARED_CRDS = path.resolve(packageRoot, "..", "shared", "crds");
+export const SHARED_CRDS = path.resolve(packageRoot, "..", "shared", "crds");
 const START_SECONDS = 150;
 
 /** Tests that call `loadCrds` skip without it. */

@@ -24,6 +24,8 @@ mon_data_avail_warn = 0
 mon_data_avail_crit = 0
 mgr_stats_period = 1
 log_to_file = false
+run_dir = /var/lib/ceph
+auth_allow_insecure_global_id_reclaim = false
 admin_socket =
 `;
 

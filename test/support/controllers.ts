@@ -60,6 +60,11 @@ const STATUSES: [apiVersion: string, kind: string, status?: Status][] = [
     }),
   ],
   [CNPG, "Database", (well) => ({ applied: well })],
+  [
+    "barmancloud.cnpg.io/v1",
+    "ObjectStore",
+    (well) => ({ serverRecoveryWindow: well ? { pg: { lastSuccessfulBackupTime: "2026-01-01T00:00:00Z" } } : null }),
+  ],
   ["monitoring.coreos.com/v1", "Prometheus"],
   ["monitoring.coreos.com/v1", "Alertmanager"],
 ];

@@ -58,7 +58,9 @@ function deployment(name: string, component: string, key: string, command: strin
   const ready = `until pg_isready -h ${value("postgresql.postgresqlHost")} -U dagster; do sleep 2; done`;
   const spec = {
     serviceAccountName: "dagster",
-    initContainers: [{ name: "check-db-ready", image: "docker.io/library/postgres:14.6", command: ["sh", "-c", ready] }],
+    initContainers: [
+      { name: "check-db-ready", image: "docker.io/library/postgres:14.6", command: ["sh", "-c", ready] },
+    ],
     containers: [container],
     volumes: [
       { name: "instance", configMap: { name: "dagster-instance" } },

@@ -1,7 +1,9 @@
 // The API level of proof: the real engine mounts the platform on a real API server, whose statuses the test writes.
 import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { parseAllDocuments } from "yaml";
+import path from "node:path";
+import { parse, parseAllDocuments } from "yaml";
+import { packageRoot } from "../../adapters/system/project";
 import { judge } from "../../adapters/verdicts/checks";
 import type { Stack } from "../../adapters/stack";
 import { builtInPhase } from "../../components/catalogue";
@@ -15,6 +17,7 @@ import { API_PHASES } from "./api-phases";
 import { startApiServer, type ApiServer } from "./api-server";
 import { emptySourceCache } from "./charts";
 import { Controllers } from "./controllers";
+import { PLAIN_SITE } from "./platforms";
 import { createProject, succeeds, type Project } from "./project";
 import { takeSnapshots } from "./snapshot-job";
 import { topologyText } from "./topology";
@@ -77,13 +80,15 @@ export function platformSuite({ backend, fill }: SuiteOptions) {
     return { ...stack, topology: { ...stack.topology, driver: "existing" } };
   }
 
-  /** What is created later, by a build or by Argo CD. */
+  /** What is created later, by a build, by Argo CD or by a reader of the manual. */
   function laterObjects(): any[] {
     const builds = inputsOf("build-images").flatMap((order) =>
-      order.builds.flatMap((build: any) => buildJob(order, build, "arm64")),
+      order.builds.flatMap((build: any) => buildJob(order, build, { ...PLAIN_SITE, architecture: "arm64" })),
     );
     const toy = Object.values<string>(inputsOf("seed-repository")[0].files).flatMap((text) => parseAllDocuments(text));
-    return [...builds, ...toy.map((document) => document.toJS())];
+    const manual = fs.readFileSync(path.join(packageRoot, "docs/platform.md"), "utf8");
+    const examples = [...manual.matchAll(/```yaml\n(apiVersion.*?)```/gs)].map(([, text]) => parse(text!));
+    return [...builds, ...toy.map((document) => document.toJS()), ...examples];
   }
 
   /** The checks of every gate that do not have this status. */

@@ -24,3 +24,12 @@ export const VARIANTS = (["local-path", "ceph"] as const).flatMap((backend): [st
   [`${backend}, as a bench`, wholePlatform(backend)],
   [`${backend}, as prod with host ports and other namespaces`, wholePlatform(backend, UNUSUAL)],
 ]);
+
+/** Where a build runs, with no proxy, mirror or login. */
+export const PLAIN_SITE = {
+  architecture: "amd64",
+  site: { noProxy: [], apt: {}, registries: {} },
+  noProxy: [],
+  authority: "",
+  logins: [],
+} as const;

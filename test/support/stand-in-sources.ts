@@ -2,8 +2,9 @@
 // name that a phase waits for. `nestor artifact check-sources` holds those names against the real files.
 import fs from "node:fs";
 import path from "node:path";
-import { allSources } from "../../model/upstream/sources";
-import { sharedCrds } from "./api-server";
+import { parseAllDocuments } from "yaml";
+import { allSources, sourceOf } from "../../model/upstream/sources";
+import { SHARED_CRDS, sharedCrds } from "./api-server";
 import { chartArchive } from "./charts";
 
 const object = (apiVersion: string, kind: string, name: string, body: object = {}) => ({
@@ -41,11 +42,18 @@ function crds(bundle: string, ...kinds: string[]) {
   return sharedCrds(bundle).filter(({ spec }) => kinds.includes(spec.names.kind));
 }
 
+/** The pinned release has fields that the shared bundle's lacks. */
+function rookCrds(...kinds: string[]) {
+  const file = path.join(SHARED_CRDS, "../sources", `rook-${sourceOf("rook").version}`, "crds.yaml");
+  const all = parseAllDocuments(fs.readFileSync(file, "utf8")).map((document) => document.toJS());
+  return all.filter((crd) => kinds.includes(crd?.spec.names.kind));
+}
+
 const STACK = "kube-prometheus-stack";
 
 const CONTENTS: Record<string, () => object[]> = {
   rook: () => [
-    ...crds("rook", "CephCluster", "CephBlockPool", "CephFilesystem", "CephObjectStore", "ObjectBucketClaim"),
+    ...rookCrds("CephCluster", "CephBlockPool", "CephFilesystem", "CephObjectStore", "ObjectBucketClaim"),
     object("v1", "ConfigMap", "rook-ceph-operator-config"),
     ...deployments("rook-ceph-operator", "rook-ceph-tools"),
   ],
@@ -55,7 +63,7 @@ const CONTENTS: Record<string, () => object[]> = {
     ...deployments("cert-manager", "cert-manager-cainjector", "cert-manager-webhook"),
   ],
   [STACK]: () => [
-    ...crds("prometheus-operator", "PrometheusRule", "ServiceMonitor"),
+    ...crds("prometheus-operator", "PrometheusRule", "ServiceMonitor", "PodMonitor"),
     ...deployments(`${STACK}-operator`, `${STACK}-grafana`, `${STACK}-kube-state-metrics`),
     workload(`${STACK}-prometheus-node-exporter`, "DaemonSet"),
     ...["prometheus", "alertmanager"].map((kind) => workload(`${kind}-${STACK}-${kind}`, "StatefulSet")),
@@ -96,7 +104,6 @@ export async function writeStandInSources(cacheHome: string) {
     const contents: Record<string, string | Buffer> = {
       "Chart.yaml": `{apiVersion: v2, name: ${id}, version: 1.0.0}`,
       "templates/ingress.yaml": text,
-      "charts/common-2.1.2.tgz": await chartArchive("common", {}),
     };
     const [first = ""] = Object.keys(files);
     if (kind === "manifest") contents[first] = text;

@@ -9,13 +9,14 @@ import { seaweedfs } from "../../components/phases/monitoring/seaweedfs";
 import { seedOf } from "../../components/phases/gitops-seed/seed-repository";
 import { podOf } from "../../components/bricks/workload";
 import { builtInPhase } from "../../components/catalogue";
-import { buildJob } from "../../components/phases/buildkit/build-job";
+import { buildJob, type BuildSite } from "../../components/phases/buildkit/build-job";
 import { image, pinnedReferences, pinOf } from "../../model/upstream/images";
 import { outsidePerimeter } from "../../model/phase/perimeter";
+import { allPhases } from "../../model/phase/registry";
 import { placeholdersIn } from "../../model/phase/placeholders";
 import { ownObjects } from "../../model/phase/plan-contents";
 import type { Topology } from "../../model/topology/types";
-import { wholePlatform } from "../support/platforms";
+import { PLAIN_SITE, wholePlatform } from "../support/platforms";
 
 const [local, ceph] = [wholePlatform("local-path"), wholePlatform("ceph")];
 const prod = wholePlatform("ceph", { target_kind: "prod" });
@@ -114,33 +115,61 @@ describe("the seed", () => {
     expect([toy, apps].map((plan) => tasksOf(plan)[0].undo)).toEqual(["remove-repository", undefined]);
   });
 
-  test("a rollback finds all that Argo CD makes from the toy, but for Dagster's own workspace", () => {
+  test("a rollback finds all that Argo CD makes from the toy", () => {
     const files = Object.values(seedOf(local, "toy").files);
     const objects = files.flatMap((text) => parseAllDocuments(text).map((document) => document.toJS()));
     const unlabelled = objects.filter(({ metadata }) => metadata.labels?.["nestor/phase"] !== "gitops-seed");
     expect(outsidePerimeter(planOf("gitops-seed", local).perimeter, objects)).toEqual([]);
-    expect(unlabelled.map(({ metadata }) => metadata.name)).toEqual(["dagster-workspace"]);
+    expect(unlabelled.map(({ metadata }) => metadata.name)).toEqual([]);
   });
 });
 
 describe("image builds", () => {
-  const order = tasksOf(imageBuilds(local, "dataops"))[0].input;
-  const job = (architecture: "amd64" | "arm64"): any[] =>
-    buildJob(
-      order,
-      order.builds.find(({ name }: any) => name === "marquez"),
-      architecture,
-    );
+  const job = (name: string, where: Partial<BuildSite> = {}, topology = local): any[] => {
+    const order = tasksOf(imageBuilds(topology, "dataops"))[0].input;
+    const build = order.builds.find((one: any) => one.name === name);
+    return buildJob(order, build, { ...PLAIN_SITE, site: topology.site, ...where });
+  };
+  const containerOf = ([, { spec }]: any[]) => spec.template.spec.containers[0];
 
-  test("amd64 copies the upstream image, arm64 builds a commit, and both push what pods name", () => {
-    const [[recipe, copy], [, build]] = [job("amd64"), job("arm64")] as [any[], any[]];
+  test("amd64 copies Marquez's image, arm64 builds a commit, and both push what pods name", () => {
+    const [copy, build] = [job("marquez"), job("marquez", { architecture: "arm64" })];
     const output = `--output=type=image,name=${builtImage(RECIPES.marquez).reference},push=true`;
-    expect(recipe.data.Dockerfile).toBe("FROM docker.io/marquezproject/marquez:0.51.1\n");
-    expect(copy.spec.template.spec.containers[0].args).toContain(output);
-    expect(build.spec.template.spec.containers[0].args).toEqual([expect.stringMatching(/\.git#[0-9a-f]{40}$/), output]);
+    expect(copy[0].stringData.Dockerfile).toBe("FROM docker.io/marquezproject/marquez:0.51.1\n");
+    expect(containerOf(copy).args).toContain(output);
+    expect(containerOf(build).args).toEqual([expect.stringMatching(/\.git#[0-9a-f]{40}$/), output]);
   });
 
-  test("a build touches nothing of its node", () => {
-    expect(JSON.stringify(job("arm64"))).not.toMatch(/hostPath|hostNetwork|hostPID|"privileged"/);
+  test("a build touches nothing of its node, and has none of its search domains", () => {
+    expect(JSON.stringify(job("dagster"))).not.toMatch(/hostPath|hostNetwork|hostPID|"privileged"/);
+    const { dnsPolicy, dnsConfig } = job("dagster")[1].spec.template.spec;
+    expect([dnsPolicy, dnsConfig.nameservers]).toEqual(["None", ["10.96.0.10"]]);
+  });
+
+  test("Python images pin every package and their base, alike on both architectures", () => {
+    const recipes = allPhases().flatMap(({ builds = [] }) => builds.filter(({ wheels }) => wheels));
+    expect(recipes.map(({ name, version }) => `${name} ${version}`)).toEqual(["dagster 1.13.7", "mlflow 3.4.0"]);
+    for (const { wheels, sources } of recipes) {
+      expect(wheels!.filter((pin) => !/^[\w.-]+==[\w.]+$/.test(pin))).toEqual([]);
+      expect(sources.arm64).toEqual(sources.amd64);
+      expect(sources.amd64).toEqual({ dockerfile: expect.stringMatching(/^FROM \S+@sha256:.*--no-deps/s) });
+    }
+  });
+
+  test("a build goes through the site's proxy and mirrors, whose ports its policy opens", () => {
+    const registries = { "docker.io": { mirror: "https://harbor.example.org/v2/hub" } };
+    const site = { proxy: "http://proxy.example.org:3128", mirror: "http://192.0.2.5:8080", registries };
+    const topology = wholePlatform("local-path", { site });
+    const objects = job("dagster", { noProxy: ["registry"] }, topology);
+    const { Dockerfile, "buildkitd.toml": settings } = objects[0].stringData;
+    expect(Dockerfile).toMatch(/^FROM [^@]+\n/);
+    expect(settings).toContain('[registry."docker.io"]\n  mirrors = ["harbor.example.org/hub","192.0.2.5:8080"]');
+    expect(settings).toContain('[registry."192.0.2.5:8080"]\n  http = true');
+    expect(containerOf(objects).env).toContainEqual({ name: "HTTPS_PROXY", value: site.proxy });
+    expect(containerOf(objects).args.join(" ")).toMatch(
+      /NO_PROXY=registry .*PIP_FIND_LINKS=http:..192.0.2.5:8080.wheels/,
+    );
+    const policy = ofKind(imageBuilds(topology, "dataops"), "NetworkPolicy").at(-1);
+    expect(policy.spec.egress[0].ports.map(({ port }: any) => port)).toEqual([80, 443, 3128, 8080]);
   });
 });

@@ -8,7 +8,7 @@ const filesOf = (suite: string) =>
   fs.readdirSync(path.join(packageRoot, "test", suite)).map((name) => path.join(packageRoot, "test", suite, name));
 
 test.each([
-  [[], true, [["core"], ["sandbox"], ["cilium", "bricks", "tests"]]],
+  [[], true, [["core"], ["sandbox"], ["cilium", "bricks", "platform", "tests"]]],
   [[], false, [["core"]]],
   [["sandbox"], true, [["core"], ["sandbox"]]],
   [["bricks", "core"], true, [["core"], ["bricks"]]],

@@ -13,7 +13,7 @@ import type { Topology } from "../../model/topology/types";
 import { runScript } from "../script";
 import { commandBlocks } from "./command-reference";
 import { withBlocks } from "./markdown";
-import { phaseBlocks, sourceBlocks } from "./phase-reference";
+import { phaseBlocks, sizeBlocks, sourceBlocks } from "./phase-reference";
 import { jsonSchema, topologyBlocks } from "./topology-reference";
 
 function example(name: string): Topology {
@@ -28,6 +28,7 @@ const GENERATORS: Readonly<Record<string, (current: string) => string>> = {
   "docs/topology.md": (page) => withBlocks(page, topologyBlocks()),
   "docs/commands.md": (page) => withBlocks(page, commandBlocks()),
   "docs/phases.md": (page) => withBlocks(page, phaseBlocks()),
+  "docs/sizes.md": (page) => withBlocks(page, sizeBlocks()),
   "docs/sources.md": (page) => withBlocks(page, sourceBlocks()),
 };
 

@@ -1,6 +1,8 @@
 import { NestorError } from "../../model/common/errors";
 import { directNeeds, PHASES, type PhaseRow } from "../../model/topology/graph";
 import { phaseNamed } from "../../model/phase/registry";
+import { allParts } from "../../model/phase/parts";
+import { allSizings } from "../../model/phase/sizes";
 import { allSources } from "../../model/upstream/sources";
 import { code, table } from "./markdown";
 
@@ -21,7 +23,23 @@ function needsOf({ name, backend }: PhaseRow): string {
 
 export function phaseBlocks(): Record<string, string> {
   const rows = PHASES.map((row) => [code([row.name]), row.summary, needsOf(row), levelOf(row.name)]);
-  return { phases: table(["Phase", "Mounts", "Needs", "Level"], rows) };
+  const parts = [...allParts()].map(([name, { phase, summary, needs = [], level }]) => {
+    return [code([name]), code([phase]), summary, code(needs), level ?? levelOf(phase)];
+  });
+  return {
+    phases: table(["Phase", "Mounts", "Needs", "Level"], rows),
+    parts: table(["Part", "Of", "Holds", "Needs", "Level"], parts),
+  };
+}
+
+export function sizeBlocks(): Record<string, string> {
+  const rows = [...allSizings().values()].map(({ service, defaults, prod = {} }) => [
+    code([service]),
+    ...(["storage", "cpu", "memory", "memoryLimit"] as const).map((amount) =>
+      [defaults[amount], prod[amount] && `prod: ${prod[amount]}`].filter(Boolean).join("; "),
+    ),
+  ]);
+  return { sizes: table(["Service", "`storage`", "`cpu`", "Memory request", "`memory`"], rows) };
 }
 
 export function sourceBlocks(): Record<string, string> {

@@ -37,10 +37,15 @@ export async function emptyOsds(ceph: Ceph, osds: readonly string[], progress: (
   await insist(ceph, "osd", "out", ...osds);
   const look = async (): Promise<Outcome> => {
     const outcome = await ceph("osd", "safe-to-destroy", ...osds);
-    if (outcome.exitCode !== 0) progress(`moving Ceph's data: ${lastLines(outcome.stderr.replace(/^command .*/m, ""), 1)}`);
+    if (outcome.exitCode !== 0)
+      progress(`moving Ceph's data: ${lastLines(outcome.stderr.replace(/^command .*/m, ""), 1)}`);
     return outcome;
   };
-  await poll({ pauseMs: 2000, growth: 1.2, longestPauseMs: 30_000 }, look, ({ exitCode }) => ![BUSY, AGAIN].includes(exitCode));
+  await poll(
+    { pauseMs: 2000, growth: 1.2, longestPauseMs: 30_000 },
+    look,
+    ({ exitCode }) => ![BUSY, AGAIN].includes(exitCode),
+  );
   await insist(ceph, "osd", "safe-to-destroy", ...osds);
 }
 

@@ -15,7 +15,8 @@ export async function emptyCephHost(
 ): Promise<() => Promise<void>> {
   const ceph: Ceph = (...args) =>
     kubectl.attempt(["exec", "-n", namespace, `deployment/${TOOLBOX}`, "--", "ceph", ...args], { timeoutSeconds: 120 });
-  const osds = (await kubectl.get({ resource: "deployment.apps", namespace, name: TOOLBOX })) && (await osdsOf(ceph, node));
+  const osds =
+    (await kubectl.get({ resource: "deployment.apps", namespace, name: TOOLBOX })) && (await osdsOf(ceph, node));
   if (!osds) return async () => undefined;
   await emptyOsds(ceph, osds, progress);
   return async () => {

@@ -46,12 +46,18 @@ async function diagnoseObject(observer: Observer, ref: ObjectRef): Promise<strin
  * operator's object, also its conditions, its events and the end of that operator's log.
  */
 export async function diagnose(observer: Observer, failing: readonly Check[]): Promise<string[]> {
-  const distinct = <T>(items: readonly T[]): T[] => [...new Map(items.map((one) => [JSON.stringify(one), one])).values()];
-  const objects = distinct(failing.flatMap((check) => objectBehind(check) ?? [])).filter(({ resource }) => operatorOf(resource));
+  const distinct = <T>(items: readonly T[]): T[] => [
+    ...new Map(items.map((one) => [JSON.stringify(one), one])).values(),
+  ];
+  const objects = distinct(failing.flatMap((check) => objectBehind(check) ?? [])).filter(({ resource }) =>
+    operatorOf(resource),
+  );
   const operators = distinct(objects.flatMap(({ resource }) => operatorOf(resource) ?? []));
   const reports = [
     ...objects.slice(0, SHOWN.objects).map((ref) => diagnoseObject(observer, ref)),
-    ...distinct(failing.flatMap((check) => namespaceBehind(check) ?? [])).map((one) => diagnoseNamespace(observer, one)),
+    ...distinct(failing.flatMap((check) => namespaceBehind(check) ?? [])).map((one) =>
+      diagnoseNamespace(observer, one),
+    ),
     ...operators.map(({ namespace, name }) => logTail(observer, namespace, `deployment/${name}`)),
   ];
   const read = reports.map((report) => report.catch((error) => [`more could not be read: ${messageOf(error)}`]));

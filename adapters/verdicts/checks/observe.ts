@@ -11,7 +11,12 @@ import {
   classifyRollout,
   type Workload,
 } from "../../../model/verdicts/health/objects";
-import { classifyCeph, classifyDefaultClass, classifyServingCeph, type CephCluster } from "../../../model/verdicts/health/storage";
+import {
+  classifyCeph,
+  classifyDefaultClass,
+  classifyServingCeph,
+  type CephCluster,
+} from "../../../model/verdicts/health/storage";
 import { STORAGE_CLASS } from "../../../model/phase/perimeter";
 import { cephIsInUse } from "../../kube/ceph/in-use";
 import type { ClusterReader } from "../../kube/cluster-reader";

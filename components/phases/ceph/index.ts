@@ -73,11 +73,15 @@ function cluster(topology: Topology): KubeObject {
       mon: { count: 3 },
       mgr: { count: 2, modules: [{ name: "rook" }] },
       security: { cephx: CEPHX },
-      healthCheck: { muteHealthWarning: Object.fromEntries(OLD_CIPHER_WARNINGS.map((code) => [code, { policy: "mute" }])) },
+      healthCheck: {
+        muteHealthWarning: Object.fromEntries(OLD_CIPHER_WARNINGS.map((code) => [code, { policy: "mute" }])),
+      },
       dashboard: { enabled: true, ssl: true },
       disruptionManagement: { managePodBudgets: true },
       priorityClassNames: { mon: "system-node-critical", osd: "system-node-critical", mgr: "system-cluster-critical" },
-      resources: Object.fromEntries(Object.entries(SIZES).map(([daemon, size]) => [daemon, resourcesOf(topology, size)])),
+      resources: Object.fromEntries(
+        Object.entries(SIZES).map(([daemon, size]) => [daemon, resourcesOf(topology, size)]),
+      ),
       storage: { useAllDevices: false, nodes: cephNodesOf(topology) },
     },
   );

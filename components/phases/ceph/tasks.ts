@@ -34,18 +34,26 @@ async function lacksOf(stack: Stack, { name, config }: CephNode): Promise<string
     (await attemptOnNode(stack, name, command, { sudo: true })).exitCode === 0;
   const lacks = (await holds("lvm", "help")) ? [] : [`${name} has no lvm2. Install that package there.`];
   const metadata = config && devicePath(config.metadataDevice);
-  if (metadata && !(await holds("test", "-b", metadata))) lacks.push(`${name} has no disk ${metadata}. Correct the topology.`);
+  if (metadata && !(await holds("test", "-b", metadata)))
+    lacks.push(`${name} has no disk ${metadata}. Correct the topology.`);
   return lacks;
 }
 
 /** Says, node by node, which disks Ceph takes, and refuses another count than the topology's. */
-export async function requireDisks(stack: Stack, nodes: readonly CephNode[], say: (line: string) => void): Promise<void> {
+export async function requireDisks(
+  stack: Stack,
+  nodes: readonly CephNode[],
+  say: (line: string) => void,
+): Promise<void> {
   const { topology } = stack;
   const reading = topology.nodes.flatMap((node) => {
     const disks = cephDisksOf(topology, node);
     return disks ? disksOf(stack, node, disks).then(reportOn) : [];
   });
-  const [reports, lacks] = await Promise.all([Promise.all(reading), Promise.all(nodes.map((node) => lacksOf(stack, node)))]);
+  const [reports, lacks] = await Promise.all([
+    Promise.all(reading),
+    Promise.all(nodes.map((node) => lacksOf(stack, node))),
+  ]);
   const problems = [...lacks.flat(), miscount(reports, topology.storage.osdExpected) ?? []].flat();
   if (problems.length > 0) throw new NestorError(problems.join("\n"));
   for (const { line } of reports) say(line);

@@ -43,7 +43,8 @@ function probe(topology: Topology, namespace: string, script: string, env: Label
 /** PostgreSQL's namespace lacks the policy that Dagster's has, so none needs taking off a live cluster. */
 function egressProof(topology: Topology): EgressProof {
   const { egressProbe: host = DEFAULT_EGRESS_HOST } = topology.network;
-  if (OWN_MIRROR_PORTS[topology.driver] && !topology.network.egressProbe) return { skip: "these nodes have no way out" };
+  if (OWN_MIRROR_PORTS[topology.driver] && !topology.network.egressProbe)
+    return { skip: "these nodes have no way out" };
   if (host === "none") return { skip: "`network.egress_probe` is none" };
   // With its last dot, a name is not tried under the site's search domains.
   const absolute = isIpv4(host) ? host : host.replace(/\.?$/, ".");

@@ -50,10 +50,10 @@ function postgresCluster(topology: Topology): KubeObject {
     storage: { size: sizeOf(topology, POSTGRES_SIZE).storage, storageClass: storageClassOf(topology) },
     resources: resourcesOf(topology, POSTGRES_SIZE),
     postgresql: {
-        extensions: [{ name: "pgvector", image: { reference: image(topology, "pgvector") } }],
-        // A commit waits for one replica, and a failover for the one that is sure to have it.
-        synchronous: { method: "any", number: 1, failoverQuorum: true },
-      },
+      extensions: [{ name: "pgvector", image: { reference: image(topology, "pgvector") } }],
+      // A commit waits for one replica, and a failover for the one that is sure to have it.
+      synchronous: { method: "any", number: 1, failoverQuorum: true },
+    },
     managed: { roles },
     ...(has(topology, "barman") && { plugins: [ARCHIVER] }),
   });
@@ -88,10 +88,7 @@ export function postgres(topology: Topology): Brick {
   const cluster = postgresCluster(topology);
   const databases = roleNames().map(databaseOf);
   const healthy = hasStatus(cluster, "phase", "Cluster in healthy state");
-  const serving = [
-    healthy,
-    ...databases.map((database) => hasStatus(database, "applied", "true")),
-  ];
+  const serving = [healthy, ...databases.map((database) => hasStatus(database, "applied", "true"))];
   const running: Brick = {
     steps: [
       waitFor("postgres-operators", [rolledOut(OPERATOR)]),

@@ -8,9 +8,12 @@ export type CephCluster = Live<
 >;
 
 /** Nothing can clear these while the nodes' kernels know only Ceph's older cipher, as all before Linux 7.0 do. */
-export const OLD_CIPHER_WARNINGS = ["CLIENT_KEY_TYPE", "KEYS_ALLOWED", "KEYS_CREATABLE", "ROTATING_SERVICE_KEY_TYPE"].map(
-  (code) => `AUTH_INSECURE_${code}`,
-);
+export const OLD_CIPHER_WARNINGS = [
+  "CLIENT_KEY_TYPE",
+  "KEYS_ALLOWED",
+  "KEYS_CREATABLE",
+  "ROTATING_SERVICE_KEY_TYPE",
+].map((code) => `AUTH_INSECURE_${code}`);
 /** A manager module that crashed once at start-up keeps the first for two weeks, and harms nothing. */
 const HARMLESS_WARNINGS = ["RECENT_MGR_MODULE_CRASH", ...OLD_CIPHER_WARNINGS];
 

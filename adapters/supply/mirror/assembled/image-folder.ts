@@ -38,7 +38,7 @@ const SETS_GID = { [CAPABILITY.key]: `${CAPABILITY.head}\x40`.padEnd(20, "\0") }
 
 function withSetuid(tar: Buffer): Buffer {
   const before = `${CAPABILITY.key}=${CAPABILITY.head}`;
-  for (let at = -1; (at = tar.indexOf(before, at + 1)) >= 0; ) tar[at + before.length] = 0xc0;
+  for (let at = -1; (at = tar.indexOf(before, at + 1)) >= 0;) tar[at + before.length] = 0xc0;
   return tar;
 }
 

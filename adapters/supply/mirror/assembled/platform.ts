@@ -22,7 +22,10 @@ function fromNextDebian(file: string, program: string): Recipe {
   const layer = async ({ progress }: Materials): Promise<Layer> => {
     const tree = await nextDebian(progress);
     // Upstream embeds the templates and pages that Debian keeps there.
-    return { ...copyOfFolder(tree, "/usr/share/prometheus"), ...(await programs(tree, { [file]: `${tree}/usr/bin/${program}` })) };
+    return {
+      ...copyOfFolder(tree, "/usr/share/prometheus"),
+      ...(await programs(tree, { [file]: `${tree}/usr/bin/${program}` })),
+    };
   };
   return { layers: [layer], config: { Entrypoint: [file], User: "65534" } };
 }

@@ -1,0 +1,115 @@
+import { builtInPhase, plansOf } from "../../components/catalogue";
+import { contractOf } from "../../model/contract";
+import { allParts } from "../../model/phase/parts";
+import { ownObjects } from "../../model/phase/plan-contents";
+import { allSizings, refuseShrinking, sizedVolumes, sizeOf } from "../../model/phase/sizes";
+import { layersOn } from "../../model/topology/graph";
+import type { Topology } from "../../model/topology/types";
+import { checkId } from "../../model/verdicts/health/check-names";
+import { wholePlatform } from "../support/platforms";
+import { topologyOf } from "../support/topology";
+
+const objectsOf = (phase: string, topology: Topology, kind: string): any[] =>
+  ownObjects(builtInPhase(phase).plan(topology)).filter((object) => object.kind === kind);
+
+test.each([
+  [{ without: ["grafanna"] }, /without\[0\]: grafanna is not a part. Did you mean grafana\?/],
+  [{ without: ["portal"] }, /It is a phase: take it out of `layers`/],
+  [
+    { layers: ["obs"], without: ["mailpit"] },
+    /alertmanager needs mailpit. Keep mailpit, or leave alertmanager out too/,
+  ],
+  [{ layers: ["gitops-seed"], without: ["argocd"] }, /the phase gitops-seed needs argocd/],
+  [{ sizes: { postgress: { cpu: 1 } } }, /Did you mean postgres\?/],
+  [{ sizes: { mlflow: { storage: "1GiB" } } }, /mlflow has no volume of its own/],
+  [{ sizes: { postgres: { cpu: "0.0" } } }, /a number of cores/],
+  [{ layers: ["mlflow"], kubernetes: { version: "1.32.9" } }, /dataops needs Kubernetes 1.33 or later/],
+])("%j is refused", (file, cause) => expect(() => topologyOf(file)).toThrow(cause));
+
+test("a need counts only in a phase that is mounted", () => {
+  expect(topologyOf({ layers: ["gitops"], without: ["argocd", "mailpit"] }).without).toEqual(["argocd", "mailpit"]);
+});
+
+test.each([...allParts()])("without %s, no object, gate or endpoint of its phase is its own", (part, { phase }) => {
+  const without = [...allParts()].flatMap(([name, { needs }]) => (name === part || needs?.includes(part) ? name : []));
+  const layers = layersOn("local-path").filter((layer) => layer !== "gitops-seed");
+  const traces = (topology: Topology) => {
+    const plan = plansOf(topology).get(phase)!;
+    const objects = ownObjects(plan).filter(({ kind }) => kind !== "NetworkPolicy");
+    const names = [
+      objects.map(({ metadata }) => metadata.namespace ?? metadata.name),
+      // Its database stays, with its data.
+      plan.gate.checks.filter((check) => !checkId(check).includes("database")),
+      contractOf(topology).map(({ id }) => id),
+    ];
+    return JSON.stringify(names).includes(part);
+  };
+  expect([[], without].map((parts) => traces(wholePlatform("local-path", { layers, without: parts })))).toEqual([
+    true,
+    false,
+  ]);
+});
+
+test("PostgreSQL is small on a bench and large on prod, and commits on two instances", () => {
+  const specs = ["bench", "prod"].map(
+    (target_kind) => objectsOf("dataops", wholePlatform("ceph", { target_kind }), "Cluster")[0].spec,
+  );
+  expect(specs).toMatchObject([
+    { storage: { size: "5Gi" }, resources: { limits: { memory: "1Gi" } }, postgresql: { synchronous: { number: 1 } } },
+    {
+      storage: { size: "500Gi" },
+      resources: { requests: { cpu: "250m", memory: "512Mi" }, limits: { memory: "2Gi" } },
+    },
+  ]);
+});
+
+test("sizes are spelt as the API server keeps them, and a request never passes its limit", () => {
+  const topology = topologyOf({ sizes: { postgres: { storage: "1024 GB", memory: "0.125GiB", cpu: 0.5 } } });
+  expect(sizeOf(topology, allSizings().get("postgres")!)).toEqual({
+    storage: "1Ti",
+    cpu: "500m",
+    memory: "128Mi",
+    memoryLimit: "128Mi",
+  });
+});
+
+test.each([...allSizings()])("sizes.%s reaches its phase, and so does its storage", (service, { phase, claims }) => {
+  const backend = service === "seaweedfs" ? "local-path" : "ceph";
+  const sizes = { [service]: { memory: "777MiB", ...(claims && { storage: "3TiB" }) } };
+  const plan = JSON.stringify(builtInPhase(phase).plan(wholePlatform(backend, { sizes })));
+  expect([plan.includes('"777Mi"'), plan.includes('"storage":"3Ti"')]).toEqual([true, Boolean(claims)]);
+});
+
+test("a claim that is larger than its size is refused, unless a template made it and the file is silent", () => {
+  const claim = (place: string): any => {
+    const [namespace, name] = place.split("/");
+    return { metadata: { namespace, name }, spec: { resources: { requests: { storage: "20G" } } } };
+  };
+  const judge =
+    (place: string, sizes: object = {}) =>
+    () => {
+      const topology = wholePlatform("local-path", { sizes });
+      refuseShrinking(topology, sizedVolumes(topology, ["dataops", "monitoring"]), [claim(place)]);
+    };
+  expect(judge("postgres/pg-2")).toThrow(
+    "postgres/pg-2 has 19074Mi, and would get 5Gi. Set sizes.postgres.storage to 19074Mi or more.",
+  );
+  expect(judge("postgres/pg-2", { postgres: { storage: "19074Mi" } })).not.toThrow();
+  expect(judge("postgres/pg-2-of-mine")).not.toThrow();
+  expect(judge("monitoring/storage-loki-0")).not.toThrow();
+  expect(judge("monitoring/storage-loki-0", { loki: { storage: "6GiB" } })).toThrow(/sizes.loki.storage/);
+});
+
+test("`bounded` expires the logs' bucket alone", () => {
+  const topology = wholePlatform("ceph", { persistence: { mode: "bounded" } });
+  const claims = ["monitoring", "dataops", "mlflow"].flatMap((phase) =>
+    objectsOf(phase, topology, "ObjectBucketClaim"),
+  );
+  expect(claims.map(({ spec }) => "additionalConfig" in spec)).toEqual([true, false, false]);
+});
+
+test("Ceph keeps its filesystem only where `sc` can't be rolled back", () => {
+  const kept = (disposable: boolean) =>
+    objectsOf("sc", wholePlatform("ceph", { disposable }), "CephFilesystem")[0].spec.preserveFilesystemOnDelete;
+  expect([kept(false), kept(true)]).toEqual([true, undefined]);
+});
