@@ -24,6 +24,8 @@ import { repositoryOf } from "./repository";
 
 /** What Docker's and Kubernetes' packages need of Debian, beyond what the roles do. */
 const DEPENDED_ON = ["libseccomp2", "mount", "util-linux", "socat"];
+/** The control nodes of a stack with scheduled backups get it. */
+const FOR_BACKUPS = ["restic"];
 /** What a server has already. Many of these must move in step with a library that ours bring up to date. */
 const ON_SERVERS = [
   ...["required", "important", "standard"].map((priority) => `?priority(${priority})`),
@@ -49,7 +51,13 @@ function hardeningPackages(): string[] {
 
 export async function debianRepository(how: Stocking): Promise<Piece> {
   const packages = [
-    ...new Set([...Object.values(DEBIAN_PACKAGES).flat(), ...DEPENDED_ON, ...ON_SERVERS, ...hardeningPackages()]),
+    ...new Set([
+      ...Object.values(DEBIAN_PACKAGES).flat(),
+      ...DEPENDED_ON,
+      ...ON_SERVERS,
+      ...hardeningPackages(),
+      ...FOR_BACKUPS,
+    ]),
   ];
   const upstream = {
     url: `${DEBIAN_URL}/dists/${DEBIAN_SUITE}/InRelease`,
