@@ -34,6 +34,7 @@ const ROOMS = {
     "upstream", // others' images, charts and manifests
     "hosts", // machines: identity, addresses, preflight
     "cluster", // members, their supply, and the plan that converges them
+    "backup", // what a backup holds, and when it may be restored
     "topology-file", // reading, checking and editing the YAML
     "verdicts", // health, audits and discovery
   ],
@@ -48,6 +49,7 @@ const ROOMS = {
     "ansible", // playbooks, and what they are told
     "cluster", // changing a cluster's members
     "engine", // Pulumi, and the history of its runs
+    "backup", // taking, checking and restoring backups
     "verdicts", // gates, audits and discovery
   ],
 };

@@ -29,6 +29,8 @@ export interface CommandSpec {
   readonly stack: "changes" | "reads" | "none";
   /** For a `changes` command that, given these, only reads. */
   readonly onlyReads?: (options: Invocation["options"], args: readonly string[]) => boolean;
+  /** It runs without the identity record that a shared backend has. */
+  readonly offline?: boolean;
   readonly json?: boolean;
   /** All that follows the first argument belongs to the tool that it runs. */
   readonly passThrough?: boolean;

@@ -53,6 +53,7 @@ export function invocationOf(spec: CommandSpec, args: readonly string[], options
     async stack() {
       const stack = chooseStack(spec.stack === "changes" && !spec.onlyReads?.(options, args), options);
       stack.warnings.forEach(warn);
+      if (!spec.offline) await (await import("./runs/receive")).receive(stack, warn);
       if (process.env.KUBECONFIG) {
         const notice = (await import("../adapters/kube/credentials")).exportedKubeconfigNotice(stack);
         if (notice) console.error(`notice: ${notice}`);

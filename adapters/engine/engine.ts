@@ -1,17 +1,19 @@
 import fs from "node:fs";
 import path from "node:path";
 import { describeStep, isChange, type EngineNote, type EngineStep, type RunEvent } from "../../model/engine/run";
+import { answerOf, backendAt, backendEnvironment, backendOf, creationOf, EMPTY_PASSPHRASE, PROJECT, type Backend } from "../stack/backend";
 import { openLog } from "../stack/logs";
-import { attempt, run, signalChildren, STOP_SIGNALS, type RunOptions } from "../system/process";
+import { attempt, signalChildren, STOP_SIGNALS, type RunOptions } from "../system/process";
 import { toolPath, toolsFolder } from "../system/project";
 import type { Stack } from "../stack";
 import { eventOf, type EngineEvent } from "./events";
-import { EMPTY_PASSPHRASE, passphraseEnvironment, rememberPassphraseChoice } from "./passphrase";
-import { sweepProviderCredentials } from "./provider-litter";
+import { heldByAnother } from "./locks";
+import { passphraseEnvironment, rememberPassphraseChoice, saltIn, setSalt, wrongPassphrase } from "./passphrase";
+import { sweepProviders } from "./provider-litter";
 import { createRunFolder, eventsIn } from "./run-folder";
-import { hasState, PROJECT, projectBackend, type Deployment } from "./state";
+import { forgetExports, hasState, readState, storedState, type Deployment } from "./state";
 import { phasesTargetedBy } from "./targets";
-import { inScratchFolder } from "../system/files";
+import { inScratchFolder, readIfPresent } from "../system/files";
 
 export interface EngineRun {
   readonly succeeded: boolean;
@@ -22,42 +24,42 @@ export interface EngineRun {
   readonly stderr: string;
 }
 
-/** The operator's shell may be set up for other Pulumi projects. These would change what ours does. */
-const IGNORED_SETTINGS = /^PULUMI_(K8S_|OPTION_|CONTINUE_ON_ERROR|RUN_PROGRAM|STACK$|DIY_BACKEND_(GZIP|ZSTD|LEGACY))/;
-
 /** The Pulumi CLI, on one stack. */
 export class Engine {
   private constructor(
     private readonly stack: Stack,
-    private readonly backend: string,
+    private readonly backend: Backend,
     private readonly passphrase: NodeJS.ProcessEnv,
   ) {}
 
-  /** Creates the stack on first use. */
+  /** Creates the stack on first use. One that holds nothing takes the passphrase that is exported now. */
   static async open(stack: Stack): Promise<Engine> {
-    const isNew = !hasState(stack);
-    const engine = new Engine(stack, projectBackend(stack.root), passphraseEnvironment(stack, isNew));
-    if (isNew) {
-      // A salt left by an earlier stack of this name would ask for that stack's passphrase.
-      fs.rmSync(configFile(stack.root, stack), { force: true });
-      rememberPassphraseChoice(stack);
-      await engine.createStack(stack.root);
-    }
+    const isEmpty = !hasState(stack);
+    const engine = new Engine(stack, backendOf(stack), passphraseEnvironment(stack, isEmpty));
+    const stored = storedState(stack);
+    setSalt(configFile(stack.root, stack), isEmpty ? undefined : stored?.secrets_providers?.state?.salt, isEmpty);
+    if (!isEmpty) return engine;
+    rememberPassphraseChoice(stack);
+    if (!stored) await engine.createStack(stack.root);
+    else if (stored.secrets_providers) await engine.importState({});
     return engine;
   }
 
   /** Previews without writing in the project. With `fromNothing`, against an empty state that needs no passphrase. */
   static async preview(stack: Stack, flags: readonly string[], fromNothing: boolean): Promise<EngineRun> {
     return inScratchFolder(async (scratch) => {
-      const engine = fromNothing ? new Engine(stack, scratch, EMPTY_PASSPHRASE) : await Engine.open(stack);
+      const engine = fromNothing
+        ? new Engine(stack, backendAt(`file://${scratch}`, stack.root), EMPTY_PASSPHRASE)
+        : new Engine(stack, backendOf(stack), passphraseEnvironment(stack, false));
+      const config = configFile(scratch, stack);
       if (fromNothing) {
         fs.writeFileSync(path.join(scratch, "Pulumi.yaml"), `name: ${PROJECT}\nruntime: nodejs\n`);
         await engine.createStack(scratch);
-      } else if (fs.existsSync(configFile(stack.root, stack))) {
-        fs.copyFileSync(configFile(stack.root, stack), configFile(scratch, stack));
+      } else {
+        fs.writeFileSync(config, readIfPresent(configFile(stack.root, stack)) ?? "");
+        setSalt(config, readState(stack).secrets_providers?.state?.salt, false);
       }
-
-      return await engine.stream(["preview", "--config-file", configFile(scratch, stack), ...flags]);
+      return await engine.stream(["preview", "--config-file", config, ...flags]);
     });
   }
 
@@ -74,32 +76,56 @@ export class Engine {
   }
 
   async editState(change: (deployment: Deployment) => Deployment): Promise<void> {
-    const exported = JSON.parse(await this.call(["stack", "export", "--stack", this.stack.name])) as {
-      deployment: Deployment;
-    };
-    const input = JSON.stringify({ ...exported, deployment: change(exported.deployment) });
-    await this.call(["stack", "import", "--stack", this.stack.name], { input });
+    const exported = await this.call(["stack", "export", "--stack", this.stack.name]);
+    await this.importState(change((JSON.parse(exported) as { deployment: Deployment }).deployment));
   }
 
-  private async createStack(folder: string): Promise<void> {
-    fs.mkdirSync(this.backend, { recursive: true });
-    await this.call(["stack", "init", "--no-select", "--secrets-provider", "passphrase", this.stack.name], {
-      cwd: folder,
+  /** With its secrets in clear, so that it outlives a change of passphrase. It must reach no disk as it is. */
+  async exportPlainState(): Promise<Deployment> {
+    const exported = await this.call(["stack", "export", "--show-secrets", "--stack", this.stack.name]);
+    return { ...(JSON.parse(exported) as { deployment: Deployment }).deployment, secrets_providers: undefined };
+  }
+
+  /** Into an empty stack. Pulumi encrypts the secrets as it reads them. */
+  async importPlainState(deployment: Deployment): Promise<void> {
+    // Setting a secret is what makes Pulumi choose a salt.
+    await this.call(["config", "set", "--secret", "--stack", this.stack.name, "salting"], { input: "salt" });
+    await this.call(["config", "rm", "--stack", this.stack.name, "salting"]);
+    const state = { salt: saltIn(configFile(this.stack.root, this.stack)) };
+    await this.importState({ ...deployment, secrets_providers: { type: "passphrase", state } });
+  }
+
+  async changePassphrase(phrase: string): Promise<void> {
+    const change = ["stack", "change-secrets-provider", "passphrase", "--stack", this.stack.name];
+    await this.call(change, { input: `${phrase}\n` });
+  }
+
+  private async importState(deployment: Deployment): Promise<void> {
+    await this.call(["stack", "import", "--stack", this.stack.name], {
+      input: JSON.stringify({ version: 3, deployment }),
     });
   }
 
-  private call(args: readonly string[], options: RunOptions = {}): Promise<string> {
-    return run(toolPath("pulumi", this.stack.root), ["--non-interactive", ...args], { ...this.options(), ...options });
+  private async createStack(folder: string): Promise<void> {
+    if (this.backend.folder) fs.mkdirSync(this.backend.folder, { recursive: true });
+    await this.call(creationOf(this.stack.name), { cwd: folder });
+  }
+
+  private async call(args: readonly string[], options: RunOptions = {}): Promise<string> {
+    const pulumi = toolPath("pulumi", this.stack.root);
+    const outcome = await attempt(pulumi, ["--non-interactive", ...args], { ...this.options(), ...options });
+    forgetExports();
+    if (outcome.stderr.includes("incorrect passphrase")) throw wrongPassphrase(this.stack);
+    if (/currently locked|already exists/.test(outcome.stderr)) throw heldByAnother(this.stack);
+    // What it printed may be state.
+    return answerOf(this.backend, outcome.exitCode === 0 ? outcome : { ...outcome, stdout: "" });
   }
 
   private options(runFolder?: string): RunOptions {
-    const ignored = Object.keys(process.env).filter((name) => IGNORED_SETTINGS.test(name));
     const env = {
-      ...Object.fromEntries(ignored.map((name) => [name, undefined])),
+      ...backendEnvironment(this.backend),
       ...this.passphrase,
       PATH: [toolsFolder(this.stack.root), process.env.PATH].join(path.delimiter),
-      PULUMI_BACKEND_URL: `file://${this.backend === projectBackend(this.stack.root) ? "./.nestor/state" : this.backend}`,
-      PULUMI_SKIP_UPDATE_CHECK: "true",
       PULUMI_ENABLE_STREAMING_JSON_PREVIEW: "true",
       NESTOR_RUN: runFolder,
       NESTOR_CLI_PID: String(process.pid),
@@ -123,7 +149,6 @@ export class Engine {
       if (event.kind === "note") notes.push(event.note);
       onEvent?.(event);
     };
-    const startedAt = Date.now();
     let interrupted = false;
     // We stay until the engine has saved its state. A terminal's Ctrl-C reaches it without our help.
     const interrupt = (signal: NodeJS.Signals): void => {
@@ -141,7 +166,8 @@ export class Engine {
     } finally {
       fs.rmSync(folder, { recursive: true, force: true });
       for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
-      sweepProviderCredentials(this.stack, startedAt);
+      sweepProviders(this.stack);
+      forgetExports();
     }
   }
 }

@@ -1,9 +1,11 @@
 import fs from "node:fs";
 import { phaseOfUrn } from "../../model/engine/state";
-import { NestorError, Refusal, UsageError } from "../../model/common/errors";
+import { NestorError, Refusal } from "../../model/common/errors";
 import { logPath } from "../stack/logs";
 import type { Stack } from "../stack";
 import type { EngineRun } from "./engine";
+import { heldByAnother } from "./locks";
+import { wrongPassphrase } from "./passphrase";
 
 export class Interrupted extends NestorError {
   override readonly exitCode: number = 130;
@@ -21,14 +23,8 @@ export function failureOf(stack: Stack, { notes, events, stderr, interrupted }: 
   if (interrupted) return new Interrupted("Interrupted. Run the same command again to carry on.");
   const refusal = events.find(({ kind }) => kind === "refusal");
   if (refusal) return new Refusal(refusal.message);
-  if (stderr.includes("currently locked")) {
-    return new Refusal(
-      `another run holds the stack ${stack.name}. Wait for it to end, or see \`nestor stack unlock\`.`,
-    );
-  }
-  if (stderr.includes("incorrect passphrase")) {
-    return new UsageError(`That is not the passphrase of the stack ${stack.name}. Check PULUMI_CONFIG_PASSPHRASE.`);
-  }
+  if (/currently locked|Another update is currently/.test(stderr)) return heldByAnother(stack);
+  if (stderr.includes("incorrect passphrase")) return wrongPassphrase(stack);
   const failures = events.filter(({ kind }) => kind === "failure");
   // The engine reports a failed task too, with its command line and all its output.
   const isTold = (text: string): boolean => failures.some(({ message }) => text.includes(message.split("\n")[0] ?? ""));

@@ -1,86 +1,91 @@
-import { randomUUID } from "node:crypto";
-import fs from "node:fs";
 import os from "node:os";
-import path from "node:path";
 import { Refusal } from "../../model/common/errors";
-import { readIfPresent, writeAtomically } from "../system/files";
 import { isAlive } from "../system/liveness";
+import { backendOf, runningBackend, type Backend } from "../stack/backend";
+import { receiveFiles, shareFiles } from "../stack/shared-files";
 import type { Stack } from "../stack";
-import { PROJECT, projectBackend } from "./state";
+import { runningEngine } from "./ancestor";
+import { addLock, fileLocks, leases, locksOn, type EngineLock } from "./backend-locks";
+import { forgetExports } from "./state";
 
-/** One of Pulumi's own locks, which never expire. */
-export interface EngineLock {
-  readonly file: string;
-  readonly pid: number;
-  readonly username: string;
-  readonly hostname: string;
-  readonly timestamp: string;
+export function engineLocks(stack: Stack, backend: Backend = backendOf(stack)): EngineLock[] {
+  return locksOn(stack, backend);
 }
 
-function lockFolder(stack: Pick<Stack, "name">, backend: string): string {
-  return path.join(backend, ".pulumi", "locks", "organization", PROJECT, stack.name);
-}
-
-export function engineLocks(
-  stack: Pick<Stack, "name" | "root">,
-  backend: string = projectBackend(stack.root),
-): EngineLock[] {
-  const folder = lockFolder(stack, backend);
-  return (fs.existsSync(folder) ? fs.readdirSync(folder) : [])
-    .filter((name) => name.endsWith(".json"))
-    .flatMap((name) => {
-      const file = path.join(folder, name);
-      const text = readIfPresent(file);
-      return text ? { ...(JSON.parse(text) as EngineLock), file } : [];
-    });
-}
-
-export function holderOf({ pid, hostname, timestamp }: EngineLock): "alive" | "dead" | "elsewhere" {
+export function holderOf({ pid, hostname, timestamp, torn }: EngineLock): "alive" | "dead" | "elsewhere" {
+  // A lock is written in one step, so no run that lives has a torn one.
+  if (torn) return "dead";
   if (hostname !== os.hostname()) return "elsewhere";
   // Since a reboot, the same pid is another process.
   if (Date.parse(timestamp) < Date.now() - os.uptime() * 1000 - 60_000) return "dead";
   return isAlive(pid) ? "alive" : "dead";
 }
 
-export function describeLock({ pid, username, hostname, timestamp }: EngineLock): string {
+export function describeLock({ pid, username, hostname, timestamp, torn, place }: EngineLock): string {
+  if (torn) return `a torn lock, in ${place}`;
   const seconds = Math.max(0, Math.round((Date.now() - Date.parse(timestamp)) / 1000));
   return `${username}@${hostname}, process ${pid}, for ${seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`}`;
 }
 
-export function releaseLock({ file }: Pick<EngineLock, "file">): void {
-  for (const part of [file, `${file}.attrs`]) fs.rmSync(part, { force: true });
+/** For the program and the runner: the engine that they work for, if it runs here. */
+export function enginesAbove(name: string, root: string): { pid: number; since: string }[] {
+  const { folder } = runningBackend(root);
+  if (!folder) return [runningEngine() ?? []].flat().map(({ pid, startedAt }) => ({ pid, since: startedAt }));
+  const here = fileLocks(name, folder).filter(({ hostname }) => hostname === os.hostname());
+  return here.map(({ pid, timestamp }) => ({ pid, since: timestamp }));
+}
+
+export function heldByAnother(stack: Stack, lock?: EngineLock): Refusal {
+  return new Refusal(
+    `another run holds the stack ${stack.name}${lock ? ` (${describeLock(lock)})` : ""}. ` +
+      `Wait for it to end, or see \`nestor stack unlock -s ${stack.name}\`.`,
+  );
 }
 
 function refuseIfHeld(stack: Stack, locks: readonly EngineLock[]): void {
   const held = locks.find((lock) => holderOf(lock) !== "dead");
-  if (!held) return;
-  throw new Refusal(
-    `another run holds the stack ${stack.name} (${describeLock(held)}). ` +
-      `Wait for it to end, or see \`nestor stack unlock -s ${stack.name}\`.`,
-  );
+  if (held) throw heldByAnother(stack, held);
 }
 
 export function refuseWhileLocked(stack: Stack): void {
   refuseIfHeld(stack, engineLocks(stack));
 }
 
-/** Releases the locks of runs that are proved dead, and returns them. Refuses while another run may be going on. */
-export function releaseDeadLocks(stack: Stack, except?: string): EngineLock[] {
-  const locks = engineLocks(stack).filter(({ file }) => file !== except);
+/** For the program: the engine knows only its own locks. */
+export function refuseWhileLeased(stack: Stack): void {
+  refuseIfHeld(stack, leases(stack, runningBackend(stack.root)));
+}
+
+function releaseIfDead(stack: Stack, locks: EngineLock[]): EngineLock[] {
   refuseIfHeld(stack, locks);
-  locks.forEach(releaseLock);
+  for (const lock of locks) lock.release();
+  forgetExports();
   return locks;
 }
 
-/** Holds Pulumi's lock around a change made outside the engine, so that it and a run exclude each other. */
-export async function withEngineLock<T>(stack: Stack, work: () => Promise<T>): Promise<T> {
-  const file = path.join(lockFolder(stack, projectBackend(stack.root)), `${randomUUID()}.json`);
-  const holder = { pid: process.pid, username: os.userInfo().username, hostname: os.hostname() };
-  writeAtomically(file, JSON.stringify({ ...holder, timestamp: new Date().toISOString() }));
+/** Releases the locks of runs that are proved dead, and returns them. Refuses while another run may be going on. */
+export function releaseDeadLocks(stack: Stack, backend?: Backend): EngineLock[] {
+  return releaseIfDead(stack, engineLocks(stack, backend));
+}
+
+export async function holding<T>(stack: Stack, backend: Backend, work: () => Promise<T>): Promise<T> {
+  const release = addLock(stack, backend);
   try {
-    releaseDeadLocks(stack, file);
+    const isOwn = ({ pid, hostname }: EngineLock): boolean => pid === process.pid && hostname === os.hostname();
+    const others = engineLocks(stack, backend).filter((lock) => !isOwn(lock));
+    releaseIfDead(stack, others);
     return await work();
   } finally {
-    releaseLock({ file });
+    release();
   }
+}
+
+/** Holds the stack around a change made outside the engine, so that it and a run exclude each other. */
+export function withEngineLock<T>(stack: Stack, work: () => Promise<T>): Promise<T> {
+  return holding(stack, backendOf(stack), async () => {
+    await receiveFiles(stack);
+    const result = await work();
+    await shareFiles(stack);
+    return result;
+  });
 }

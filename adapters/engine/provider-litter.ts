@@ -1,21 +1,28 @@
+// The Kubernetes provider writes its credentials to its temporary folder, and outlives an engine that is killed.
+// adapters/toolchain/provider-wrapper names that folder `<the engine's pid>.<the provider's>`.
+import execa from "execa";
 import fs from "node:fs";
-import os from "node:os";
 import path from "node:path";
-import { fingerprintOf } from "../../model/hosts/kubeconfig";
-import { readRecord } from "../stack/identity-record";
-import { credentialsIn } from "../stack/kubeconfig/read";
+import { entriesOf } from "../system/files";
+import { isAlive } from "../system/liveness";
 import type { Stack } from "../stack";
 
-/** Each time that it starts, the Kubernetes provider leaves a copy of its credentials in the temporary folder. */
-export function sweepProviderCredentials(stack: Stack, since: number): void {
-  for (const name of fs.readdirSync(os.tmpdir()).filter((entry) => /^kubeconfig\d+$/.test(entry))) {
-    const file = path.join(os.tmpdir(), name);
-    try {
-      if (fs.statSync(file).mtimeMs < since) continue;
-      const clusters = credentialsIn([file]).map(({ cluster }) => fingerprintOf(cluster));
-      if (clusters.length === 1 && clusters[0] === readRecord(stack)?.fingerprint) fs.rmSync(file);
-    } catch {
-      // It is another user's, or has just gone.
+function runs(pid: number, program: RegExp): boolean {
+  if (!isAlive(pid)) return false;
+  const { stdout, failed } = execa.sync("ps", ["-ww", "-o", "args=", "-p", String(pid)], { reject: false });
+  return !failed && program.test(stdout);
+}
+
+/** Ends the providers whose engine has gone, and removes what they wrote. */
+export function sweepProviders(stack: Stack): void {
+  for (const parent of [stack.folder, path.join(stack.root, ".nestor")].map((it) => path.join(it, "providers"))) {
+    for (const entry of entriesOf(parent).filter((name) => /^\d+\.\d+$/.test(name))) {
+      const [engine = 0, provider = 0] = entry.split(".").map(Number);
+      if (isAlive(engine)) continue;
+      // The pid may be another program's by now, or another project's provider.
+      const own = new RegExp(`${stack.root.replace(/\W/g, "\\$&")}/.*pulumi-resource-kubernetes`);
+      if (runs(provider, own)) process.kill(provider, "SIGKILL");
+      fs.rmSync(path.join(parent, entry), { recursive: true, force: true });
     }
   }
 }

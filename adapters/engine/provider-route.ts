@@ -2,14 +2,16 @@
 import path from "node:path";
 import { digestOf } from "../../model/common/digest";
 import { readIfPresent, writeAtomically } from "../system/files";
+import { shareFiles } from "../stack/shared-files";
 import type { Stack } from "../stack";
 
 function digestPath(stack: Stack): string {
   return path.join(stack.folder, "provider-digest");
 }
 
-export function rememberProviderRoute(stack: Stack, kubeconfig: string): void {
+export async function rememberProviderRoute(stack: Stack, kubeconfig: string): Promise<void> {
   writeAtomically(digestPath(stack), digestOf(kubeconfig));
+  await shareFiles(stack);
 }
 
 /** True after a move to or from a tunnel or a VIP, or once the credentials were renewed. */

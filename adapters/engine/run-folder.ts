@@ -4,11 +4,11 @@ import path from "node:path";
 import type { RunEvent } from "../../model/engine/run";
 import { messageOf, Refusal } from "../../model/common/errors";
 import { readIfPresent, writeAtomically } from "../system/files";
+import { isAlive } from "../system/liveness";
 import { projectRoot } from "../system/project";
 import { privateRuntimeFolder } from "../system/runtime-folder";
 import { openStack, stackFolder, type Stack } from "../stack";
-import { engineLocks } from "./locks";
-import { runningBackend } from "./state";
+import { enginesAbove } from "./locks";
 
 interface Run {
   readonly stack: Stack;
@@ -25,7 +25,12 @@ function readJson<T>(file: string): T | undefined {
 
 /** For the CLI, which names the folder to the engine in NESTOR_RUN, and removes it. */
 export function createRunFolder(run: Run): string {
-  const folder = fs.mkdtempSync(path.join(privateRuntimeFolder(), "run-"));
+  const parent = privateRuntimeFolder();
+  for (const entry of fs.readdirSync(parent)) {
+    const owner = /^run-(\d+)-/.exec(entry)?.[1];
+    if (owner && !isAlive(Number(owner))) fs.rmSync(path.join(parent, entry), { recursive: true, force: true });
+  }
+  const folder = fs.mkdtempSync(path.join(parent, `run-${process.pid}-`));
   writeAtomically(path.join(folder, RUN), JSON.stringify(run));
   return folder;
 }
@@ -53,10 +58,10 @@ export function tellError(error: unknown, phase?: string): void {
   else if (phase) tell({ kind: "failure", phase, message: messageOf(error) });
 }
 
-/** A bare run is known by the engine's lock. */
+/** A bare run is known by its engine. */
 function lockOf(name: string, root: string): string {
-  return engineLocks({ name, root }, runningBackend(root))
-    .map(({ pid, timestamp }) => `${pid} ${timestamp}`)
+  return enginesAbove(name, root)
+    .map(({ pid, since }) => `${pid} ${since}`)
     .join();
 }
 

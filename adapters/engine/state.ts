@@ -1,46 +1,38 @@
 import fs from "node:fs";
-import { homedir } from "node:os";
 import path from "node:path";
 import { gunzipSync } from "node:zlib";
 import type { StateResource } from "../../model/engine/state";
 import { NestorError } from "../../model/common/errors";
-import type { Stack } from "../stack";
-
-export const PROJECT = "nestor";
+import { answerOf, askBackendNow, backendOf, lacksStack, PROJECT, type Backend } from "../stack/backend";
+import { isProdExample, type Stack } from "../stack";
 
 export interface Deployment {
   readonly resources?: readonly StateResource[];
   readonly pending_operations?: readonly unknown[];
+  readonly secrets_providers?: { readonly type: string; readonly state?: { readonly salt?: string } };
 }
 
-export function projectBackend(root: string): string {
-  return path.join(root, ".nestor", "state");
+/** Each export takes a call over the network. */
+const exported = new Map<string, Deployment | undefined>();
+
+function exportOf({ name }: Stack, backend: Backend): Deployment | undefined {
+  const key = `${backend.url} ${name}`;
+  if (exported.has(key)) return exported.get(key);
+  const outcome = askBackendNow(backend, ["stack", "export", "--stack", name]);
+  const text = lacksStack(outcome) ? undefined : answerOf(backend, outcome);
+  exported.set(key, text === undefined ? text : ((JSON.parse(text) as { deployment?: Deployment }).deployment ?? {}));
+  return exported.get(key);
 }
 
-/** The backend of the engine that started this process: Pulumi lets a variable override the project's. */
-export function runningBackend(root: string): string {
-  const url = process.env.PULUMI_BACKEND_URL;
-  if (!url) return projectBackend(root);
-  if (!url.startsWith("file://")) {
-    throw new NestorError(`nestor keeps its state in files, but PULUMI_BACKEND_URL is ${url}. Unset it.`);
-  }
-  const folder = url.slice("file://".length).split("?")[0] ?? "";
-  return path.resolve(root, folder.replace(/^~/, homedir()));
+/** For whoever has changed state, or has just got the lock. */
+export function forgetExports(): void {
+  exported.clear();
 }
 
-function checkpointFile(stack: Stack, backend: string): string | undefined {
-  const base = path.join(backend, ".pulumi", "stacks", PROJECT, `${stack.name}.json`);
-  return [base, `${base}.gz`, `${base}.zst`].find((file) => fs.existsSync(file));
-}
-
-export function hasState(stack: Stack): boolean {
-  return checkpointFile(stack, projectBackend(stack.root)) !== undefined;
-}
-
-/** Reads the checkpoint in place: the program needs it while the engine runs, and no passphrase is involved. */
-export function readState(stack: Stack, backend: string = projectBackend(stack.root)): Deployment {
-  const file = checkpointFile(stack, backend);
-  if (!file) return {};
+function checkpointIn({ name }: Stack, folder: string): Deployment | undefined {
+  const base = path.join(folder, ".pulumi", "stacks", PROJECT, `${name}.json`);
+  const file = [base, `${base}.gz`, `${base}.zst`].find((candidate) => fs.existsSync(candidate));
+  if (!file) return undefined;
   if (file.endsWith(".zst")) throw new NestorError(`nestor cannot read ${file}. Unset PULUMI_DIY_BACKEND_ZSTD.`);
   try {
     const content = fs.readFileSync(file);
@@ -49,4 +41,19 @@ export function readState(stack: Stack, backend: string = projectBackend(stack.r
   } catch {
     throw new NestorError(`The state in ${file} is damaged. Restore it from ${file}.bak, or from your backup.`);
   }
+}
+
+/** Undefined if the backend has no such stack. No passphrase is involved, and the engine may be running. */
+export function storedState(stack: Stack, backend: Backend = backendOf(stack)): Deployment | undefined {
+  if (backend.folder) return checkpointIn(stack, backend.folder);
+  return isProdExample(stack) ? undefined : exportOf(stack, backend);
+}
+
+export function readState(stack: Stack, backend?: Backend): Deployment {
+  return storedState(stack, backend) ?? {};
+}
+
+/** Whether anything was ever mounted, and not cleared since. */
+export function hasState(stack: Stack, backend?: Backend): boolean {
+  return readState(stack, backend).resources?.some(({ type }) => type !== "pulumi:pulumi:Stack") ?? false;
 }

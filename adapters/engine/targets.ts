@@ -1,5 +1,5 @@
-import execa from "execa";
 import { phaseOfUrn } from "../../model/engine/state";
+import { runningEngine } from "./ancestor";
 import { runOfCli } from "./run-folder";
 
 /** The phases that these arguments of the engine confine a run to. None, if it is not confined. */
@@ -10,13 +10,5 @@ export function phasesTargetedBy(args: readonly string[]): string[] {
 
 /** Under bare `pulumi`, only the command line of the engine above this process says so. */
 export function targetedPhases(): readonly string[] {
-  const given = runOfCli();
-  if (given) return given.targeted;
-  for (let pid = String(process.ppid); Number(pid) > 1;) {
-    const { stdout } = execa.sync("ps", ["-ww", "-o", "ppid=", "-o", "args=", "-p", pid], { reject: false });
-    const [parent = "", ...args] = (stdout ?? "").trim().split(/[\s=]+/);
-    if (args.some((arg) => /^(up|update|preview)$/.test(arg))) return phasesTargetedBy(args);
-    pid = parent;
-  }
-  return [];
+  return runOfCli()?.targeted ?? phasesTargetedBy(runningEngine()?.args ?? []);
 }

@@ -3,11 +3,12 @@ import path from "node:path";
 import { Refusal } from "../../model/common/errors";
 import { IDENTITY_FORMAT, recordSchema, type IdentityRecord } from "../../model/hosts/identity";
 import { readIfPresent, withFileLock, writeAtomically } from "../system/files";
+import { RECORD_FILE, shareFiles } from "./shared-files";
 import type { Stack } from ".";
 import { parsedAs } from "../../model/common/json";
 
 export function recordPath(stack: Stack): string {
-  return path.join(stack.folder, "identity.json");
+  return path.join(stack.folder, RECORD_FILE);
 }
 
 export function readRecord(stack: Stack): IdentityRecord | undefined {
@@ -30,12 +31,12 @@ export function requireRecord(stack: Stack): IdentityRecord {
   );
 }
 
-/** Changes the record under its lock, creating it if there is none. */
+/** Changes the record under its lock, creating it if there is none. A shared backend gets it at once. */
 export function updateRecord(
   stack: Stack,
   change: (record: IdentityRecord) => IdentityRecord = (record) => record,
 ): Promise<IdentityRecord> {
-  return withFileLock(recordPath(stack), () => {
+  return withFileLock(recordPath(stack), async () => {
     const fresh = {
       format: IDENTITY_FORMAT,
       stack: stack.name,
@@ -45,6 +46,7 @@ export function updateRecord(
     const changed = change(readRecord(stack) ?? fresh);
     const record = { ...changed, driver: changed.driver ?? stack.topology.driver };
     writeAtomically(recordPath(stack), `${JSON.stringify(record, null, 2)}\n`);
+    await shareFiles(stack);
     return record;
   });
 }

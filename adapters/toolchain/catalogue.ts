@@ -88,6 +88,7 @@ export const RUN_TOOLS = {
   kubectl: orWithoutConda("kubectl", fromConda("kubectl", [`kubernetes-client=${KUBECTL_VERSION}`])),
   ansible: fromConda("ansible", ANSIBLE, ["ansible", "ansible-playbook", "ansible-inventory", "ansible-config"]),
   helm: orWithoutConda("helm", fromConda("helm", [`kubernetes-helm=${HELM_VERSION}`])),
+  restic: fromConda("restic", ["restic=0.18.1"]),
   lima,
 } satisfies Record<string, Tool>;
 
@@ -113,6 +114,7 @@ export const TEST_TOOLS = {
     ["etcd", "kube-apiserver", "kube-controller-manager"],
   ),
   "docker-registry": testRegistry,
+  seaweedfs: fromConda("seaweedfs", ["seaweedfs=4.18"], ["weed"]),
 } satisfies Record<string, Tool>;
 
 export const TOOLS = {

@@ -1,4 +1,4 @@
-import { describeLock, engineLocks, holderOf, releaseLock } from "../../adapters/engine/locks";
+import { describeLock, engineLocks, holderOf } from "../../adapters/engine/locks";
 import { Refusal } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 
@@ -10,14 +10,14 @@ export const run: CommandRunner = async (invocation) => {
     if (holder === "alive") {
       throw new Refusal(`the run that holds ${stack.name} is alive (${describeLock(lock)}). Wait for it, or stop it.`);
     }
-    if (holder === "elsewhere") {
+    if (holder === "elsewhere" && !invocation.options.force) {
       throw new Refusal(
         `${stack.name} is held from another machine (${describeLock(lock)}), so the run may be alive. ` +
-          `Unlock it there or, once you are sure that it has ended, delete ${lock.file}.`,
+          "Unlock it there or, once you are sure that it has ended, add --force.",
       );
     }
   }
-  locks.forEach(releaseLock);
+  for (const lock of locks) lock.release();
   const released = locks.map(describeLock);
   const lines = released.map((holder) => `Released the lock of a run that died (${holder}).`);
   invocation.report({ stack: stack.name, released }, () => lines.join("\n") || `${stack.name} is not locked.`);

@@ -82,7 +82,7 @@ export function refuseUnmountable(stack: Stack, phases: readonly ResolvedPhase[]
   if (stack.topology.kind === "prod" && exportedPassphrase() === "") {
     throw new Refusal(
       `the state of the prod stack ${stack.name} will hold admin credentials, and its passphrase is empty. ` +
-        "Set one with `pulumi stack change-secrets-provider passphrase`, and export PULUMI_CONFIG_PASSPHRASE.",
+        `Export one: with \`nestor up\`, an empty stack takes it. \`nestor stack passphrase\` changes it on any other.`,
     );
   }
   const obstacles = phases.flatMap((phase) => obstaclesTo(phase).map((obstacle) => `\n  ${phase.name}: ${obstacle}`));

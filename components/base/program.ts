@@ -1,7 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
 import { exportedKubeconfigNotice } from "../../adapters/kube/credentials";
 import { keepForRunner, runOfCli } from "../../adapters/engine/run-folder";
-import { readState, runningBackend } from "../../adapters/engine/state";
+import { readState } from "../../adapters/engine/state";
+import { runningBackend } from "../../adapters/stack/backend";
 import { targetedPhases } from "../../adapters/engine/targets";
 import { clusterIsProved } from "../../adapters/kube/guard";
 import { readRecord, updateRecord } from "../../adapters/stack/identity-record";
@@ -15,6 +16,7 @@ import { awaitedBy } from "../../model/topology/graph";
 import type { PhaseDefinition } from "../../model/phase";
 import { registerOwn } from "../../model/phase/registry";
 import * as admission from "./admission";
+import { arrive } from "./arrival";
 import { Gatekeeper } from "./clearance";
 import { stackOutputs, type StackOutputs } from "./outputs";
 import { Phase, type PhaseSite } from "./phase";
@@ -116,6 +118,7 @@ export function runProgram(own: readonly PhaseDefinition[]): Promise<StackOutput
   return stopping(async () => {
     registerOwn(own);
     const stack = runOfCli()?.stack ?? openStack(pulumi.getStack());
+    await arrive(stack, pulumi.runtime.isDryRun());
     const { resources = [] } = readState(stack, runningBackend(stack.root));
     const recorded = recordedPhases(resources);
     const phases = await resolvePhases(stack);

@@ -40,6 +40,6 @@ export function clusterProvider(stack: Stack, bootstrap: Phase, kubeconfig: pulu
   };
   const provider = new k8s.Provider("cluster", settings, { parent: bootstrap, dependsOn: [bootstrap.seal] });
   if (!pulumi.runtime.isDryRun())
-    pulumi.all([kubeconfig, provider.urn]).apply(([text]) => rememberProviderRoute(stack, text));
+    pulumi.all([kubeconfig, provider.urn]).apply(([text]) => stopping(() => rememberProviderRoute(stack, text)));
   return provider;
 }

@@ -2,9 +2,8 @@
 // A kubeconfig that leads through the tunnel calls `nestor-runner tunnel STACK ROOT`.
 import fs from "node:fs";
 import path from "node:path";
-import { engineLocks, holderOf } from "../../adapters/engine/locks";
+import { enginesAbove } from "../../adapters/engine/locks";
 import { stackOfRun, tellError } from "../../adapters/engine/run-folder";
-import { runningBackend } from "../../adapters/engine/state";
 import { proveIdentity } from "../../adapters/kube/guard";
 import { requireRecord } from "../../adapters/stack/identity-record";
 import { isAlive } from "../../adapters/system/liveness";
@@ -31,7 +30,7 @@ function stop(): never {
 /** A cancelled run kills our shell, and a killed engine tells nobody. Either way, the work must not go on alone. */
 function stopWhenAbandoned(stack: Stack): void {
   const shell = process.ppid;
-  const engines = engineLocks(stack, runningBackend(stack.root)).filter((lock) => holderOf(lock) !== "elsewhere");
+  const engines = enginesAbove(stack.name, stack.root);
   const masters = [...engines.map(({ pid }) => pid), Number(process.env.NESTOR_CLI_PID)].filter(Boolean);
   const check = (): void => {
     if (process.ppid !== shell || !masters.every(isAlive)) stop();

@@ -1,15 +1,72 @@
 // The keys that say where a stack's state and backups are kept.
-import type { KeepingSettings } from "../topology/keeping-settings";
+import { BACKUP_PERIOD_HOURS, isBucket, type Backups, type KeepingSettings } from "../topology/keeping-settings";
 import * as is from "./fields";
-import type { Rule } from "./rules";
+import type { Problem } from "./problem";
 import type { TopologyFile } from "./schema";
 
+const DEFAULT_KEEP = { last: 3, daily: 7, weekly: 4, monthly: 6 };
+const UNSCHEDULED_MAX_AGE_HOURS = 168;
+
+const backendUrl = is.text(
+  "the URL of a Pulumi backend with no password in it, such as s3://bucket/prefix or file:///srv/state",
+  /^(file|s3|gs|azblob|postgres|https?):\/\/(?![^/]*:[^/]*@)\P{Cc}+$/u,
+);
+const place = is.text("s3://bucket/prefix, or a folder", /^(s3:\/\/[\w.-]+(\/[\w./-]*)?|(?![\w+]+:|~[^/])\P{Cc}+)$/u);
+const count = is.integer(0, 9999);
+
 export const keepingKeys = {
-  backend: is.section({ url: is.anyText.describe("A Pulumi backend. Default: `.nestor/state`.") }),
+  backend: is.section({
+    url: backendUrl.describe("A Pulumi backend. Default: PULUMI_BACKEND_URL, or else `.nestor/state`."),
+  }),
+  backups: is.section({
+    to: place.describe("`s3://bucket/prefix`, or a folder. Each stack gets a repository of its name there."),
+    endpoint: is.url.describe("The S3 server."),
+    credentials_file: is.filePath.describe("Holds AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, as `NAME=value` lines."),
+    schedule: is
+      .choice(["hourly", "daily", "weekly", "none"])
+      .describe("When the control nodes take one. Default: daily to S3, none to a folder."),
+    keep: is.section({
+      last: is.integer(1, 9999).describe("The newest backups. Default: 3."),
+      daily: count.describe("Days whose last backup is kept. Default: 7."),
+      weekly: count.describe("Weeks. Default: 4."),
+      monthly: count.describe("Months. Default: 6."),
+    }),
+    max_age_hours: is
+      .integer(1, 99999)
+      .describe("Past this age of the last backup, `audit` fails. Default: two periods, or a week with no schedule."),
+  }),
 };
 
-export function keepingSettingsOf({ backend }: TopologyFile, _home: string): KeepingSettings {
-  return { backendUrl: backend?.url };
+function backupsOf({ backups }: TopologyFile, home: string): Backups | undefined {
+  if (!backups?.to) return undefined;
+  const expand = (file: string): string => file.replace(/^(~|\$HOME|\$\{HOME\})(?=\/|$)/, () => home);
+  const { to, endpoint, credentials_file, schedule: wanted = isBucket(to) ? "daily" : "none" } = backups;
+  const schedule = wanted === "none" ? undefined : wanted;
+  return {
+    to: expand(to).replace(/(?<=.)\/+$/, ""),
+    endpoint: endpoint?.replace(/\/+$/, ""),
+    credentialsFile: credentials_file && expand(credentials_file),
+    schedule,
+    keep: { ...DEFAULT_KEEP, ...backups.keep },
+    maxAgeHours: backups.max_age_hours ?? (schedule ? 2 * BACKUP_PERIOD_HOURS[schedule] : UNSCHEDULED_MAX_AGE_HOURS),
+  };
 }
 
-export const keepingRules: readonly Rule[] = [];
+export function keepingSettingsOf(file: TopologyFile, home: string): KeepingSettings {
+  return { backendUrl: file.backend?.url, backups: backupsOf(file, home) };
+}
+
+function* wholeBackups({ backups }: TopologyFile): Iterable<Problem> {
+  if (!backups || Object.keys(backups).length === 0) return;
+  const at = (key: string, message: string): Problem => ({ path: ["backups", key], message });
+  const { to, schedule = "none" } = backups;
+  if (!to) return yield at("to", "backups have nowhere to go. Name a folder, or s3://bucket/prefix.");
+  for (const key of ["endpoint", "credentials_file"] as const) {
+    if (isBucket(to) && !backups[key]) yield at(key, "backups to S3 need this key. Add it.");
+    if (!isBucket(to) && backups[key]) yield at(key, "backups.to is a folder. Write s3://bucket/prefix, or drop this.");
+  }
+  if (schedule !== "none" && !isBucket(to) && !to.startsWith("/"))
+    yield at("schedule", "the control nodes can't reach that folder. Use S3, or an absolute path that they mount too.");
+}
+
+export const keepingRules = [wholeBackups];

@@ -1,0 +1,40 @@
+import { rekeying } from "../../adapters/backup/keys";
+import { passphraseOf, rememberPassphraseChoice } from "../../adapters/engine/passphrase";
+import { hasState } from "../../adapters/engine/state";
+import { shareFiles } from "../../adapters/stack/shared-files";
+import { UsageError } from "../../model/common/errors";
+import type { CommandRunner } from "../command";
+import { textOption } from "../options";
+import { askPassword, passwordIn } from "../passwords";
+import { resumeEngine } from "../runs/changes";
+import { setUp } from "../runs/tools";
+
+const FLAG = "--new-file";
+
+async function newPassphrase(file: string | undefined): Promise<string> {
+  const phrase = file ? passwordIn(file, FLAG) : await askPassword("The new passphrase", FLAG);
+  if (!file && phrase !== (await askPassword("Once more", FLAG))) throw new UsageError("They differ. Try again.");
+  // Pulumi would drop them here, and keep them in PULUMI_CONFIG_PASSPHRASE.
+  if (phrase !== phrase.trim()) throw new UsageError("A passphrase can't start or end with a space. Choose another.");
+  return phrase;
+}
+
+export const run: CommandRunner = async (invocation) => {
+  const stack = await invocation.stack();
+  if (!hasState(stack))
+    return console.log(`${stack.name} holds nothing yet, and takes the passphrase that is exported at its first \`up\`.`);
+  const old = passphraseOf(stack);
+  const phrase = await newPassphrase(textOption(invocation.options, "newFile"));
+  if (phrase === old) throw new UsageError("That is the passphrase in use. Choose another.");
+  await invocation.confirm(`Change the passphrase of ${stack.name}?`);
+  await setUp(stack, stack.topology.backups ? ["pulumi", "restic"] : ["pulumi"]);
+  const engine = await resumeEngine(stack);
+  // Proves the old one before the backups are touched.
+  await engine.exportPlainState();
+  await rekeying(stack, { old, phrase }, async () => {
+    await engine.changePassphrase(phrase);
+    rememberPassphraseChoice(stack, phrase);
+    await shareFiles(stack);
+  });
+  console.log(`${stack.name} has its new passphrase. Export it from now on, in every clone and pipeline.`);
+};

@@ -1,0 +1,70 @@
+// Passphrases, locks and half-mounted phases, with the real engine. No cluster is needed.
+import fs from "node:fs";
+import path from "node:path";
+import { urnsIn } from "../support/plans";
+import { createProject, exits, succeeds } from "../support/project";
+import { topologyText } from "../support/topology";
+
+jest.setTimeout(300_000);
+
+// On the stack `half`, bootstrap fails after a task that has an undo and no guard of its own.
+const PROGRAM = `
+import { z } from "zod";
+import { mountStack } from "./components/base/mount";
+import { defineTask } from "./components/runner/task";
+
+const done = { ...defineTask("done", z.void(), async () => undefined), destroysNothing: () => true };
+const fail = defineTask("fail", z.void(), async () => { throw new Error("it fails"); });
+const plan = (...tasks) => ({ perimeter: {}, steps: tasks.map((task) => ({ kind: "tasks", tasks: [task] })), gate: { checks: [], timeoutSeconds: 1 } });
+
+export = mountStack({ phases: [
+  { name: "bootstrap", tasks: [done, fail], plan: ({ stack }) => stack === "half" ? plan({ name: "done", ...done.call(undefined, done) }, { name: "fail", ...fail.call() }) : plan() },
+] });
+`;
+
+const servers = topologyText({ target_kind: "prod", layers: [] });
+const project = createProject({ topologies: { site: servers, half: servers }, index: PROGRAM });
+const under = (phrase: string) => ({ env: { PULUMI_CONFIG_PASSPHRASE: phrase } });
+const nestor = (phrase: string, ...args: string[]) => project.nestor([...args, "-s", "site"], under(phrase));
+
+afterAll(() => project.remove());
+
+test("a stack that was only previewed, with an empty passphrase, takes the real one", async () => {
+  await succeeds(project.pulumi(["stack", "init", "site"]));
+  await succeeds(project.pulumi(["preview", "--stack", "site"]));
+  await succeeds(nestor("real", "up", "--yes"));
+  await succeeds(project.pulumi(["stack", "export", "--show-secrets", "--stack", "site"], under("real")));
+});
+
+test("stack passphrase changes it, and a wrong one is named by the variable that gave it", async () => {
+  project.write("next.txt", "newer\n");
+  await exits(2, nestor("wrong", "stack", "passphrase", "--new-file", "next.txt", "--yes"));
+  await succeeds(nestor("real", "stack", "passphrase", "--new-file", "next.txt", "--yes"));
+  await succeeds(project.pulumi(["stack", "export", "--show-secrets", "--stack", "site"], under("newer")));
+  project.write("old.txt", "real\n");
+  const env = { PULUMI_CONFIG_PASSPHRASE_FILE: path.join(project.root, "old.txt") };
+  const { stderr } = await exits(2, project.nestor(["preview", "-s", "site"], { env }));
+  expect(stderr).toContain("old.txt, which PULUMI_CONFIG_PASSPHRASE_FILE names");
+});
+
+test("an empty or torn lock is named and released", async () => {
+  const folder = ".nestor/state/.pulumi/locks/organization/nestor/site";
+  const tear = () => {
+    project.write(`${folder}/empty.json`, "");
+    project.write(`${folder}/torn.json.5f3a.tmp`, '{"pid":12');
+  };
+  tear();
+  expect((await succeeds(nestor("newer", "stack", "unlock"))).stdout).toMatch(/empty\.json[^]*torn\.json/);
+  expect(fs.readdirSync(path.join(project.root, folder))).toEqual([]);
+  tear();
+  expect((await succeeds(nestor("newer", "up", "--yes"))).stderr).toContain("a torn lock");
+});
+
+test("bare destroy with the program and no preview deletes nothing of a half-mounted prod phase", async () => {
+  await exits(1, project.nestor(["up", "-s", "half", "--yes"], under("real")));
+  const before = urnsIn(project, "half");
+  expect(before).toContainEqual(expect.stringMatching(/task\/done$/));
+  const destroy = ["destroy", "--stack", "half", "--yes", "--run-program", "--skip-preview"];
+  expect((await project.pulumi(destroy, under("real"))).all).toContain("the stack half is prod");
+  expect(urnsIn(project, "half")).toEqual(before);
+});
