@@ -11,12 +11,13 @@ from ansible.module_utils.membership import wipe_membership
 from ansible.module_utils.node_change import attempt, remove, rewrite, run, write_file
 from ansible.module_utils.node_state import ROUTE_PROTOCOL, UNAPPLIED, UNFINISHED, node_lock, output, read, unpackaged_kubelet
 
-MEMBER_UNITS = ("keepalived", "nestor-bridge", "etcd-snapshot.timer")
+MEMBER_UNITS = ("keepalived", "nestor-bridge", "etcd-snapshot.timer", "nestor-backup.timer")
 MEMBER_FILES = """
     /etc/cni/net.d/* /var/lib/cni /run/cilium /var/lib/kubelet/* /etc/nestor/cni
     /sys/fs/bpf/cilium /sys/fs/bpf/tc/globals/cilium_* /etc/sysctl.d/99-zzz-override_cilium.conf
     /etc/keepalived/keepalived.conf /etc/systemd/system/nestor-bridge.service /usr/local/sbin/nestor-cni
     /etc/systemd/system/etcd-snapshot.* /usr/local/sbin/etcd-snapshot /var/lib/etcd-backups
+    /etc/systemd/system/nestor-backup.* /usr/local/sbin/nestor-backup* /etc/nestor/backup /var/cache/nestor-backup
 """.split()
 INSTALLED_FILES = """
     /etc/containerd/* /var/lib/containerd/* /etc/cni /opt/cni /usr/local/bin/cilium /etc/systemd/system/kubelet.service
