@@ -54,6 +54,12 @@ export function writeStackFiles(stack: Stack, files: StackFiles): void {
   }
 }
 
+/** For a bench that is gone. */
+export function forgetStackFiles(stack: Stack): void {
+  const passphrase = stackFiles(stack)["passphrase.json"];
+  writeStackFiles(stack, passphrase ? { "passphrase.json": passphrase } : {});
+}
+
 function linkOf(stack: Stack): Link | undefined {
   const text = readIfPresent(linkPath(stack));
   if (text?.endsWith("}")) return JSON.parse(text) as Link;

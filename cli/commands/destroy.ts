@@ -1,8 +1,7 @@
-import fs from "node:fs";
 import { refuseWhileLocked } from "../../adapters/engine/locks";
 import { readState } from "../../adapters/engine/state";
-import { readRecord, recordPath, refuseChangedDriver } from "../../adapters/stack/identity-record";
-import { shareFiles } from "../../adapters/stack/shared-files";
+import { readRecord, refuseChangedDriver } from "../../adapters/stack/identity-record";
+import { forgetStackFiles, shareFiles } from "../../adapters/stack/shared-files";
 import { provisionerOf } from "../../adapters/cluster/bench";
 import { refuseStateWithoutRecord } from "../../components/base/admission";
 import { refuseUnlessDisposable } from "../../model/topology/destruction";
@@ -29,7 +28,7 @@ export const run: CommandRunner = async (invocation) => {
   await recorded(stack, "destroy", async () =>
     clearBench(stack, resources.length ? await resumeEngine(stack) : undefined),
   );
-  fs.rmSync(recordPath(stack));
+  forgetStackFiles(stack);
   await shareFiles(stack);
   invocation.report({ stack: stack.name, machines }, () => `${stack.name} is destroyed.`);
 };

@@ -4,6 +4,7 @@ import { failureOf } from "../../adapters/engine/failure";
 import { describeLock, releaseDeadLocks, withEngineLock } from "../../adapters/engine/locks";
 import { readState } from "../../adapters/engine/state";
 import { removeAllMachines } from "../../adapters/cluster/bench";
+import { setRestoreStage } from "../../adapters/stack/restoring";
 import type { Stack } from "../../adapters/stack";
 import { refuseUnlessDisposable } from "../../model/topology/destruction";
 import { phaseTargets, unguarded } from "../../model/engine/state";
@@ -100,7 +101,9 @@ export async function mount(stack: Stack, situation: Situation, only?: readonly 
   }
   // A refresh comes before any step, and needs the API: the cluster, or the way to it, is mended first.
   const revive = hasObjects && !situation.refreshable ? [up(targeting(["machines", "bootstrap"]))] : [];
-  return follow(stack, engine, { command: "up", shown: sequence, calls: [...revive, up(refresh)] });
+  const outcomes = await follow(stack, engine, { command: "up", shown: sequence, calls: [...revive, up(refresh)] });
+  await setRestoreStage(stack, undefined);
+  return outcomes;
 }
 
 export async function unmount(stack: Stack, phases: readonly string[]): Promise<PhaseOutcome[]> {

@@ -4,12 +4,14 @@ import { refuseWhileLocked } from "../../adapters/engine/locks";
 import { passphraseEnvironment } from "../../adapters/engine/passphrase";
 import { hasState } from "../../adapters/engine/state";
 import { readRecord } from "../../adapters/stack/identity-record";
+import { refuseHalfRestored } from "../../adapters/stack/restoring";
 import type { Stack } from "../../adapters/stack";
 import { refuseProdExample } from "../../components/base/admission";
 import type { Invocation } from "../command";
 import { warn } from "../invocation";
 import type { PhaseOutcome } from "./changes";
 import { planText } from "./plan-text";
+import { checkScheduleInputs, followWithSchedule } from "./schedule";
 import { planFor, situationOf, type Situation, type StackPlan } from "./survey";
 import { setUpToMount } from "./tools";
 
@@ -18,6 +20,8 @@ export async function prepareToMount(stack: Stack): Promise<Situation> {
   refuseProdExample(stack);
   passphraseEnvironment(stack, !hasState(stack));
   refuseWhileLocked(stack);
+  refuseHalfRestored(stack);
+  checkScheduleInputs(stack);
   await setUpToMount(stack);
   return situationOf(stack);
 }
@@ -42,10 +46,11 @@ export async function reportMount(
   stack: Stack,
   phases: readonly PhaseOutcome[],
 ): Promise<void> {
+  const changed = phases.filter(({ action }) => action !== "none").map(({ name }) => name);
+  await followWithSchedule(stack, changed.length > 0);
   const notice = readRecord(stack)?.fingerprint && (await publishContext(stack));
   if (notice) warn(notice);
   const portal = await portalUrl(stack, phases);
-  const changed = phases.filter(({ action }) => action !== "none").map(({ name }) => name);
   invocation.report({ stack: stack.name, phases, portal }, () =>
     [
       changed.length

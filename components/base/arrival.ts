@@ -5,6 +5,7 @@ import { sweepProviders } from "../../adapters/engine/provider-litter";
 import { runOfCli } from "../../adapters/engine/run-folder";
 import { receiveStack } from "../../adapters/engine/shared-stack";
 import { backendOf, runningBackend } from "../../adapters/stack/backend";
+import { refuseHalfRestored } from "../../adapters/stack/restoring";
 import type { Stack } from "../../adapters/stack";
 import { Refusal } from "../../model/common/errors";
 import { isDisposable, refuseUnlessDisposable } from "../../model/topology/destruction";
@@ -29,4 +30,5 @@ export async function arrive(stack: Stack, isPreview: boolean): Promise<void> {
   if (!isPreview) refuseWhileLeased(stack);
   // Again under the lock: another clone's run may have ended since our command line looked.
   if (isBare || !isPreview) await receiveStack(stack);
+  refuseHalfRestored(stack);
 }

@@ -83,7 +83,7 @@ export function missingParts({ parts }: Backup, { volumes }: Manifest): string[]
 }
 
 export function describeNotCopied({ notCopied }: Manifest): string[] {
-  return notCopied.map(({ name, claim, why }) => `not copied: the volume ${name}, of the claim ${claim}: ${why}`);
+  return notCopied.map(({ name, claim, why }) => `not copied: ${name}, of the claim ${claim}: ${why}`);
 }
 
 export function judgeAge(newest: Backup | undefined, maxHours: number, now: number): { ok: boolean; detail: string } {

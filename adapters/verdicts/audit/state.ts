@@ -23,6 +23,7 @@ import type { Observer } from "../checks/observer";
 import type { ClusterReader } from "../../kube/cluster-reader";
 import { readState } from "../../engine/state";
 import type { Stack } from "../../stack";
+import { auditBackups } from "./backups";
 import { auditHosts } from "./hosts";
 import type { LiveConfigMap, LiveClaim, LiveService, LivePod } from "../../../model/phase/live-objects";
 
@@ -103,5 +104,5 @@ export async function auditState(observer: Observer, plans: Plans): Promise<Verd
     return auditPhase(observer, phase, [...(phaseNamed(phase)?.audited?.(topology) ?? []), ...gate.checks]);
   });
   const hosts = auditHosts(observer, async (host) => classifyHostState(host, await ceph));
-  return (await Promise.all([hosts, auditCluster(observer, plans), ...phases])).flat();
+  return (await Promise.all([hosts, auditCluster(observer, plans), auditBackups(observer.stack), ...phases])).flat();
 }

@@ -1,0 +1,104 @@
+import fs from "node:fs";
+import path from "node:path";
+import { authorizedKey, KEY_COMMENT, SCHEDULE_CHECK, scheduleFiles } from "../../model/backup/schedule";
+import type { Peer, Schedule } from "../../model/backup/schedule";
+import { namesOf } from "../../model/cluster/hosts";
+import { digestOf } from "../../model/common/digest";
+import { NestorError } from "../../model/common/errors";
+import { controlNodes } from "../../model/topology/nodes";
+import { runPlaybook } from "../ansible/run";
+import { withWorkspace } from "../ansible/workspace";
+import type { Work } from "../cluster/session";
+import { attemptOnNode, runOnNode } from "../hosts/ssh";
+import { readRecord, requireRecord } from "../stack/identity-record";
+import { shareFiles } from "../stack/shared-files";
+import type { Stack } from "../stack";
+import { readIfPresent, writeAtomically } from "../system/files";
+import { describeFailure, run } from "../system/process";
+import type { StackPart } from "./create";
+import { withNewNodeKey } from "./keys";
+import { placeOf, Repository } from "./repository";
+import { scriptTexts } from "./scripts";
+
+const stampPath = (stack: Stack): string => path.join(stack.folder, "backup-schedule");
+
+function wantedStamp(stack: Stack): string | undefined {
+  const { backups, nodes } = stack.topology;
+  if (!backups?.schedule) return undefined;
+  const { to, endpoint, schedule, keep } = backups;
+  const hosts = namesOf(nodes).map((name) => [name, readRecord(stack)?.hosts[name]]);
+  return digestOf([to, endpoint, schedule, keep, hosts, namesOf(controlNodes(stack.topology)), scriptTexts()]);
+}
+
+/** What `up` has to do about the schedule, if anything. */
+export function pendingSchedule(stack: Stack): string | undefined {
+  const wanted = wantedStamp(stack);
+  const installed = readRecord(stack)?.fingerprint && readIfPresent(stampPath(stack));
+  if ((installed || undefined) === wanted) return undefined;
+  return wanted ? `the control nodes get a ${stack.topology.backups?.schedule} schedule` : "the schedule is removed";
+}
+
+async function peerOf(stack: Stack, name: string): Promise<Peer> {
+  // The port that this machine dials may be a forward.
+  const words = (await runOnNode(stack, name, ["sh", "-c", 'echo "$(id -un) $SSH_CONNECTION"'])).trim().split(" ");
+  const { address = "", hostKeys = [] } = requireRecord(stack).hosts[name] ?? {};
+  return { name, address, hostKeys, user: words[0] ?? "", port: words[4] ?? "22" };
+}
+
+function newSshKey(): Promise<{ secret: string; shown: string }> {
+  return withWorkspace(async (folder) => {
+    const file = path.join(folder, "key");
+    await run("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-C", KEY_COMMENT, "-f", file]);
+    return { secret: fs.readFileSync(file, "utf8"), shown: fs.readFileSync(`${file}.pub`, "utf8") };
+  });
+}
+
+function deploy({ stack, log }: Work, schedule: Schedule | undefined, publicKey?: string): Promise<unknown> {
+  const limit = namesOf(stack.topology.nodes);
+  const files = Object.fromEntries(limit.map((node) => [node, scheduleFiles(node, schedule)]));
+  const given = { wanted: Boolean(schedule), files, marker: KEY_COMMENT };
+  const vars = { schedule: { ...given, authorizedKey: publicKey && authorizedKey(publicKey) } };
+  return runPlaybook(stack, "backup-schedule", { limit, vars, log });
+}
+
+async function install(work: Work, schedule: Schedule): Promise<void> {
+  const repository = new Repository(work.stack);
+  await repository.create();
+  const { secret, shown } = await newSshKey();
+  await withNewNodeKey(repository, (password) => deploy(work, { ...schedule, keys: { password, ssh: secret } }, shown));
+  for (const node of schedule.controls) {
+    const outcome = await attemptOnNode(work.stack, node, SCHEDULE_CHECK, { sudo: true });
+    if (outcome.exitCode === 0) continue;
+    throw new NestorError(
+      `${node} could take no backup to ${repository.name}. Let it reach that and the other nodes' SSH, or set ` +
+        `backups.schedule to none.\n${describeFailure(outcome)}`,
+    );
+  }
+}
+
+/** Makes the schedule what the file says, and gives it the stack's state as it is now. */
+export async function syncSchedule(work: Work, part: () => Promise<StackPart>): Promise<void> {
+  const { stack, progress } = work;
+  const { backups, nodes } = stack.topology;
+  const [pending, stamp] = [pendingSchedule(stack), wantedStamp(stack)];
+  if (pending) progress(`backups: ${pending}`);
+  if (backups?.schedule && stamp) {
+    const schedule = {
+      period: backups.schedule,
+      keep: backups.keep,
+      peers: await Promise.all(namesOf(nodes).map((name) => peerOf(stack, name))),
+      controls: namesOf(controlNodes(stack.topology)),
+      place: placeOf(stack),
+      scripts: scriptTexts(),
+      stack: await part(),
+    };
+    // Until the new keys are on every node, no stamp may say that they are.
+    if (pending) writeAtomically(stampPath(stack), "unfinished");
+    await (pending ? install(work, schedule) : deploy(work, schedule));
+    writeAtomically(stampPath(stack), stamp);
+  } else if (pending) {
+    await deploy(work, undefined);
+    fs.rmSync(stampPath(stack));
+  }
+  await shareFiles(stack);
+}

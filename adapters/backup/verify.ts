@@ -1,0 +1,58 @@
+import fs from "node:fs";
+import path from "node:path";
+import { CONTROL_PLANE, MANIFEST, manifestSchema, missingParts, STACK_PART } from "../../model/backup/catalogue";
+import type { Backup, Manifest } from "../../model/backup/catalogue";
+import { refuseUnfitSnapshot } from "../../model/cluster/etcd-snapshot";
+import { NestorError } from "../../model/common/errors";
+import { parsedAs } from "../../model/common/json";
+import { recordSchema, type IdentityRecord } from "../../model/hosts/identity";
+import { RECORD_FILE } from "../stack/shared-files";
+import { describeFailure, run } from "../system/process";
+import type { StackPart } from "./create";
+import type { Repository } from "./repository";
+
+export interface Verified {
+  readonly backup: Backup;
+  readonly manifest: Manifest;
+  readonly part: StackPart;
+  readonly record: IdentityRecord;
+  /** Holds etcd.db, pki/ and, if Secrets are encrypted, encryption.yaml. */
+  readonly folder: string;
+}
+
+export function dumpOf({ parts }: Backup, part: string): string[] {
+  return ["dump", "--no-lock", parts[part] ?? "", `/${part}`];
+}
+
+export async function manifestOf(repository: Repository, backup: Backup): Promise<Manifest> {
+  const manifest = parsedAs(manifestSchema, await repository.run(dumpOf(backup, MANIFEST)));
+  if (manifest) return manifest;
+  throw new NestorError(`The backup ${backup.id} was made by a newer nestor. Use that one.`);
+}
+
+function damaged({ name }: Repository, cause: string): NestorError {
+  return new NestorError(
+    `The backups in ${name} are damaged. Use another copy, or see \`restic repair\` and take a new one.\n${cause}`,
+  );
+}
+
+/** Reads every byte of the repository, and then what a restore starts from, into the private `folder`. */
+export async function verifyBackup(repository: Repository, backup: Backup, folder: string): Promise<Verified> {
+  // A check takes the repository for itself, which one that is read-only does not allow.
+  const isWritable = (await repository.attempt(["unlock"])).exitCode === 0;
+  const check = await repository.attempt(["check", "--read-data", "--quiet", ...(isWritable ? [] : ["--no-lock"])]);
+  if (check.exitCode !== 0) throw damaged(repository, describeFailure(check));
+  const manifest = await manifestOf(repository, backup);
+  const missing = missingParts(backup, manifest);
+  if (missing.length > 0) throw damaged(repository, `${backup.id} lacks ${missing.join(", ")}.`);
+
+  const part = JSON.parse(await repository.run(dumpOf(backup, STACK_PART))) as StackPart;
+  const record = parsedAs(recordSchema, part.files[RECORD_FILE] ?? "");
+  if (!record?.fingerprint) throw damaged(repository, `${backup.id} has no identity record.`);
+  const archive = path.join(folder, CONTROL_PLANE);
+  await repository.run([...dumpOf(backup, CONTROL_PLANE), "--target", archive]);
+  await run("tar", ["-xf", archive, "-C", folder]);
+  const snapshot = fs.readFileSync(path.join(folder, "etcd.db"));
+  refuseUnfitSnapshot(snapshot, `the snapshot in ${backup.id}`, record.stack, record.fingerprint);
+  return { backup, manifest, part, record, folder };
+}

@@ -1,0 +1,52 @@
+import { withWorkspace } from "../../adapters/ansible/workspace";
+import { Repository } from "../../adapters/backup/repository";
+import { rebuildCluster, refuseUnfitTarget } from "../../adapters/backup/restore";
+import { verifyBackup } from "../../adapters/backup/verify";
+import { refuseWhileLocked, withEngineLock } from "../../adapters/engine/locks";
+import { restoreStage, setRestoreStage } from "../../adapters/stack/restoring";
+import type { Stack } from "../../adapters/stack";
+import { refuseProdExample, refuseUnmountable } from "../../components/base/admission";
+import { resolvePhases } from "../../components/base/resolve";
+import { chooseBackup, describeNotCopied } from "../../model/backup/catalogue";
+import { refuseUnfitTopology } from "../../model/backup/restorable";
+import { describeBackup } from "../backup-view";
+import { workOn } from "../cluster-work";
+import type { CommandRunner, Invocation } from "../command";
+import { warn } from "../invocation";
+import { mount, resumeEngine } from "../runs/changes";
+import { reportMount } from "../runs/mount-command";
+import { situationOf } from "../runs/survey";
+import { setUp, setUpToMount } from "../runs/tools";
+
+async function rebuild(invocation: Invocation, stack: Stack, repository: Repository, folder: string): Promise<void> {
+  const backup = chooseBackup(await repository.backups(), invocation.args[0], repository.name);
+  console.error(`verifying ${repository.name}`);
+  const verified = await verifyBackup(repository, backup, folder);
+  const { manifest, record, part } = verified;
+  refuseUnfitTopology(stack.topology, manifest, record);
+  await setUpToMount(stack);
+  refuseUnmountable(stack, await resolvePhases(stack));
+  await refuseUnfitTarget(stack, verified);
+  describeNotCopied(manifest).forEach(warn);
+  for (const { claim } of manifest.volumes.filter(({ onHost }) => !onHost))
+    warn(`the volume of ${claim} is in the backup, and is not put back: its storage is not the nodes' own.`);
+  await invocation.confirm(`Rebuild ${stack.name} from ${describeBackup(backup, manifest)}?`);
+
+  const strays = await withEngineLock(stack, () => rebuildCluster(workOn(stack), repository, verified));
+  for (const node of strays)
+    warn(`the backup has ${node}, and the topology does not. Run \`nestor kubectl -s ${stack.name} delete node ${node}\`.`);
+  await (await resumeEngine(stack)).editState(() => ({}));
+  await (await resumeEngine(stack)).importPlainState({ ...part.state, pending_operations: [] });
+  await setRestoreStage(stack, "mounting");
+}
+
+export const run: CommandRunner = async (invocation) => {
+  const stack = await invocation.stack();
+  refuseProdExample(stack);
+  const repository = new Repository(stack);
+  refuseWhileLocked(stack);
+  await setUp(stack, ["restic"]);
+  if (restoreStage(stack) !== "mounting") await withWorkspace((folder) => rebuild(invocation, stack, repository, folder));
+  else await invocation.confirm(`The data of ${stack.name} is back. Finish its restore?`).then(() => setUpToMount(stack));
+  await reportMount(invocation, stack, await mount(stack, await situationOf(stack)));
+};

@@ -1,0 +1,37 @@
+// A user's own workload, with a claim at /data.
+import { clusterOf } from "../../adapters/kube/credentials";
+import { image } from "../../model/upstream/images";
+import type { Bench } from "./mounted";
+
+export async function deployKeeper({ project, name: stackName }: Bench, name: string, node: string, container: any = {}) {
+  const stack = project.stack(stackName);
+  const { script = "exec sleep 99999", env = {}, volumes = [], mounts = [] } = container;
+  const pod = {
+    nodeSelector: { "kubernetes.io/hostname": node },
+    terminationGracePeriodSeconds: 1,
+    securityContext: { runAsUser: 65534, runAsGroup: 65534 },
+    containers: [
+      {
+        name,
+        image: image(stack.topology, "busybox"),
+        command: ["sh", "-c", script],
+        env: Object.entries(env).map(([key, value]) => ({ name: key, value })),
+        volumeMounts: [{ name: "data", mountPath: "/data" }, { name: "tmp", mountPath: "/tmp" }, ...mounts],
+      },
+    ],
+    volumes: [{ name: "data", persistentVolumeClaim: { claimName: name } }, { name: "tmp", emptyDir: {} }, ...volumes],
+  };
+  const labels = { app: name };
+  const claim = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+  const spec = { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: pod } };
+  const items = [
+    { apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: { name }, spec: claim },
+    { apiVersion: "apps/v1", kind: "Deployment", metadata: { name }, spec },
+  ];
+  const kubectl = await clusterOf(stack);
+  await kubectl.run(["apply", "-f", "-"], { input: JSON.stringify({ apiVersion: "v1", kind: "List", items }) });
+  await kubectl.run(["rollout", "status", `deployment/${name}`, "--timeout=120s"]);
+}
+
+export const inKeeper = (bench: Bench, name: string, script: string) =>
+  bench.kubectl("exec", `deployment/${name}`, "--", "sh", "-c", script);
