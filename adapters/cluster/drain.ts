@@ -27,7 +27,7 @@ function blocked(node: string, cause: string): NestorError {
 }
 
 /** Finds a budget that would block the drain for good, before a single pod is evicted. */
-async function failOnFirmBudget(session: Session, node: string): Promise<void> {
+export async function failOnFirmBudget(session: Session, node: string): Promise<void> {
   const { items } = JSON.parse(await insist(session, ["get", "pdb", "-A", "-o", "json"])) as { items: Budget[] };
   for (const budget of items.filter(neverYields)) {
     const { namespace, name } = budget.metadata;

@@ -69,12 +69,18 @@ export async function bindHosts(stack: Stack, hosts: readonly HostFacts[]): Prom
   await bind(true);
 }
 
-/** Takes the declared hosts for this stack. It changes none of them unless all are free and fit. */
-export async function claimHosts(stack: Stack): Promise<void> {
-  const record = await updateRecord(stack);
+/** What `claimHosts` would refuse. It changes nothing. */
+export async function checkHosts(stack: Stack, record: IdentityRecord): Promise<Survey> {
   const survey = await surveyOnceBooted(stack);
   refuseForeignHosts(stack, record, survey.hosts);
   failOnPreflight(stack, record, survey);
+  return survey;
+}
+
+/** Takes the declared hosts for this stack. It changes none of them unless all are free and fit. */
+export async function claimHosts(stack: Stack): Promise<void> {
+  const record = await updateRecord(stack);
+  const survey = await checkHosts(stack, record);
   const unbound = survey.hosts.filter(({ node, marker, address }) => {
     const bound = record.hosts[node];
     return !marker || !bound?.marked || bound.address !== address;

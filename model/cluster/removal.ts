@@ -36,10 +36,14 @@ function holdsData({ spec, status }: Volume): boolean {
   return status?.phase === "Bound" || (status?.phase === "Released" && spec.persistentVolumeReclaimPolicy === "Retain");
 }
 
+export function volumesOnlyOn(nodes: readonly string[], volumes: readonly Volume[]): Volume[] {
+  const isOnlyThere = (hosts: string[]): boolean => hosts.length > 0 && hosts.every((host) => nodes.includes(host));
+  return volumes.filter((volume) => holdsData(volume) && isOnlyThere(hostsOf(volume)));
+}
+
 export function refuseDataLoss(leaving: readonly string[], volumes: readonly Volume[], ceph: CephLayout): void {
-  const stranded = volumes.filter(holdsData).flatMap((volume) => {
+  const stranded = volumesOnlyOn(leaving, volumes).map((volume) => {
     const hosts = hostsOf(volume);
-    if (hosts.length === 0 || hosts.some((host) => !leaving.includes(host))) return [];
     const { claimRef } = volume.spec;
     return `\n  ${hosts.join(", ")}: volume ${volume.metadata.name}, of the claim ${claimRef?.namespace}/${claimRef?.name}`;
   });

@@ -10,6 +10,8 @@ export const GITEA = {
   configFile: "/etc/gitea/app.ini",
   /** Holds `username` and `password`. */
   adminSecret: "gitea-admin",
+  /** The generated secret with which it encrypts what it stores. */
+  secretKey: "gitea-secret-key",
 } as const;
 
 /** Its key `secret` signs Gitea's webhooks to Argo CD. */
