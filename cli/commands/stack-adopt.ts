@@ -14,11 +14,14 @@ import {
 } from "../../adapters/stack/identity-record";
 import { credentialsIn } from "../../adapters/stack/kubeconfig/read";
 import { handOver, unowned } from "../../adapters/kube/perimeter/hand-over";
+import { handOverFields, surveyTakeOver } from "../../adapters/kube/take-over";
+import { readTakeOver, writeTakeOver } from "../../adapters/stack/take-over";
 import type { Stack } from "../../adapters/stack";
-import { refuseProdExample, refuseStateWithoutRecord } from "../../components/base/admission";
+import { obstaclesTo, refuseProdExample, refuseStateWithoutRecord } from "../../components/base/admission";
 import { resolvePhases, type ResolvedPhase } from "../../components/base/resolve";
 import { recordedFingerprint, recordedPhases } from "../../model/engine/state";
-import { UsageError } from "../../model/common/errors";
+import { describeKept } from "../../model/cluster/take-over";
+import { NestorError, UsageError } from "../../model/common/errors";
 import { footprintOf } from "../../model/phase/footprint";
 import { describeRef } from "../../model/phase/kube-object";
 import { ownObjects } from "../../model/phase/plan-contents";
@@ -41,6 +44,7 @@ function describe({ fingerprint, server, members, hosts }: Candidate): string {
 async function phasesToTakeOver(stack: Stack, list: unknown): Promise<ResolvedPhase[]> {
   if (typeof list !== "string") return [];
   const phases = await resolvePhases(stack);
+  if (list === "all") return phases;
   return list.split(",").map((name) => {
     const phase = phases.find((candidate) => candidate.name === name.trim());
     if (phase) return phase;
@@ -98,12 +102,19 @@ function hasOnlyHosts(stack: Stack): boolean {
   return hasHosts && !record?.fingerprint && credentialsIn([credentialsPath(stack)]).length === 0;
 }
 
-async function takeOver(invocation: Invocation, stack: Stack, { name, plan }: ResolvedPhase): Promise<void> {
-  const kubectl = await clusterOf(stack);
-  const refs = await unowned(kubectl, name, footprintOf(plan.perimeter, ownObjects(plan)));
-  if (refs.length === 0) return console.log(`${name} has nothing to take over.`);
-  console.log(refs.map((ref) => `${name}: ${describeRef(ref)}`).join("\n"));
-  await invocation.confirm(`Hand these over to the phase ${name}? The next \`up\` rewrites them as it declares them.`);
+async function takeOver(invocation: Invocation, stack: Stack, phase: ResolvedPhase): Promise<void> {
+  const { name, plan, missingSources } = phase;
+  if (missingSources.length > 0) throw new NestorError(`${name} was not handed over: it ${obstaclesTo(phase).join()}`);
+  const [kubectl, objects, earlier] = [await clusterOf(stack), ownObjects(plan), readTakeOver(stack)];
+  const refs = await unowned(kubectl, name, footprintOf(plan.perimeter, objects));
+  const found = await surveyTakeOver(kubectl, name, objects, earlier);
+  if (refs.length === 0 && found === earlier) return console.log(`${name} has nothing to take over.`);
+  const kept = found.kept.filter((one) => !earlier.kept.includes(one));
+  for (const line of [...refs.map(describeRef), ...kept.map(describeKept)]) console.log(`${name}: ${line}`);
+  await invocation.confirm(`Hand what exists of ${name} over to that phase? Nothing restarts before the next \`up\`.`);
+  // The labels come last: they are what lets `up` in.
+  writeTakeOver(stack, found);
+  await handOverFields(kubectl, objects);
   await handOver(kubectl, name, refs);
 }
 

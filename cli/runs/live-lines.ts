@@ -46,6 +46,7 @@ export class LiveLines {
     if (event.kind === "note") this.onNote(event.note);
     else if (event.kind !== "told") this.onStep(event.kind, event.step);
     else if (event.told.kind === "repair") this.say(`${event.told.phase} needs repair: ${event.told.message}`);
+    else if (event.told.kind === "effect") this.say(`${event.told.phase}: ${event.told.message}`);
   };
 
   close(): void {

@@ -34,11 +34,11 @@ function real({ action, findings, changes }: PlannedPhase): string {
   return changes.length ? `${count(changes.length, "object")} to change` : "gate holds";
 }
 
-function details({ name, action, findings, changes, warnings }: PlannedPhase): string[] {
+function details({ name, action, findings, changes, effects, warnings }: PlannedPhase): string[] {
   const lines = [...warnings, ...findings, ...(action === "mount" || action === "remove" ? [] : changes)];
   const hidden = lines.length - SHOWN_DETAILS;
   const shown = hidden > 1 ? [...lines.slice(0, SHOWN_DETAILS), `and ${hidden} more`] : lines;
-  return shown.map((line) => `${name}: ${line}`);
+  return [...shown, ...effects].map((line) => `${name}: ${line}`);
 }
 
 export function planText(stack: Stack, plan: StackPlan): string {
@@ -49,10 +49,10 @@ export function planText(stack: Stack, plan: StackPlan): string {
   return [
     `${colors.bold(stack.name)} (${kind === "prod" ? colors.red(kind) : kind}, ${storage.backend})`,
     columns(head, rows),
-    [...plan.phases.flatMap(details), ...plan.leftovers.map((ref) => `leftover to remove: ${describeRef(ref)}`)].join(
+    [...plan.phases.flatMap(details), ...(plan.schedule ? [`backups: ${plan.schedule}`] : []), ...plan.leftovers.map((ref) => `leftover to remove: ${describeRef(ref)}`)].join(
       "\n",
     ),
-    pending || plan.leftovers.length
+    pending || plan.leftovers.length || plan.schedule
       ? `${pending} of ${count(plan.phases.length, "phase")} to change.`
       : "Nothing to do.",
   ]

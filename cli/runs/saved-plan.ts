@@ -1,8 +1,9 @@
+import { homedir } from "node:os";
 import { z } from "zod";
 import { readIfPresent } from "../../adapters/system/files";
 import { readRecord } from "../../adapters/stack/identity-record";
 import type { Stack } from "../../adapters/stack";
-import { digestOf } from "../../model/common/digest";
+import { digestOf, sha256 } from "../../model/common/digest";
 import { NestorError, Refusal } from "../../model/common/errors";
 import { writeOutput } from "../output-file";
 import type { StackPlan } from "./survey";
@@ -12,7 +13,7 @@ const savedPlanSchema = z.object({
   stack: z.string(),
   topology: z.string(),
   cluster: z.object({ id: z.string().nullable(), fingerprint: z.string().nullable() }),
-  phases: z.array(z.object({ name: z.string(), action: z.string(), digest: z.string(), changes: z.array(z.string()) })),
+  phases: z.array(z.object({ name: z.string(), action: z.string(), digest: z.string(), changes: z.array(z.string()), effects: z.array(z.string()).optional() })),
   leftovers: z.array(z.unknown()),
 });
 type SavedPlan = z.infer<typeof savedPlanSchema>;
@@ -22,11 +23,12 @@ function savedForm(stack: Stack, { phases, leftovers }: StackPlan): SavedPlan {
   return {
     format: 1,
     stack: stack.name,
-    topology: digestOf(stack.topology),
+    // Another clone, under another home folder, may apply it.
+    topology: sha256(JSON.stringify(stack.topology).replaceAll(`"${homedir()}/`, '"~/')).slice(0, 16),
     cluster: { id: record?.id ?? null, fingerprint: record?.fingerprint ?? null },
     // Phases that mount at the same time come in any order.
     phases: phases
-      .map(({ name, action, digest, changes }) => ({ name, action, digest, changes: [...changes] }))
+      .map(({ name, action, digest, changes, effects }) => ({ name, action, digest, changes: [...changes], effects: effects.length > 0 ? [...effects] : undefined }))
       .sort((one, other) => (one.name < other.name ? -1 : 1)),
     leftovers: [...leftovers],
   };

@@ -1,4 +1,5 @@
 import { clusterOf, providerKubeconfig } from "../../adapters/kube/credentials";
+import { pendingSchedule } from "../../adapters/backup/schedule";
 import { Engine } from "../../adapters/engine/engine";
 import { failureOf } from "../../adapters/engine/failure";
 import { providerRouteIsStale } from "../../adapters/engine/provider-route";
@@ -28,6 +29,8 @@ export interface Situation {
 
 export interface StackPlan extends Situation {
   readonly phases: readonly PlannedPhase[];
+  /** What is to be done about the schedule of backups. */
+  readonly schedule?: string;
   readonly warnings: readonly string[];
 }
 
@@ -58,6 +61,7 @@ export async function planFor(stack: Stack, situation: Situation): Promise<Stack
   return {
     ...situation,
     phases: planOf(run.steps, run.notes, sequenceOf(stack.topology), run.events),
+    schedule: pendingSchedule(stack),
     warnings: [
       ...(situation.vanished ? ["every machine is gone, so the bench will be mounted anew"] : []),
       ...(situation.clusterAnswers && !situation.refreshable ? [STALE_ROUTE] : []),
@@ -66,6 +70,6 @@ export async function planFor(stack: Stack, situation: Situation): Promise<Stack
   };
 }
 
-export function hasWork({ phases, leftovers }: StackPlan): boolean {
-  return pendingPhases(phases).length + leftovers.length > 0;
+export function hasWork({ phases, leftovers, schedule }: StackPlan): boolean {
+  return pendingPhases(phases).length + leftovers.length > 0 || schedule !== undefined;
 }

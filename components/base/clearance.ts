@@ -1,12 +1,14 @@
 import * as pulumi from "@pulumi/pulumi";
+import { forecastCluster } from "../../adapters/cluster/forecast";
 import { judge } from "../../adapters/verdicts/checks";
 import { tell } from "../../adapters/engine/run-folder";
-import { CLUSTER_PROOF, proveIdentity } from "../../adapters/kube/guard";
+import { CLUSTER_PROOF, clusterIsProved, proveIdentity } from "../../adapters/kube/guard";
 import { readRecord } from "../../adapters/stack/identity-record";
 import type { Stack } from "../../adapters/stack";
 import type { Verdict } from "../../model/phase/checks";
 import { digestOf } from "../../model/common/digest";
 import type { RecordedPhase } from "../../model/engine/state";
+import { announce } from "./foresight";
 import type { Clearance } from "./phase";
 import type { ResolvedPhase } from "./resolve";
 
@@ -22,6 +24,7 @@ export class Gatekeeper {
   constructor(
     private readonly stack: Stack,
     private readonly recorded: readonly RecordedPhase[],
+    private readonly hasChanged: (phase: ResolvedPhase) => boolean,
   ) {
     // `nestor preview` has just made it. No run that changes anything takes its word.
     const given = pulumi.runtime.isDryRun() && new pulumi.Config("nestor").getObject<Verdict[]>("previewProof");
@@ -50,6 +53,9 @@ export class Gatekeeper {
       if (!tell({ kind: "repair", phase: phase.name, message }))
         void pulumi.log.info(`needs repair: ${message}`, component);
     }
+    // One that has changed was looked at before the first resource.
+    if (phase.name === "bootstrap" && pulumi.runtime.isDryRun() && !this.hasChanged(phase) && Object.keys(hosts ?? {}).length > 0)
+      announce(phase.name, await forecastCluster(this.stack, clusterIsProved(proof)));
     return { revision: recorded.revision + 1, hostsDigest };
   }
 

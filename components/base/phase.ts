@@ -29,6 +29,7 @@ export interface PhaseSite {
   readonly deleteGuard?: pulumi.ResourceHook;
   provider(): k8s.Provider;
   seed(): pulumi.Output<string>;
+  kept: PlaceholderValues["kept"];
   /** Proves the target and probes the phase. It is called on every run, once the phases that it needs are sealed. */
   clear(phase: ResolvedPhase, component: pulumi.Resource): Promise<Clearance>;
 }
@@ -150,6 +151,6 @@ export class Phase extends pulumi.ComponentResource {
   }
 
   private values(): PlaceholderValues {
-    return { seed: () => this.site.seed(), outputs: this.taskOutputs };
+    return { seed: () => this.site.seed(), kept: this.site.kept, outputs: this.taskOutputs };
   }
 }

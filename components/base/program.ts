@@ -18,11 +18,12 @@ import { registerOwn } from "../../model/phase/registry";
 import * as admission from "./admission";
 import { arrive } from "./arrival";
 import { Gatekeeper } from "./clearance";
+import { fittedPhases, foresee, hasChanged } from "./foresight";
 import { stackOutputs, type StackOutputs } from "./outputs";
 import { Phase, type PhaseSite } from "./phase";
 import { clusterProvider, provedKubeconfig } from "./provider";
 import { resolvePhases, type ResolvedPhase } from "./resolve";
-import { secretSeed } from "./secrets";
+import { keptSecrets, secretSeed } from "./secrets";
 import { stopping } from "./stop";
 
 /** With this hook in state, `pulumi destroy` stops before it plans. State keeps only its name, so it is always there. */
@@ -79,20 +80,18 @@ function declarePhases(
   };
   const kubeconfig = once(() => provedKubeconfig(stack, declared("bootstrap"), gatekeeper));
   const deleteGuard = deleteGuardOf(stack);
+  const afterBootstrap = (): pulumi.CustomResourceOptions => {
+    const parent = declared("bootstrap");
+    return { parent, dependsOn: [parent.seal, site.provider()], protect: deleteGuard !== undefined };
+  };
   const site: PhaseSite = {
     stack,
     stackId: readRecord(stack)?.id ?? "",
     stored,
     deleteGuard,
     provider: once(() => clusterProvider(stack, declared("bootstrap"), kubeconfig())),
-    seed: once(() => {
-      const parent = declared("bootstrap");
-      return secretSeed(stack.name, site.stackId, {
-        parent,
-        dependsOn: [parent.seal, site.provider()],
-        protect: deleteGuard !== undefined,
-      });
-    }),
+    seed: once(() => secretSeed(stack.name, site.stackId, afterBootstrap())),
+    kept: once(() => keptSecrets(stack, site.stackId, afterBootstrap())),
     clear: (phase, component) =>
       stopping(async () => {
         await Promise.all(awaitedBy(phase.name, stack.topology.hardening).map(declared).map(whenSealed));
@@ -108,9 +107,10 @@ function declarePhases(
     phases.set(phase.name, component);
   }
   if (machinesAlone) return stackOutputs(stack, [...phases.values()], pulumi.secret(""));
-  // Both belong to `bootstrap` whatever the layers, so that adding a layer changes no other phase.
+  // These belong to `bootstrap` whatever the layers, so that adding a layer changes no other phase.
   site.provider();
   site.seed();
+  site.kept();
   return stackOutputs(stack, [...phases.values()], kubeconfig());
 }
 
@@ -121,10 +121,12 @@ export function runProgram(own: readonly PhaseDefinition[]): Promise<StackOutput
     await arrive(stack, pulumi.runtime.isDryRun());
     const { resources = [] } = readState(stack, runningBackend(stack.root));
     const recorded = recordedPhases(resources);
-    const phases = await resolvePhases(stack);
-    const gatekeeper = new Gatekeeper(stack, recorded);
+    const declared = await resolvePhases(stack);
+    const phases = fittedPhases(stack, declared);
+    const gatekeeper = new Gatekeeper(stack, recorded, (phase) => hasChanged(resources, phase));
     admission.refuseLostData(stack, resources, phases);
     await admit(stack, recorded, phases, gatekeeper);
+    await foresee(stack, resources, declared, clusterIsProved(await gatekeeper.prove()));
     if (!pulumi.runtime.isDryRun() && !readRecord(stack)) await updateRecord(stack);
     if (!pulumi.runtime.isDryRun()) keepForRunner(stack);
     return declarePhases(stack, resources, phases, gatekeeper);

@@ -1,12 +1,16 @@
 import { createHmac } from "node:crypto";
 import { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
+import { readTakeOver } from "../../adapters/stack/take-over";
+import type { Stack } from "../../adapters/stack";
 import { NestorError } from "../../model/common/errors";
 import { fillPlaceholders, placeholdersIn } from "../../model/phase/placeholders";
 import { runnerCommand } from "../../model/engine/runner-call";
 
 export interface PlaceholderValues {
   readonly seed: () => pulumi.Output<string>;
+  /** The live values that a take-over found, which stand in for generated ones. */
+  readonly kept: () => ReadonlyMap<string, pulumi.Output<string>>;
   readonly outputs: ReadonlyMap<string, pulumi.Output<string>>;
 }
 
@@ -30,6 +34,24 @@ export function secretSeed(
   return new local.Command("secret-seed", args, { ...options, ...keep }).stdout;
 }
 
+/** Each is read once, and then lives encrypted in state, so that a Secret that is deleted comes back the same. */
+export function keptSecrets(
+  stack: Stack,
+  stackId: string,
+  options: pulumi.CustomResourceOptions,
+): Map<string, pulumi.Output<string>> {
+  const read = (name: string, { key, ...secret }: { namespace: string; name: string; key: string }): local.Command => {
+    const NESTOR_INPUT = JSON.stringify({ object: { resource: "secret", ...secret }, key });
+    const environment = { NESTOR_STACK: stack.name, NESTOR_STACK_ID: stackId, NESTOR_PHASE: "bootstrap", NESTOR_INPUT };
+    const create = runnerCommand("read-key", "do");
+    const args = { create, environment, logging: "stderr", addPreviousOutputInEnv: false } as const;
+    const keep = { additionalSecretOutputs: ["stdout"], ignoreChanges: Object.keys(args) };
+    return new local.Command(`kept-secret/${name}`, args, { ...options, ...keep });
+  };
+  const secrets = Object.entries(readTakeOver(stack).secrets);
+  return new Map(secrets.map(([name, place]) => [name, place ? read(name, place).stdout : pulumi.output("")]));
+}
+
 export function deriveSecret(seed: string, name: string): string {
   return createHmac("sha512", seed)
     .update(name)
@@ -46,7 +68,7 @@ export function fillText(
 ): pulumi.Input<string> {
   const wanted = placeholdersIn(text).map(({ kind, name }) => {
     const value =
-      kind === "secret" ? values.seed().apply((seed) => deriveSecret(seed, name)) : values.outputs.get(name);
+      kind === "secret" ? (values.kept().get(name) ?? values.seed().apply((seed) => deriveSecret(seed, name))) : values.outputs.get(name);
     if (!value) throw new NestorError(`No earlier task called ${name} has a secret output. Check the phase's steps.`);
     return value;
   });

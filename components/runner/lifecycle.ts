@@ -4,6 +4,7 @@ import { awaitGate } from "../../adapters/verdicts/checks";
 import { clusterOf } from "../../adapters/kube/credentials";
 import { driverOf } from "../../adapters/machines/driver";
 import { foreignObjects, tracesOf, wipePerimeter } from "../../adapters/kube/perimeter";
+import type { Stack } from "../../adapters/stack";
 import type { Gate } from "../../model/phase/checks";
 import { isDisposable } from "../../model/topology/destruction";
 import { NestorError, Refusal } from "../../model/common/errors";
@@ -15,15 +16,19 @@ const imageList = z.object({ images: z.array(z.string()) });
 const gate = shaped<Gate>({ checks: z.array(z.looseObject({ kind: z.string() })), timeoutSeconds: z.number() });
 
 /** The provider would silently take over an object that is already there, and a rollback would then delete it. */
-export const enterPhase = defineTask("enter-phase", footprint, async ({ stack, phase, input }) => {
-  if (!reachesIntoCluster(input)) return;
-  const foreign = await foreignObjects(await clusterOf(stack), phase, input.perimeter, input.outside);
+export async function refuseForeignObjects(stack: Stack, phase: string, wanted: PhaseFootprint): Promise<void> {
+  if (!reachesIntoCluster(wanted)) return;
+  const foreign = await foreignObjects(await clusterOf(stack), phase, wanted.perimeter, wanted.outside);
   if (foreign.length === 0) return;
   throw new Refusal(
     `the phase ${phase} would take over what nestor did not create: ${foreign.join(", ")}. Remove these, or hand ` +
-      `them over with \`nestor stack adopt -s ${stack.name} --take-over ${phase}\`.`,
+      `them over with \`nestor stack adopt -s ${stack.name} --take-over ${phase}\`, or \`--take-over all\`.`,
   );
-});
+}
+
+export const enterPhase = defineTask("enter-phase", footprint, ({ stack, phase, input }) =>
+  refuseForeignObjects(stack, phase, input),
+);
 
 /** Puts the images in the mirror of a driver that has one. Nodes pull them from there. */
 export const loadImages = defineTask("load-images", imageList, async ({ stack, input: { images }, progress }) => {

@@ -1,5 +1,6 @@
 // All that converging a cluster decides, in the order in which it decides it.
 import { NestorError } from "../common/errors";
+import { refuseMovedVip, refuseRoleChange } from "./disruptions";
 import { nodeToInit, refuseForeignMembers, silentNodes, stoppedMembers } from "./hosts";
 import { nextMove, type Move } from "./moves";
 import { refuseUnsafeChange } from "./refusals";
@@ -26,6 +27,8 @@ export function planOpening(hosts: HostsView): Opening {
 export function refuseUnsafeGoal(view: ClusterView): void {
   refuseUnsafeChange(view.topology, view.record, { nodes: view.liveNodes, controlPlane: view.version });
   refuseUnreachableGoal(view);
+  refuseRoleChange(view);
+  refuseMovedVip(view);
 }
 
 /** The nodes that a move changes, which have to be read again after it. */

@@ -9,9 +9,9 @@ import {
 } from "./state";
 import { ENTRY, SEAL } from "./runner-call";
 
-/** What the program or the runner tells the CLI: why a mounted phase needs repair, a task failed, or a guard said no. */
+/** What the program or the runner tells the CLI: why a mounted phase needs repair, what it will disturb, a task failed, or a guard said no. */
 export interface RunEvent {
-  readonly kind: "repair" | "failure" | "refusal";
+  readonly kind: "repair" | "effect" | "failure" | "refusal";
   readonly phase?: string;
   readonly message: string;
 }
@@ -46,6 +46,8 @@ export interface PlannedPhase {
   readonly findings: readonly string[];
   /** `create deployment registry/registry`. */
   readonly changes: readonly string[];
+  /** What happens to nodes, to volumes, and to the objects that it takes over. */
+  readonly effects: readonly string[];
   readonly warnings: readonly string[];
 }
 
@@ -98,12 +100,15 @@ export function planOf(
     const said = notes.filter(({ urn }) => urn && phaseOfUrn(urn) === name);
     const warnings = said.filter(({ severity }) => severity === "warning").map(({ message }) => message);
     const compared = !warnings.some((warning) => warning.startsWith(PROVIDER_UNKNOWN));
+    const told = (wanted: RunEvent["kind"]): string[] =>
+      events.filter(({ kind, phase }) => kind === wanted && phase === name).map(({ message }) => message);
     return {
       name,
       action: actionOf(own),
       digest: digestIn(own.findLast(({ urn }) => isPhaseCommand(urn, SEAL))?.new),
       objects: new Set(own.filter((step) => isObject(step) && step.op !== "refresh").map(({ urn }) => urn)).size,
-      findings: events.filter(({ kind, phase }) => kind === "repair" && phase === name).map(({ message }) => message),
+      findings: told("repair"),
+      effects: told("effect"),
       changes: own
         .filter((step) => isChange(step) && isObject(step) && (compared || step.op !== "update"))
         .map(describeStep)

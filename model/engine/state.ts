@@ -55,10 +55,17 @@ export function undeclaredObjects(
   );
 }
 
+export function commandEnvironment(
+  resources: readonly StateResource[],
+  phase: string,
+  command: string,
+): Partial<RunnerEnvironment> | undefined {
+  return resources.find(({ urn }) => isPhaseCommand(urn, command) && phaseOfUrn(urn) === phase)?.inputs?.environment;
+}
+
 /** The gate that a phase was sealed with, unless it holds a secret. */
 export function recordedGate(resources: readonly StateResource[], phase: string): Gate | undefined {
-  const seal = resources.find(({ urn }) => isPhaseCommand(urn, SEAL) && phaseOfUrn(urn) === phase);
-  const input = seal?.inputs?.environment?.NESTOR_INPUT;
+  const input = commandEnvironment(resources, phase, SEAL)?.NESTOR_INPUT;
   return typeof input === "string" ? (JSON.parse(input) as Gate) : undefined;
 }
 

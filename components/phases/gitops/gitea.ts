@@ -13,6 +13,8 @@ const HOME = "/var/lib/gitea";
 const CLAIM = "gitea-data";
 const SETTINGS_SECRET = "gitea-settings";
 const TIMEOUT_SECONDS = 300;
+/** A volume that Gitea's image has set up by itself, as under the original, has the database in `data`. */
+const FIND_DATABASE = `cd ${HOME}; [ -e gitea.db ] || [ ! -e data/gitea.db ] || ln -s data/gitea.db . || exit`;
 
 /** Short, like every name that pods dial. Gitea accepts no other webhook host. */
 export function argocdHostOf({ gitea }: Topology): string {
@@ -38,7 +40,7 @@ function settingsOf(topology: Topology, replicas: number): string {
     repository: { ROOT: `${HOME}/git/repositories`, DEFAULT_BRANCH: "main" },
     security: {
       INSTALL_LOCK: true,
-      SECRET_KEY: generatedSecret("gitea-secret-key"),
+      SECRET_KEY: generatedSecret(GITEA.secretKey),
       INTERNAL_TOKEN: generatedSecret("gitea-internal-token"),
     },
     // Gitea wants exactly 43 characters of base64.
@@ -80,7 +82,7 @@ export function gitea(topology: Topology): Brick {
       image: image(topology, "gitea"),
       uid: 1000,
       replicas,
-      command: ["gitea", "--config", GITEA.configFile, "web"],
+      command: ["sh", "-c", `${FIND_DATABASE}; exec gitea --config ${GITEA.configFile} web`],
       env: { USER: "git", HOME, GITEA_WORK_DIR: HOME, GITEA_CUSTOM: `${HOME}/custom`, TMPDIR: "/tmp/gitea" },
       ports: { http: GITEA.port },
       hostPorts: { http: ui.hostPort },

@@ -1,0 +1,81 @@
+// What a run will refuse and disturb, found before its first resource. A preview and an `up` run the same code.
+import * as pulumi from "@pulumi/pulumi";
+import { forecastCluster } from "../../adapters/cluster/forecast";
+import { tell } from "../../adapters/engine/run-folder";
+import { clusterOf } from "../../adapters/kube/credentials";
+import { Survey } from "../../adapters/kube/perimeter/survey";
+import { describeTakeOver } from "../../adapters/kube/take-over";
+import { readRecord } from "../../adapters/stack/identity-record";
+import { readTakeOver } from "../../adapters/stack/take-over";
+import type { Stack } from "../../adapters/stack";
+import { describeVolume } from "../../model/cluster/forecast";
+import { fitted } from "../../model/cluster/take-over";
+import { digestOf } from "../../model/common/digest";
+import { ENTRY, SEAL } from "../../model/engine/runner-call";
+import { commandEnvironment, kindOfType, nameOfUrn, recordedPhases, undeclaredObjects } from "../../model/engine/state";
+import type { StateResource } from "../../model/engine/state";
+import { footprintOf, type PhaseFootprint } from "../../model/phase/footprint";
+import { ownObjects } from "../../model/phase/plan-contents";
+import { refuseForeignObjects } from "../runner/lifecycle";
+import { obstaclesTo } from "./admission";
+import type { ResolvedPhase } from "./resolve";
+
+export function announce(phase: string, effects: readonly string[]): void {
+  for (const message of effects) {
+    if (!tell({ kind: "effect", phase, message })) void pulumi.log.info(`${phase}: ${message}`);
+  }
+}
+
+/** With the live values that `stack adopt` found could not change. */
+export function fittedPhases(stack: Stack, phases: readonly ResolvedPhase[]): ResolvedPhase[] {
+  const takeOver = readTakeOver(stack);
+  return phases.map((phase) => {
+    if (!takeOver.phases.includes(phase.name)) return phase;
+    const steps = phase.plan.steps.map((step) =>
+      step.kind === "objects" ? { ...step, objects: step.objects.map((object) => fitted(object, takeOver)) } : step,
+    );
+    return { ...phase, plan: { ...phase.plan, steps } };
+  });
+}
+
+export function hasChanged(stored: readonly StateResource[], { name, plan }: ResolvedPhase): boolean {
+  return commandEnvironment(stored, name, SEAL)?.NESTOR_DIGEST !== digestOf(plan);
+}
+
+async function lostVolumes(stack: Stack, stored: readonly StateResource[], name: string): Promise<string[]> {
+  const { perimeter } = JSON.parse(commandEnvironment(stored, name, ENTRY)?.NESTOR_INPUT ?? "{}") as PhaseFootprint;
+  const volumes = await new Survey(await clusterOf(stack), name, perimeter ?? {}).volumes({ ofNamespaces: true });
+  return volumes.map((volume) => `${describeVolume(volume)} is deleted, with its data`);
+}
+
+async function effectsOf(stack: Stack, stored: readonly StateResource[], phase: ResolvedPhase): Promise<string[]> {
+  const [objects, takeOver] = [ownObjects(phase.plan), readTakeOver(stack)];
+  const dropped = undeclaredObjects(obstaclesTo(phase).length > 0 ? [] : stored, phase.name, objects)
+    .filter(({ type }) => kindOfType(type) === "PersistentVolumeClaim")
+    .map(({ urn }) => `the claim ${nameOfUrn(urn)} is deleted, with its data`);
+  if (!takeOver.phases.includes(phase.name) || commandEnvironment(stored, phase.name, SEAL)) return dropped;
+  const namespaces = phase.plan.perimeter.namespaces ?? [];
+  return [...dropped, ...(await describeTakeOver(await clusterOf(stack), { objects, namespaces }, takeOver))];
+}
+
+/** `declared` are the phases before they are fitted. Only what has changed is looked at, so a quiet run stays quick. */
+export async function foresee(
+  stack: Stack,
+  stored: readonly StateResource[],
+  declared: readonly ResolvedPhase[],
+  clusterAnswers: boolean,
+): Promise<void> {
+  const phases = fittedPhases(stack, declared);
+  const changed = declared.filter((_, at) => hasChanged(stored, phases[at] as ResolvedPhase));
+  const hasHosts = Object.keys(readRecord(stack)?.hosts ?? {}).length > 0;
+  if (hasHosts && changed.some(({ name }) => name === "bootstrap"))
+    announce("bootstrap", await forecastCluster(stack, clusterAnswers));
+  if (!clusterAnswers) return;
+  const checks = changed.map(({ name, plan }) => refuseForeignObjects(stack, name, footprintOf(plan.perimeter, ownObjects(plan))));
+  // In the order of the phases, so that the words don't depend on which answer came first.
+  for (const check of await Promise.allSettled(checks)) if (check.status === "rejected") throw check.reason;
+  for (const phase of changed) announce(phase.name, await effectsOf(stack, stored, phase));
+  for (const { name } of recordedPhases(stored)) {
+    if (!declared.some((phase) => phase.name === name)) announce(name, await lostVolumes(stack, stored, name));
+  }
+}

@@ -1,0 +1,108 @@
+// What converging the cluster will do to each node and volume, told before the first move.
+import { NestorError } from "../common/errors";
+import { controlNodes } from "../topology/nodes";
+import { namesOf, nodesWhere, outdatedMembers, outdatedSupplies, silentNodes, stoppedMembers } from "./hosts";
+import { demoted, expelled, leavingNodes, promoted } from "./moves";
+import { volumesOnlyOn, type Volume } from "./removal";
+import type { ClusterView, HostsView, NodeState } from "./state";
+
+const FATES = {
+  started: "has its stopped services started",
+  drained: "is drained",
+  unseated: "leaves etcd",
+  stopped: "has its kubelet stopped",
+  reset: "is reset",
+  removed: "is deleted from the cluster",
+  deleted: "has its machine deleted",
+  supplied: "has containerd restarted, while its pods run on",
+  configured: "has its way to the API rewritten",
+  joined: "joins the cluster",
+  upgraded: "is upgraded, and has its kubelet restarted",
+} as const;
+
+export type Fate = keyof typeof FATES;
+export type Fates = ReadonlyMap<string, readonly Fate[]>;
+
+/** A node that is not bound yet, or whose machine is `absent`, will be a blank one when `bootstrap` reads it. */
+export function withNewcomers<View extends HostsView>(view: View, absent: readonly string[] = []): View {
+  const [known] = view.nodes.values();
+  const fresh = namesOf(view.topology.nodes).filter((name) => !view.record.hosts[name] || absent.includes(name));
+  if (!known) return view;
+  const blank: NodeState = { ...known, member: false, control: false, unfinished: "", apiAddress: "", balancer: "" };
+  return { ...view, nodes: new Map([...view.nodes, ...fresh.map((name) => [name, blank] as const)]) };
+}
+
+function behind({ topology, record, liveNodes, version }: ClusterView, joining: readonly string[]): string[] {
+  const runs = (name: string): string | undefined =>
+    joining.includes(name) ? version : liveNodes.find((node) => node.name === name)?.kubeletVersion;
+  const isBehind = (name: string): boolean => (runs(name) ?? topology.kubernetesVersion) !== topology.kubernetesVersion;
+  return record.adopted ? [] : namesOf(topology.nodes).filter(isBehind);
+}
+
+/** By node, in the order in which they come. */
+export function fatesOf(view: ClusterView): Fates {
+  const { topology, record, liveNodes, nodes } = view;
+  const fates = new Map<string, Fate[]>();
+  const add = (names: readonly string[], fate: Fate): void =>
+    names.forEach((name) => fates.set(name, [...(fates.get(name) ?? []), fate]));
+  const live = (name: string): ClusterView["liveNodes"][number] | undefined => liveNodes.find((it) => it.name === name);
+  const declared = namesOf(topology.nodes);
+  const blank = nodesWhere(view, declared, ({ member }) => !member);
+  const gone = leavingNodes(view);
+  const rejoining = [...new Set([...demoted(view), ...expelled(view), ...promoted(view)])];
+  const leaving = [...gone, ...rejoining];
+  const staying = (names: string[]): string[] => names.filter((name) => !rejoining.includes(name));
+  const controls = namesOf(controlNodes(topology));
+  // Their addresses are not known yet, and will be among the VIP's peers.
+  const hasNewPeer = view.settings.keepalived !== null && controls.some((name) => !record.hosts[name]);
+  const peers = hasNewPeer ? nodesWhere(view, controls, ({ control }) => control) : [];
+  const upgraded = behind(view, [...blank, ...rejoining]);
+
+  add(stoppedMembers(view).map(({ node }) => node), "started");
+  add(leaving.filter((name) => live(name)?.ready && (nodes.get(name)?.member ?? true)), "drained");
+  add(leaving.filter((name) => nodes.get(name)?.control || live(name)?.control), "unseated");
+  add(leaving.filter((name) => nodes.has(name)), record.adopted ? "stopped" : "reset");
+  add([...leaving, ...blank].filter(live), "removed");
+  add(topology.kind === "bench" ? gone : [], "deleted");
+  add(staying(outdatedSupplies(view)), "supplied");
+  add(staying([...new Set([...outdatedMembers(view), ...peers])]), "configured");
+  add([...blank, ...rejoining], "joined");
+  add(declared.length > 1 ? upgraded : [], "drained");
+  add(upgraded, "upgraded");
+  return fates;
+}
+
+/** What would otherwise fail halfway. On a bench, `machines` first starts what does not answer. */
+export function failOnSilentNodes(view: ClusterView, fates: Fates): void {
+  const silent = view.topology.kind === "bench" ? [] : silentNodes(view);
+  if (silent.length > 0 && [...fates.values()].flat().includes("upgraded"))
+    throw new NestorError(`An upgrade needs every node, and ${silent.join(", ")} does not answer over SSH.`);
+  const stuck = leavingNodes(view).find(
+    (name) => !view.nodes.has(name) && view.record.hosts[name] && fates.get(name)?.includes("drained"),
+  );
+  if (!stuck) return;
+  throw new NestorError(
+    `${stuck} is Ready but does not answer over SSH, so it can't be stopped. Mend its SSH access, or power it off ` +
+      "and wait for it to show as NotReady.",
+  );
+}
+
+export function describeFates(view: ClusterView, fates: Fates, volumes: readonly Volume[]): string[] {
+  const controls = view.liveNodes.filter(({ control }) => control).map(({ name }) => name);
+  return [...fates.keys()].sort().flatMap((node) => {
+    const own = fates.get(node) ?? [];
+    const isAway = own.includes("drained") || own.includes("reset");
+    const isLost = !isAway && own.includes("removed") && own.includes("joined");
+    const fate = isAway ? `is kept, and its pods wait until ${node} is back` : `is lost if ${node} is a new machine`;
+    const onlyApi = own.includes("upgraded") && controls.join() === node;
+    return [
+      `node ${node} ${own.map((one) => FATES[one]).join(", ")}`,
+      ...(onlyApi ? [`the API is interrupted while ${node}, its only server, is upgraded`] : []),
+      ...(isAway || isLost ? volumesOnlyOn([node], volumes).map((volume) => `${describeVolume(volume)} ${fate}`) : []),
+    ];
+  });
+}
+
+export function describeVolume({ metadata, spec: { claimRef } }: Volume): string {
+  return `volume ${metadata.name}, of the claim ${claimRef?.namespace}/${claimRef?.name},`;
+}

@@ -1,0 +1,151 @@
+// Commands are killed at seeded points, and then run again. CAMPAIGN_POINTS says how many, CAMPAIGN_SEED which.
+// One point in ten is in an upgrade, which needs a bench of its own. Full disks and a cut network come on top.
+import execa from "execa";
+import fc from "fast-check";
+import { randomUUID } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { engineLocks, holderOf } from "../../adapters/engine/locks";
+import { poll } from "../../adapters/system/wait";
+import { NEW_RELEASE, OLD_RELEASE, rewrite, sandboxText, soon, up, versionsOf } from "../support/day-two";
+import { deployKeeper, inKeeper } from "../support/keeper";
+import { benchOf } from "../support/mounted";
+import { createProject, succeeds } from "../support/project";
+
+jest.setTimeout(900_000);
+
+const seed = Number(process.env.CAMPAIGN_SEED ?? 17);
+const count = Number(process.env.CAMPAIGN_POINTS ?? 100);
+const VICTIMS = ["everything", "the engine", "nestor", "Ctrl-C"] as const;
+const COMMANDS = { rollback: ["rollback", "registry", "--yes"], up: ["up", "--yes"], backup: ["backup", "create"] };
+type Command = keyof typeof COMMANDS;
+
+const anyPoint = fc.record({ victim: fc.constantFrom(...VICTIMS), percent: fc.integer({ min: 5, max: 95 }) });
+const points = fc.sample(fc.noBias(anyPoint), { seed, numRuns: count }).map((point, at) => ({ ...point, at }));
+const inUpgrades = points.slice(0, Math.round(count / 10));
+const others = points.slice(inUpgrades.length).map((point, at) => ({ ...point, command: Object.keys(COMMANDS)[at % 3] as Command }));
+
+const WORD = randomUUID();
+const project = createProject();
+const env = { PULUMI_CONFIG_PASSPHRASE: "only-for-this-test" };
+const bench = benchOf(project, "lab", env);
+const declare = (version: string, layers: string[]) => rewrite(bench, sandboxText(["cp1"], { kubernetes: { version }, layers, backups: { to: "kept" } }));
+const start = (args: string[]) => project.nestor(["-s", "lab", ...args], { env, detached: true });
+/** In milliseconds. The upgrade's is a guess, since it can't be run twice. */
+const durations = { rollback: 0, up: 0, backup: 0, upgrade: 90_000 };
+
+async function mountWithData(version: string, layers: string[]) {
+  declare(version, layers);
+  await succeeds(bench.nestor("destroy", "--yes"));
+  await up(bench);
+  await deployKeeper(bench, "files", "cp1");
+  await inKeeper(bench, "files", `echo ${WORD} >/data/word; head -c 20000000 /dev/urandom >/data/bulk`);
+}
+
+/** False if the command had ended by then. */
+async function kill(args: string[], victim: (typeof VICTIMS)[number], delay: number) {
+  const running = start(args);
+  if (await Promise.race([running.then(() => true), sleep(delay, false)])) return false;
+  const locks = () => engineLocks(project.stack("lab"));
+  const target = { everything: -running.pid!, "the engine": locks()[0]?.pid || running.pid!, nestor: running.pid!, "Ctrl-C": -running.pid! };
+  process.kill(target[victim], victim === "Ctrl-C" ? "SIGINT" : "SIGKILL");
+  await running;
+  // With nestor alone gone, the engine takes a moment to follow.
+  await poll({ seconds: 60, pauseMs: 100 }, locks, (held) => held.every((lock) => holderOf(lock) === "dead"));
+  return true;
+}
+
+async function expectConverged(command: Command) {
+  await succeeds(start(COMMANDS[command]));
+  if (command === "backup") await succeeds(bench.nestor("backup", "verify"));
+  if (command === "up") await succeeds(bench.nestor("preview", "--detailed-exitcode"));
+  if (command === "rollback") expect(await bench.kubectl("get", "namespace", "registry", "--ignore-not-found")).toBe("");
+  expect(await soon(() => inKeeper(bench, "files", "cat /data/word"))).toBe(WORD);
+}
+
+/** So that the command has work to do. */
+async function setStage(command: Command) {
+  const isMounted = (await bench.kubectl("get", "namespace", "registry", "--ignore-not-found")) !== "";
+  if (command === "up" && isMounted) await succeeds(start(COMMANDS.rollback));
+  if (command === "rollback" && !isMounted) await up(bench);
+}
+
+afterAll(async () => {
+  await bench.tearDown();
+  project.remove();
+});
+
+describe("on a bench with data", () => {
+  beforeAll(async () => {
+    await mountWithData(NEW_RELEASE, ["registry"]);
+    for (const [command, args] of Object.entries(COMMANDS)) {
+      const began = Date.now();
+      await succeeds(start(args));
+      durations[command] = Date.now() - began;
+    }
+  });
+
+  test.each(others)("kill $at: $command, at $percent%, $victim", async ({ command, victim, percent }) => {
+    let delay = (durations[command] * percent) / 100;
+    for (await setStage(command); !(await kill(COMMANDS[command], victim, delay)); await setStage(command)) delay *= 0.7;
+    await expectConverged(command);
+  });
+
+  test.each(["up", "backup"] as const)("fault: this machine's disk fills during %s", async (command) => {
+    await setStage(command);
+    const folder = path.join(project.root, command === "up" ? ".nestor" : "kept");
+    await execa("mv", [folder, `${folder}.aside`]);
+    fs.mkdirSync(folder);
+    await execa("mount", ["-t", "tmpfs", "-o", "size=200m", "tmpfs", folder]);
+    try {
+      await execa("cp", ["-a", `${folder}.aside/.`, folder]);
+      const running = start(COMMANDS[command]);
+      await sleep(durations[command] * 0.3);
+      await execa("dd", ["if=/dev/zero", `of=${folder}/filler`, "bs=1M"], { reject: false });
+      const { exitCode, stderr } = await running;
+      expect([exitCode, stderr]).toEqual([1, expect.stringMatching(/no space left|is full/i)]);
+      fs.rmSync(`${folder}/filler`);
+      await expectConverged(command);
+    } finally {
+      fs.rmSync(`${folder}.aside`, { recursive: true });
+      await execa("cp", ["-a", folder, `${folder}.aside`]);
+      await execa("umount", ["--lazy", folder]);
+      await execa("mv", ["-T", `${folder}.aside`, folder]);
+    }
+  });
+
+  test.each(["/var/lib/etcd-backups", "/var/tmp"])("fault: the node's %s is full during a backup", async (folder) => {
+    await bench.onNode("cp1", "sh", "-c", `mount -t tmpfs -o size=4k tmpfs ${folder} && head -c 4096 /dev/zero >${folder}/filler`);
+    const { exitCode, stderr } = await start(COMMANDS.backup);
+    await bench.onNode("cp1", "umount", folder);
+    expect([exitCode, stderr]).toEqual([1, expect.stringContaining("No backup was made")]);
+    await expectConverged("backup");
+  });
+
+  test.each(["rollback", "up", "backup"] as const)("fault: the network is cut during %s", async (command) => {
+    await setStage(command);
+    const rule = (verb: string) => execa("ip", ["-netns", `nestor-${bench.record()!.id}`, "rule", verb, "iif", "uplink", "blackhole"]);
+    const running = start(COMMANDS[command]);
+    await sleep(durations[command] * 0.4);
+    await rule("add");
+    // Longer than SSH's patience.
+    await Promise.race([running, sleep(40_000)]);
+    await rule("delete");
+    await running;
+    await expectConverged(command);
+  });
+});
+
+if (inUpgrades.length > 0) {
+  test.each(inUpgrades)("kill $at: an upgrade, at $percent%, $victim", async ({ victim, percent }) => {
+    for (let delay = (durations.upgrade * percent) / 100, hit = false; !hit; delay *= 0.7) {
+      await mountWithData(OLD_RELEASE, ["storage-simple"]);
+      declare(NEW_RELEASE, ["storage-simple"]);
+      hit = await kill(COMMANDS.up, victim, delay);
+    }
+    await expectConverged("up");
+    expect(await versionsOf(bench)).toEqual([NEW_RELEASE]);
+    expect(await bench.onNode("cp1", "ls", "/var/lib/etcd-backups")).toContain("before-upgrade-");
+  });
+}

@@ -1,0 +1,23 @@
+// The phases that the take-over's tests mount.
+import { builtInPhase } from "../../components/catalogue";
+import { gitea } from "../../components/phases/gitops/gitea";
+import { mergeBricks } from "../../components/bricks/merge";
+import type { PhaseDefinition, Step } from "../../model/phase";
+import { sequenceOf } from "../../model/phase/sequence";
+import { openStack } from "../../adapters/stack";
+
+/** Gitea without Argo CD, whose manifests a sandbox can't get. */
+export const forge: PhaseDefinition = { name: "forge", needs: ["storage-simple"], plan: (t) => mergeBricks(gitea(t)) };
+
+/** The objects that nestor writes itself, for an API server with no node. */
+export function ownObjectsOnly(stack: string, root: string): PhaseDefinition[] {
+  const kept = (step: Step) => step.kind === "objects" && !JSON.stringify(step).includes("\uE000output");
+  return sequenceOf(openStack(stack, root).topology).map((name) => ({
+    name,
+    plan(topology) {
+      const { perimeter, steps } = builtInPhase(name).plan(topology);
+      const gate = { checks: [], timeoutSeconds: 1 };
+      return { perimeter: { ...perimeter, crdGroups: [], nodeCleanup: undefined }, steps: steps.filter(kept), gate };
+    },
+  }));
+}
