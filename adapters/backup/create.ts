@@ -51,5 +51,7 @@ export async function createBackup(work: Work, repository: Repository, part: Sta
     },
   });
   if (outcome.exitCode === 0) return outcome.stdout.trim();
-  throw new NestorError(/^No backup[^]*/m.exec(outcome.stderr)?.[0] ?? `No backup was made: ${describeFailure(outcome)}`);
+  throw new NestorError(
+    /^No backup[^]*/m.exec(outcome.stderr)?.[0] ?? `No backup was made: ${describeFailure(outcome)}`,
+  );
 }

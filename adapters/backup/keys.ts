@@ -32,7 +32,10 @@ export async function rekeying(
 }
 
 /** So that no node holds the passphrase. Its former keys go once `install` has replaced them. */
-export async function withNewNodeKey(repository: Repository, install: (key: string) => Promise<unknown>): Promise<void> {
+export async function withNewNodeKey(
+  repository: Repository,
+  install: (key: string) => Promise<unknown>,
+): Promise<void> {
   const former = (await keysOf(repository)).filter(({ userName }) => userName === NODES);
   const key = randomBytes(32).toString("hex");
   await repository.run(["unlock"]);

@@ -5,7 +5,6 @@ import { messageOf, NestorError, UsageError } from "../../model/common/errors";
 import { backupsIn, type Backup, type Snapshot } from "../../model/backup/catalogue";
 import { isBucket, type Backups } from "../../model/topology/keeping-settings";
 import { passphraseOf, wrongPassphrase } from "../engine/passphrase";
-import { hasState } from "../engine/state";
 import { attempt, describeFailure, type Outcome, type RunOptions } from "../system/process";
 import { toolPath } from "../system/project";
 import type { Stack } from "../stack";
@@ -40,7 +39,10 @@ function s3Keys(stack: Stack, credentialsFile: string): Record<string, string> {
 export function placeOf(stack: Stack): Record<string, string> {
   const { to, endpoint, credentialsFile = "" } = backupsOf(stack);
   if (!isBucket(to)) return { RESTIC_REPOSITORY: path.resolve(stack.root, to, stack.name) };
-  return { RESTIC_REPOSITORY: `s3:${endpoint}/${to.slice("s3://".length)}/${stack.name}`, ...s3Keys(stack, credentialsFile) };
+  return {
+    RESTIC_REPOSITORY: `s3:${endpoint}/${to.slice("s3://".length)}/${stack.name}`,
+    ...s3Keys(stack, credentialsFile),
+  };
 }
 
 export class Repository {
@@ -51,10 +53,14 @@ export class Repository {
 
   constructor(
     private readonly stack: Stack,
-    readonly passphrase: string = passphraseOf(stack, !hasState(stack)),
+    readonly passphrase: string = passphraseOf(stack),
   ) {
     this.name = `${backupsOf(stack).to}/${stack.name}`;
-    this.command = [toolPath("restic", stack.root), "--retry-lock=5m", ...(passphrase ? [] : ["--insecure-no-password"])];
+    this.command = [
+      toolPath("restic", stack.root),
+      "--retry-lock=5m",
+      ...(passphrase ? [] : ["--insecure-no-password"]),
+    ];
     // The shell's own keys and passwords are for other things.
     const ambient = Object.keys(process.env).filter((name) => /^(RESTIC|AWS|PULUMI_CONFIG)_/.test(name));
     this.env = {
@@ -100,6 +106,8 @@ export class Repository {
     if (outcome.exitCode === 0) return outcome.stdout;
     if (outcome.exitCode === WRONG_PASSWORD) throw wrongPassphrase(this.stack);
     const cause = describeFailure({ ...outcome, stdout: "" });
-    throw new NestorError(`The backups in ${this.name} can't be used. Check \`backups\` in ${this.stack.file}.\n${cause}`);
+    throw new NestorError(
+      `The backups in ${this.name} can't be used. Check \`backups\` in ${this.stack.file}.\n${cause}`,
+    );
   }
 }

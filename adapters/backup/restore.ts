@@ -61,7 +61,9 @@ async function refuseAnsweringApi(stack: Stack, { part }: Verified): Promise<voi
   const text = JSON.parse((root?.outputs as Outputs | undefined)?.kubeconfig?.plaintext ?? '""') as string;
   const [credentials] = text ? credentialsInTexts([{ file: "the backup", text }]) : [];
   if (!credentials || opensTunnel(credentials)) return;
-  const { exitCode } = await kubectlOn(stack, { credentials }).attempt(["get", "--raw=/version"], { timeoutSeconds: 8 });
+  const { exitCode } = await kubectlOn(stack, { credentials }).attempt(["get", "--raw=/version"], {
+    timeoutSeconds: 8,
+  });
   if (exitCode !== 0) return;
   throw new Refusal(
     `the cluster of ${stack.name} is alive, at ${credentials.cluster.server}. Power it off first: two would share ` +
@@ -105,7 +107,10 @@ async function unpackVolumes({ stack, progress }: Work, repository: Repository, 
     progress(`restoring the volume of ${volume.claim} on ${volume.node}`);
     const { ssh, part } = await wayTo(stack, volume.node);
     const request = shellCommand([JSON.stringify({ do: "unpack", path: volume.path })]);
-    const ends = [[...repository.command, ...dumpOf(verified.backup, volumePart(volume))], [...ssh, `${part} ${request}`]];
+    const ends = [
+      [...repository.command, ...dumpOf(verified.backup, volumePart(volume))],
+      [...ssh, `${part} ${request}`],
+    ];
     await run("bash", ["-o", "pipefail", "-c", ends.map(shellCommand).join(" | ")], { env: repository.env });
   }
 }
@@ -123,7 +128,9 @@ export async function rebuildCluster(work: Work, repository: Repository, verifie
   const put = (names: Record<string, string>): Promise<unknown> => {
     const files = Object.entries(names).flatMap(([name, place]) => {
       const content = readIfPresent(path.join(verified.folder, name));
-      return content ? { path: `/etc/kubernetes/${place}`, content, mode: name.endsWith(".crt") ? "0644" : "0600" } : [];
+      return content
+        ? { path: `/etc/kubernetes/${place}`, content, mode: name.endsWith(".crt") ? "0644" : "0600" }
+        : [];
     });
     return runPlaybook(stack, "restore-keys", { limit: [first], vars: { restored_files: files }, log });
   };

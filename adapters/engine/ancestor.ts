@@ -15,7 +15,7 @@ const VERBS: Readonly<Record<string, RunningEngine["verb"]>> = {
 const WORDS_OF_A_DATE = 5;
 
 export function runningEngine(): RunningEngine | undefined {
-  for (let pid = process.ppid; pid > 1; ) {
+  for (let pid = process.ppid; pid > 1;) {
     const columns = ["-ww", "-o", "ppid=", "-o", "lstart=", "-o", "args=", "-p", String(pid)];
     const { stdout = "" } = execa.sync("ps", columns, { reject: false, env: { LC_ALL: "C" } });
     const [parent, ...words] = stdout.trim().split(/[\s=]+/);

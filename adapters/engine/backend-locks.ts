@@ -42,7 +42,8 @@ export function fileLocks(name: string, folder: string): EngineLock[] {
 function pulumiLocks(stack: Stack, backend: Backend): EngineLock[] {
   if (!storedState(stack, backend)) return [];
   const outcome = askBackendNow(backend, creationOf(stack.name));
-  const release = (): void => void answerOf(backend, askBackendNow(backend, ["cancel", "--yes", "--stack", stack.name]));
+  const release = (): void =>
+    void answerOf(backend, askBackendNow(backend, ["cancel", "--yes", "--stack", stack.name]));
   if (/JSON input|invalid character/.test(outcome.stderr)) return [{ ...NOBODY, place: backend.name, release }];
   if (!/currently locked|already exists/.test(outcome.stderr)) answerOf(backend, outcome);
   return [...outcome.stderr.matchAll(/(\S+): created by (.*)@(\S+) \(pid (\d+)\) at (\S+)/g)].map(

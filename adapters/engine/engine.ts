@@ -1,7 +1,16 @@
 import fs from "node:fs";
 import path from "node:path";
 import { describeStep, isChange, type EngineNote, type EngineStep, type RunEvent } from "../../model/engine/run";
-import { answerOf, backendAt, backendEnvironment, backendOf, creationOf, EMPTY_PASSPHRASE, PROJECT, type Backend } from "../stack/backend";
+import {
+  answerOf,
+  backendAt,
+  backendEnvironment,
+  backendOf,
+  creationOf,
+  EMPTY_PASSPHRASE,
+  PROJECT,
+  type Backend,
+} from "../stack/backend";
 import { openLog } from "../stack/logs";
 import { attempt, signalChildren, STOP_SIGNALS, type RunOptions } from "../system/process";
 import { toolPath, toolsFolder } from "../system/project";
@@ -9,7 +18,7 @@ import type { Stack } from "../stack";
 import { eventOf, type EngineEvent } from "./events";
 import { heldByAnother } from "./locks";
 import { passphraseEnvironment, rememberPassphraseChoice, saltIn, setSalt, wrongPassphrase } from "./passphrase";
-import { sweepProviders } from "./provider-litter";
+import { removeEmptyFolders, sweepProviders } from "./provider-litter";
 import { createRunFolder, eventsIn } from "./run-folder";
 import { forgetExports, hasState, readState, storedState, type Deployment } from "./state";
 import { phasesTargetedBy } from "./targets";
@@ -167,6 +176,7 @@ export class Engine {
       fs.rmSync(folder, { recursive: true, force: true });
       for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
       sweepProviders(this.stack);
+      removeEmptyFolders(this.stack);
       forgetExports();
     }
   }

@@ -46,8 +46,8 @@ export function passphraseEnvironment(stack: Stack, isNew: boolean): NodeJS.Proc
 }
 
 /** For what else it encrypts. Empty on a bench that has none. */
-export function passphraseOf(stack: Stack, isNew: boolean = false): string {
-  return passphraseEnvironment(stack, isNew) === EMPTY_PASSPHRASE ? "" : (exportedPassphrase() ?? "");
+export function passphraseOf(stack: Stack): string {
+  return passphraseEnvironment(stack, false) === EMPTY_PASSPHRASE ? "" : (exportedPassphrase() ?? "");
 }
 
 export function wrongPassphrase({ name }: Stack): UsageError {

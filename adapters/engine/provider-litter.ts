@@ -26,3 +26,14 @@ export function sweepProviders(stack: Stack): void {
     }
   }
 }
+
+/** A first preview leaves nothing in the project. */
+export function removeEmptyFolders(stack: Stack): void {
+  for (const folder of [path.join(stack.folder, "providers"), stack.folder, path.dirname(stack.folder)]) {
+    try {
+      fs.rmdirSync(folder);
+    } catch {
+      // It is in use, or was never made.
+    }
+  }
+}

@@ -13,6 +13,14 @@ interface Pair {
   readonly live: KubeObject;
 }
 
+interface Scope {
+  /** As the phase declares them. */
+  readonly objects: readonly KubeObject[];
+  readonly namespaces: readonly string[];
+  /** Another phase may have objects in these namespaces. */
+  readonly ofAllPhases: readonly KubeObject[];
+}
+
 type Values = Readonly<Record<string, string>> | undefined;
 
 const { keyOf } = takeOver;
@@ -105,7 +113,9 @@ async function afterApply(kubectl: Kubectl, items: readonly KubeObject[]): Promi
 }
 
 async function leftAlone(kubectl: Kubectl, namespaces: readonly string[], declared: string[]): Promise<string[]> {
-  const lists = await Promise.all(namespaces.map((namespace) => kubectl.list(`${LISTED},${ALSO_LISTED}`, { namespace })));
+  const lists = await Promise.all(
+    namespaces.map((namespace) => kubectl.list(`${LISTED},${ALSO_LISTED}`, { namespace })),
+  );
   return lists.flat().flatMap((object) => {
     const key = keyOf(object);
     if ("ownerReferences" in object.metadata || declared.includes(key) || MADE_BY_KUBERNETES.test(key)) return [];
@@ -114,25 +124,32 @@ async function leftAlone(kubectl: Kubectl, namespaces: readonly string[], declar
   });
 }
 
-/** One line for each object that exists. `objects` are as the phase declares them. */
+/** One line for each object that exists. */
 export async function describeTakeOver(
   kubectl: Kubectl,
-  { objects, namespaces }: { objects: readonly KubeObject[]; namespaces: readonly string[] },
+  { objects, namespaces, ofAllPhases }: Scope,
   record: TakeOver,
 ): Promise<string[]> {
   const pairs = await existing(kubectl, objects);
   const sent = pairs.filter(({ live }) => live.kind !== "Secret");
-  const after = await afterApply(kubectl, sent.map(({ declared }) => takeOver.fitted(declared, record)));
+  const after = await afterApply(
+    kubectl,
+    sent.map(({ declared }) => takeOver.fitted(declared, record)),
+  );
   const lines = pairs.flatMap((pair) => {
     const { declared, live } = pair;
-    const changed = sent.includes(pair) ? takeOver.changedFields(live, after[sent.indexOf(pair)]) : changedKeys(pair, record);
+    const changed = sent.includes(pair)
+      ? takeOver.changedFields(live, after[sent.indexOf(pair)])
+      : changedKeys(pair, record);
     const restarts = changed.includes("spec.template") ? "; its pods restart" : "";
-    const keptKeys = Object.entries((declared.stringData as Values) ?? {}).filter(([, it]) => record.secrets[secretIn(it) ?? ""]);
+    const keptKeys = Object.entries((declared.stringData as Values) ?? {}).filter(
+      ([, it]) => record.secrets[secretIn(it) ?? ""],
+    );
     return [
       changed.length > 0 ? `change ${keyOf(declared)}: ${changed.join(", ")}${restarts}` : `adopt ${keyOf(declared)}`,
       ...takeOver.keptOf(declared, record).map(takeOver.describeKept),
       ...keptKeys.map(([key]) => `keep ${keyOf(declared)} data.${key}: its live value`),
     ];
   });
-  return [...lines, ...(await leftAlone(kubectl, namespaces, objects.map(keyOf)))];
+  return [...lines, ...(await leftAlone(kubectl, namespaces, ofAllPhases.map(keyOf)))];
 }

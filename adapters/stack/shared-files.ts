@@ -89,8 +89,12 @@ export async function sendFiles(stack: Stack, backend: Backend): Promise<void> {
   if (!isShared(backend)) return;
   const [name, type] = [holderOf(stack), "pulumi:pulumi:Stack"];
   const resource = { urn: `urn:pulumi:${name}::${PROJECT}::${type}::${PROJECT}-${name}`, type, custom: false };
-  const input = JSON.stringify({ version: 3, deployment: { resources: [{ ...resource, outputs: stackFiles(stack) }] } });
-  const send = (): ReturnType<typeof askBackend> => askBackend(backend, ["stack", "import", "--stack", name], { input });
+  const input = JSON.stringify({
+    version: 3,
+    deployment: { resources: [{ ...resource, outputs: stackFiles(stack) }] },
+  });
+  const send = (): ReturnType<typeof askBackend> =>
+    askBackend(backend, ["stack", "import", "--stack", name], { input });
   const first = await send();
   if (first.exitCode === 0) return;
   // Writers hold the stack's own lock, so one on the record is a dead writer's.
@@ -126,7 +130,8 @@ function refuseOtherPlace(stack: Stack, backend: Backend, last: Link | undefined
   throw new Refusal(
     theirs
       ? `${backend.name} has another stack called ${stack.name} than this clone. To use it, move ${stack.folder} away.`
-      : `${backend.name} no longer has the stack ${stack.name}. If it was moved, set backend.url to its new place.`,
+      : `${backend.name} no longer has the stack ${stack.name}. If it was moved, set backend.url to its new place. ` +
+          `If it is lost, move ${stack.folder} away, and restore a backup or run \`nestor stack adopt\`.`,
   );
 }
 

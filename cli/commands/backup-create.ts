@@ -1,10 +1,12 @@
 import { createBackup, stackPartOf } from "../../adapters/backup/create";
 import { Repository } from "../../adapters/backup/repository";
+import { pendingSchedule, syncSchedule } from "../../adapters/backup/schedule";
 import { manifestOf } from "../../adapters/backup/verify";
 import { requireCluster } from "../../adapters/cluster/control-plane";
 import { withEngineLock } from "../../adapters/engine/locks";
 import { refuseHalfRestored } from "../../adapters/stack/restoring";
 import { chooseBackup, describeNotCopied } from "../../model/backup/catalogue";
+import { messageOf } from "../../model/common/errors";
 import { describeBackup } from "../backup-view";
 import { prepareChange } from "../cluster-work";
 import type { CommandRunner } from "../command";
@@ -24,7 +26,10 @@ export const run: CommandRunner = async (invocation) => {
   const id = await withEngineLock(stack, async () => {
     const part = await stackPartOf(stack, engine);
     await repository.create();
-    return createBackup(work, repository, part);
+    const made = await createBackup(work, repository, part);
+    // New S3 keys reach the control nodes this way. A new schedule is for `up`, which shows it first.
+    if (!pendingSchedule(stack)) await syncSchedule(work, async () => part).catch((error) => warn(messageOf(error)));
+    return made;
   });
   const backup = chooseBackup(await repository.backups(), id, repository.name);
   const manifest = await manifestOf(repository, backup);

@@ -34,7 +34,9 @@ async function rebuild(invocation: Invocation, stack: Stack, repository: Reposit
 
   const strays = await withEngineLock(stack, () => rebuildCluster(workOn(stack), repository, verified));
   for (const node of strays)
-    warn(`the backup has ${node}, and the topology does not. Run \`nestor kubectl -s ${stack.name} delete node ${node}\`.`);
+    warn(
+      `the backup has ${node}, and the topology does not. Run \`nestor kubectl -s ${stack.name} delete node ${node}\`.`,
+    );
   await (await resumeEngine(stack)).editState(() => ({}));
   await (await resumeEngine(stack)).importPlainState({ ...part.state, pending_operations: [] });
   await setRestoreStage(stack, "mounting");
@@ -46,7 +48,9 @@ export const run: CommandRunner = async (invocation) => {
   const repository = new Repository(stack);
   refuseWhileLocked(stack);
   await setUp(stack, ["restic"]);
-  if (restoreStage(stack) !== "mounting") await withWorkspace((folder) => rebuild(invocation, stack, repository, folder));
-  else await invocation.confirm(`The data of ${stack.name} is back. Finish its restore?`).then(() => setUpToMount(stack));
+  if (restoreStage(stack) !== "mounting")
+    await withWorkspace((folder) => rebuild(invocation, stack, repository, folder));
+  else
+    await invocation.confirm(`The data of ${stack.name} is back. Finish its restore?`).then(() => setUpToMount(stack));
   await reportMount(invocation, stack, await mount(stack, await situationOf(stack)));
 };

@@ -18,6 +18,8 @@ export const run: CommandRunner = async (invocation) => {
   plan.warnings.forEach(warn);
   if (typeof out === "string") savePlan(out, stack, plan);
   const phases = plan.phases.map(({ digest, objects, ...shown }) => shown);
-  invocation.report({ stack: stack.name, phases, leftovers: plan.leftovers, schedule: plan.schedule }, () => planText(stack, plan));
+  invocation.report({ stack: stack.name, phases, leftovers: plan.leftovers, schedule: plan.schedule }, () =>
+    planText(stack, plan),
+  );
   return detailedExitcode && hasWork(plan) ? CHANGES_PENDING : 0;
 };

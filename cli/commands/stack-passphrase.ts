@@ -22,7 +22,9 @@ async function newPassphrase(file: string | undefined): Promise<string> {
 export const run: CommandRunner = async (invocation) => {
   const stack = await invocation.stack();
   if (!hasState(stack))
-    return console.log(`${stack.name} holds nothing yet, and takes the passphrase that is exported at its first \`up\`.`);
+    return console.log(
+      `${stack.name} holds nothing yet, and takes the passphrase that is exported at its first \`up\`.`,
+    );
   const old = passphraseOf(stack);
   const phrase = await newPassphrase(textOption(invocation.options, "newFile"));
   if (phrase === old) throw new UsageError("That is the passphrase in use. Choose another.");

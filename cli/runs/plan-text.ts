@@ -49,9 +49,11 @@ export function planText(stack: Stack, plan: StackPlan): string {
   return [
     `${colors.bold(stack.name)} (${kind === "prod" ? colors.red(kind) : kind}, ${storage.backend})`,
     columns(head, rows),
-    [...plan.phases.flatMap(details), ...(plan.schedule ? [`backups: ${plan.schedule}`] : []), ...plan.leftovers.map((ref) => `leftover to remove: ${describeRef(ref)}`)].join(
-      "\n",
-    ),
+    [
+      ...plan.phases.flatMap(details),
+      ...(plan.schedule ? [`backups: ${plan.schedule}`] : []),
+      ...plan.leftovers.map((ref) => `leftover to remove: ${describeRef(ref)}`),
+    ].join("\n"),
     pending || plan.leftovers.length || plan.schedule
       ? `${pending} of ${count(plan.phases.length, "phase")} to change.`
       : "Nothing to do.",

@@ -13,7 +13,15 @@ const savedPlanSchema = z.object({
   stack: z.string(),
   topology: z.string(),
   cluster: z.object({ id: z.string().nullable(), fingerprint: z.string().nullable() }),
-  phases: z.array(z.object({ name: z.string(), action: z.string(), digest: z.string(), changes: z.array(z.string()), effects: z.array(z.string()).optional() })),
+  phases: z.array(
+    z.object({
+      name: z.string(),
+      action: z.string(),
+      digest: z.string(),
+      changes: z.array(z.string()),
+      effects: z.array(z.string()).optional(),
+    }),
+  ),
   leftovers: z.array(z.unknown()),
 });
 type SavedPlan = z.infer<typeof savedPlanSchema>;
@@ -28,7 +36,13 @@ function savedForm(stack: Stack, { phases, leftovers }: StackPlan): SavedPlan {
     cluster: { id: record?.id ?? null, fingerprint: record?.fingerprint ?? null },
     // Phases that mount at the same time come in any order.
     phases: phases
-      .map(({ name, action, digest, changes, effects }) => ({ name, action, digest, changes: [...changes], effects: effects.length > 0 ? [...effects] : undefined }))
+      .map(({ name, action, digest, changes, effects }) => ({
+        name,
+        action,
+        digest,
+        changes: [...changes],
+        effects: effects.length > 0 ? [...effects] : undefined,
+      }))
       .sort((one, other) => (one.name < other.name ? -1 : 1)),
     leftovers: [...leftovers],
   };

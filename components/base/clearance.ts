@@ -54,7 +54,12 @@ export class Gatekeeper {
         void pulumi.log.info(`needs repair: ${message}`, component);
     }
     // One that has changed was looked at before the first resource.
-    if (phase.name === "bootstrap" && pulumi.runtime.isDryRun() && !this.hasChanged(phase) && Object.keys(hosts ?? {}).length > 0)
+    if (
+      phase.name === "bootstrap" &&
+      pulumi.runtime.isDryRun() &&
+      !this.hasChanged(phase) &&
+      Object.keys(hosts ?? {}).length > 0
+    )
       announce(phase.name, await forecastCluster(this.stack, clusterIsProved(proof)));
     return { revision: recorded.revision + 1, hostsDigest };
   }

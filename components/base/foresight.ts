@@ -48,14 +48,23 @@ async function lostVolumes(stack: Stack, stored: readonly StateResource[], name:
   return volumes.map((volume) => `${describeVolume(volume)} is deleted, with its data`);
 }
 
-async function effectsOf(stack: Stack, stored: readonly StateResource[], phase: ResolvedPhase): Promise<string[]> {
+async function effectsOf(
+  stack: Stack,
+  stored: readonly StateResource[],
+  phase: ResolvedPhase,
+  all: readonly ResolvedPhase[],
+): Promise<string[]> {
   const [objects, takeOver] = [ownObjects(phase.plan), readTakeOver(stack)];
   const dropped = undeclaredObjects(obstaclesTo(phase).length > 0 ? [] : stored, phase.name, objects)
     .filter(({ type }) => kindOfType(type) === "PersistentVolumeClaim")
     .map(({ urn }) => `the claim ${nameOfUrn(urn)} is deleted, with its data`);
   if (!takeOver.phases.includes(phase.name) || commandEnvironment(stored, phase.name, SEAL)) return dropped;
   const namespaces = phase.plan.perimeter.namespaces ?? [];
-  return [...dropped, ...(await describeTakeOver(await clusterOf(stack), { objects, namespaces }, takeOver))];
+  const ofAllPhases = all.flatMap(({ plan }) => ownObjects(plan));
+  return [
+    ...dropped,
+    ...(await describeTakeOver(await clusterOf(stack), { objects, namespaces, ofAllPhases }, takeOver)),
+  ];
 }
 
 /** `declared` are the phases before they are fitted. Only what has changed is looked at, so a quiet run stays quick. */
@@ -71,10 +80,12 @@ export async function foresee(
   if (hasHosts && changed.some(({ name }) => name === "bootstrap"))
     announce("bootstrap", await forecastCluster(stack, clusterAnswers));
   if (!clusterAnswers) return;
-  const checks = changed.map(({ name, plan }) => refuseForeignObjects(stack, name, footprintOf(plan.perimeter, ownObjects(plan))));
+  const checks = changed.map(({ name, plan }) =>
+    refuseForeignObjects(stack, name, footprintOf(plan.perimeter, ownObjects(plan))),
+  );
   // In the order of the phases, so that the words don't depend on which answer came first.
   for (const check of await Promise.allSettled(checks)) if (check.status === "rejected") throw check.reason;
-  for (const phase of changed) announce(phase.name, await effectsOf(stack, stored, phase));
+  for (const phase of changed) announce(phase.name, await effectsOf(stack, stored, phase, declared));
   for (const { name } of recordedPhases(stored)) {
     if (!declared.some((phase) => phase.name === name)) announce(name, await lostVolumes(stack, stored, name));
   }

@@ -68,7 +68,9 @@ export function fillText(
 ): pulumi.Input<string> {
   const wanted = placeholdersIn(text).map(({ kind, name }) => {
     const value =
-      kind === "secret" ? (values.kept().get(name) ?? values.seed().apply((seed) => deriveSecret(seed, name))) : values.outputs.get(name);
+      kind === "secret"
+        ? (values.kept().get(name) ?? values.seed().apply((seed) => deriveSecret(seed, name)))
+        : values.outputs.get(name);
     if (!value) throw new NestorError(`No earlier task called ${name} has a secret output. Check the phase's steps.`);
     return value;
   });

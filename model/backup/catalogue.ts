@@ -90,5 +90,8 @@ export function judgeAge(newest: Backup | undefined, maxHours: number, now: numb
   if (!newest) return { ok: false, detail: "there is no backup" };
   const age = now - Date.parse(newest.date);
   const ok = age <= maxHours * 3_600_000;
-  return { ok, detail: `the last good backup, ${newest.id}, is ${describeAge(age)} old${ok ? "" : `, past ${maxHours} h`}` };
+  return {
+    ok,
+    detail: `the last good backup, ${newest.id}, is ${describeAge(age)} old${ok ? "" : `, past ${maxHours} h`}`,
+  };
 }

@@ -58,10 +58,22 @@ export function fatesOf(view: ClusterView): Fates {
   const peers = hasNewPeer ? nodesWhere(view, controls, ({ control }) => control) : [];
   const upgraded = behind(view, [...blank, ...rejoining]);
 
-  add(stoppedMembers(view).map(({ node }) => node), "started");
-  add(leaving.filter((name) => live(name)?.ready && (nodes.get(name)?.member ?? true)), "drained");
-  add(leaving.filter((name) => nodes.get(name)?.control || live(name)?.control), "unseated");
-  add(leaving.filter((name) => nodes.has(name)), record.adopted ? "stopped" : "reset");
+  add(
+    stoppedMembers(view).map(({ node }) => node),
+    "started",
+  );
+  add(
+    leaving.filter((name) => live(name)?.ready && (nodes.get(name)?.member ?? true)),
+    "drained",
+  );
+  add(
+    leaving.filter((name) => nodes.get(name)?.control || live(name)?.control),
+    "unseated",
+  );
+  add(
+    leaving.filter((name) => nodes.has(name)),
+    record.adopted ? "stopped" : "reset",
+  );
   add([...leaving, ...blank].filter(live), "removed");
   add(topology.kind === "bench" ? gone : [], "deleted");
   add(staying(outdatedSupplies(view)), "supplied");

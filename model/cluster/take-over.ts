@@ -53,7 +53,11 @@ const FIXED: readonly Fixed[] = [
   { kinds: /^Cluster$/, fields: ["spec.storage.size"], key: "sizes.postgres.storage" },
   { kinds: /^CephCluster$/, fields: ["spec.storage", "spec.dataDirHostPath"] },
   { kinds: /^CephBlockPool$/, fields: ["spec.failureDomain", "spec.replicated", "spec.erasureCoded"], defaulted: true },
-  { kinds: /^Ceph(Filesystem|ObjectStore)$/, fields: ["spec.metadataPool", "spec.dataPool", "spec.dataPools"], defaulted: true },
+  {
+    kinds: /^Ceph(Filesystem|ObjectStore)$/,
+    fields: ["spec.metadataPool", "spec.dataPool", "spec.dataPools"],
+    defaulted: true,
+  },
   { kinds: /^ObjectBucketClaim$/, fields: ["spec"], defaulted: true },
 ];
 
@@ -89,7 +93,8 @@ export function keptFields(declared: KubeObject, live: KubeObject): Kept[] {
     fields.flatMap((field) => {
       const [ours, theirs] = [declared, live].map((object) => fieldAt(object, ...field.split(".")));
       // What we leave out stays as it is, but for the one field whose default would come back.
-      const agrees = ours === undefined ? theirs !== "Parallel" : (defaulted ? isWithin : isDeepStrictEqual)(ours, theirs);
+      const agrees =
+        ours === undefined ? theirs !== "Parallel" : (defaulted ? isWithin : isDeepStrictEqual)(ours, theirs);
       return agrees ? [] : { object: keyOf(declared), field, live: theirs, declared: ours, key };
     }),
   );

@@ -17,15 +17,23 @@ jest.setTimeout(600_000);
 /** An address of the tests' own closed network. */
 const STORE = "192.0.2.77";
 const WORD = randomUUID();
-const BALANCES = ["a", "t", "b"].map((it, at) => `select sum(${it}balance) from pgbench_${["accounts", "tellers", "branches"][at]}`);
+const BALANCES = ["a", "t", "b"].map(
+  (it, at) => `select sum(${it}balance) from pgbench_${["accounts", "tellers", "branches"][at]}`,
+);
 
 const project = createProject();
 const env = { PULUMI_CONFIG_PASSPHRASE: "a long passphrase" };
 const bench = benchOf(project, "lab", env);
 const declare = (backups: object) => rewrite(bench, sandboxText(["cp1", "node1"], { backups }));
-const toS3 = () => ({ to: "s3://backups/site", endpoint: s3.endpoint, credentials_file: "s3.env", keep: { last: 2, daily: 0, weekly: 0, monthly: 0 } });
+const toS3 = () => ({
+  to: "s3://backups/site",
+  endpoint: s3.endpoint,
+  credentials_file: "s3.env",
+  keep: { last: 2, daily: 0, weekly: 0, monthly: 0 },
+});
 const json = async (...args: string[]) => JSON.parse((await succeeds(bench.nestor(...args, "--json"))).stdout);
-const ageCheck = async () => JSON.parse((await bench.nestor("audit", "--json")).stdout).checks.find(({ id }) => id === "backup/age");
+const ageCheck = async () =>
+  JSON.parse((await bench.nestor("audit", "--json")).stdout).checks.find(({ id }) => id === "backup/age");
 const sql = (query: string) => inKeeper(bench, "db", `psql -Atc "${query}"`);
 const subnet = () => bench.record()!.hosts.cp1!.address.replace(/\d+$/, "0/24");
 const claims = () => bench.kubectl("get", "pvc", "-o", "jsonpath={.items[*].metadata.uid}");
@@ -35,7 +43,12 @@ let routing: ReturnType<typeof keepCalling>;
 beforeAll(async () => {
   await execa("ip", ["address", "add", `${STORE}/32`, "dev", "lo"]);
   s3 = await startS3(["backups"], STORE);
-  project.write("s3.env", Object.entries(s3.env).map(([name, value]) => `${name}=${value}\n`).join(""));
+  project.write(
+    "s3.env",
+    Object.entries(s3.env)
+      .map(([name, value]) => `${name}=${value}\n`)
+      .join(""),
+  );
   declare(toS3());
   // A sandbox's router leads nowhere, and each mount makes a new one.
   routing = keepCalling(async () => {
@@ -44,7 +57,10 @@ beforeAll(async () => {
   });
   await up(bench);
   await installPostgres(bench, "node1");
-  await Promise.all([deployKeeper(bench, "files", "cp1"), deployKeeper(bench, "db", "node1", await postgresContainer())]);
+  await Promise.all([
+    deployKeeper(bench, "files", "cp1"),
+    deployKeeper(bench, "db", "node1", await postgresContainer()),
+  ]);
   await inKeeper(bench, "files", `echo ${WORD} >/data/word; head -c 8000000 /dev/urandom >/data/bulk`);
   await bench.kubectl("create", "secret", "generic", "precious", `--from-literal=word=${WORD}`);
   await soon(() => inKeeper(bench, "db", "pgbench -iq"));
@@ -75,7 +91,9 @@ test("a backup in a folder fails verify, and restore, once one byte has changed"
   await succeeds(bench.nestor("backup", "create"));
   await succeeds(bench.nestor("backup", "verify"));
   const data = path.join(project.root, "kept/lab/data");
-  const [pack = ""] = entriesOf(data).flatMap((part) => entriesOf(path.join(data, part)).map((it) => path.join(data, part, it)));
+  const [pack = ""] = entriesOf(data).flatMap((part) =>
+    entriesOf(path.join(data, part)).map((it) => path.join(data, part, it)),
+  );
   const bytes = fs.readFileSync(pack);
   bytes[bytes.length >> 1]! ^= 1;
   fs.writeFileSync(pack, bytes);

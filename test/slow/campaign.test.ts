@@ -24,13 +24,16 @@ type Command = keyof typeof COMMANDS;
 const anyPoint = fc.record({ victim: fc.constantFrom(...VICTIMS), percent: fc.integer({ min: 5, max: 95 }) });
 const points = fc.sample(fc.noBias(anyPoint), { seed, numRuns: count }).map((point, at) => ({ ...point, at }));
 const inUpgrades = points.slice(0, Math.round(count / 10));
-const others = points.slice(inUpgrades.length).map((point, at) => ({ ...point, command: Object.keys(COMMANDS)[at % 3] as Command }));
+const others = points
+  .slice(inUpgrades.length)
+  .map((point, at) => ({ ...point, command: Object.keys(COMMANDS)[at % 3] as Command }));
 
 const WORD = randomUUID();
 const project = createProject();
 const env = { PULUMI_CONFIG_PASSPHRASE: "only-for-this-test" };
 const bench = benchOf(project, "lab", env);
-const declare = (version: string, layers: string[]) => rewrite(bench, sandboxText(["cp1"], { kubernetes: { version }, layers, backups: { to: "kept" } }));
+const declare = (version: string, layers: string[]) =>
+  rewrite(bench, sandboxText(["cp1"], { kubernetes: { version }, layers, backups: { to: "kept" } }));
 const start = (args: string[]) => project.nestor(["-s", "lab", ...args], { env, detached: true });
 /** In milliseconds. The upgrade's is a guess, since it can't be run twice. */
 const durations = { rollback: 0, up: 0, backup: 0, upgrade: 90_000 };
@@ -48,7 +51,12 @@ async function kill(args: string[], victim: (typeof VICTIMS)[number], delay: num
   const running = start(args);
   if (await Promise.race([running.then(() => true), sleep(delay, false)])) return false;
   const locks = () => engineLocks(project.stack("lab"));
-  const target = { everything: -running.pid!, "the engine": locks()[0]?.pid || running.pid!, nestor: running.pid!, "Ctrl-C": -running.pid! };
+  const target = {
+    everything: -running.pid!,
+    "the engine": locks()[0]?.pid || running.pid!,
+    nestor: running.pid!,
+    "Ctrl-C": -running.pid!,
+  };
   process.kill(target[victim], victim === "Ctrl-C" ? "SIGINT" : "SIGKILL");
   await running;
   // With nestor alone gone, the engine takes a moment to follow.
@@ -60,7 +68,8 @@ async function expectConverged(command: Command) {
   await succeeds(start(COMMANDS[command]));
   if (command === "backup") await succeeds(bench.nestor("backup", "verify"));
   if (command === "up") await succeeds(bench.nestor("preview", "--detailed-exitcode"));
-  if (command === "rollback") expect(await bench.kubectl("get", "namespace", "registry", "--ignore-not-found")).toBe("");
+  if (command === "rollback")
+    expect(await bench.kubectl("get", "namespace", "registry", "--ignore-not-found")).toBe("");
   expect(await soon(() => inKeeper(bench, "files", "cat /data/word"))).toBe(WORD);
 }
 
@@ -88,7 +97,8 @@ describe("on a bench with data", () => {
 
   test.each(others)("kill $at: $command, at $percent%, $victim", async ({ command, victim, percent }) => {
     let delay = (durations[command] * percent) / 100;
-    for (await setStage(command); !(await kill(COMMANDS[command], victim, delay)); await setStage(command)) delay *= 0.7;
+    for (await setStage(command); !(await kill(COMMANDS[command], victim, delay)); await setStage(command))
+      delay *= 0.7;
     await expectConverged(command);
   });
 
@@ -116,7 +126,12 @@ describe("on a bench with data", () => {
   });
 
   test.each(["/var/lib/etcd-backups", "/var/tmp"])("fault: the node's %s is full during a backup", async (folder) => {
-    await bench.onNode("cp1", "sh", "-c", `mount -t tmpfs -o size=4k tmpfs ${folder} && head -c 4096 /dev/zero >${folder}/filler`);
+    await bench.onNode(
+      "cp1",
+      "sh",
+      "-c",
+      `mount -t tmpfs -o size=4k tmpfs ${folder} && head -c 4096 /dev/zero >${folder}/filler`,
+    );
     const { exitCode, stderr } = await start(COMMANDS.backup);
     await bench.onNode("cp1", "umount", folder);
     expect([exitCode, stderr]).toEqual([1, expect.stringContaining("No backup was made")]);
@@ -125,7 +140,8 @@ describe("on a bench with data", () => {
 
   test.each(["rollback", "up", "backup"] as const)("fault: the network is cut during %s", async (command) => {
     await setStage(command);
-    const rule = (verb: string) => execa("ip", ["-netns", `nestor-${bench.record()!.id}`, "rule", verb, "iif", "uplink", "blackhole"]);
+    const rule = (verb: string) =>
+      execa("ip", ["-netns", `nestor-${bench.record()!.id}`, "rule", verb, "iif", "uplink", "blackhole"]);
     const running = start(COMMANDS[command]);
     await sleep(durations[command] * 0.4);
     await rule("add");

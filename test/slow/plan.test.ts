@@ -10,7 +10,10 @@ const project = createProject({ topologies: { lab: sandboxText(["cp1", "node1"])
 const bench = benchOf(project, "lab");
 const edit = (changes: Record<string, unknown>) => rewrite(bench, sandboxText(["cp1", "node1"], changes));
 const node = (name: string, role: string, retire = false) => ({ name, roles: [role], retire });
-const PROMOTION = { nodes: [node("cp1", "control"), node("node1", "control")], network: { control_plane_lb: { mode: "keepalived" } } };
+const PROMOTION = {
+  nodes: [node("cp1", "control"), node("node1", "control")],
+  network: { control_plane_lb: { mode: "keepalived" } },
+};
 
 beforeAll(async () => {
   await up(bench);
@@ -24,12 +27,17 @@ afterAll(async () => {
 
 test.each([
   ["another pod range", { network: { pod_cidr: "10.200.0.0/16" } }, "network.pod_cidr"],
-  ["swapped roles", { nodes: [node("cp1", "worker"), node("node1", "control")] }, "keeps none of the cluster's control"],
+  [
+    "swapped roles",
+    { nodes: [node("cp1", "worker"), node("node1", "control")] },
+    "keeps none of the cluster's control",
+  ],
   ["a volume's only node retired", { nodes: [node("cp1", "control"), node("node1", "worker", true)] }, "only copy"],
   ["a new role where nothing is disposable", { ...PROMOTION, disposable: false }, "`retire: true`"],
 ])("%s is refused by both, in the same words", async (_name, changes, words) => {
   edit(changes);
-  const refusalOf = async (...args: string[]) => /Refused: [^]*/.exec((await exits(2, bench.nestor(...args))).stderr)?.[0];
+  const refusalOf = async (...args: string[]) =>
+    /Refused: [^]*/.exec((await exits(2, bench.nestor(...args))).stderr)?.[0];
   const told = await refusalOf("preview");
   expect(told).toContain(words);
   expect(await refusalOf("up", "--yes")).toBe(told);

@@ -21,7 +21,11 @@ import { ownObjectsOnly } from "./test/support/take-over-phases";
 export = mountStack({ phases: ownObjectsOnly("site", __dirname) });
 `;
 
-given(hasSharedCrds, "the shared CRDs", describe)("a platform on Ceph that the original mounted", () => {
+given(
+  hasSharedCrds,
+  "the shared CRDs",
+  describe,
+)("a platform on Ceph that the original mounted", () => {
   let server: ApiServer;
   let project: Project;
   const nestor = (...args: string[]) => project.nestor([...args, "-s", "site"]);
@@ -29,16 +33,33 @@ given(hasSharedCrds, "the shared CRDs", describe)("a platform on Ceph that the o
     const [name = "", namespace] = place.split("/").reverse();
     return server.kubectl.get<any>({ resource, namespace, name });
   };
-  const uids = async () => (await server.kubectl.run(["get", "pvc,deploy,sc,cephcluster,cluster", "-A", "-o", "jsonpath={.items[*].metadata.uid}"])).split(" ");
+  const uids = async () =>
+    (
+      await server.kubectl.run([
+        "get",
+        "pvc,deploy,sc,cephcluster,cluster",
+        "-A",
+        "-o",
+        "jsonpath={.items[*].metadata.uid}",
+      ])
+    ).split(" ");
 
   beforeAll(async () => {
     server = await startApiServer();
     await server.loadCrds();
-    const file = { storage: { backend: "ceph" }, ceph: { data_device_glob: "/dev/vd[b-c]" }, layers: ["gitops", "mlflow"] };
+    const file = {
+      storage: { backend: "ceph" },
+      ceph: { data_device_glob: "/dev/vd[b-c]" },
+      layers: ["gitops", "mlflow"],
+    };
     project = createProject({ topologies: { site: topologyText(file) }, index: PROGRAM });
     const { topology } = project.stack("site");
     await server.bind(project.stack("site"));
-    await original.leave(server.kubectl, "ansible", [...original.registry(topology), ...original.gitea(topology), ...original.cephAndPostgres()]);
+    await original.leave(server.kubectl, "ansible", [
+      ...original.registry(topology),
+      ...original.gitea(topology),
+      ...original.cephAndPostgres(),
+    ]);
     await original.leave(server.kubectl, "kubectl", [original.giteaLogin()]);
     const release = original.object("Secret", "mlflow/sh.helm.release.v1.mlflow.v1", { type: "helm.sh/release.v1" });
     await original.leave(server.kubectl, "helm", [...original.mlflow(), release]);
@@ -66,7 +87,6 @@ given(hasSharedCrds, "the shared CRDs", describe)("a platform on Ceph that the o
       await handOver(server.kubectl, name, refs);
     }
     const { stdout } = await succeeds(nestor("preview"));
-    fs.writeFileSync("/tmp/keeping-plan.txt", stdout);
     for (const line of [
       /adopt persistentvolumeclaim registry\/registry-pvc/,
       /change deployment gitea\/gitea: .*its pods restart/,
@@ -75,6 +95,7 @@ given(hasSharedCrds, "the shared CRDs", describe)("a platform on Ceph that the o
       /keep cephcluster rook-ceph\/rook-ceph spec\.storage: .*useAllNodes/,
       /keep cluster postgres\/pg spec\.storage\.size: "600Gi".*sizes\.postgres\.storage/,
       /keep secret gitea\/gitea-admin data\.password/,
+      /keep secret postgres\/pg-role-mlflow data\.password/,
       /leave networkpolicy gitea\/allow-gitea/,
       /leave secret mlflow\/sh\.helm.*Helm's record/,
     ])
@@ -93,9 +114,15 @@ given(hasSharedCrds, "the shared CRDs", describe)("a platform on Ceph that the o
     expect((await get("service", "gitea/gitea-http-nodeport")).spec.ports).toMatchObject([{ nodePort: port }]);
     const { containers } = (await get("cronjob", "registry/registry-gc")).spec.jobTemplate.spec.template.spec;
     expect(containers.map(({ name }) => name)).toEqual(["registry-gc"]);
-    expect((await get("deployment", "gitea/gitea")).spec.template.spec.volumes.map(({ name }) => name)).toEqual(["data", "settings", "tmp"]);
+    expect((await get("deployment", "gitea/gitea")).spec.template.spec.volumes.map(({ name }) => name)).toEqual([
+      "data",
+      "settings",
+      "tmp",
+    ]);
     expect(project.read(statePath("site"))).not.toContain("of-the-original");
-    expect(fs.readFileSync(path.join(project.stack("site").folder, "take-over.json"), "utf8")).not.toContain("the-original");
+    expect(fs.readFileSync(path.join(project.stack("site").folder, "take-over.json"), "utf8")).not.toContain(
+      "the-original",
+    );
     await succeeds(nestor("preview", "--detailed-exitcode"));
   });
 

@@ -41,14 +41,23 @@ const inGitea = <T>(work: (api: GiteaApi) => Promise<T>) =>
   );
 
 async function observed() {
-  const uids = async (kind: string) => (await kubectl.list<any>(kind)).map(({ metadata }) => `${metadata.namespace}/${metadata.name} ${metadata.uid}`);
-  const pods = (await kubectl.list<any>("pods")).filter(({ metadata }) => !metadata.deletionTimestamp && !metadata.name.startsWith("helper-pod"));
-  return { claims: await uids("pvc"), nodes: await uids("nodes"), pods: pods.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`) };
+  const uids = async (kind: string) =>
+    (await kubectl.list<any>(kind)).map(({ metadata }) => `${metadata.namespace}/${metadata.name} ${metadata.uid}`);
+  const pods = (await kubectl.list<any>("pods")).filter(
+    ({ metadata }) => !metadata.deletionTimestamp && !metadata.name.startsWith("helper-pod"),
+  );
+  return {
+    claims: await uids("pvc"),
+    nodes: await uids("nodes"),
+    pods: pods.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`),
+  };
 }
 
 beforeAll(async () => {
   hosts = await startHosts(["server"]);
-  const supply = await hosts.supply((["busybox", "local-path-provisioner", "registry", "gitea"] as const).map((id) => taggedImage(id)));
+  const supply = await hosts.supply(
+    (["busybox", "local-path-provisioner", "registry", "gitea"] as const).map((id) => taggedImage(id)),
+  );
   const nodes = [{ name: "server", roles: ["control", "worker"], address: hosts.addresses.server }];
   const file = { ...supply, ssh: { user: hosts.user, key: hosts.key }, nodes };
   project.write("topologies/builder.yaml", stringify({ ...file, layers: [] }));
@@ -62,10 +71,17 @@ beforeAll(async () => {
   await original.leave(kubectl, "kubectl", [original.giteaLogin()]);
   await installPostgres(builder, "server");
   await deployKeeper(builder, "db", "server", await postgresContainer());
-  for (const name of ["registry", "gitea"]) await kubectl.run(["rollout", "status", `deployment/${name}`, "-n", name, "--timeout=180s"]);
+  for (const name of ["registry", "gitea"])
+    await kubectl.run(["rollout", "status", `deployment/${name}`, "-n", name, "--timeout=180s"]);
 
   const { username, password } = original.GITEA_LOGIN;
-  const user = [`--username=${username}`, `--password=${password}`, "--email=a@example.org", "--admin", "--must-change-password=false"];
+  const user = [
+    `--username=${username}`,
+    `--password=${password}`,
+    "--email=a@example.org",
+    "--admin",
+    "--must-change-password=false",
+  ];
   await kubectl.run(["exec", "-n", "gitea", "deployment/gitea", "--", "gitea", "admin", "user", "create", ...user]);
   await inGitea(async (api) => {
     await api.send("POST", "/user/repos", { name: "notes", auto_init: true });
@@ -74,9 +90,16 @@ beforeAll(async () => {
   await withForwardedPort(kubectl, { namespace: "registry", target: "service/registry", port: 80 }, (port) =>
     pushImage(`http://127.0.0.1:${port}`, "greeter", "1", { greeting: WORD }),
   );
-  await soon(() => inKeeper(builder, "db", `psql -c "create table words as select '${WORD}' as word" && echo ${WORD} >/data/word`));
+  await soon(() =>
+    inKeeper(builder, "db", `psql -c "create table words as select '${WORD}' as word" && echo ${WORD} >/data/word`),
+  );
   fs.copyFileSync(path.join(folder, "kubeconfig"), path.join(project.root, "admin.conf"));
-  await hosts.exec("server", ["rm", "/etc/nestor/stack", "/etc/kubernetes/nestor-origin", "/var/log/cluster-bootstrap.log"]);
+  await hosts.exec("server", [
+    "rm",
+    "/etc/nestor/stack",
+    "/etc/kubernetes/nestor-origin",
+    "/var/log/cluster-bootstrap.log",
+  ]);
   before = await observed();
 });
 
@@ -102,11 +125,15 @@ test("up keeps every claim and the node, and restarts only what the plan said", 
   const announced = [...plan.matchAll(/change deployment (\S+): .*its pods restart/g)].map(([, name]) => name);
   expect(restarted.sort()).toEqual(announced.sort());
   expect(announced).toHaveLength(3);
-  expect(await hosts.exec("server", ["cat", "/var/log/cluster-bootstrap.log"])).not.toMatch(/\b(init|join|reset)\.yaml/);
+  expect(await hosts.exec("server", ["cat", "/var/log/cluster-bootstrap.log"])).not.toMatch(
+    /\b(init|join|reset)\.yaml/,
+  );
 });
 
 test("the repository, the image, the row and the file are still there, under the old password", async () => {
-  const file = await inGitea((api) => api.send<any>("GET", `/repos/${original.GITEA_LOGIN.username}/notes/contents/word`));
+  const file = await inGitea((api) =>
+    api.send<any>("GET", `/repos/${original.GITEA_LOGIN.username}/notes/contents/word`),
+  );
   expect(atob(file.content)).toBe(WORD);
   expect(await registryHas(kubectl, { name: "greeter", tag: "1" })).toBe(true);
   expect(await inKeeper(site, "db", "psql -Atc 'select word from words'; cat /data/word")).toBe(`${WORD}\n${WORD}`);

@@ -3,7 +3,12 @@ import { clusterOf } from "../../adapters/kube/credentials";
 import { image } from "../../model/upstream/images";
 import type { Bench } from "./mounted";
 
-export async function deployKeeper({ project, name: stackName }: Bench, name: string, node: string, container: any = {}) {
+export async function deployKeeper(
+  { project, name: stackName }: Bench,
+  name: string,
+  node: string,
+  container: any = {},
+) {
   const stack = project.stack(stackName);
   const { script = "exec sleep 99999", env = {}, volumes = [], mounts = [] } = container;
   const pod = {

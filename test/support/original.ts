@@ -38,7 +38,10 @@ function closed(namespace: string, port: number) {
   return [
     object("Namespace", namespace),
     policy("default-deny-all", { podSelector: {}, policyTypes: ["Ingress", "Egress"] }),
-    policy(`allow-${namespace}`, { podSelector: { matchLabels: { app: namespace } }, ingress: [{ ports: [{ port }] }] }),
+    policy(`allow-${namespace}`, {
+      podSelector: { matchLabels: { app: namespace } },
+      ingress: [{ ports: [{ port }] }],
+    }),
   ];
 }
 
@@ -50,10 +53,16 @@ export function localPath(topology: Topology) {
   const [namespace, app] = ["local-path-storage", "local-path-provisioner"];
   const account = `${app}-service-account`;
   const rules = [
-    { apiGroups: [""], resources: ["nodes", "persistentvolumeclaims", "persistentvolumes", "configmaps", "pods", "pods/log", "events"], verbs: ["*"] },
+    {
+      apiGroups: [""],
+      resources: ["nodes", "persistentvolumeclaims", "persistentvolumes", "configmaps", "pods", "pods/log", "events"],
+      verbs: ["*"],
+    },
     { apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs: ["get", "list", "watch"] },
   ];
-  const helper = object("Pod", "helper-pod", { spec: { containers: [{ name: "helper-pod", image: image(topology, "busybox") }] } });
+  const helper = object("Pod", "helper-pod", {
+    spec: { containers: [{ name: "helper-pod", image: image(topology, "busybox") }] },
+  });
   const nodePathMap = [{ node: "DEFAULT_PATH_FOR_NON_LISTED_NODES", paths: ["/opt/local-path-provisioner"] }];
   const data = {
     "config.json": JSON.stringify({ nodePathMap }, null, 8),
@@ -80,7 +89,10 @@ export function localPath(topology: Topology) {
     object("ConfigMap", `${namespace}/local-path-config`, { data }),
     deployment(`${namespace}/${app}`, { app }, { serviceAccountName: account, containers: [container], volumes }),
     {
-      ...object("StorageClass", "local-path", { provisioner: "rancher.io/local-path", volumeBindingMode: "WaitForFirstConsumer" }),
+      ...object("StorageClass", "local-path", {
+        provisioner: "rancher.io/local-path",
+        volumeBindingMode: "WaitForFirstConsumer",
+      }),
       metadata: { name: "local-path", annotations: { "storageclass.kubernetes.io/is-default-class": "true" } },
     },
   ];
@@ -89,10 +101,20 @@ export function localPath(topology: Topology) {
 export function registry(topology: Topology) {
   const pod = (container: object) => ({
     securityContext: asUser(65532),
-    containers: [{ image: image(topology, "registry"), volumeMounts: mounted({ "registry-storage": "/var/lib/registry", tmp: "/tmp" }), ...container }],
+    containers: [
+      {
+        image: image(topology, "registry"),
+        volumeMounts: mounted({ "registry-storage": "/var/lib/registry", tmp: "/tmp" }),
+        ...container,
+      },
+    ],
     volumes: [onClaim("registry-storage", "registry-pvc"), { name: "tmp", emptyDir: {} }],
   });
-  const server = { name: "registry", ports: [{ name: "http", containerPort: 5000 }], readinessProbe: { httpGet: { path: "/v2/", port: 5000 }, periodSeconds: 1 } };
+  const server = {
+    name: "registry",
+    ports: [{ name: "http", containerPort: 5000 }],
+    readinessProbe: { httpGet: { path: "/v2/", port: 5000 }, periodSeconds: 1 },
+  };
   const collector = { ...pod({ name: "gc", command: ["registry", "garbage-collect"] }), restartPolicy: "OnFailure" };
   return [
     ...closed("registry", 5000),
@@ -124,13 +146,22 @@ export function gitea(topology: Topology) {
   const container = {
     name: "gitea",
     image: image(topology, "gitea"),
-    command: ["sh", "-c", 'mkdir -p "$HOME"; echo "$SETTINGS" >/etc/gitea/app.ini; exec gitea --config /etc/gitea/app.ini web'],
-    env: Object.entries({ SETTINGS: GITEA_SETTINGS, USER: "git", GITEA__database__DB_TYPE: "sqlite3" }).map(([name, value]) => ({ name, value })),
+    command: [
+      "sh",
+      "-c",
+      'mkdir -p "$HOME"; echo "$SETTINGS" >/etc/gitea/app.ini; exec gitea --config /etc/gitea/app.ini web',
+    ],
+    env: Object.entries({ SETTINGS: GITEA_SETTINGS, USER: "git", GITEA__database__DB_TYPE: "sqlite3" }).map(
+      ([name, value]) => ({ name, value }),
+    ),
     ports: [{ name: "http", containerPort: 3000 }],
     readinessProbe: { httpGet: { path: "/api/healthz", port: 3000 }, periodSeconds: 1 },
     volumeMounts: mounted({ "gitea-data": "/var/lib/gitea", "gitea-config": "/etc/gitea", tmp: "/tmp" }),
   };
-  const volumes = [onClaim("gitea-data", "gitea-data"), ...["gitea-config", "tmp"].map((name) => ({ name, emptyDir: {} }))];
+  const volumes = [
+    onClaim("gitea-data", "gitea-data"),
+    ...["gitea-config", "tmp"].map((name) => ({ name, emptyDir: {} })),
+  ];
   const pod = { securityContext: asUser(1000), containers: [container], volumes };
   return [
     ...closed("gitea", 3000),
@@ -151,20 +182,41 @@ export function mlflow() {
 }
 
 export function cephAndPostgres() {
-  const custom = (apiVersion: string, kind: string, place: string, spec: object) => ({ ...object(kind, place, { spec }), apiVersion });
-  const parameters = { clusterID: "rook-ceph", pool: "rook-ceph-block-replicated-pool", imageFormat: "2", imageFeatures: "layering,fast-diff" };
+  const custom = (apiVersion: string, kind: string, place: string, spec: object) => ({
+    ...object(kind, place, { spec }),
+    apiVersion,
+  });
+  const parameters = {
+    clusterID: "rook-ceph",
+    pool: "rook-ceph-block-replicated-pool",
+    imageFormat: "2",
+    imageFeatures: "layering,fast-diff",
+  };
   return [
     ...["rook-ceph", "postgres"].map((name) => object("Namespace", name)),
     object("StorageClass", "rook-ceph-block-replicated", { provisioner: "rook-ceph.rbd.csi.ceph.com", parameters }),
-    custom("ceph.rook.io/v1", "CephCluster", "rook-ceph/rook-ceph", { dataDirHostPath: "/var/lib/rook", storage: { useAllNodes: true, useAllDevices: true } }),
-    custom("postgresql.cnpg.io/v1", "Cluster", "postgres/pg", { instances: 3, storage: { size: "600Gi", storageClass: "rook-ceph-block-replicated" } }),
-    object("Secret", "postgres/pg-role-mlflow", { type: "kubernetes.io/basic-auth", stringData: { username: "mlflow", password: "of-the-original" } }),
+    custom("ceph.rook.io/v1", "CephCluster", "rook-ceph/rook-ceph", {
+      dataDirHostPath: "/var/lib/rook",
+      storage: { useAllNodes: true, useAllDevices: true },
+    }),
+    custom("postgresql.cnpg.io/v1", "Cluster", "postgres/pg", {
+      instances: 3,
+      storage: { size: "600Gi", storageClass: "rook-ceph-block-replicated" },
+    }),
+    object("Secret", "postgres/pg-role-mlflow", {
+      type: "kubernetes.io/basic-auth",
+      stringData: { username: "mlflow", password: "of-the-original" },
+    }),
   ];
 }
 
 /** Ansible's Kubernetes module creates objects under this manager, and the original's scripts use `kubectl apply`. */
 export async function leave(kubectl: Kubectl, how: "ansible" | "kubectl" | "helm", items: object[]) {
-  const verb = { ansible: ["create", "--field-manager=OpenAPI-Generator"], helm: ["create", "--field-manager=helm"], kubectl: ["apply"] }[how];
+  const verb = {
+    ansible: ["create", "--field-manager=OpenAPI-Generator"],
+    helm: ["create", "--field-manager=helm"],
+    kubectl: ["apply"],
+  }[how];
   await kubectl.run([...verb, "-f", "-"], { input: JSON.stringify({ apiVersion: "v1", kind: "List", items }) });
 }
 

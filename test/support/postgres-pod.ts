@@ -16,7 +16,12 @@ export async function installPostgres({ project, name }: Bench, node: string) {
 /** For `keeperOf`. */
 export async function postgresContainer() {
   const prefix = await postgresPrefix();
-  const borrowed = { prefix: [prefix, `/opt/postgres${prefix}`], lib: ["/lib"], loader: ["/lib64"], users: ["/etc/passwd"] };
+  const borrowed = {
+    prefix: [prefix, `/opt/postgres${prefix}`],
+    lib: ["/lib"],
+    loader: ["/lib64"],
+    users: ["/etc/passwd"],
+  };
   const all = Object.entries(borrowed).filter(([name]) => name !== "loader" || process.arch === "x64");
   return {
     script: "[ -d $PGDATA ] || initdb -U postgres --no-sync; exec postgres -k /tmp",

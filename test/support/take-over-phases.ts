@@ -11,13 +11,14 @@ export const forge: PhaseDefinition = { name: "forge", needs: ["storage-simple"]
 
 /** The objects that nestor writes itself, for an API server with no node. */
 export function ownObjectsOnly(stack: string, root: string): PhaseDefinition[] {
-  const kept = (step: Step) => step.kind === "objects" && !JSON.stringify(step).includes("\uE000output");
+  const needsNoTask = (object: object) => !JSON.stringify(object).includes("\uE000output");
+  const kept = (step: Step) => (step.kind === "objects" ? { ...step, objects: step.objects.filter(needsNoTask) } : []);
   return sequenceOf(openStack(stack, root).topology).map((name) => ({
     name,
     plan(topology) {
       const { perimeter, steps } = builtInPhase(name).plan(topology);
       const gate = { checks: [], timeoutSeconds: 1 };
-      return { perimeter: { ...perimeter, crdGroups: [], nodeCleanup: undefined }, steps: steps.filter(kept), gate };
+      return { perimeter: { ...perimeter, crdGroups: [], nodeCleanup: undefined }, steps: steps.flatMap(kept), gate };
     },
   }));
 }

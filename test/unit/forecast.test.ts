@@ -13,7 +13,10 @@ const SHAPES = [["cp1"], ["cp1", "node1"], ["cp1", "node1", "node2"], ["cp1", "c
 const edits = fc.record({
   running: fc.constantFrom(...SHAPES),
   kind: fc.constantFrom("disposable", "disposable", "kept", "prod", "adopted"),
-  fates: fc.array(fc.constantFrom("keep", "keep", "keep", "keep", "keep", "retire", "unlist", "swap"), { minLength: 4, maxLength: 4 }),
+  fates: fc.array(fc.constantFrom("keep", "keep", "keep", "keep", "keep", "retire", "unlist", "swap"), {
+    minLength: 4,
+    maxLength: 4,
+  }),
   added: fc.subarray(["cp4", "node4"]),
   version: fc.constantFrom("1.34.3", "1.34.3", "1.34.9", "1.34.9", "1.34.1"),
   podCidr: fc.constantFrom(...Array(7).fill("10.244.0.0/16"), "10.200.0.0/16"),
@@ -31,8 +34,17 @@ function viewAfter({ running, kind, fates, added, version, podCidr, vip, newSupp
     return fate === "unlist" ? [] : { name, roles: [control ? "control" : "worker"], retire: fate === "retire" };
   });
   const balanced = running.includes("cp2") || nodes.filter(({ roles }) => roles[0] === "control").length > 1;
-  const network = { pod_cidr: podCidr, ...(balanced && { control_plane_lb: { mode: "keepalived", ...(isProd && { vip }) } }) };
-  const file = { nodes, network, kubernetes: { version }, disposable: kind === "disposable", target_kind: isProd ? "prod" : "bench" };
+  const network = {
+    pod_cidr: podCidr,
+    ...(balanced && { control_plane_lb: { mode: "keepalived", ...(isProd && { vip }) } }),
+  };
+  const file = {
+    nodes,
+    network,
+    kubernetes: { version },
+    disposable: kind === "disposable",
+    target_kind: isProd ? "prod" : "bench",
+  };
   let topology;
   try {
     topology = topologyWith([], file);
@@ -40,7 +52,12 @@ function viewAfter({ running, kind, fates, added, version, podCidr, vip, newSupp
     return undefined;
   }
   const down = isProd && running.includes(silent) ? { [silent]: null } : {};
-  const view = viewOf({ running, wanted: [...running, ...added], nodes: down, record: { adopted: kind === "adopted" } });
+  const view = viewOf({
+    running,
+    wanted: [...running, ...added],
+    nodes: down,
+    record: { adopted: kind === "adopted" },
+  });
   const settings = clusterSettings(topology, view.record, balanced ? vip : undefined);
   return { ...view, topology, settings, supplyStamp: newSupply ? "new" : "current" };
 }
@@ -50,7 +67,12 @@ function beforeClaim(view, added: string[]) {
   const hosts = Object.fromEntries(Object.entries(view.record.hosts).filter(([name]) => !added.includes(name)));
   const record = { ...view.record, hosts };
   const settings = clusterSettings(view.topology, record, view.settings.keepalived?.vip);
-  return withNewcomers({ ...view, record, settings, nodes: new Map([...view.nodes].filter(([name]) => name in hosts)) });
+  return withNewcomers({
+    ...view,
+    record,
+    settings,
+    nodes: new Map([...view.nodes].filter(([name]) => name in hosts)),
+  });
 }
 
 /** Does to a view what each move does to a cluster, and notes what each node goes through. */
@@ -60,11 +82,22 @@ function replay(start) {
   const note = (node: string, fate: string, happens: unknown = true) => happens && seen.add(`${node} ${fate}`);
   const live = (node: string) => view.liveNodes.find(({ name }) => name === node);
   const change = (node: string, more: object) => view.nodes.set(node, { ...(view.nodes.get(node) as object), ...more });
-  const configured = (control) => ({ apiAddress: view.settings.apiAddress, balancer: (control && view.settings.keepalived?.summary) || "" });
+  const configured = (control) => ({
+    apiAddress: view.settings.apiAddress,
+    balancer: (control && view.settings.keepalived?.summary) || "",
+  });
   const join = (name: string, control: boolean) => {
     note(name, "joined");
     const { origin, running } = viewOf({ running: ["cp1"] }).nodes.get("cp1")!;
-    change(name, { member: true, control, origin, running, snapshots: 1, supply: view.supplyStamp, ...configured(control) });
+    change(name, {
+      member: true,
+      control,
+      origin,
+      running,
+      snapshots: 1,
+      supply: view.supplyStamp,
+      ...configured(control),
+    });
     const place = { address: view.record.hosts[name].address, podSubnet: `10.244.${name}.0/24` };
     view.liveNodes = [...view.liveNodes, { name, control, ready: true, kubeletVersion: view.version, ...place }];
   };
@@ -90,15 +123,24 @@ function replay(start) {
       view.settings = clusterSettings(view.topology, view.record, view.settings.keepalived?.vip);
     },
     supply: ({ node }) => (note(node, "supplied"), change(node, { supply: view.supplyStamp })),
-    configure: ({ nodes }) => nodes.forEach((node) => (note(node, "configured"), change(node, configured((view.nodes.get(node) as any).control)))),
+    configure: ({ nodes }) =>
+      nodes.forEach(
+        (node) => (note(node, "configured"), change(node, configured((view.nodes.get(node) as any).control))),
+      ),
     "join-workers": ({ nodes }) => nodes.forEach((node) => join(node, false)),
     "join-control": ({ node }) => join(node, true),
     upgrade: ({ node }) => upgrade(node),
     "upgrade-workers": ({ nodes }) => nodes.forEach(upgrade),
     bridge({ tables }) {
       for (const [node, table] of Object.entries<string>(tables)) {
-        const rows = table.trim().split("\n").map((row) => row.split(" "));
-        change(node, { podSubnet: live(node).podSubnet, routes: Object.fromEntries(rows.filter(([, via]) => via !== "local")) });
+        const rows = table
+          .trim()
+          .split("\n")
+          .map((row) => row.split(" "));
+        change(node, {
+          podSubnet: live(node).podSubnet,
+          routes: Object.fromEntries(rows.filter(([, via]) => via !== "local")),
+        });
       }
     },
   };
@@ -106,7 +148,8 @@ function replay(start) {
   refuseUnsafeGoal(view);
   for (let move: Move | undefined = planMove(view); move; move = planMove(view, move)) moves[move.kind]!(move);
   // What a node gets just before it is reset is lost on it.
-  const isReset = (line: string) => seen.has(line.replace(/ (supplied|configured)$/, " reset")) && /supplied|configured/.test(line);
+  const isReset = (line: string) =>
+    seen.has(line.replace(/ (supplied|configured)$/, " reset")) && /supplied|configured/.test(line);
   return [...seen].filter((line) => !isReset(line)).sort();
 }
 
@@ -139,14 +182,23 @@ test(`a preview refuses what up refuses, and names all that up does to each node
   };
   fc.assert(fc.property(edits, holds), { seed, numRuns: 500 });
   const kinds = ["drained", "unseated", "reset", "stopped", "deleted", "supplied", "configured", "joined", "upgraded"];
-  const refusals = ["pod_cidr can't", "resets the node", "vip can't", "no downgrade", "no longer lists", "needs every node"];
+  const refusals = [
+    "pod_cidr can't",
+    "resets the node",
+    "vip can't",
+    "no downgrade",
+    "no longer lists",
+    "needs every node",
+  ];
   expect([...kinds, ...refusals].filter((words) => ![...met].some((line) => line.includes(words)))).toEqual([]);
 });
 
 test("a promoted worker's line says that it is drained and reset, and what becomes of its volume", () => {
   const edit = { running: ["cp1", "node1"], kind: "disposable", fates: ["keep", "swap"], added: [], vip: VIP };
   const view = viewAfter({ ...edit, version: "1.34.3", podCidr: "10.244.0.0/16" } as any);
-  const nodeSelectorTerms = [{ matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: ["node1"] }] }];
+  const nodeSelectorTerms = [
+    { matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: ["node1"] }] },
+  ];
   const spec = { claimRef: { namespace: "app", name: "data" }, nodeAffinity: { required: { nodeSelectorTerms } } };
   const volume: any = { metadata: { name: "pvc-1" }, spec, status: { phase: "Bound" } };
   expect(describeFates(view, fatesOf(view), [volume]).slice(1)).toEqual([

@@ -11,7 +11,9 @@ async function ageOf(stack: Stack, maxHours: number): Promise<Finding> {
   await ensureTools(["restic"], { root: stack.root, progress: console.error });
   const verdict = judgeAge((await new Repository(stack).backups()).at(-1), maxHours, Date.now());
   const log = stack.topology.backups?.schedule ? ", and read `journalctl -u nestor-backup` on a control node" : "";
-  return verdict.ok ? ok(verdict.detail) : failWith(verdict.detail, `run \`nestor backup create -s ${stack.name}\`${log}`);
+  return verdict.ok
+    ? ok(verdict.detail)
+    : failWith(verdict.detail, `run \`nestor backup create -s ${stack.name}\`${log}`);
 }
 
 /** Asks the repository itself, since a node's word proves no backup. */

@@ -1,0 +1,129 @@
+import execa from "execa";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { buffer } from "node:stream/consumers";
+import { packageRoot } from "../../adapters/system/project";
+import { backupsIn, chooseBackup, judgeAge, missingParts } from "../../model/backup/catalogue";
+import { refuseHostsInUse, refuseUnfitTopology } from "../../model/backup/restorable";
+import { scheduleFiles } from "../../model/backup/schedule";
+import { given } from "../support/skip";
+import { topologyOf } from "../support/topology";
+
+const SCRIPTS = path.join(packageRoot, "artifacts/backup");
+const record: any = { stack: "test", id: "0123456789abcdef", driver: "lima" };
+const volume = { name: "pvc-1", claim: "app/data", node: "node1", path: "/data", onHost: true };
+const manifest: any = { version: topologyOf().kubernetesVersion, podCidr: "10.244.0.0/16", volumes: [volume] };
+const snapshot = (id: string, file: string, time = "2026-01-01T00:00:00Z") => ({
+  id: file,
+  time,
+  hostname: "cp1",
+  paths: [`/${file}`],
+  tags: [`backup=${id}`],
+});
+
+describe("the keys", () => {
+  const S3 = { to: "s3://bucket/site/", endpoint: "https://s3.example.org", credentials_file: "~/s3.env" };
+
+  test("S3 is backed up daily, and a folder only when asked", () => {
+    expect(topologyOf({ backups: S3 }).backups).toMatchObject({
+      to: "s3://bucket/site",
+      credentialsFile: "/home/test/s3.env",
+      schedule: "daily",
+      maxAgeHours: 48,
+    });
+    expect(topologyOf({ backups: { to: "kept" } }).backups).toMatchObject({ schedule: undefined, maxAgeHours: 168 });
+  });
+
+  test.each([
+    [{ backups: { to: "s3://bucket" } }, /endpoint[^]*credentials_file/],
+    [{ backups: { schedule: "daily" } }, /nowhere to go/],
+    [{ backups: { to: "kept", schedule: "daily" } }, /can't reach that folder/],
+    [{ backups: { to: "gs://bucket" } }, /or a folder/],
+    [{ backups: { to: "kept", keep: { last: 0 } } }, /from 1 to/],
+    [{ backend: { url: "postgres://me:word@db.example.org/state" } }, /no password/],
+  ])("%j is refused", (file, words) => expect(() => topologyOf(file)).toThrow(words));
+});
+
+test("parts with no manifest are no backup, and a manifest with a part missing is found out", () => {
+  const backups = backupsIn([snapshot("a", "stack.json"), snapshot("a", "manifest.json"), snapshot("b", "stack.json")]);
+  expect(backups.map(({ id }) => id)).toEqual(["a"]);
+  expect(missingParts(backups[0]!, manifest)).toEqual(["control-plane.tar", "volumes/pvc-1.tar"]);
+  expect(() => chooseBackup(backups, "b", "kept")).toThrow(/no backup b/);
+  const ages = ["2026-01-02T23:00:00Z", "2026-01-03T01:00:00Z"].map(
+    (now) => judgeAge(backups[0], 48, Date.parse(now)).ok,
+  );
+  expect(ages).toEqual([true, false]);
+});
+
+test("a restore refuses another stack's hosts, live members unless they are its own, and an unfit topology", () => {
+  const hosts = (marker: string, runsKubernetes: boolean) => [{ node: "node1", marker, runsKubernetes }];
+  expect(() => refuseHostsInUse(record, hosts("test ffffffffffffffff", false), true)).toThrow(/another stack/);
+  expect(() => refuseHostsInUse(record, hosts("test 0123456789abcdef", true), false)).toThrow(/is alive/);
+  expect(() => refuseHostsInUse(record, hosts("", true), true)).toThrow(/is alive/);
+  expect(() => refuseHostsInUse(record, hosts("test 0123456789abcdef", true), true)).not.toThrow();
+  expect(() => refuseUnfitTopology(topologyOf(), manifest, record)).not.toThrow();
+  const other = topologyOf({ nodes: [{ name: "solo", roles: ["control"] }], kubernetes: { version: "1.33.4" } });
+  expect(() => refuseUnfitTopology(other, manifest, record)).toThrow(/kubernetes\.version[^]*belongs on node1/);
+});
+
+test("a worker gets no key and no state, and control nodes take turns", () => {
+  const keys = { password: "the password", ssh: "the key" };
+  const schedule: any = { period: "daily", peers: [], controls: ["cp1", "cp2"], scripts: { part: "script" }, keys };
+  expect(scheduleFiles("node1", schedule).flatMap(({ content }) => content ?? [])).toEqual(["script"]);
+  expect(scheduleFiles("cp2", schedule).at(-1)!.content).toContain("OnCalendar=03:20");
+  expect(scheduleFiles("cp1", undefined).filter(({ absent }) => !absent)).toEqual([]);
+});
+
+test("of Ceph's volumes, Gitea's and the primary's are copied, the primary's last, and the rest are named", async () => {
+  const claims = { primary: { "cnpg.io/instanceRole": "primary" }, replica: {}, gitea: { app: "gitea" } };
+  const volumes = Object.keys(claims).map((name) => ({
+    metadata: { name },
+    spec: { csi: { driver: "rook-ceph.rbd.csi.ceph.com" }, claimRef: { namespace: "app", name } },
+    status: { phase: "Bound" },
+  }));
+  const pods = Object.entries(claims).map(([uid, labels]) => ({
+    metadata: { namespace: "app", uid, labels },
+    spec: { nodeName: "node1", volumes: [{ persistentVolumeClaim: { claimName: uid } }] },
+  }));
+  const buckets = [{ metadata: { namespace: "app", name: "lake" }, spec: {} }];
+  const code = "import json, sys, part; print(json.dumps(part.sort_out(*json.load(sys.stdin))))";
+  const sorted = JSON.parse(
+    (await execa("python3", ["-Bc", code], { cwd: SCRIPTS, input: JSON.stringify([volumes, pods, buckets]) })).stdout,
+  );
+  expect(sorted.volumes).toMatchObject([
+    { name: "gitea", onHost: false },
+    { name: "primary", pods: ["primary"] },
+  ]);
+  expect(sorted.notCopied).toMatchObject([{ name: "replica", why: "it is in Ceph" }, { name: "bucket lake" }]);
+});
+
+given(
+  process.platform === "linux" && process.getuid?.() === 0,
+  "root on Linux",
+  test,
+)("a volume that changes while it is read comes back as it was at the end", async () => {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-volume-"));
+  const part = (request: object, options: object) =>
+    execa("python3", [`${SCRIPTS}/part.py`, JSON.stringify(request)], options);
+  const sh = async (script: string) => (await execa("sh", ["-ec", script], { cwd: folder })).stdout;
+  const listing = (name: string) => sh(`cd ${name}; find . -printf '%p %m %U %y\\n' -type f -exec md5sum {} + | sort`);
+  try {
+    await sh(
+      "mkdir -p live/old live/moved back; cd live; echo 1 >a-early; echo 2 >old/x; echo 3 >moved/y; echo 4 >z-late; chown -R 7 .; chmod 750 .",
+    );
+    fs.writeFileSync(path.join(folder, "live/bulk"), randomBytes(4_000_000));
+    const reading = part({ do: "volume", path: `${folder}/live`, pods: [] }, { buffer: false });
+    // tar now waits for us, in the middle of `bulk`.
+    await once(reading.stdout!, "readable");
+    await sh("cd live; echo new >a-early; rm -r old z-late; mv moved there; echo 5 >born; ln -s born link");
+    const [input] = await Promise.all([buffer(reading.stdout!), reading]);
+    await part({ do: "unpack", path: `${folder}/back` }, { input });
+    expect(await listing("back")).toBe(await listing("live"));
+    expect(fs.readdirSync(folder)).toContainEqual(expect.stringMatching(/^back\.before-restore-/));
+  } finally {
+    fs.rmSync(folder, { recursive: true });
+  }
+});
