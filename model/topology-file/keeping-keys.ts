@@ -1,8 +1,8 @@
 // The keys that say where a stack's state and backups are kept.
+import type { z } from "zod";
 import { BACKUP_PERIOD_HOURS, isBucket, type Backups, type KeepingSettings } from "../topology/keeping-settings";
 import * as is from "./fields";
 import type { Problem } from "./problem";
-import type { TopologyFile } from "./schema";
 
 const DEFAULT_KEEP = { last: 3, daily: 7, weekly: 4, monthly: 6 };
 const UNSCHEDULED_MAX_AGE_HOURS = 168;
@@ -37,7 +37,9 @@ export const keepingKeys = {
   }),
 };
 
-function backupsOf({ backups }: TopologyFile, home: string): Backups | undefined {
+type KeepingFile = { [Key in keyof typeof keepingKeys]?: z.output<(typeof keepingKeys)[Key]> };
+
+function backupsOf({ backups }: KeepingFile, home: string): Backups | undefined {
   if (!backups?.to) return undefined;
   const expand = (file: string): string => file.replace(/^(~|\$HOME|\$\{HOME\})(?=\/|$)/, () => home);
   const { to, endpoint, credentials_file, schedule: wanted = isBucket(to) ? "daily" : "none" } = backups;
@@ -52,11 +54,11 @@ function backupsOf({ backups }: TopologyFile, home: string): Backups | undefined
   };
 }
 
-export function keepingSettingsOf(file: TopologyFile, home: string): KeepingSettings {
+export function keepingSettingsOf(file: KeepingFile, home: string): KeepingSettings {
   return { backendUrl: file.backend?.url, backups: backupsOf(file, home) };
 }
 
-function* wholeBackups({ backups }: TopologyFile): Iterable<Problem> {
+function* wholeBackups({ backups }: KeepingFile): Iterable<Problem> {
   if (!backups || Object.keys(backups).length === 0) return;
   const at = (key: string, message: string): Problem => ({ path: ["backups", key], message });
   const { to, schedule = "none" } = backups;

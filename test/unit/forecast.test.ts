@@ -25,6 +25,18 @@ const edits = fc.record({
   silent: fc.constantFrom(undefined, undefined, undefined, "node1"),
 });
 
+/** Too rare to count on. */
+const SILENT_UPGRADE: any = {
+  running: ["cp1", "node1"],
+  kind: "prod",
+  fates: [],
+  added: [],
+  version: "1.34.9",
+  podCidr: "10.244.0.0/16",
+  vip: VIP,
+  silent: "node1",
+};
+
 /** What `bootstrap` reads once the newcomers are claimed. Undefined for a file that is not valid. */
 function viewAfter({ running, kind, fates, added, version, podCidr, vip, newSupply, silent }): any {
   const isProd = ["prod", "adopted"].includes(kind);
@@ -180,7 +192,7 @@ test(`a preview refuses what up refuses, and names all that up does to each node
     if (typeof done === "string" && done.includes("does not answer")) expect(told).toMatch(/does not answer over SSH/);
     else expect(told).toEqual(done);
   };
-  fc.assert(fc.property(edits, holds), { seed, numRuns: 500 });
+  fc.assert(fc.property(edits, holds), { seed, numRuns: 500, examples: [[SILENT_UPGRADE]] });
   const kinds = ["drained", "unseated", "reset", "stopped", "deleted", "supplied", "configured", "joined", "upgraded"];
   const refusals = [
     "pod_cidr can't",
