@@ -20,7 +20,7 @@ import { heldByAnother } from "./locks";
 import { passphraseEnvironment, rememberPassphraseChoice, saltIn, setSalt, wrongPassphrase } from "./passphrase";
 import { removeEmptyFolders, sweepProviders } from "./provider-litter";
 import { createRunFolder, eventsIn } from "./run-folder";
-import { forgetExports, hasState, readState, storedState, type Deployment } from "./state";
+import { dropTornAttributes, forgetExports, hasState, readState, storedState, type Deployment } from "./state";
 import { phasesTargetedBy } from "./targets";
 import { inScratchFolder, readIfPresent } from "../system/files";
 
@@ -39,7 +39,9 @@ export class Engine {
     private readonly stack: Stack,
     private readonly backend: Backend,
     private readonly passphrase: NodeJS.ProcessEnv,
-  ) {}
+  ) {
+    dropTornAttributes(backend);
+  }
 
   /** Creates the stack on first use. One that holds nothing takes the passphrase that is exported now. */
   static async open(stack: Stack): Promise<Engine> {

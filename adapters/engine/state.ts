@@ -4,6 +4,7 @@ import { gunzipSync } from "node:zlib";
 import type { StateResource } from "../../model/engine/state";
 import { NestorError } from "../../model/common/errors";
 import { answerOf, askBackendNow, backendOf, lacksStack, PROJECT, type Backend } from "../stack/backend";
+import { entriesOf, readIfPresent } from "../system/files";
 import { isProdExample, type Stack } from "../stack";
 
 export interface Deployment {
@@ -40,6 +41,14 @@ function checkpointIn({ name }: Stack, folder: string): Deployment | undefined {
     return (JSON.parse(text) as { checkpoint: { latest?: Deployment } }).checkpoint.latest ?? {};
   } catch {
     throw new NestorError(`The state in ${file} is damaged. Restore it from ${file}.bak, or from your backup.`);
+  }
+}
+
+/** Pulumi keeps a file's attributes beside it, and not in one step. It needs none, and reads nothing past an empty one. */
+export function dropTornAttributes({ folder }: Backend): void {
+  const folders = folder ? [path.join(folder, ".pulumi"), path.join(folder, ".pulumi", "stacks", PROJECT)] : [];
+  for (const file of folders.flatMap((parent) => entriesOf(parent).map((entry) => path.join(parent, entry)))) {
+    if (file.endsWith(".attrs") && !readIfPresent(file)?.trimEnd().endsWith("}")) fs.rmSync(file, { force: true });
   }
 }
 

@@ -3,12 +3,14 @@ import { Repository } from "../../adapters/backup/repository";
 import { rebuildCluster, refuseUnfitTarget } from "../../adapters/backup/restore";
 import { verifyBackup } from "../../adapters/backup/verify";
 import { refuseWhileLocked, withEngineLock } from "../../adapters/engine/locks";
+import { driverOf } from "../../adapters/machines/driver";
 import { restoreStage, setRestoreStage } from "../../adapters/stack/restoring";
 import type { Stack } from "../../adapters/stack";
 import { refuseProdExample, refuseUnmountable } from "../../components/base/admission";
 import { resolvePhases } from "../../components/base/resolve";
 import { chooseBackup, describeNotCopied } from "../../model/backup/catalogue";
 import { refuseUnfitTopology } from "../../model/backup/restorable";
+import { imagesOf } from "../../model/phase/plan-contents";
 import { describeBackup } from "../backup-view";
 import { workOn } from "../cluster-work";
 import type { CommandRunner, Invocation } from "../command";
@@ -25,7 +27,8 @@ async function rebuild(invocation: Invocation, stack: Stack, repository: Reposit
   const { manifest, record, part } = verified;
   refuseUnfitTopology(stack.topology, manifest, record);
   await setUpToMount(stack);
-  refuseUnmountable(stack, await resolvePhases(stack));
+  const phases = await resolvePhases(stack);
+  refuseUnmountable(stack, phases);
   await refuseUnfitTarget(stack, verified);
   describeNotCopied(manifest).forEach(warn);
   for (const { claim } of manifest.volumes.filter(({ onHost }) => !onHost))
@@ -37,6 +40,9 @@ async function rebuild(invocation: Invocation, stack: Stack, repository: Reposit
     warn(
       `the backup has ${node}, and the topology does not. Run \`nestor kubectl -s ${stack.name} delete node ${node}\`.`,
     );
+  // The restored pods pull at once, long before their phases' turn.
+  const images = phases.flatMap(({ plan }) => imagesOf(plan));
+  await (await driverOf(stack)).mirror?.stock(stack, { versions: [], images }, console.error);
   await (await resumeEngine(stack)).editState(() => ({}));
   await (await resumeEngine(stack)).importPlainState({ ...part.state, pending_operations: [] });
   await setRestoreStage(stack, "mounting");

@@ -1,7 +1,8 @@
 // Passphrases, locks and half-mounted phases, with the real engine. No cluster is needed.
+import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
-import { urnsIn } from "../support/plans";
+import { statePath, urnsIn } from "../support/plans";
 import { createProject, exits, succeeds } from "../support/project";
 import { topologyText } from "../support/topology";
 
@@ -47,6 +48,29 @@ test("stack passphrase changes it, and a wrong one is named by the variable that
   expect(stderr).toContain("old.txt, which PULUMI_CONFIG_PASSPHRASE_FILE names");
 });
 
+test("state as a backup holds it comes back encrypted, under another passphrase", async () => {
+  const stack = project.stack("site");
+  const exported = async (phrase: string) =>
+    JSON.parse(
+      (await succeeds(project.pulumi(["stack", "export", "--show-secrets", "-s", "site"], under(phrase)))).stdout,
+    ).deployment.resources;
+  const before = await exported("newer");
+  const seed = JSON.parse(before.find(({ urn }) => urn.endsWith("secret-seed")).outputs.stdout.plaintext);
+  const script = `
+    const { Engine } = require("./adapters/engine/engine");
+    const stack = ${JSON.stringify(stack)};
+    Engine.open(stack).then(async (engine) => {
+      const state = await engine.exportPlainState();
+      await engine.editState(() => ({}));
+      process.env.PULUMI_CONFIG_PASSPHRASE = "newest";
+      await (await Engine.open(stack)).importPlainState(state);
+    });`;
+  const env = { ...project.env, ...under("newer").env };
+  await execa("node", ["-r", "./tools/typescript-loader.cjs", "-e", script], { cwd: project.root, env });
+  expect(await exported("newest")).toEqual(before);
+  expect(project.read(statePath("site"))).not.toContain(seed);
+});
+
 test("an empty or torn lock is named and released", async () => {
   const folder = ".nestor/state/.pulumi/locks/organization/nestor/site";
   const tear = () => {
@@ -54,10 +78,15 @@ test("an empty or torn lock is named and released", async () => {
     project.write(`${folder}/torn.json.5f3a.tmp`, '{"pid":12');
   };
   tear();
-  expect((await succeeds(nestor("newer", "stack", "unlock"))).stdout).toMatch(/empty\.json[^]*torn\.json/);
+  expect((await succeeds(nestor("newest", "stack", "unlock"))).stdout).toMatch(/empty\.json[^]*torn\.json/);
   expect(fs.readdirSync(path.join(project.root, folder))).toEqual([]);
   tear();
-  expect((await succeeds(nestor("newer", "up", "--yes"))).stderr).toContain("a torn lock");
+  expect((await succeeds(nestor("newest", "up", "--yes"))).stderr).toContain("a torn lock");
+});
+
+test("a run goes on past the empty attributes that a kill leaves beside state", async () => {
+  for (const file of [statePath("site"), ".nestor/state/.pulumi/meta.yaml"]) project.write(`${file}.attrs`, "");
+  await succeeds(nestor("newest", "up", "--yes"));
 });
 
 test("bare destroy with the program and no preview deletes nothing of a half-mounted prod phase", async () => {

@@ -35,7 +35,10 @@ export async function deployKeeper(
   ];
   const kubectl = await clusterOf(stack);
   await kubectl.run(["apply", "-f", "-"], { input: JSON.stringify({ apiVersion: "v1", kind: "List", items }) });
-  await kubectl.run(["rollout", "status", `deployment/${name}`, "--timeout=120s"]);
+  const { exitCode } = await kubectl.attempt(["rollout", "status", `deployment/${name}`, "--timeout=60s"]);
+  if (exitCode === 0) return;
+  const said = await kubectl.attempt(["logs", `deployment/${name}`]);
+  throw new Error(`${name} did not start:\n${said.stdout}${said.stderr}\n${await kubectl.run(["get", "events"])}`);
 }
 
 export const inKeeper = (bench: Bench, name: string, script: string) =>

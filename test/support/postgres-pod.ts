@@ -16,15 +16,17 @@ export async function installPostgres({ project, name }: Bench, node: string) {
 /** For `keeperOf`. */
 export async function postgresContainer() {
   const prefix = await postgresPrefix();
+  // The image's own /root is closed to the pod's user.
+  const top = `/${prefix.split("/")[1]}`;
   const borrowed = {
-    prefix: [prefix, `/opt/postgres${prefix}`],
+    prefix: [top, `/opt/postgres${top}`],
     lib: ["/lib"],
     loader: ["/lib64"],
     users: ["/etc/passwd"],
   };
   const all = Object.entries(borrowed).filter(([name]) => name !== "loader" || process.arch === "x64");
   return {
-    script: "[ -d $PGDATA ] || initdb -U postgres --no-sync; exec postgres -k /tmp",
+    script: "[ -d $PGDATA ] || initdb -U postgres --no-locale --no-sync; exec postgres -k /tmp",
     env: { PATH: `${prefix}/bin:/bin`, PGDATA: "/data/pg", PGHOST: "/tmp", PGUSER: "postgres" },
     volumes: all.map(([name, [inside, outside = inside]]) => ({ name, hostPath: { path: outside } })),
     mounts: all.map(([name, [mountPath]]) => ({ name, mountPath, readOnly: true })),
