@@ -82,7 +82,19 @@ beforeAll(async () => {
     "--admin",
     "--must-change-password=false",
   ];
-  await kubectl.run(["exec", "-n", "gitea", "deployment/gitea", "--", "gitea", "admin", "user", "create", ...user]);
+  await kubectl.run([
+    "exec",
+    "-n",
+    "gitea",
+    "deployment/gitea",
+    "--",
+    "gitea",
+    "--config=/etc/gitea/app.ini",
+    "admin",
+    "user",
+    "create",
+    ...user,
+  ]);
   await inGitea(async (api) => {
     await api.send("POST", "/user/repos", { name: "notes", auto_init: true });
     await api.send("POST", `/repos/${username}/notes/contents/word`, { content: btoa(WORD) });
