@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Sets up the pod network. Runs as root on a node, and is safe to repeat.
-#   cni.sh bridge POD_CIDR TABLE             on every node, and at every boot
+#   cni.sh bridge POD_CIDR TABLE [MTU]       on every node, and at every boot
 #       TABLE has one line for each node: "SUBNET ADDRESS", with "local" for this node's address
 #   cni.sh cilium OBJECTS STAMP ENCRYPTION   on one control node
 #       OBJECTS carry STAMP as a label. It is recorded on Cilium's DaemonSet once an agent reports that ENCRYPTION
@@ -18,6 +18,7 @@ fail() {
 }
 
 write_conflist() {
+  local mtu=${2:+" \"mtu\": $2,"}
   mkdir -p "${CONFLIST%/*}"
   cat >"$CONFLIST.draft" <<JSON
 {
@@ -28,7 +29,7 @@ write_conflist() {
       "type": "bridge",
       "bridge": "cni0",
       "isDefaultGateway": true,
-      "hairpinMode": true,
+      "hairpinMode": true,$mtu
       "ipam": { "type": "host-local", "ranges": [[{ "subnet": "$1" }]] }
     },
     { "type": "portmap", "capabilities": { "portMappings": true } }
@@ -58,7 +59,7 @@ bridge() {
   iptables -w -t nat -C "${rule[@]}" 2>/dev/null || iptables -w -t nat -A "${rule[@]}"
 
   # Last, since the node turns Ready as soon as this file is there.
-  write_conflist "$own"
+  write_conflist "$own" "$3"
 }
 
 kube() {
@@ -100,7 +101,7 @@ install_cilium() {
 }
 
 case "${1:-} $#" in
-  "bridge 3") bridge "$2" "$3" ;;
+  "bridge 3" | "bridge 4") bridge "$2" "$3" "${4:-}" ;;
   "cilium 4") install_cilium "$2" "$3" "$4" ;;
-  *) fail "usage: cni.sh bridge POD_CIDR TABLE | cni.sh cilium OBJECTS STAMP ENCRYPTION" ;;
+  *) fail "usage: cni.sh bridge POD_CIDR TABLE [MTU] | cni.sh cilium OBJECTS STAMP ENCRYPTION" ;;
 esac

@@ -78,7 +78,7 @@ async function environmentOf(stack: Stack, playbook: string, workspace: string):
 
 /** The others, a restore among them, must not depend on the files that `site` names. */
 export const INSTALLING =
-  /^(init|prepare|join|supply|upgrade|upgrade-prepare|etcd-snapshots|hardening|os-upgrade(-node)?)\.yaml$/;
+  /^(init|prepare|join|supply|time|upgrade|upgrade-prepare|etcd-snapshots|hardening|os-upgrade(-node)?)\.yaml$/;
 
 /** Runs ansible-playbook on an inventory that exists for this run alone. There is no report if no play started. */
 export function attemptPlaybook(

@@ -16,8 +16,10 @@ import { createCluster, join, joinControl, prepareNewcomers } from "./join";
 import { forgetStale, leaveCluster, refuseLastCopies, releaseHost } from "./leave";
 import { awaitNodes, observeCluster, observeHosts } from "./observe";
 import { insist, type Session, type Work } from "./session";
+import { readFlagFiles } from "./flag-files";
+import { markNodes, putBackHalfApplied, setAddressPool, storeSettings, tuneNode } from "./settings";
 import { stockOwnMirror, supplyMember } from "./supply";
-import { upgradeNode } from "./upgrade";
+import { upgradeNode, upgradeWorkers } from "./upgrade";
 
 /** Makes the cluster what the topology says, from whatever state it is in. The decisions are model/cluster/plan.ts's. */
 export async function convergeCluster(work: Work): Promise<void> {
@@ -27,9 +29,11 @@ export async function convergeCluster(work: Work): Promise<void> {
 
   progress("reading the nodes");
   let hosts = await observeHosts(work);
+  if (!hosts.record.adopted) hosts = { ...hosts, flagFiles: readFlagFiles(stack) };
   const opening = planOpening(hosts);
   const prepared = new Set<string>();
   hosts = await observeHosts(work, hosts, await open(work, hosts, opening, prepared));
+  hosts = await observeHosts(work, hosts, await putBackHalfApplied(work, hosts));
 
   let session = await connect(work, hosts);
   if (opening.kind === "start") session = await followApi(session, hosts);
@@ -98,6 +102,14 @@ async function makeMove(session: Session, view: ClusterView, move: Move, prepare
           insist(session, ["patch", resource, name, "-n", "kube-system", "--type=merge", "-p", JSON.stringify(patch)]),
         ),
       );
+    case "mark":
+      return markNodes(session, view);
+    case "tune":
+      return tuneNode(session, view, move.node, move.part);
+    case "store-settings":
+      return storeSettings(session, view);
+    case "address-pool":
+      return setAddressPool(session, view);
     case "join-workers":
       await prepareNewcomers(session, view, unprepared);
       return join(session, view, move.nodes);
@@ -117,6 +129,8 @@ async function makeMove(session: Session, view: ClusterView, move: Move, prepare
       return runPlaybook(stack, "etcd-snapshots", { limit: move.nodes, log });
     case "upgrade":
       return upgradeNode(session, view, move.node, move.first);
+    case "upgrade-workers":
+      return upgradeWorkers(session, view, move.nodes);
     case "uncordon":
       return uncordon(session, move.node);
   }

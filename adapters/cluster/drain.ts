@@ -2,12 +2,12 @@ import { namesOf } from "../../model/cluster/hosts";
 import { NestorError } from "../../model/common/errors";
 import { neverYields, selectorOf, type Budget } from "../../model/cluster/removal";
 import type { HostsView } from "../../model/cluster/state";
+import { DEFAULT_DRAIN_SECONDS } from "../../model/topology/tuning";
 import type { Outcome } from "../system/process";
 import { awaitHealthyEtcd } from "./etcd";
 import { awaitNodes, DRAINED_ANNOTATION } from "./observe";
 import { insist, type Session } from "./session";
 
-const DRAIN_SECONDS = 300;
 const DRAIN_TRIES = 3;
 /** An API server that restarts drops its connections, then forbids all until it has read the roles. */
 const API_OUTAGE = /connection re(fused|set)|was refused|Unable to connect|\bEOF\b|etcdserver:|is forbidden: User/;
@@ -45,9 +45,10 @@ async function failOnFirmBudget(session: Session, node: string): Promise<void> {
 }
 
 async function evict(session: Session, node: string, flags: readonly string[]): Promise<Outcome> {
+  const { drainSeconds = DEFAULT_DRAIN_SECONDS } = session.stack.topology.tuning;
   for (let tries = 1; ; tries++) {
-    const outcome = await session.kubectl.attempt(["drain", node, ...flags, `--timeout=${DRAIN_SECONDS}s`], {
-      timeoutSeconds: DRAIN_SECONDS + 30,
+    const outcome = await session.kubectl.attempt(["drain", node, ...flags, `--timeout=${drainSeconds}s`], {
+      timeoutSeconds: drainSeconds + 30,
       onOutput: (text) => session.log(text),
     });
     if (outcome.exitCode === 0 || tries === DRAIN_TRIES || !API_OUTAGE.test(outcome.stderr)) return outcome;
@@ -65,7 +66,10 @@ export async function drain(session: Session, node: string, { force = false } = 
   if (exitCode === 0) return;
   await uncordon(session, node);
   const causes = new Set(stderr.split("\n").filter((line) => line && !line.startsWith("Warning:")));
-  throw blocked(node, `kubectl said:\n${[...causes].slice(0, 10).join("\n")}`);
+  const remedy = stderr.includes("global timeout reached")
+    ? "If its pods need longer, raise kubernetes.drain_timeout. "
+    : "";
+  throw blocked(node, `${remedy}kubectl said:\n${[...causes].slice(0, 10).join("\n")}`);
 }
 
 /** For work that stops a node for a while. `meanwhile` runs once the cluster can spare it, before any pod moves. */

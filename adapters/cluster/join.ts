@@ -2,6 +2,7 @@ import { randomInt } from "node:crypto";
 import { discoveryConfig, initConfig, joinConfig, patchFiles } from "../../model/cluster/kubeadm-config";
 import { NestorError } from "../../model/common/errors";
 import { controlMembers, namesOf } from "../../model/cluster/hosts";
+import { newcomerFiles } from "../../model/cluster/node-settings";
 import type { ClusterView, HostsView, NodeState } from "../../model/cluster/state";
 import { runPlaybook } from "../ansible/run";
 import { provedCredentials } from "../kube/credentials";
@@ -18,7 +19,7 @@ export async function createCluster(work: Work, hosts: HostsView, first: string)
   const { stack, log, progress } = work;
   const others = namesOf(stack.topology.nodes).filter((name) => name !== first && hosts.nodes.has(name));
   const configs = { [first]: initConfig(hosts.settings, first, hosts.nodes.get(first) as NodeState) };
-  const patches = { [first]: patchFiles(hosts.settings, first) };
+  const patches = { [first]: { ...patchFiles(hosts.settings, first), ...newcomerFiles(hosts, true) } };
   progress(`creating the cluster on ${first}`);
   const outcomes = await Promise.allSettled([
     runPlaybook(stack, "init", { limit: [first], vars: { kubeadm: { configs, patches } }, log }).then(() =>
@@ -79,7 +80,8 @@ export async function join(
   const discovery = discoveryConfig(view.endpoint, authority.toString());
   await withJoinToken(session, (token) => {
     const configs = Object.fromEntries(nodes.map((node) => [node, joinConfig(view.settings, node, !!donor, token)]));
-    const patches = Object.fromEntries(nodes.map((node) => [node, patchFiles(view.settings, node)]));
+    const files = newcomerFiles(view, !!donor);
+    const patches = Object.fromEntries(nodes.map((node) => [node, { ...patchFiles(view.settings, node), ...files }]));
     const kubeadm = { configs, patches, discovery, token, donor };
     return runPlaybook(stack, "join", { limit: nodes, vars: { kubeadm }, log });
   });

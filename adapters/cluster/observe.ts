@@ -2,13 +2,24 @@ import { parse } from "yaml";
 import { internalAddressOf } from "../../model/contract/node-address";
 import { NestorError, Unreachable } from "../../model/common/errors";
 import type { KubeObject } from "../../model/phase/kube-object";
+import { POOL_NAME, POOL_RESOURCES } from "../../model/cluster/address-pool";
+import { remarking } from "../../model/cluster/node-marks";
+import { recordedSettings, SETTINGS_RECORD } from "../../model/cluster/stored-settings";
+import type { Taint } from "../../model/topology/tuning";
 import { namesOf } from "../../model/cluster/hosts";
 import { API_NAME } from "../../model/cluster/kubeadm-settings";
 import { pendingTweaks } from "../../model/cluster/kubeadm-tweaks";
 import { STAMP_ANNOTATION } from "../../model/cluster/network";
 import { ENFORCER } from "../../model/cluster/policy-enforcer";
 import { KUBERNETES_REGISTRY } from "../../model/upstream/images/cluster";
-import type { ClusterView, HostsView, LiveNode, NodeState } from "../../model/cluster/state";
+import type {
+  ApiView,
+  ClusterConfiguration,
+  ClusterView,
+  HostsView,
+  LiveNode,
+  NodeState,
+} from "../../model/cluster/state";
 import { nodeStateSource } from "../ansible/node-state";
 import { settingsOf } from "../ansible/variables";
 import { requireRecord } from "../stack/identity-record";
@@ -17,6 +28,7 @@ import { runOnNode } from "../hosts/ssh";
 import { supplyOf } from "../ansible/site-supply";
 import { eventually } from "../system/wait";
 import { outsideEtcd } from "./etcd";
+import { readFlagFiles } from "./flag-files";
 import type { Session, Work } from "./session";
 
 export const DRAINED_ANNOTATION = "nestor/drained";
@@ -25,7 +37,7 @@ const LONGEST_ORPHAN_SECONDS = 20 * 60;
 const SYSTEM = "kube-system";
 
 interface NodeObject extends KubeObject {
-  readonly spec: { readonly podCIDR?: string };
+  readonly spec: { readonly podCIDR?: string; readonly taints?: readonly Taint[] };
   readonly status: {
     readonly nodeInfo: { readonly kubeletVersion: string };
     readonly conditions?: readonly { readonly type: string; readonly status: string }[];
@@ -33,17 +45,12 @@ interface NodeObject extends KubeObject {
   };
 }
 
-interface ClusterConfiguration {
-  readonly kubernetesVersion: string;
-  readonly controlPlaneEndpoint?: string;
-  readonly networking?: { readonly podSubnet?: string; readonly serviceSubnet?: string };
-  readonly etcd?: { readonly local?: { readonly imageTag?: string } };
-  readonly dns?: { readonly imageTag?: string };
-}
-
-async function readNode({ stack, log }: Work, node: string): Promise<NodeState | undefined> {
+async function readNode(
+  { stack, log, patienceSeconds = LONGEST_ORPHAN_SECONDS }: Work,
+  node: string,
+): Promise<NodeState | undefined> {
   try {
-    const options = { sudo: true, input: nodeStateSource(), timeoutSeconds: LONGEST_ORPHAN_SECONDS };
+    const options = { sudo: true, input: nodeStateSource(), timeoutSeconds: patienceSeconds };
     return JSON.parse(await runOnNode(stack, node, ["python3", "-"], options)) as NodeState;
   } catch (error) {
     if (!(error instanceof Unreachable)) throw error;
@@ -69,7 +76,12 @@ export async function observeHosts(
   const settings = await settingsOf(stack);
   // A file of the site that can't be read stops what installs, and must stop no backup or restore.
   const { stamp } = await supplyOf(stack, settings).catch(() => ({ stamp: "" }));
-  return { topology: stack.topology, record, settings, supplyStamp: stamp, nodes: new Map(states.flat()) };
+  const flagFiles =
+    earlier?.flagFiles ??
+    (await Promise.resolve(stack)
+      .then(readFlagFiles)
+      .catch(() => undefined));
+  return { topology: stack.topology, record, settings, supplyStamp: stamp, flagFiles, nodes: new Map(states.flat()) };
 }
 
 function liveNodeOf({ metadata, spec, status }: NodeObject): LiveNode {
@@ -88,26 +100,48 @@ export async function liveNodesOf(kubectl: Kubectl): Promise<LiveNode[]> {
   return (await kubectl.list<NodeObject>("nodes")).map(liveNodeOf);
 }
 
-async function readApi(session: Session, hosts: HostsView): Promise<ClusterView> {
-  const { kubectl } = session;
-  const named = [
-    "cm/kubeadm-config",
-    "cm/coredns",
-    "deployment/coredns",
-    "ds/kube-proxy",
-    "ds/cilium",
-    `ds/${ENFORCER}`,
-  ];
-  const [nodes, text] = await Promise.all([
-    kubectl.list<NodeObject>("nodes"),
-    kubectl.run(["get", "-n", SYSTEM, ...named, "--ignore-not-found", "-o", "json"], { timeoutSeconds: 10 }),
-  ]);
-  const { items } = JSON.parse(text || '{"items":[]}') as { items: (KubeObject & { data?: Record<string, string> })[] };
-  const find = (kind: string, name: string): (typeof items)[number] | undefined =>
+type SystemObject = KubeObject & { readonly data?: Record<string, string> };
+
+interface SystemObjects extends Pick<ApiView, "recorded">, Partial<Pick<ApiView, "configuration">> {
+  readonly cni?: string;
+  find(kind: string, name: string): SystemObject | undefined;
+}
+
+const SYSTEM_OBJECTS = [
+  ...["kubeadm-config", "coredns", "cilium-config", SETTINGS_RECORD].map((name) => `cm/${name}`),
+  ...["kube-proxy", "cilium", ENFORCER].map((name) => `ds/${name}`),
+  "deployment/coredns",
+];
+
+export async function readSystemObjects(kubectl: Kubectl): Promise<SystemObjects> {
+  const text = await kubectl.read(["-n", SYSTEM, ...SYSTEM_OBJECTS, "--ignore-not-found"]);
+  const { items } = JSON.parse(text || '{"items":[]}') as { items: SystemObject[] };
+  const find: SystemObjects["find"] = (kind, name) =>
     items.find((object) => object.kind === kind && object.metadata.name === name);
   const stored = find("ConfigMap", "kubeadm-config")?.data?.ClusterConfiguration;
-  if (!stored) throw new NestorError(`the cluster has no ConfigMap ${SYSTEM}/kubeadm-config`);
-  const { kubernetesVersion, controlPlaneEndpoint, networking, etcd, dns } = parse(stored) as ClusterConfiguration;
+  return {
+    find,
+    configuration: stored ? (parse(stored) as ClusterConfiguration) : undefined,
+    recorded: recordedSettings(find("ConfigMap", SETTINGS_RECORD)),
+    cni: find("DaemonSet", "cilium") ? "cilium" : find("DaemonSet", ENFORCER) && "bridge",
+  };
+}
+
+async function readPool(kubectl: Kubectl, { settings, record }: HostsView): Promise<KubeObject[]> {
+  if (settings.cni !== "cilium" || record.adopted) return [];
+  const found = await Promise.all(POOL_RESOURCES.map((resource) => kubectl.get({ resource, name: POOL_NAME })));
+  return found.filter((object) => object !== undefined);
+}
+
+export async function readApi(session: Session, hosts: HostsView): Promise<ClusterView> {
+  const { kubectl } = session;
+  const [nodes, { find, configuration, recorded }, pool] = await Promise.all([
+    kubectl.list<NodeObject>("nodes"),
+    readSystemObjects(kubectl),
+    readPool(kubectl, hosts),
+  ]);
+  if (!configuration) throw new NestorError(`the cluster has no ConfigMap ${SYSTEM}/kubeadm-config`);
+  const { kubernetesVersion, controlPlaneEndpoint, etcd, dns } = configuration;
   const cilium = find("DaemonSet", "cilium");
   const objects = {
     nodes,
@@ -117,6 +151,11 @@ async function readApi(session: Session, hosts: HostsView): Promise<ClusterView>
   };
   const liveNodes = nodes.map(liveNodeOf);
   const drainedControls = namesOf(liveNodes.filter(({ control, drained }) => control && drained));
+  const unmarked = hosts.topology.nodes.flatMap((declared) => {
+    const live = nodes.find(({ metadata }) => metadata.name === declared.name);
+    const finding = live && remarking(live, declared)?.finding;
+    return finding ? { node: declared.name, finding } : [];
+  });
   return {
     ...hosts,
     liveNodes,
@@ -124,14 +163,17 @@ async function readApi(session: Session, hosts: HostsView): Promise<ClusterView>
     version: kubernetesVersion.replace(/^v/, ""),
     endpoint: controlPlaneEndpoint || `${API_NAME}:${hosts.settings.apiPort}`,
     hasEndpoint: Boolean(controlPlaneEndpoint),
-    podCidr: networking?.podSubnet,
-    serviceCidr: networking?.serviceSubnet,
+    configuration,
+    recorded,
+    unmarked,
+    pool,
+    ciliumMtu: Number(find("ConfigMap", "cilium-config")?.data?.mtu) || undefined,
     ciliumStamp: cilium && (cilium.metadata.annotations?.[STAMP_ANNOTATION] ?? ""),
     enforcerStamp: find("DaemonSet", ENFORCER)?.metadata.annotations?.[STAMP_ANNOTATION],
     pinnedImages: Object.entries({ etcd: etcd?.local?.imageTag, "coredns/coredns": dns?.imageTag }).flatMap(
       ([name, tag]) => (tag ? `${KUBERNETES_REGISTRY}/${name}:${tag}` : []),
     ),
-    tweaks: pendingTweaks(objects, hosts.settings, hosts.topology.nodes.length),
+    tweaks: pendingTweaks(objects, hosts.settings, hosts.topology.nodes),
   };
 }
 

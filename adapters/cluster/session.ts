@@ -7,6 +7,8 @@ export interface Work {
   readonly stack: Stack;
   readonly log: (text: string) => void;
   readonly progress: (text: string) => void;
+  /** How long a node that is busy is waited for, if not as long as any work there may take. */
+  readonly patienceSeconds?: number;
 }
 
 /** Work on a cluster whose API has answered. */

@@ -1,6 +1,7 @@
 import { digestOf } from "../common/digest";
 import { namesImagesByTag } from "../upstream/images";
 import { CILIUM_VERSION } from "../upstream/images/cluster";
+import { CONTROL_PLANE_ROLE, takesPods } from "../topology/tuning";
 import type { Topology } from "../topology/types";
 import { API_NAME, type ClusterSettings } from "./kubeadm-settings";
 import { API_ADDRESS_ANNOTATION } from "./network";
@@ -22,6 +23,9 @@ export interface CiliumSettings extends Pick<ClusterSettings, "podCidr" | "apiAd
   readonly contained: boolean;
   /** Always, unless the nodes are containers on a kernel with no WireGuard, which they can't load. */
   readonly encrypted: boolean;
+  /** It answers ARP for the addresses of LoadBalancer Services. */
+  readonly announces?: true;
+  readonly clusterDomain?: string;
 }
 
 export function ciliumSettings(
@@ -31,6 +35,8 @@ export function ciliumSettings(
 ): CiliumSettings {
   const { clusterName, clusterId, hubbleUi } = topology.network.cilium;
   const containers = [...nodes.values()].filter(({ container }) => container);
+  const { mtu, addressPool, clusterDomain } = topology.tuning;
+  const hosts = topology.nodes.filter((node) => takesPods(node, CONTROL_PLANE_ROLE));
   const mtus = [...nodes].flatMap(([name, node]) => node.mtus[addresses[name] ?? ""] ?? []);
   return {
     podCidr,
@@ -39,10 +45,12 @@ export function ciliumSettings(
     cluster: { name: clusterName ?? "default", id: clusterId ?? 0 },
     hubbleUi,
     // Each needs a node of its own.
-    operators: Math.min(2, topology.nodes.length),
-    mtu: mtus.length > 0 ? Math.min(...mtus) : undefined,
+    operators: hosts.length > 1 ? 2 : 1,
+    mtu: mtu ?? (mtus.length > 0 ? Math.min(...mtus) : undefined),
     contained: containers.length > 0,
     encrypted: containers.every(({ wireguard }) => wireguard),
+    announces: addressPool.length > 0 || undefined,
+    clusterDomain,
   };
 }
 
@@ -70,6 +78,7 @@ export function ciliumValues(settings: CiliumSettings): Record<string, unknown> 
       tls: { auto: { certValidityDuration: 3650 } },
       relay: { enabled: true, rollOutPods: true },
       ui: { enabled: settings.hubbleUi },
+      peerService: settings.clusterDomain && { clusterDomain: settings.clusterDomain },
     },
     tls: { ca: { certValidityDuration: 3650 } },
     MTU: settings.mtu,
@@ -81,6 +90,7 @@ export function ciliumValues(settings: CiliumSettings): Record<string, unknown> 
     // Running agents don't read their ConfigMap again.
     rollOutCiliumPods: true,
     operator: { podAnnotations, replicas: settings.operators, rollOutPods: true, prometheus: { enabled: false } },
+    l2announcements: settings.announces && { enabled: true },
     ...(settings.contained && IN_A_CONTAINER),
   };
 }

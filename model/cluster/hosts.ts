@@ -1,13 +1,10 @@
-import semver from "semver";
 import { NestorError, Refusal } from "../common/errors";
 import { markerOf } from "../hosts/identity";
 import { fingerprintOf } from "../hosts/kubeconfig";
+import { refuseTooOldToCreate } from "./refusals";
 import type { HostsView, NodeState } from "./state";
 import { controlNodes } from "../topology/nodes";
 import type { TopologyNode } from "../topology/types";
-
-/** The first with kubeadm's v1beta4 configuration, and with image volumes. */
-const OLDEST_TO_CREATE = "1.31.0";
 
 /** Sorted, so that the order of the file decides nothing. */
 export function namesOf(nodes: readonly Pick<TopologyNode, "name">[]): string[] {
@@ -74,9 +71,7 @@ export function refuseForeignMembers(view: HostsView): void {
 export function nodeToInit(view: HostsView): string | undefined {
   const { record, nodes, topology } = view;
   if (record.fingerprint || record.adopted || [...nodes.values()].some(({ member }) => member)) return undefined;
-  if (semver.lt(topology.kubernetesVersion, OLDEST_TO_CREATE)) {
-    throw new NestorError("A new cluster needs Kubernetes 1.31 or later. Raise kubernetes.version.");
-  }
+  refuseTooOldToCreate(topology, record);
   const controls = namesOf(controlNodes(topology));
   const silent = controls.filter((name) => !nodes.has(name));
   if (silent.length > 0) {

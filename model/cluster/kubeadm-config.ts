@@ -1,11 +1,9 @@
 import { stringify } from "yaml";
-import { API_NAME, API_SERVER_PORT, type ClusterSettings } from "./kubeadm-settings";
+import { componentSection } from "./component-flags";
+import { API_NAME, API_SERVER_PORT, certificateNames, type ClusterSettings } from "./kubeadm-settings";
 import type { NodeState } from "./state";
 
 const KUBEADM = "kubeadm.k8s.io/v1beta4";
-const ENCRYPTION_FOLDER = "/etc/kubernetes/enc";
-const AUDIT_FOLDER = "/etc/kubernetes/audit";
-const AUDIT_LOG_FOLDER = "/var/log/kubernetes/audit";
 /** Where the kubeadm_member module puts the text of `discoveryConfig`. */
 const DISCOVERY_FILE = "/run/nestor-kubeadm/discovery.yaml";
 const PATCHES = { directory: "/etc/kubernetes/patches" };
@@ -25,8 +23,8 @@ function registration(settings: ClusterSettings, name: string): object {
     name,
     criSocket: "unix:///run/containerd/containerd.sock",
     kubeletExtraArgs: flags({ "node-ip": settings.addresses[name] }),
-    // Control nodes run workloads too.
-    taints: [],
+    // With no list, kubeadm would taint every control node.
+    taints: (Object.hasOwn(settings.taints, name) && settings.taints[name]) || [],
   };
 }
 
@@ -34,42 +32,18 @@ function localEndpoint(settings: ClusterSettings, name: string): object {
   return { advertiseAddress: settings.addresses[name], bindPort: API_SERVER_PORT };
 }
 
-function apiServer({ apiAddress }: ClusterSettings): object {
-  const volume = (name: string, folder: string, readOnly: boolean): object => {
-    return { name, hostPath: folder, mountPath: folder, readOnly, pathType: "DirectoryOrCreate" };
-  };
-  return {
-    certSANs: [API_NAME, apiAddress],
-    extraArgs: flags({
-      "encryption-provider-config": `${ENCRYPTION_FOLDER}/encryption.yaml`,
-      "audit-policy-file": `${AUDIT_FOLDER}/policy.yaml`,
-      "audit-log-path": `${AUDIT_LOG_FOLDER}/audit.log`,
-      "audit-log-maxage": "30",
-      "audit-log-maxbackup": "10",
-      "audit-log-maxsize": "100",
-      "feature-gates": "ImageVolume=true",
-    }),
-    extraVolumes: [
-      volume("encryption", ENCRYPTION_FOLDER, true),
-      volume("audit-policy", AUDIT_FOLDER, true),
-      volume("audit-log", AUDIT_LOG_FOLDER, false),
-    ],
-  };
-}
-
 function clusterConfiguration(settings: ClusterSettings): object {
-  // Every node narrows these to its own address: see `patchFiles`.
-  const scraped = { extraArgs: flags({ "bind-address": "0.0.0.0" }) };
+  const { tuning } = settings;
   return {
     apiVersion: KUBEADM,
     kind: "ClusterConfiguration",
     clusterName: settings.stack,
     kubernetesVersion: `v${settings.version}`,
     controlPlaneEndpoint: `${API_NAME}:${settings.apiPort}`,
-    networking: { podSubnet: settings.podCidr, serviceSubnet: settings.serviceCidr },
-    apiServer: apiServer(settings),
-    controllerManager: scraped,
-    scheduler: scraped,
+    networking: { podSubnet: settings.podCidr, serviceSubnet: settings.serviceCidr, dnsDomain: tuning.clusterDomain },
+    apiServer: { certSANs: certificateNames(settings), ...componentSection(tuning, "apiServer") },
+    controllerManager: componentSection(tuning, "controllerManager"),
+    scheduler: componentSection(tuning, "scheduler"),
     etcd: { local: { extraArgs: flags({ "listen-metrics-urls": "http://0.0.0.0:2381" }) } },
   };
 }
@@ -99,15 +73,26 @@ const CONTAINER_KUBELET = {
 };
 const CONTAINER_PROXY = { conntrack: { maxPerCore: 0 } };
 
+function initConfiguration(settings: ClusterSettings, name: string): object {
+  return {
+    apiVersion: KUBEADM,
+    kind: "InitConfiguration",
+    nodeRegistration: registration(settings, name),
+    localAPIEndpoint: localEndpoint(settings, name),
+    patches: PATCHES,
+  };
+}
+
+/** For one phase of `kubeadm init`, run again on a member. */
+export function phaseConfig(settings: ClusterSettings, name: string, cluster: object): string {
+  return documents(initConfiguration(settings, name), cluster);
+}
+
 export function initConfig(settings: ClusterSettings, name: string, node: NodeState): string {
   const proxy = { apiVersion: "kubeproxy.config.k8s.io/v1alpha1", kind: "KubeProxyConfiguration" };
   return documents(
     {
-      apiVersion: KUBEADM,
-      kind: "InitConfiguration",
-      nodeRegistration: registration(settings, name),
-      localAPIEndpoint: localEndpoint(settings, name),
-      patches: PATCHES,
+      ...initConfiguration(settings, name),
       // kubeadm always makes a token. Nothing uses this one: each join gets its own.
       bootstrapTokens: [{ ttl: "1m0s" }],
       skipPhases: settings.cni === "cilium" ? ["addon/kube-proxy"] : undefined,

@@ -1,5 +1,6 @@
 import type { IdentityRecord } from "../hosts/identity";
 import { controlNodes } from "../topology/nodes";
+import type { Taint, Tuning } from "../topology/tuning";
 import type { Network, Supply, Topology } from "../topology/types";
 
 /** The name under which every node knows the API. Only its line in /etc/hosts changes when the control plane does. */
@@ -25,6 +26,14 @@ export interface ClusterSettings extends Pick<Network, "cni" | "podCidr" | "serv
   readonly apiAddress: string;
   readonly apiPort: number;
   readonly keepalived: KeepalivedSettings | null;
+  readonly tuning: Tuning;
+  /** By node, for those that have any. */
+  readonly taints: Readonly<Record<string, readonly Taint[]>>;
+}
+
+/** Those of the API server's certificate, besides the ones that kubeadm always gives. */
+export function certificateNames({ apiAddress, tuning }: ClusterSettings): string[] {
+  return [...new Set([API_NAME, apiAddress, ...tuning.extraSans])];
 }
 
 export function clusterSettings(
@@ -52,5 +61,7 @@ export function clusterSettings(
       vip && balancer?.mode === "keepalived"
         ? { vip, interface: device, peers, summary: [vip, device || "auto", ...peers].join(" ") }
         : null,
+    tuning: topology.tuning,
+    taints: Object.fromEntries(topology.nodes.flatMap(({ name, taints }) => (taints.length ? [[name, taints]] : []))),
   };
 }

@@ -1,5 +1,9 @@
 import { NestorError } from "../common/errors";
 import { membersWithoutSnapshots, namesOf, nodesWhere, outdatedMembers, outdatedSupplies, silentNodes } from "./hosts";
+import { poolIsCurrent } from "./address-pool";
+import { departuresOf, type Part } from "./node-settings";
+import { unstoredKeys } from "./stored-settings";
+import { takesPods } from "../topology/tuning";
 import { ciliumStamp } from "./cilium";
 import { outdatedBridgeTables } from "./network";
 import { enforcerStamp } from "./policy-enforcer";
@@ -18,6 +22,11 @@ export type Move =
   | { readonly kind: "register"; readonly nodes: readonly string[] }
   | { readonly kind: "await-subnets"; readonly nodes: readonly string[] }
   | { readonly kind: "tweak"; readonly tweaks: readonly Tweak[] }
+  | { readonly kind: "mark"; readonly findings: readonly string[] }
+  /** One setting on one node, so that a bad one stops at the first. */
+  | { readonly kind: "tune"; readonly node: string; readonly part: Part }
+  | { readonly kind: "store-settings" }
+  | { readonly kind: "address-pool" }
   | { readonly kind: "join-workers"; readonly nodes: readonly string[] }
   | { readonly kind: "join-control"; readonly node: string }
   | { readonly kind: "bridge"; readonly tables: Readonly<Record<string, string>> }
@@ -25,6 +34,7 @@ export type Move =
   | { readonly kind: "cilium"; readonly stamp: string }
   | { readonly kind: "snapshots"; readonly nodes: readonly string[] }
   | { readonly kind: "upgrade"; readonly node: string; readonly first: boolean }
+  | { readonly kind: "upgrade-workers"; readonly nodes: readonly string[] }
   | { readonly kind: "uncordon"; readonly node: string };
 
 /** Nodes that the stack is bound to, or that are retired and still in the cluster, and that the topology drops. */
@@ -50,10 +60,33 @@ function networkMove(view: ClusterView): Move | undefined {
   if (view.record.adopted) return undefined;
   if (view.settings.cni === "cilium") {
     const stamp = ciliumStamp(view);
-    return stamp === view.ciliumStamp ? undefined : { kind: "cilium", stamp };
+    const { tuning } = view.settings;
+    const hasMtu = !tuning.mtu || tuning.mtu === view.ciliumMtu;
+    const pool = poolIsCurrent(tuning, view.pool) ? undefined : ({ kind: "address-pool" } as const);
+    // A pool that is dropped goes first, while the agents still withdraw what they announce.
+    if (pool && tuning.addressPool.length === 0) return pool;
+    return stamp === view.ciliumStamp && hasMtu ? pool : { kind: "cilium", stamp };
   }
   const tables = outdatedBridgeTables(view);
   return Object.keys(tables).length > 0 ? { kind: "bridge", tables } : undefined;
+}
+
+/** None while a control node is behind. Never all the nodes that take pods, which would have nowhere to go. */
+function nextWorkers({ topology }: ClusterView, behind: readonly string[]): string[] {
+  if (namesOf(controlNodes(topology)).some((name) => behind.includes(name))) return [];
+  const batch = behind.slice(0, topology.tuning.parallelUpgrades ?? 1);
+  const hosts = namesOf(topology.nodes.filter((node) => takesPods(node)));
+  return hosts.every((name) => batch.includes(name)) ? batch.filter((name) => name !== hosts.at(-1)) : batch;
+}
+
+/** Before any join, since a newcomer takes its flags from what the cluster stores. */
+function* settingMoves(view: ClusterView): Generator<Move> {
+  const { topology, unmarked } = view;
+  if (unmarked.length > 0) yield { kind: "mark", findings: unmarked.map(({ finding }) => finding) };
+  for (const node of [...namesOf(controlNodes(topology)), ...namesOf(workerNodes(topology))]) {
+    for (const { part } of departuresOf(view, node)) yield { kind: "tune", node, part };
+  }
+  if (unstoredKeys(view).length > 0) yield { kind: "store-settings" };
 }
 
 function upgradeMove(view: ClusterView): Move | undefined {
@@ -67,6 +100,11 @@ function upgradeMove(view: ClusterView): Move | undefined {
   if (silent.length > 0) {
     throw new NestorError(`An upgrade needs every node, and ${silent.join(", ")} does not answer over SSH.`);
   }
+  const nodes = nextWorkers(
+    view,
+    order.filter((name) => namesOf(behind).includes(name)),
+  );
+  if (nodes.length > 1) return { kind: "upgrade-workers", nodes };
   return { kind: "upgrade", node, first: view.version !== topology.kubernetesVersion };
 }
 
@@ -95,6 +133,7 @@ function* candidates(view: ClusterView): Generator<Move | undefined> {
     nodesWhere(view, declared, ({ member }, name) => member && !live.includes(name) && !view.record.adopted),
   );
   if (view.tweaks.length > 0 && !view.record.adopted) yield { kind: "tweak", tweaks: view.tweaks };
+  yield* settingMoves(view);
   const lacksEnforcer = view.settings.cni === "bridge" && view.enforcerStamp !== enforcerStamp(view.settings);
   if (lacksEnforcer && !view.record.adopted) yield { kind: "policies" };
   yield onAll("join-workers", blank(namesOf(workerNodes(topology))));

@@ -20,9 +20,10 @@ export function outdatedBridgeTables(view: ClusterView): Record<string, string> 
   );
   const wanted = (node: string): string =>
     table(routed.map(({ name, address, podSubnet }) => [podSubnet, name === node ? "local" : address]));
-  const outdated = nodesWhere(view, namesOf(routed), ({ member, podSubnet, routes, running }, name) => {
+  const outdated = nodesWhere(view, namesOf(routed), ({ member, podSubnet, podMtu, routes, running }, name) => {
     const actual = table([...Object.entries(routes), [podSubnet, "local"]]);
-    return member && (actual !== wanted(name) || !running.includes("nestor-bridge"));
+    const hasMtu = podMtu === (view.settings.tuning.mtu ?? 0);
+    return member && (actual !== wanted(name) || !hasMtu || !running.includes("nestor-bridge"));
   });
   const declared = namesOf(view.topology.nodes);
   return Object.fromEntries(outdated.filter((name) => declared.includes(name)).map((name) => [name, wanted(name)]));

@@ -2,6 +2,7 @@
 import { digestOf } from "../common/digest";
 import { CILIUM_IMAGES } from "../upstream/images/cluster";
 import type { KubeObject } from "../phase/kube-object";
+import { CONTROL_PLANE_ROLE } from "../topology/tuning";
 import { CONTAINER_CAPABILITIES, type CiliumSettings } from "./cilium";
 import { API_NAME } from "./kubeadm-settings";
 import { account, fromPod, NODE_AGENT, READ, rule, SYSTEM } from "./system-objects";
@@ -57,6 +58,7 @@ function configurationOf(settings: CiliumSettings): Record<string, string> {
     procfs: "/host/proc",
     "cgroup-root": `/var${CGROUP_ROOT}`,
     "operator-api-serve-addr": "127.0.0.1:9234",
+    ...(settings.announces && { "enable-l2-announcements": "true" }),
     ...(settings.contained && { devices: "eth+" }),
   };
 }
@@ -130,8 +132,12 @@ function operatorPods(settings: CiliumSettings): object {
   return {
     hostNetwork: true,
     priorityClassName: "system-cluster-critical",
-    // Any taint but that of a node which is being drained, or is gone.
-    tolerations: [{ key: "node.kubernetes.io/not-ready", operator: "Exists", effect: "NoSchedule" }],
+    // Never that of a node which is being drained, or is gone.
+    tolerations: ["node.kubernetes.io/not-ready", CONTROL_PLANE_ROLE].map((key) => ({
+      key,
+      operator: "Exists",
+      effect: "NoSchedule",
+    })),
     serviceAccountName: "cilium-operator",
     containers: [{ ...operator, ports: [{ containerPort: 9234 }], volumeMounts: [CONFIG_MOUNT] }],
     volumes: [CONFIG_VOLUME],
@@ -148,7 +154,10 @@ export function plainCiliumObjects(settings: CiliumSettings): KubeObject[] {
   const operator = { "io.cilium/app": "operator", name: "cilium-operator" };
   const oneAtATime = { replicas: settings.operators, strategy: { rollingUpdate: { maxUnavailable: 1 } } };
   return [
-    ...account("cilium", AGENT_RULES),
+    ...account(
+      "cilium",
+      settings.announces ? [...AGENT_RULES, rule("coordination.k8s.io", "leases", WRITE)] : AGENT_RULES,
+    ),
     ...account("cilium-operator", OPERATOR_RULES),
     {
       apiVersion: "v1",

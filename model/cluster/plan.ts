@@ -12,7 +12,7 @@ export type Opening =
   | { readonly kind: "start"; readonly stopped: ReturnType<typeof stoppedMembers> };
 
 /** Workers can join while the first node still waits for its subnet. */
-const NEED_NO_SUBNET: readonly string[] = ["tweak", "policies", "join-workers"];
+const NEED_NO_SUBNET: readonly string[] = ["tweak", "mark", "tune", "store-settings", "policies", "join-workers"];
 
 /** From what SSH shows. Refuses hosts that are not the stack's to change. */
 export function planOpening(hosts: HostsView): Opening {

@@ -1,8 +1,9 @@
 import semver from "semver";
 import { isDisposable } from "../topology/destruction";
-import { Refusal } from "../common/errors";
+import { NestorError, Refusal } from "../common/errors";
 import type { IdentityRecord } from "../hosts/identity";
 import type { Topology } from "../topology/types";
+import { minorNumber, OLDEST_MOUNTED_MINOR } from "../topology/versions";
 
 export interface LiveVersions {
   readonly nodes: readonly { readonly name: string; readonly kubeletVersion: string }[];
@@ -33,6 +34,14 @@ function refuseVersionJump(wanted: string, name: string, version: string): void 
     const next = `${running.major}.${running.minor + 1}`;
     throw new Refusal(`${finding} An upgrade can't skip a minor version: go to ${next} first.`);
   }
+}
+
+export function refuseTooOldToCreate({ kubernetesVersion }: Topology, record: IdentityRecord | undefined): void {
+  if (record?.fingerprint || minorNumber(kubernetesVersion) >= OLDEST_MOUNTED_MINOR) return;
+  throw new NestorError(
+    `A new cluster needs Kubernetes 1.${OLDEST_MOUNTED_MINOR} or later, and kubernetes.version is ${kubernetesVersion}. ` +
+      "Raise it or, if the cluster already runs, bind the stack to it with `nestor stack adopt`.",
+  );
 }
 
 /** Refuses the edits of a topology that no `up` may act on. `live` is undefined when the API can't be read. */

@@ -1,5 +1,6 @@
 import { CILIUM_VERSION } from "../upstream/images/cluster";
 import { digestOf } from "../common/digest";
+import { siteSettings } from "./unmet-settings";
 import type { Topology, TopologyNode } from "../topology/types";
 
 /** So that reordering the file runs nothing again. */
@@ -10,6 +11,7 @@ export function sortedNodes(nodes: readonly TopologyNode[]): TopologyNode[] {
 /** All of a topology that can make `bootstrap` change the cluster. */
 export function clusterShape(topology: Topology): object {
   const { nodes, retiredNodes, kubernetesVersion, supply, network, site } = topology;
+  const settings = siteSettings(topology);
   return {
     nodes: sortedNodes(nodes).map(({ name, roles }) => ({ name, control: roles.includes("control") })),
     retired: sortedNodes(retiredNodes).map(({ name }) => name),
@@ -19,5 +21,6 @@ export function clusterShape(topology: Topology): object {
     cilium: network.cni === "cilium" ? CILIUM_VERSION : undefined,
     ciliumValues: topology.chartValues.cilium && digestOf(topology.chartValues.cilium),
     site,
+    settings: settings && digestOf(settings),
   };
 }

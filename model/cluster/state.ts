@@ -1,6 +1,26 @@
 import type { IdentityRecord } from "../hosts/identity";
 import type { ClusterSettings } from "./kubeadm-settings";
+import type { KubeObject } from "../phase/kube-object";
+import type { Component } from "../topology/tuning";
+import type { ComponentSection } from "./component-flags";
 import type { Topology } from "../topology/types";
+
+/** What a node has of the settings that a site may change. A file that it lacks is empty. */
+interface TunedState {
+  /** The stamp of each part that nestor has set. */
+  readonly ledger: Readonly<Record<string, string>>;
+  /** The static pods' manifests, by program. */
+  readonly manifests: Readonly<Record<string, string>>;
+  /** The SHA-256 of each file that a flag names. */
+  readonly files: Readonly<Record<string, string>>;
+  /** The API server's, in PEM. */
+  readonly certificate: string;
+  /** The kubelet's configuration. */
+  readonly kubelet: string;
+  readonly timeServers: readonly string[];
+  /** A change was cut short, and what it replaced is still to be put back. */
+  readonly halfApplied: boolean;
+}
 
 /** What a node says of itself: the output of artifacts/ansible/module_utils/node_state.py. */
 export interface NodeState {
@@ -27,6 +47,8 @@ export interface NodeState {
   /** The summary of the keepalived settings that it has. */
   readonly balancer: string;
   readonly podSubnet: string;
+  /** That of its bridge, or 0 where none is set. */
+  readonly podMtu: number;
   /** Gateways, by pod subnet. */
   readonly routes: Readonly<Record<string, string>>;
   readonly snapshots: number;
@@ -34,6 +56,7 @@ export interface NodeState {
   readonly hardening: readonly string[];
   /** The stamp of the supply that it last got whole, or else empty. */
   readonly supply: string;
+  readonly tuned: TunedState;
 }
 
 /** What is wanted, and what SSH shows. A bound node that is not in `nodes` does not answer. */
@@ -42,6 +65,8 @@ export interface HostsView {
   readonly record: IdentityRecord;
   readonly settings: ClusterSettings;
   readonly supplyStamp: string;
+  /** What the files that flags name hold, by their paths on the nodes. Undefined if one can't be read. */
+  readonly flagFiles?: Readonly<Record<string, string>>;
   readonly nodes: ReadonlyMap<string, NodeState>;
 }
 
@@ -70,6 +95,16 @@ export interface Tweak {
   readonly resource: string;
   readonly name: string;
   readonly patch: object;
+  /** The topology's key that asks for it, if one does. */
+  readonly key?: string;
+}
+
+export interface ClusterConfiguration extends Partial<Record<Component, ComponentSection>> {
+  readonly kubernetesVersion: string;
+  readonly controlPlaneEndpoint?: string;
+  readonly networking?: { readonly podSubnet?: string; readonly serviceSubnet?: string; readonly dnsDomain?: string };
+  readonly etcd?: { readonly local?: { readonly imageTag?: string } };
+  readonly dns?: { readonly imageTag?: string };
 }
 
 /** What the API shows. */
@@ -81,8 +116,15 @@ export interface ApiView {
   readonly endpoint: string;
   /** Without a controlPlaneEndpoint, kubeadm joins no second control node. */
   readonly hasEndpoint: boolean;
-  readonly podCidr?: string;
-  readonly serviceCidr?: string;
+  /** kubeadm's, as the cluster stores it. */
+  readonly configuration: ClusterConfiguration;
+  /** The site's settings as they were last applied, by key. */
+  readonly recorded: Readonly<Record<string, unknown>>;
+  /** The nodes whose labels or taints are not the topology's. */
+  readonly unmarked: readonly { readonly node: string; readonly finding: string }[];
+  /** The objects of nestor's pool of LoadBalancer addresses. */
+  readonly pool: readonly KubeObject[];
+  readonly ciliumMtu?: number;
   /** Undefined until Cilium is there; empty until its install was checked. */
   readonly ciliumStamp?: string;
   readonly enforcerStamp?: string;

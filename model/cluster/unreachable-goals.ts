@@ -1,6 +1,7 @@
 // Edits of the topology that no sequence of moves can carry out.
 import { Refusal } from "../common/errors";
 import { controlNodes } from "../topology/nodes";
+import { refuseFixedChange, refuseTuningOfAdopted } from "./fixed-settings";
 import { carriedVip, controlMembers, namesOf, nodesWhere } from "./hosts";
 import { demoted, expelled, promoted } from "./moves";
 import type { ClusterView } from "./state";
@@ -32,6 +33,7 @@ function refuseDroppedVip({ nodes, settings }: ClusterView): void {
 function refuseOnAdopted(view: ClusterView): void {
   refuseGrowthWithoutEndpoint(view);
   refuseDroppedVip(view);
+  refuseTuningOfAdopted(view.topology, view);
   const [halfRetired] = expelled(view);
   if (halfRetired) {
     throw new Refusal(
@@ -48,20 +50,9 @@ function refuseOnAdopted(view: ClusterView): void {
 }
 
 function refuseNewNetwork(view: ClusterView): void {
-  const { settings } = view;
   const bridged = [...view.nodes.values()].some(({ podSubnet }) => podSubnet);
-  const fixed = [
-    ["network.pod_cidr", view.podCidr, settings.podCidr],
-    ["network.service_cidr", view.serviceCidr, settings.serviceCidr],
-    ["network.control_plane_port", view.endpoint.split(":")[1], String(settings.apiPort)],
-    ["network.cni", view.ciliumStamp !== undefined ? "cilium" : bridged ? "bridge" : undefined, settings.cni],
-  ];
-  for (const [key, actual, wanted] of fixed) {
-    if (actual === undefined || actual === wanted) continue;
-    throw new Refusal(
-      `${key} can't change on a running cluster, from ${actual} to ${wanted}. Set it back to ${actual}.`,
-    );
-  }
+  const cni = view.ciliumStamp !== undefined ? "cilium" : bridged ? "bridge" : undefined;
+  refuseFixedChange(view.topology, { ...view, cni });
 }
 
 export function refuseUnreachableGoal(view: ClusterView): void {

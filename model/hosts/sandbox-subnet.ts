@@ -7,6 +7,7 @@ const WIDEST_REAL_ROUTE = 8;
 
 export const PREFIX_LENGTH = 24;
 const HOSTS = { gateway: 1, operator: 2, virtual: 10, firstNode: 11, lastNode: 254 };
+export const MOST_NODES = HOSTS.lastNode - HOSTS.firstNode + 1;
 
 /** Very wide routes, such as a VPN's two halves of the internet, are default routes by another name. */
 export function isDefaultRoute(destination: string): boolean {

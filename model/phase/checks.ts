@@ -9,6 +9,8 @@ export type Check =
   | { readonly kind: "pod-network"; readonly workloads: readonly ObjectRef[] }
   /** Each member has the site's settings as they are now, those in the files that the topology names included. */
   | { readonly kind: "supply" }
+  /** The nodes' labels and taints, the programs' flags and the other settings of the site are in force. */
+  | { readonly kind: "settings" }
   /** On each of the nodes, those of the systemd units that it has are running. */
   | { readonly kind: "units-running"; readonly nodes: readonly string[]; readonly units: readonly string[] }
   | { readonly kind: "exists"; readonly object: ObjectRef }

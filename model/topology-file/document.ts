@@ -31,10 +31,18 @@ function offsetOf(node: unknown): number {
   return yaml.isNode(node) ? (node.range?.[0] ?? 0) : 0;
 }
 
+/** Not so a long id, which would be rounded, nor a hash such as 1e3456, which would be infinite. */
+function survivesAsNumber(value: number, source: string): boolean {
+  const digits = source.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
+  const vanished = value === 0 && digits !== "";
+  return Number.isSafeInteger(value) ? !vanished : Math.abs(value) < Number.MAX_SAFE_INTEGER && digits.length <= 15;
+}
+
 /** Helm reads YAML 1.1: a bare `yes` is true, and 0644 is octal. A tag or a version stays as it was typed. */
 function helmScalar({ value, type, source = "" }: yaml.Scalar, key: string): unknown {
   if (typeof value !== "number") return type === "PLAIN" && typeof value === "string" ? readFlag(value) : value;
   if (/(tag|version)$/i.test(key) && String(value) !== source) return source;
+  if (!survivesAsNumber(value, source)) return source;
   return /^0[0-7]+$/.test(source) ? parseInt(source, 8) : value;
 }
 
@@ -42,6 +50,11 @@ function helmScalar({ value, type, source = "" }: yaml.Scalar, key: string): unk
 function typedText({ value, source }: yaml.Scalar): string | undefined {
   return value === null ? undefined : (source ?? "").trim() || undefined;
 }
+
+/** What lies below these is another program's data, and has that program's types. */
+const FOREIGN_DATA = /^(charts\0[^\0]*|addons\0\d+\0values|kubernetes\0kubelet)\0/;
+/** Here an empty text is a value, and spaces count. */
+const VERBATIM = /^(nodes\0\d+\0labels|kubernetes\0\w+\0args)\0/;
 
 /** Expands a document by itself, since the library's `toJS` keeps neither source text nor lines. */
 class Expansion {
@@ -62,7 +75,8 @@ class Expansion {
 
   valueOf(written: unknown, path: KeyPath): unknown {
     const node = this.follow(written, path.length);
-    const isHelmValue = path[0] === "charts" && path.length > 2;
+    const place = path.slice(0, 4).join("\0");
+    const isHelmValue = FOREIGN_DATA.test(place);
     const child = (key: string | number, at: unknown, value: unknown): unknown => {
       if (!isHelmValue) this.offsets.set(JSON.stringify([...path, key]), offsetOf(at));
       return this.valueOf(value, [...path, key]);
@@ -72,6 +86,7 @@ class Expansion {
       const pairs = [...this.pairsOf(node, path.length)];
       return Object.fromEntries(pairs.map(([key, pair]) => [key, child(key, pair.key, pair.value)]));
     }
+    if (VERBATIM.test(place)) return (yaml.isScalar(node) && node.source) || "";
     if (!yaml.isScalar(node)) return isHelmValue ? null : undefined;
     return isHelmValue ? helmScalar(node, String(path.at(-1))) : typedText(node);
   }

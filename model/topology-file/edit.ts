@@ -14,7 +14,7 @@ export interface Edit {
 
 type Data = Record<string, unknown> | undefined;
 
-function withValue(data: unknown, [key, ...rest]: readonly string[], value: unknown): unknown {
+export function withValue(data: unknown, [key, ...rest]: readonly string[], value: unknown): unknown {
   return key === undefined ? value : { ...(data as Data), [key]: withValue((data as Data)?.[key], rest, value) };
 }
 
@@ -72,7 +72,8 @@ function editInPlace(text: string, map: unknown, path: readonly string[], curren
 function editDocument(text: string, path: readonly string[], current: unknown, value: unknown): string {
   const document = parseDocument(text, { schema: "failsafe", customTags: ["null"] });
   const list = document.getIn(path);
-  if (isSeq(list) && Array.isArray(current) && Array.isArray(value)) {
+  if (value === undefined) document.deleteIn(path);
+  else if (isSeq(list) && Array.isArray(current) && Array.isArray(value)) {
     list.items = value.map((item) => list.items[current.indexOf(item)] ?? document.createNode(item));
   } else
     document.setIn(
@@ -89,7 +90,7 @@ function applyEdit(text: string, { path, update }: Edit): string {
   const expected = withValue(data, path, value);
   const section = path.slice(0, 1);
   const ways = [
-    (): string => editInPlace(text, parseDocument(text).contents, path, current, value),
+    (): string => (value === undefined ? text : editInPlace(text, parseDocument(text).contents, path, current, value)),
     (): string => editDocument(text, path, current, value),
     (): string => editDocument(text, section, undefined, fieldAt(expected, ...section)),
   ];

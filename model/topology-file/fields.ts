@@ -52,6 +52,11 @@ export function words<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return reading((input) => input.split(/[\s,]+/).filter(Boolean), list(item));
 }
 
+/** A list, or its only entry. */
+export function oneOrMore<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  return reading((input) => [input], z.array(item, expected("one line of text, or a list of them")));
+}
+
 type Section<Shape extends z.ZodRawShape> = z.ZodType<{ [Key in keyof Shape]?: z.output<Shape[Key]> }>;
 
 /** Every key is optional here, so that the rules can still judge what is sound in a faulty file. */
@@ -80,13 +85,34 @@ export function bytesOf(size: string): number {
 export const size = text("a size with its unit, such as 12GiB", (input) => {
   return bytesOf(input) > 0 && Number.isSafeInteger(bytesOf(input));
 });
+const DURATION = /^(?:(\d{1,3})h)?(?:(\d{1,5})m)?(?:(\d{1,6})s?)?$/;
+
+export function secondsOf(duration: string): number {
+  const [, hours = 0, minutes = 0, seconds = 0] = DURATION.exec(duration) ?? [];
+  return Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds);
+}
+
+export const duration = text("a time of up to 24h, such as 90s or 10m", (input) => {
+  return secondsOf(input) > 0 && secondsOf(input) <= 86_400;
+}).meta({ type: ["string", "integer"] });
+export const networkInterface = text("a network interface", /^\w[\w.:-]{0,14}$/);
 export const port = integer(1, 65535);
 export const anyText = text("one line of text");
-export const filePath = text("a path, which may start with ~/", /^(?!~[^/])\P{Cc}+$/u);
+export const filePath = text("a path, which may start with ~/", /^(?!~[^/])\P{Cc}+$/u).refine(
+  (input) => !/\$[{(]|\$[A-Z_]|%[A-Z_]{3,}%/.test(input.replace(/^(\$HOME|\$\{HOME\})(?=\/|$)/, "")),
+  expected("the path itself: variables are not expanded, but for a leading ~/ or $HOME/"),
+);
+const hasUsablePort = (input: string): boolean => {
+  const port = Number(/:(\d+)$/.exec(input)?.[1] ?? 1);
+  return port > 0 && port < 65536;
+};
 export const host = text("an IP address or a host name", isHost);
 export const ipv4 = text("an IPv4 address, such as 192.0.2.10", isIpv4);
 export const cidr = text("an IPv4 range, such as 10.244.0.0/16", isCidr);
-export const hostAndPort = text("host or host:port", /^\w[\w.-]*(:\d{1,5})?$/);
+export const hostAndPort = text(
+  "host or host:port",
+  (input) => /^\w[\w.-]*(:\d{1,5})?$/.test(input) && hasUsablePort(input),
+);
 export const url = text(
   "an http or https URL with no login in it, such as http://10.0.0.5:8080",
   (input) => /^https?:\/\/\w[\w.-]*(:\d{1,5})?(\/[\w.:/~+-]*)?$/i.test(input) && URL.canParse(input),

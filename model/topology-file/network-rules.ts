@@ -1,4 +1,4 @@
-import { contains, networkOf, prefixLength, rangesOverlap } from "../topology/addresses";
+import { contains, isUsableRange, networkOf, prefixLength, rangesOverlap } from "../topology/addresses";
 import { controlNodes } from "../topology/nodes";
 import type { KeyPath, Problem } from "./problem";
 import type { TopologyFile } from "./schema";
@@ -8,6 +8,8 @@ import type { Topology } from "../topology/types";
 const LIMA_RANGE = "192.168.104.0/24";
 /** Kubernetes gives each node this much of the pod range. */
 const NODE_PREFIX = 24;
+/** 16 bits of nodes, and 20 of services. */
+const WIDEST = { pods: NODE_PREFIX - 16, services: 32 - 20 };
 const PODS: KeyPath = ["network", "pod_cidr"];
 const SERVICES: KeyPath = ["network", "service_cidr"];
 const BALANCER: KeyPath = ["network", "control_plane_lb"];
@@ -27,12 +29,22 @@ function* soundRanges(file: TopologyFile, topology: Topology): Iterable<Problem>
   }
   for (const { path, range, called } of rangesOf(topology)) {
     if (networkOf(range) !== range) yield { path, message: `${called} starts midway. Write ${networkOf(range)}.` };
+    if (!isUsableRange(range)) {
+      yield { path, message: `${called} holds loopback, link-local or multicast addresses. Use a private range.` };
+    }
     if (topology.driver === "lima" && rangesOverlap(range, LIMA_RANGE)) {
       yield { path, message: `${called} overlaps ${LIMA_RANGE}, where Lima puts the nodes. Move it.` };
     }
   }
   const room = Math.floor(2 ** (NODE_PREFIX - prefixLength(podCidr)));
   if (room === 0) yield { path: PODS, message: `${podCidr} is less than the /24 that one node takes. Widen it.` };
+  if (prefixLength(podCidr) < WIDEST.pods)
+    yield { path: PODS, message: `${podCidr} is more than kubeadm takes. Use /${WIDEST.pods} or narrower.` };
+  if (prefixLength(serviceCidr) < WIDEST.services)
+    yield {
+      path: SERVICES,
+      message: `${serviceCidr} is more than kubeadm takes. Use /${WIDEST.services} or narrower.`,
+    };
   if (prefixLength(serviceCidr) > 28)
     yield { path: SERVICES, message: `${serviceCidr} is too small. Use /28 or wider.` };
 }
@@ -58,6 +70,16 @@ function* addressesOutsideRanges(file: TopologyFile, topology: Topology): Iterab
   }
 }
 
+function* usableAddresses({ nodes = [] }: TopologyFile, { network: { balancer } }: Topology): Iterable<Problem> {
+  const addresses = [
+    ...nodes.map(({ private_address: address }, index) => ({ address, path: ["nodes", index, "private_address"] })),
+    { address: balancer?.vip, path: BALANCER },
+  ];
+  for (const { address, path } of addresses.filter(({ address }) => address && !isUsableRange(address))) {
+    yield { path, message: `other nodes could not reach ${address}. Use an address of the nodes' network.` };
+  }
+}
+
 function* balancedControlPlane({ network }: TopologyFile, topology: Topology): Iterable<Problem> {
   const { balancer } = topology.network;
   const controls = controlNodes(topology).length;
@@ -73,10 +95,12 @@ function* balancedControlPlane({ network }: TopologyFile, topology: Topology): I
     const message = `the VIP is missing, and only a bench derives one. Set vip to ${wanted}.`;
     yield { path: BALANCER, message, given: [["target_kind"], ["catalog", "terrain"]] };
   }
-  const holder = balancer?.mode === "keepalived" && topology.nodes.find(({ address }) => address === balancer.vip);
+  const holder =
+    balancer?.mode === "keepalived" &&
+    topology.nodes.find(({ address, privateAddress }) => [address, privateAddress].includes(balancer.vip));
   if (holder && balancer.vip) {
     yield { path: BALANCER, message: `${balancer.vip} is a duplicate of ${holder.name}'s address. Pick a free one.` };
   }
 }
 
-export const networkRules = [soundRanges, addressesOutsideRanges, balancedControlPlane];
+export const networkRules = [soundRanges, addressesOutsideRanges, usableAddresses, balancedControlPlane];

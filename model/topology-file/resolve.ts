@@ -4,6 +4,7 @@ import { keepingSettingsOf } from "./keeping-keys";
 import { platformSettingsOf } from "./platform-keys";
 import { storageNodes } from "../topology/nodes";
 import type { NodeEntry, TopologyFile } from "./schema";
+import { sortedByKey, taintsOf, tuningOf } from "./resolve-tuning";
 import type * as types from "../topology/types";
 import { resolveVersion } from "../topology/versions";
 
@@ -33,6 +34,8 @@ function nodeOf(entry: NodeEntry, file: TopologyFile, home: string): types.Topol
       bytes: bytesOf(size ?? (role === "data" ? "10GiB" : "5GiB")),
     })),
     ssh: { user: ssh("user"), port: ssh("port"), key: expandHome(ssh("key"), home), bastion: ssh("bastion") },
+    labels: sortedByKey(entry.labels),
+    taints: taintsOf(entry, file),
   };
 }
 
@@ -139,6 +142,7 @@ export function resolveTopology(file: TopologyFile, stack: string, home: string)
     layers: file.layers?.length ? file.layers : layersOfProfile(file.catalog?.profile ?? "base"),
     kubernetesVersion: resolveVersion(file.kubernetes?.version, supply),
     network: networkOf(file, supply),
+    tuning: tuningOf(file),
     storage: storageOf(file, nodes),
     exposition: exposition === "hostport" || exposition === "none" ? exposition : "nodeport",
     persistence: file.persistence?.mode ?? "full",

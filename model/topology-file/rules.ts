@@ -12,7 +12,16 @@ import type { KeyPath, Problem } from "./problem";
 import type { TopologyFile } from "./schema";
 import { siteRules } from "./site-rules";
 import type { Topology } from "../topology/types";
-import { KNOWN_PATCHES, OLDEST_MINOR } from "../topology/versions";
+import { MOST_NODES } from "../hosts/sandbox-subnet";
+import { kubeletRules } from "./kubelet-rules";
+import { tuningRules } from "./tuning-rules";
+import {
+  minorNumber,
+  NEWEST_MINOR,
+  NEWEST_MOUNTED_MINOR,
+  OLDEST_MINOR,
+  OLDEST_MOUNTED_MINOR,
+} from "../topology/versions";
 
 export type Rule = (file: TopologyFile, topology: Topology) => Iterable<Problem>;
 
@@ -82,6 +91,12 @@ function* distinctNodes({ nodes = [], ssh }: TopologyFile): Iterable<Problem> {
     const message = `${nodes[index]?.address} is a duplicate: ${both} both have it. Give each node its own address.`;
     yield { path: ["nodes", index, "address"], message };
   }
+  for (const { value, index, first } of repeats(
+    nodes.map((node) => (node.retire ? undefined : node.private_address)),
+  )) {
+    const message = `${value} is a duplicate of nodes[${first}]'s. Give each node its own.`;
+    yield { path: ["nodes", index, "private_address"], message };
+  }
   for (const [node, { disks = [] }] of nodes.entries()) {
     for (const { value, index } of repeats(disks.map(({ name }) => name?.replace(/^\/dev\//, "")))) {
       yield { path: ["nodes", node, "disks", index], message: `${value} is a duplicate. List each disk once.` };
@@ -103,14 +118,31 @@ function* fittingBackend({ layers = [] }: TopologyFile, topology: Topology): Ite
   }
 }
 
-function* knownVersion(_: TopologyFile, { kubernetesVersion, supply }: Topology): Iterable<Problem> {
-  const [, minor, patch] = kubernetesVersion.split(".");
+function* knownVersion(_: TopologyFile, { kubernetesVersion: version }: Topology): Iterable<Problem> {
+  const minor = minorNumber(version);
   const path = ["kubernetes", "version"];
-  const known = Object.keys(KNOWN_PATCHES[supply]).join(", ");
-  if (Number(minor) < OLDEST_MINOR) yield { path, message: `${kubernetesVersion} is too old. Use one of: ${known}.` };
-  else if (patch === undefined) {
-    yield { path, message: `no patch of ${kubernetesVersion} is known. Write all three numbers, or one of: ${known}.` };
+  const nearest = `The nearest that nestor mounts is 1.${minor < OLDEST_MINOR ? OLDEST_MOUNTED_MINOR : NEWEST_MOUNTED_MINOR}.`;
+  if (minor < OLDEST_MINOR) yield { path, message: `${version} is too old. ${nearest}` };
+  else if (minor > NEWEST_MINOR) yield { path, message: `${version} is no release that nestor knows. ${nearest}` };
+  else if (version.split(".").length < 3) {
+    yield { path, message: `no patch of ${version} is known. Write all three numbers. ${nearest}` };
   }
+}
+
+function* roomInSandbox(_: TopologyFile, { driver, nodes }: Topology): Iterable<Problem> {
+  if (driver !== "sandbox" || nodes.length <= MOST_NODES || nodes.length > MAX_NODES) return;
+  const message = `a sandbox has addresses for ${MOST_NODES} nodes, and this one has ${nodes.length}. Declare fewer.`;
+  yield { path: ["nodes"], message };
+}
+
+/** Cilium's agent stops at these. */
+function* soundCiliumCluster(_: TopologyFile, { network: { cni, cilium } }: Topology): Iterable<Problem> {
+  const { clusterName = "default", clusterId = 0 } = cilium;
+  const path = ["network", "cilium", "cluster_name"];
+  if (cni !== "cilium") return;
+  if (clusterName.length > 32) yield { path, message: "Cilium takes 32 characters at most. Shorten it." };
+  if (clusterId > 0 && clusterName === "default")
+    yield { path, message: "with a cluster_id, Cilium needs a name other than default. Give the cluster one." };
 }
 
 function* wholeRelayLogin({ hardening }: TopologyFile): Iterable<Problem> {
@@ -144,10 +176,14 @@ const RULES: readonly Rule[] = [
   distinctNodes,
   fittingBackend,
   knownVersion,
+  roomInSandbox,
+  soundCiliumCluster,
   wholeRelayLogin,
   relayForAlerts,
   knownOverrides,
   ...networkRules,
+  ...tuningRules,
+  ...kubeletRules,
   ...siteRules,
   ...platformRules,
   ...keepingRules,

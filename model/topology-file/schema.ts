@@ -5,6 +5,7 @@ import * as is from "./fields";
 import { section } from "./fields";
 import { keepingKeys } from "./keeping-keys";
 import { platformKeys } from "./platform-keys";
+import { kubernetesKeys, networkKeys, nodeMarkKeys } from "./tuning-keys";
 import { HARDENING_TAGS } from "../topology/types";
 
 /** A key that loads with a warning, and changes nothing. */
@@ -35,13 +36,16 @@ const disk = section({
 
 const node = section({
   name: is.nodeName.describe("Its name in Kubernetes and in the inventory."),
-  roles: is.words(is.choice(["control", "worker", "storage"])).describe("Control nodes run workloads too."),
+  roles: is
+    .words(is.choice(["control", "worker", "storage"]))
+    .describe("Control nodes run workloads too, unless they are dedicated."),
   address: is.host.describe("Where an existing server is reached. Default: its name, through your SSH configuration."),
   private_address: is.ipv4.describe("Its address in the cluster, on a server that has several."),
   retire: is.flag.describe("Drains the node and takes it out of the cluster. Default: false."),
   resources: resources.describe("Overrides `resources`, key by key."),
   ssh: ssh.describe("Overrides `ssh`, key by key."),
   disks: is.list(is.named(disk)).describe("Raw disks for Ceph. An entry may be a name alone."),
+  ...nodeMarkKeys,
   ansible_host: inert("Use `address`."),
 }).meta({ required: ["name", "roles"] });
 
@@ -62,13 +66,14 @@ const network = section({
       "The API's floating address. A bench derives keepalived's, and an external one that is left out.",
     ),
     ip: is.ipv4.describe("Another spelling of `vip`."),
-    interface: is.text("a network interface", /^\w[\w.:-]{0,14}$/).describe("Default: that of the node's address."),
+    interface: is.networkInterface.describe("Default: that of the node's address."),
   }).describe("Required with more than one control node."),
   cilium: section({
     cluster_name: is.label.describe("The cluster's name in a Cilium mesh."),
     cluster_id: is.integer(0, 255).describe("Its number there."),
     hubble_ui: is.flag.describe("Default: false."),
   }),
+  ...networkKeys,
 });
 
 const registry = section({
@@ -148,6 +153,7 @@ export const topologySchema = section({
     version: is
       .text("a version, such as 1.34 or 1.34.3", /^v?1\.(0|[1-9]\d*)(\.(0|[1-9]\d*))?$/)
       .meta({ type: ["string", "number"], description: "A bare minor stands for a fixed patch. Default: 1.34." }),
+    ...kubernetesKeys,
   }),
   network,
   storage: section({

@@ -1,10 +1,11 @@
 import { prefixLength } from "../topology/addresses";
 import { ALL_KEYS } from "./keys";
-import { controlNodes } from "../topology/nodes";
+import { controlNodes, storageNodes } from "../topology/nodes";
 import type { KeyPath, Problem } from "./problem";
 import type { TopologyFile } from "./schema";
 import type { Topology } from "../topology/types";
-import { OLDEST_SIGNED_MINOR } from "../topology/versions";
+import { takesPods } from "../topology/tuning";
+import { minorNumber, NEWEST_MOUNTED_MINOR, OLDEST_SIGNED_MINOR } from "../topology/versions";
 
 /** The places where the file sets a key, looking into every entry of a list. */
 function occurrences(data: unknown, [key, ...rest]: readonly string[], above: KeyPath = []): KeyPath[] {
@@ -38,6 +39,12 @@ function idleKeys(file: TopologyFile, topology: Topology): [keys: string[], reas
     [topology.driver === "sandbox", ["site"], "nestor serves a sandbox its packages and images."],
     [!topology.site.proxy, ["site.no_proxy"], "There is no site.proxy."],
     [topology.network.cni !== "cilium", ["network.cilium"], "The CNI is not Cilium."],
+    [topology.tuning.addressPool.length === 0, ["network.load_balancer.interface"], "There is no pool."],
+    [
+      file.kubernetes?.dedicated_control_nodes && controlNodes(topology).every(({ roles }) => roles.includes("worker")),
+      ["kubernetes.dedicated_control_nodes"],
+      "Every control node has the role worker.",
+    ],
     [!topology.hardening.enabled, ["hardening.tags"], "Set hardening.enabled to true."],
     [
       topology.storage.backend !== "ceph",
@@ -65,7 +72,9 @@ function* oldModes({ exposition, network }: TopologyFile, topology: Topology): I
     [["network", "control_plane_lb", "mode"], network?.control_plane_lb?.mode, topology.network.balancer?.mode],
   ];
   for (const [path, written, mounted] of modes) {
-    if (written && written !== mounted) yield { path, message: `${written} mounts as ${mounted}. Write that instead.` };
+    const pool = written === "lb-ipam" ? " For Services of type LoadBalancer, set network.load_balancer.pool." : "";
+    if (written && written !== mounted)
+      yield { path, message: `${written} mounts as ${mounted}. Write that instead.${pool}` };
   }
 }
 
@@ -88,7 +97,7 @@ function* doubtfulNodes({ nodes = [] }: TopologyFile, topology: Topology): Itera
 
 /** Debian 13 rejects the kind of signature that Kubernetes' older repositories have. */
 function* oldRepository(_: TopologyFile, { kubernetesVersion, driver, site }: Topology): Iterable<Problem> {
-  const minor = Number(kubernetesVersion.split(".")[1]);
+  const minor = minorNumber(kubernetesVersion);
   if (minor >= OLDEST_SIGNED_MINOR || driver === "sandbox" || site.mirror || site.apt.kubernetes) return;
   const message =
     `Debian 13 may reject the signature of Kubernetes' repository for 1.${minor}, and then no node can be added. ` +
@@ -96,7 +105,31 @@ function* oldRepository(_: TopologyFile, { kubernetesVersion, driver, site }: To
   yield { path: ["kubernetes", "version"], message };
 }
 
+function* untriedVersion(_: TopologyFile, { kubernetesVersion }: Topology): Iterable<Problem> {
+  if (minorNumber(kubernetesVersion) <= NEWEST_MOUNTED_MINOR) return;
+  const message = `nestor has never mounted ${kubernetesVersion}. The nearest that it has is 1.${NEWEST_MOUNTED_MINOR}.`;
+  yield { path: ["kubernetes", "version"], message };
+}
+
+function* doubtfulTuning(_: TopologyFile, topology: Topology): Iterable<Problem> {
+  if (!topology.nodes.some((node) => takesPods(node))) {
+    const message = "every node is tainted, so the platform's pods have nowhere to run. Leave one without a taint.";
+    yield { path: ["nodes"], message };
+  }
+  const tainted = storageNodes(topology).filter((node) => !takesPods(node));
+  if (topology.storage.backend === "ceph" && tainted.length > 0) {
+    const message = `Ceph runs on no tainted node, so it will not use ${tainted.map(({ name }) => name).join(", ")}.`;
+    yield { path: ["nodes"], message };
+  }
+  if (Number(topology.tuning.kubelet.maxPods) > 250) {
+    const message = "a node has addresses for about 250 pods, and any more would never start. Lower maxPods.";
+    yield { path: ["kubernetes", "kubelet", "maxPods"], message };
+  }
+}
+
 /** What loads, but may not do what its writer thinks. */
 export function warningsOf(file: TopologyFile, topology: Topology): Problem[] {
-  return [noEffect, oldModes, doubtfulNodes, oldRepository].flatMap((rule) => [...rule(file, topology)]);
+  return [noEffect, oldModes, doubtfulNodes, doubtfulTuning, oldRepository, untriedVersion].flatMap((rule) => [
+    ...rule(file, topology),
+  ]);
 }

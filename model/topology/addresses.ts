@@ -11,7 +11,7 @@ export function isIpv4(text: string): boolean {
 /** An IP address, a host name or an SSH alias. Digits and dots alone must make an address. */
 export function isHost(text: string): boolean {
   if (/^[\d.]+$/.test(text)) return isIpv4(text);
-  return /^\w[\w.-]{0,252}$/.test(text) || (/^[\da-f:.]+$/i.test(text) && IPv6.isValid(text));
+  return /^\w[\w.-]{0,252}$/.test(text) || isIp(text);
 }
 
 export function isCidr(text: string): boolean {
@@ -33,4 +33,33 @@ export function contains(cidr: string, address: string): boolean {
 
 export function rangesOverlap(a: string, b: string): boolean {
   return IPv4.parseCIDR(a)[0].match(IPv4.parseCIDR(b)[0], Math.min(prefixLength(a), prefixLength(b)));
+}
+
+export function isIp(text: string): boolean {
+  return isIpv4(text) || (/^[\da-f:.]+$/i.test(text) && IPv6.isValid(text));
+}
+
+/** The first and the last address, as numbers. */
+export type Span = readonly [number, number];
+
+/** Of an IPv4 address, a range in CIDR notation, or `first-last`. Undefined for any other text. */
+export function spanOf(text: string): Span | undefined {
+  const ends = isCidr(text)
+    ? [IPv4.networkAddressFromCIDR(text), IPv4.broadcastAddressFromCIDR(text)].map(String)
+    : text.split("-");
+  if (ends.length > 2 || !ends.every(isIpv4)) return undefined;
+  const [first = 0, last = first] = ends.map((end) => Buffer.from(IPv4.parse(end).octets).readUInt32BE());
+  return first <= last ? [first, last] : undefined;
+}
+
+export function spansOverlap(a: string, b: string): boolean {
+  const [one, other] = [spanOf(a), spanOf(b)];
+  return !!one && !!other && one[0] <= other[1] && other[0] <= one[1];
+}
+
+const SPECIAL_RANGES = ["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4", "255.255.255.255"];
+
+/** It holds no loopback, link-local, multicast or unspecified address. */
+export function isUsableRange(text: string): boolean {
+  return !SPECIAL_RANGES.some((special) => spansOverlap(text, special));
 }

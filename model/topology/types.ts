@@ -1,5 +1,6 @@
 import type { KeepingSettings } from "./keeping-settings";
 import type { PlatformSettings } from "./platform-settings";
+import type { Taint, Tuning } from "./tuning";
 
 export const HARDENING_TAGS = ["os", "alert", "audit", "detection", "smart", "ufw", "upgrade"] as const;
 
@@ -47,6 +48,9 @@ export interface TopologyNode {
   readonly resources: NodeResources;
   readonly disks: readonly Disk[];
   readonly ssh: SshSettings;
+  readonly labels: Readonly<Record<string, string>>;
+  /** With that of a dedicated control node. */
+  readonly taints: readonly Taint[];
 }
 
 interface ControlPlaneBalancer {
@@ -147,6 +151,7 @@ export interface Topology extends PlatformSettings, KeepingSettings {
   /** Always `major.minor.patch`. */
   readonly kubernetesVersion: string;
   readonly network: Network;
+  readonly tuning: Tuning;
   readonly storage: Storage;
   readonly exposition: Exposition;
   readonly persistence: Persistence;

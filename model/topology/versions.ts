@@ -2,7 +2,17 @@ import type { Supply } from "./types";
 
 export const DEFAULT_MINOR = "1.34";
 export const OLDEST_MINOR = 30;
+/** The first with kubeadm's v1beta4 configuration, and with image volumes. An older cluster can only be adopted. */
+export const OLDEST_MOUNTED_MINOR = 31;
 export const OLDEST_SIGNED_MINOR = 32;
+/** The newest that the tests mount. */
+export const NEWEST_MOUNTED_MINOR = 34;
+/** The newest that upstream had released when this was written. */
+export const NEWEST_MINOR = 38;
+
+export function minorNumber(version: string): number {
+  return Number(version.split(".")[1]);
+}
 
 /** What a bare minor stands for. Changing a row upgrades every cluster that relies on it. */
 export const KNOWN_PATCHES: Record<Supply, Readonly<Record<string, string>>> = {

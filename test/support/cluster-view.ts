@@ -27,6 +27,8 @@ export const BLANK: NodeState = {
   mtus: {},
   wireguard: false,
   supply: "",
+  podMtu: 0,
+  tuned: { ledger: {}, manifests: {}, files: {}, certificate: "", kubelet: "", timeServers: [], halfApplied: false },
 };
 
 /** Names that start with `cp` are control nodes. */
@@ -119,8 +121,14 @@ export function viewOf({
     version: "1.34.3",
     endpoint: "cluster-api:6443",
     hasEndpoint: true,
-    podCidr: "10.244.0.0/16",
-    serviceCidr: "10.96.0.0/12",
+    configuration: {
+      kubernetesVersion: "v1.34.3",
+      controlPlaneEndpoint: "cluster-api:6443",
+      networking: { podSubnet: "10.244.0.0/16", serviceSubnet: "10.96.0.0/12", dnsDomain: "cluster.local" },
+    },
+    recorded: {},
+    unmarked: [],
+    pool: [],
     tweaks: [],
     expelled: [],
     ...api,

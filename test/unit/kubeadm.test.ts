@@ -47,7 +47,7 @@ describe("tweaks", () => {
 
   test("only an old CoreDNS loses the options that it can't read", () => {
     const tweaks = (tag: string) =>
-      pendingTweaks({ nodes: [], coredns: workload(`coredns:${tag}`), corefile }, single, 1);
+      pendingTweaks({ nodes: [], coredns: workload(`coredns:${tag}`), corefile }, single, []);
     expect(tweaks("v1.8.4")).toMatchObject([{ patch: { data: { Corefile: "cache 30 {\n}\n" } } }]);
     expect(tweaks("v1.12.1")).toEqual([]);
   });
@@ -57,7 +57,7 @@ describe("tweaks", () => {
     const fresh = workload("proxy");
     const moved = workload("proxy", { metadata: { annotations: { "nestor/api-address": VIP } } });
     const count = (kubeProxy: typeof fresh, settings: typeof single) =>
-      pendingTweaks({ nodes: [], kubeProxy }, settings, 3).length;
+      pendingTweaks({ nodes: [], kubeProxy }, settings, []).length;
     expect([count(fresh, single), count(fresh, balanced), count(moved, balanced), count(moved, single)]).toEqual([
       0, 1, 0, 1,
     ]);

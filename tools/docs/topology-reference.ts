@@ -4,7 +4,7 @@ import { replicaCaps } from "../../model/phase/scaling";
 import { chartNames } from "../../model/upstream/sources";
 import { topologySchema } from "../../model/topology-file/schema";
 import type { Backend } from "../../model/topology/types";
-import { KNOWN_PATCHES } from "../../model/topology/versions";
+import { KNOWN_PATCHES, minorNumber, OLDEST_MOUNTED_MINOR } from "../../model/topology/versions";
 import { code, table } from "./markdown";
 
 type Schema = z.core.JSONSchema.JSONSchema;
@@ -72,7 +72,9 @@ export function topologyBlocks(): Record<string, string> {
     aliases: table(["Alias", "Stands for"], aliasRows()),
     versions: table(
       ["Minor", "From the internet", "From a bundle"],
-      Object.entries(internet).map(([minor, patch]) => [minor, patch, bundle[minor] ?? ""]),
+      Object.entries(internet)
+        .filter(([minor]) => minorNumber(minor) >= OLDEST_MOUNTED_MINOR)
+        .map(([minor, patch]) => [minor, patch, bundle[minor] ?? ""]),
     ),
     overrides: `Charts: ${code(chartNames())}.\n\nBricks that scale: ${code([...replicaCaps().keys()])}.`,
   };

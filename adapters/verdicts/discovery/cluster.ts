@@ -1,6 +1,8 @@
 import { EXPOSED_LABEL, endpointsOf } from "../../../model/contract";
 import type { Observation } from "../../../model/verdicts/discovery/observation";
 import * as readings from "../../../model/verdicts/discovery/readings";
+import { SETTINGS_RECORD } from "../../../model/cluster/stored-settings";
+import { settingsIn } from "../../../model/verdicts/discovery/settings";
 import { signsOf } from "../../../model/verdicts/discovery/signs";
 import { NestorError } from "../../../model/common/errors";
 import { storagePhaseOf } from "../../../model/topology/graph";
@@ -21,6 +23,7 @@ export interface Variant {
 /** A stopped cluster costs the first wait alone. Once it has answered, a large one gets time. */
 const SECONDS = { first: 8, later: 30 };
 const SYSTEM = "kube-system";
+const CONFIG_MAPS = ["kubeadm-config", "coredns", SETTINGS_RECORD];
 const BUILT_IN_NAMESPACES = ["default", SYSTEM, "kube-public", "kube-node-lease", "cilium-secrets"];
 
 /** Reads the nodes, which also shows that the cluster answers. */
@@ -53,9 +56,11 @@ export async function discoverCluster(kubectl: Kubectl, variants: readonly Varia
   const listed = await reader.list(["namespaces", "daemonsets.apps", "services"]);
   const ofKind = <T extends Live>(kind: string): T[] => listed.filter((object) => object.kind === kind) as T[];
   const namespaces = ofKind("Namespace").map(({ metadata }) => metadata.name);
-  const [layers, kubeadm, osdPods, exposedPods] = await Promise.all([
+  const [layers, [kubeadm, dns, record], osdPods, exposedPods] = await Promise.all([
     layersOn(reader, variants, namespaces),
-    reader.get<LiveConfigMap>({ resource: "configmap", namespace: SYSTEM, name: "kubeadm-config" }),
+    Promise.all(
+      CONFIG_MAPS.map((name) => reader.get<LiveConfigMap>({ resource: "configmap", namespace: SYSTEM, name })),
+    ),
     reader.list<LivePod>(["pods"], { selector: "app=rook-ceph-osd" }),
     reader.list<LivePod>(["pods"], { selector: EXPOSED_LABEL }),
   ]);
@@ -79,6 +84,7 @@ export async function discoverCluster(kubectl: Kubectl, variants: readonly Varia
     kubernetesVersion: readings.versionIn(nodes),
     cni: cniOf(ofKind("DaemonSet")),
     ...readings.kubeadmSettingsIn(kubeadm),
+    settings: settingsIn(kubeadm, dns, record),
     otherNamespaces: namespaces.filter((name) => ![...BUILT_IN_NAMESPACES, ...owned].includes(name)),
   };
 }

@@ -5,39 +5,13 @@ restart  stops, then starts the kubelet.
 renew    renews every certificate that kubeadm manages.
 """
 
-import re
-import time
-
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.membership import share_credentials
-from ansible.module_utils.node_change import attempt, run
+from ansible.module_utils.node_change import run
 from ansible.module_utils.node_state import node_lock
+from ansible.module_utils.static_pods import end
 
-CTR = ("ctr", "--namespace", "k8s.io")
 API = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
-# Each signal, and the seconds that it gets. An API server would wait a minute for its watches to end.
-SIGNALS = (("SIGTERM", 3), ("SIGKILL", 30))
-
-
-def running(module, names):
-    label = 'labels."io.kubernetes.pod.namespace"=="kube-system",labels."io.kubernetes.container.name"=="%s"'
-    listing = run(module, *CTR, "containers", "list", "--quiet", *(label % name for name in names))
-    # ctr mixes its warnings in.
-    containers = re.findall(r"(?m)^[0-9a-f]{64}$", listing)
-    tasks = [line.split() for line in run(module, *CTR, "tasks", "list").splitlines()]
-    return [task[0] for task in tasks if task and task[0] in containers and task[-1] != "STOPPED"]
-
-
-def end(module, names):
-    for signal, seconds in SIGNALS:
-        deadline = time.monotonic() + seconds
-        for container in running(module, names):
-            attempt(*CTR, "tasks", "kill", "--signal", signal, container)
-        while time.monotonic() < deadline:
-            if not running(module, names):
-                return
-            time.sleep(0.2)
-    module.fail_json(msg="The containers of %s do not end." % ", ".join(names))
 
 
 def stop(module):

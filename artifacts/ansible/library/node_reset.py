@@ -23,6 +23,7 @@ INSTALLED_FILES = """
     /etc/modules-load.d/kubernetes.conf /etc/sysctl.d/99-kubernetes.conf
     /etc/apt/sources.list.d/nestor-*.sources /etc/apt/keyrings/nestor-*.asc /etc/apt/apt.conf.d/90nestor-proxy
     /var/lib/nestor /etc/nestor/supply /etc/systemd/system/containerd.service.d/nestor-proxy.conf
+    /etc/chrony/sources.d/nestor.sources /etc/systemd/timesyncd.conf.d/90-nestor.conf
     /etc/nestor/hosts /usr/local/sbin/nestor-hosts /etc/systemd/system/nestor-hosts.*
 """.split()
 PACKAGES = ("kubelet", "kubeadm", "kubectl", "cri-tools", "kubernetes-cni", "containerd.io", "keepalived")

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import glob
+import hashlib
 import json
 import os
 import re
@@ -19,6 +20,10 @@ ORIGIN = "/etc/kubernetes/nestor-origin"
 UNAPPLIED = "/run/nestor-unapplied"
 # One file for each hardening tag that is applied.
 HARDENING_LEDGER = "/etc/nestor/hardening"
+# What a change of a setting has replaced, until the change is seen to work.
+PUT_BACK = "/etc/kubernetes/nestor-put-back.json"
+KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
+TIME_SOURCES = ("/etc/chrony/sources.d/nestor.sources", "/etc/systemd/timesyncd.conf.d/90-nestor.conf")
 PREPARED_SERVICES = ("containerd", "kubelet", "keepalived")
 SERVICES = (*PREPARED_SERVICES, "nestor-bridge", "etcd-snapshot.timer")
 ROUTE_PROTOCOL = "177"
@@ -99,7 +104,31 @@ def unpackaged_kubelet():
     return ["/etc/systemd/system/kubelet.service", *sorted(links)] if links else []
 
 
+def tuned():
+    def texts(pattern):
+        return {path: read(path, "replace") for path in glob.glob(pattern)}
+
+    def by_name(pattern):
+        return {os.path.splitext(os.path.basename(path))[0]: text for path, text in texts(pattern).items()}
+
+    def digest(path):
+        with open(path, "rb") as file:
+            return hashlib.sha256(file.read()).hexdigest()
+
+    return {
+        "ledger": by_name("/etc/kubernetes/nestor-settings/*"),
+        "manifests": by_name("/etc/kubernetes/manifests/kube-*.yaml"),
+        "files": {path: digest(path) for path in glob.glob("/etc/kubernetes/files/*/*") if os.path.isfile(path)},
+        "certificate": read("/etc/kubernetes/pki/apiserver.crt"),
+        "kubelet": read(KUBELET_CONFIG, "replace"),
+        "timeServers": re.split(r"[\s=]+", "".join(read(path, "replace") for path in TIME_SOURCES)),
+        "chrony": os.path.exists("/usr/sbin/chronyd"),
+        "halfApplied": os.path.exists(PUT_BACK),
+    }
+
+
 def node_state():
+    network = read("/etc/cni/net.d/10-nestor-bridge.conflist")
     balancer = read("/etc/keepalived/keepalived.conf")
     kind = virtualization()
     return {
@@ -117,13 +146,15 @@ def node_state():
         "unapplied": any(os.path.exists(os.path.join(UNAPPLIED, name)) for name in PREPARED_SERVICES),
         "apiAddress": api_address(),
         "balancer": first_match(r"^# nestor: (.*)$", balancer),
-        "podSubnet": first_match(r'"subnet": "(.*?)"', read("/etc/cni/net.d/10-nestor-bridge.conflist")),
+        "podSubnet": first_match(r'"subnet": "(.*?)"', network),
+        "podMtu": int(first_match(r'"mtu": (\d+)', network) or 0),
         "routes": bridge_routes(),
         "snapshots": len(glob.glob("/var/lib/etcd-backups/etcd-*.db")),
         "hardening": [os.path.basename(path)[:-5] for path in sorted(glob.glob(HARDENING_LEDGER + "/*.json"))],
         "supply": read(SUPPLY_STAMP).strip(),
         "siteRegistries": site_registries(),
         "unpackaged": unpackaged_kubelet(),
+        "tuned": tuned(),
     }
 
 

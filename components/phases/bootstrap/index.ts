@@ -1,6 +1,7 @@
 import { namesOf } from "../../../model/cluster/hosts";
 import { ENFORCER } from "../../../model/cluster/policy-enforcer";
 import { clusterShape, sortedNodes } from "../../../model/cluster/shape";
+import { siteSettings } from "../../../model/cluster/unmet-settings";
 import type { PhaseDefinition } from "../../../model/phase";
 import { controlNodes } from "../../../model/topology/nodes";
 import { claim, converge, reset } from "./tasks";
@@ -40,6 +41,7 @@ export const phase: PhaseDefinition = {
           { kind: "dns" },
           { kind: "supply" },
           { kind: "units-running", nodes: namesOf(sortedNodes(controlNodes(topology))), units },
+          ...(siteSettings(topology) ? [{ kind: "settings" } as const] : []),
         ],
         timeoutSeconds: 300,
       },

@@ -4,8 +4,12 @@ import { REGISTRY } from "../../phase/recipes";
 import type { Site } from "../../topology/types";
 
 /** All that is inside the cluster, and then what the site adds. */
-export function noProxyOf(site: Site, { addresses, apiAddress, podCidr, serviceCidr }: ClusterSettings): string[] {
+export function noProxyOf(
+  site: Site,
+  { addresses, apiAddress, podCidr, serviceCidr, tuning }: ClusterSettings,
+): string[] {
   const names = ["localhost", API_NAME, REGISTRY.service, ".svc", ".cluster.local"];
+  if (tuning.clusterDomain) names.push(`.${tuning.clusterDomain}`);
   const hosts = [...Object.values(addresses), apiAddress].filter(Boolean).sort();
   return [...new Set([...names, "127.0.0.1", podCidr, serviceCidr, ...hosts, ...site.noProxy])];
 }

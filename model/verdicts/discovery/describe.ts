@@ -1,11 +1,24 @@
 import { LAYER_PHASES, withNeeds } from "../../topology/graph";
 import { isIpv4 } from "../../topology/addresses";
+import { DEDICATED_TAINT, isUnset } from "../../topology/tuning";
+import { withValue } from "../../topology-file/edit";
 import type { NodeEntry, TopologyFile } from "../../topology-file/schema";
 import type { Kind, Topology } from "../../topology/types";
 import type { Observation, ObservedNode } from "./observation";
 
-export function nodeEntryOf({ name, roles, address }: ObservedNode, kind: Kind): NodeEntry {
-  return { name, roles: [...roles], address: kind === "prod" ? address : undefined };
+export function nodeEntryOf(node: ObservedNode, kind: Kind): NodeEntry {
+  const { name, roles, address, labels, taints = [] } = node;
+  const marks = Object.entries({ labels, taints }).filter(([, value]) => !isUnset(value));
+  return { name, roles: [...roles], address: kind === "prod" ? address : undefined, ...Object.fromEntries(marks) };
+}
+
+function isDedicated({ roles, taints }: ObservedNode): boolean {
+  return roles.includes("control") && taints?.includes(DEDICATED_TAINT) === true;
+}
+
+/** Without the taint that `dedicated_control_nodes` stands for. */
+function undedicated(node: ObservedNode): ObservedNode {
+  return isDedicated(node) ? { ...node, taints: node.taints?.filter((taint) => taint !== DEDICATED_TAINT) } : node;
 }
 
 function balancerOf(
@@ -29,10 +42,10 @@ export function topologyFileOf(seen: Observation, known?: Topology): TopologyFil
     control_plane_endpoint: balancer && !balancer.vip && kind === "prod" ? seen.endpoint : undefined,
     control_plane_lb: balancer,
   };
-  return {
+  const file: TopologyFile = {
     target_kind: kind,
     machines: known && { driver: known.driver, supply: known.supply },
-    nodes: seen.nodes.map((node) => nodeEntryOf(node, kind)),
+    nodes: seen.nodes.map((node) => nodeEntryOf(undedicated(node), kind)),
     kubernetes: seen.kubernetesVersion ? { version: seen.kubernetesVersion } : undefined,
     network: Object.values(network).some(Boolean) ? network : undefined,
     storage: { backend: seen.backend ?? "local-path", osd_expected: seen.osds },
@@ -40,6 +53,13 @@ export function topologyFileOf(seen: Observation, known?: Topology): TopologyFil
     exposition: seen.exposition && { mode: seen.exposition },
     hardening: seen.hardened ? { enabled: true, tags: known && [...known.hardening.tags] } : undefined,
   };
+  const settings = {
+    ...seen.settings,
+    "kubernetes.dedicated_control_nodes": seen.nodes.some(isDedicated) || undefined,
+  };
+  return Object.entries(settings)
+    .filter(([, value]) => value !== undefined)
+    .reduce((sofar, [key, value]) => withValue(sofar, key.split("."), value) as TopologyFile, file);
 }
 
 /** What the file can't say, or says without proof. */

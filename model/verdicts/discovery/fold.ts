@@ -1,4 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import semver from "semver";
+import { isUnset, settingsByKey, taintText } from "../../topology/tuning";
+import { isMapping } from "../../upstream/objects";
 import { expandLayers, LAYER_PHASES, phasesOn, withNeeds } from "../../topology/graph";
 import { sequenceOf } from "../../phase/sequence";
 import type { Edit } from "../../topology-file/edit";
@@ -85,6 +88,58 @@ function nodeDifferences({ nodes, retiredNodes, kind }: Topology, seen: Observat
   ];
 }
 
+/** What the cluster has, laid over what the file still waits for. */
+function merged(declared: unknown, seen: unknown): unknown {
+  if (Array.isArray(declared)) return [...new Set([...declared, ...((seen ?? []) as unknown[])])];
+  return isMapping(declared) ? { ...declared, ...(seen as object) } : (seen ?? declared);
+}
+
+/** `edit` makes the file say a value. Values are never shown, since a flag may hold a secret. */
+function differing(
+  what: string,
+  declared: unknown,
+  seen: unknown,
+  prune: boolean,
+  edit: (value: unknown) => Edit,
+): Difference[] {
+  if (isDeepStrictEqual(declared, seen) || (isUnset(declared) && isUnset(seen))) return [];
+  const value = prune ? seen : merged(declared, seen);
+  if (isDeepStrictEqual(value, declared))
+    return [{ summary: `${what}: not all on the cluster (kept without --prune)` }];
+  return [{ summary: `${what}: otherwise on the cluster`, edit: edit(isUnset(value) ? undefined : value) }];
+}
+
+function tuningDifferences({ tuning }: Topology, { settings }: Observation, prune: boolean): Difference[] {
+  const declared = settingsByKey(tuning);
+  return Object.keys(settings ? { ...declared, ...settings } : {}).flatMap((key) =>
+    differing(key, declared[key], settings?.[key], prune, (value) => ({ path: key.split("."), update: () => value })),
+  );
+}
+
+function markDifferences({ nodes }: Topology, seen: Observation, prune: boolean): Difference[] {
+  return nodes.flatMap(({ name, labels, taints }) => {
+    const live = seen.nodes.find((node) => node.name === name);
+    const setting =
+      (key: string) =>
+      (value: unknown): Edit => ({
+        path: ["nodes"],
+        update: (entries) =>
+          (entries as { name: string }[]).map((entry) => (entry.name === name ? { ...entry, [key]: value } : entry)),
+      });
+    if (!live?.labels || !live.taints) return [];
+    const slot = (taint: string): string => taint.replace(/=[^:]*/, "");
+    // A taint has one value, so the cluster's takes the place of the file's.
+    const declared = taints.map(taintText);
+    const liveTaints = prune
+      ? live.taints
+      : [...live.taints, ...declared.filter((one) => !live.taints?.map(slot).includes(slot(one)))];
+    return [
+      ...differing(`the labels of ${name}`, labels, live.labels, prune, setting("labels")),
+      ...differing(`the taints of ${name}`, declared, liveTaints.toSorted(), true, setting("taints")),
+    ];
+  });
+}
+
 /** All that the cluster shows and the file does not say, with the edits that make the file say it. */
 export function differencesOf(topology: Topology, seen: Observation, prune: boolean): Difference[] {
   const { network, kubernetesVersion } = topology;
@@ -93,12 +148,14 @@ export function differencesOf(topology: Topology, seen: Observation, prune: bool
   const hardening = setting("hardening.enabled", topology.hardening.enabled, seen.hardened);
   return [
     ...nodeDifferences(topology, seen),
+    ...markDifferences(topology, seen, prune),
     ...setting("storage.backend", topology.storage.backend, seen.backend),
     ...layerDifferences(topology, seen, prune),
     ...setting("exposition.mode", topology.exposition, seen.exposition),
     ...setting("network.cni", network.cni, seen.cni),
     ...setting("network.pod_cidr", network.podCidr, seen.podCidr),
     ...setting("network.service_cidr", network.serviceCidr, seen.serviceCidr),
+    ...tuningDifferences(topology, seen, prune),
     ...(isBehind ? pending(version, prune) : version),
     ...(seen.hardened ? hardening : pending(hardening, prune)),
   ];

@@ -5,6 +5,7 @@ import { EXPOSED_LABEL, nodePortServiceOf, type Endpoint } from "../../contract"
 import { internalAddressOf } from "../../contract/node-address";
 import { holds } from "../health/live";
 import type { Exposition, Role } from "../../topology/types";
+import { marksIn } from "./settings";
 import type { Observation, ObservedNode } from "./observation";
 import type { LiveConfigMap, LiveNode, LivePod, LiveService } from "../../phase/live-objects";
 
@@ -25,7 +26,7 @@ export function nodesIn(nodes: readonly LiveNode[], osdPods: readonly LivePod[])
     if (isControl(node)) roles.push("control");
     if (!isControl(node) || !node.spec?.taints?.some(({ key }) => key === CONTROL_LABEL)) roles.push("worker");
     if (osdPods.some(({ spec }) => spec?.nodeName === name)) roles.push("storage");
-    return { name, roles, address: internalAddressOf(node), ready: holds(node, "Ready") };
+    return { name, roles, address: internalAddressOf(node), ready: holds(node, "Ready"), ...marksIn(node) };
   });
 }
 

@@ -6,13 +6,15 @@
       path: /etc/nestor/cni/routes
       content: "{{ bridge_tables[inventory_hostname] | default('') }}"
     in_force: "{{ ansible_facts.node.routes.items() | map('join', ' ') | list + [ansible_facts.node.podSubnet ~ ' local'] }}"
+    same_mtu: "{{ ansible_facts.node.podMtu == nestor.tuning.mtu | default(0) }}"
     unit:
       path: /etc/systemd/system/nestor-bridge.service
       content: "{{ lookup('template', 'nestor-bridge.service.j2') }}"
   node_files:
     files: "{{ [network_script, unit] + ([table] if fresh else []) }}"
     services:
-      - { name: nestor-bridge, restart: "{{ fresh and in_force | sort != table.content.splitlines() | sort }}" }
+      - name: nestor-bridge
+        restart: "{{ fresh and (in_force | sort != table.content.splitlines() | sort or not same_mtu) }}"
   when: nestor.cni == 'bridge'
 
 - name: Install Cilium

@@ -1,0 +1,87 @@
+// Putting the site's settings on a running cluster.
+import { stringify } from "yaml";
+import { POOL_NAME, POOL_RESOURCES, poolObjects } from "../../model/cluster/address-pool";
+import { refuseFixedChange, refuseTuningOfAdopted } from "../../model/cluster/fixed-settings";
+import { controlMembers } from "../../model/cluster/hosts";
+import { remarking, type MarkedNode } from "../../model/cluster/node-marks";
+import { keyOfPart, type Part } from "../../model/cluster/node-settings";
+import { refuseTooOldToCreate } from "../../model/cluster/refusals";
+import { settingChange, timeChange } from "../../model/cluster/setting-changes";
+import type { ClusterView, HostsView } from "../../model/cluster/state";
+import { recordObject, SETTINGS_RECORD, wantedConfiguration } from "../../model/cluster/stored-settings";
+import { SYSTEM } from "../../model/cluster/system-objects";
+import { runPlaybook } from "../ansible/run";
+import { clusterOf } from "../kube/credentials";
+import type { Stack } from "../stack";
+import { readRecord } from "../stack/identity-record";
+import { eventually } from "../system/wait";
+import { awaitHealthyEtcd } from "./etcd";
+import { readFlagFiles } from "./flag-files";
+import { awaitNodes, readSystemObjects } from "./observe";
+import { insist, type Session, type Work } from "./session";
+
+const APPLY = ["apply", "--server-side", "--force-conflicts", "--field-manager=nestor", "--validate=false", "-f", "-"];
+
+/** For a preview: what `up` would stop at, once it had begun. */
+export async function refuseUnfitSettings(stack: Stack, clusterAnswers: boolean): Promise<void> {
+  const record = readRecord(stack);
+  refuseTooOldToCreate(stack.topology, record);
+  if (!record?.adopted) readFlagFiles(stack);
+  const live = clusterAnswers && (await readSystemObjects(await clusterOf(stack)));
+  if (!live || !live.configuration) return;
+  const refuse = record?.adopted ? refuseTuningOfAdopted : refuseFixedChange;
+  refuse(stack.topology, { ...live, configuration: live.configuration });
+}
+
+export async function markNodes({ kubectl, progress }: Session, view: ClusterView): Promise<void> {
+  progress("labelling and tainting the nodes");
+  for (const declared of view.topology.nodes.filter(({ name }) => view.unmarked.some(({ node }) => node === name))) {
+    await eventually(`the labels and taints of ${declared.name}`, 90, async () => {
+      const live = await kubectl.get<MarkedNode>({ resource: "node", name: declared.name });
+      const patch = live && remarking(live, declared)?.patch;
+      if (patch) await kubectl.run(["patch", "node", declared.name, "--type=merge", "-p", JSON.stringify(patch)]);
+    });
+  }
+}
+
+/** The node puts a setting back by itself if its program does not come up with it, and then this throws. */
+export async function tuneNode(session: Session, view: ClusterView, node: string, part: Part): Promise<void> {
+  const { stack, log, progress } = session;
+  progress(`applying ${keyOfPart(part)} on ${node}`);
+  if (part === "time") {
+    await runPlaybook(stack, "time", { limit: [node], vars: { time: timeChange(view) }, log });
+    return;
+  }
+  const hasPeers = controlMembers(view).length > 1;
+  if (part === "apiServer" && hasPeers) await awaitHealthyEtcd(session, view);
+  await runPlaybook(stack, "settings", { limit: [node], vars: { setting: settingChange(view, node, part) }, log });
+  if (view.liveNodes.some(({ name, ready }) => name === node && ready))
+    await awaitNodes(session, [node], "Ready", ({ ready }) => ready);
+}
+
+/** Needs no API, which may be down for that very reason. Returns the nodes that it changed. */
+export async function putBackHalfApplied({ stack, log, progress }: Work, hosts: HostsView): Promise<string[]> {
+  const limit = [...hosts.nodes].filter(([, { member, tuned }]) => member && tuned.halfApplied).map(([name]) => name);
+  if (limit.length === 0) return limit;
+  progress(`putting back a setting that was left half applied on ${limit.join(", ")}`);
+  await runPlaybook(stack, "settings", { limit, log });
+  return limit;
+}
+
+export async function storeSettings(session: Session, view: ClusterView): Promise<void> {
+  const wanted = wantedConfiguration(view);
+  if (!view.record.adopted && wanted !== view.configuration) {
+    const data = { ClusterConfiguration: stringify(wanted, { version: "1.1", directives: false }) };
+    await insist(session, ["patch", "configmap", "kubeadm-config", "-n", SYSTEM, "-p", JSON.stringify({ data })]);
+  }
+  const record = recordObject(view.settings.tuning);
+  if (record) await insist(session, APPLY, JSON.stringify(record));
+  else await insist(session, ["delete", "configmap", SETTINGS_RECORD, "-n", SYSTEM, "--ignore-not-found"]);
+}
+
+export async function setAddressPool(session: Session, { settings }: ClusterView): Promise<void> {
+  session.progress("setting the pool of LoadBalancer addresses");
+  const items = poolObjects(settings.tuning);
+  if (items.length > 0) await insist(session, APPLY, JSON.stringify({ apiVersion: "v1", kind: "List", items }));
+  else await insist(session, ["delete", POOL_RESOURCES.join(), POOL_NAME, "--ignore-not-found"]);
+}

@@ -1,0 +1,140 @@
+// The flags and volumes of the control plane's programs, as kubeadm's configuration holds them.
+import { COMPONENTS, type Component, type Flags, type Tuning } from "../topology/tuning";
+
+export interface Argument {
+  readonly name: string;
+  readonly value: string;
+}
+
+export interface ComponentSection {
+  readonly extraArgs?: readonly Argument[];
+  readonly extraVolumes?: readonly object[];
+  readonly certSANs?: readonly string[];
+}
+
+const ENCRYPTION_FOLDER = "/etc/kubernetes/enc";
+const AUDIT_FOLDER = "/etc/kubernetes/audit";
+export const AUDIT_LOG_FOLDER = "/var/log/kubernetes/audit";
+const FILES_FOLDER = "/etc/kubernetes/files";
+/** What the pods already see of their node. */
+const ON_THE_NODE = /^\/(etc\/kubernetes|etc\/ssl\/certs|(etc|usr\/share|usr\/local\/share)\/ca-certificates)\//;
+const TAKES_A_FILE = /(^|-)(\w*file|(kube)?config)$/;
+
+// Every node narrows this to its own address: see `patchFiles`.
+const SCRAPED = { "bind-address": "0.0.0.0" };
+const OWN_FLAGS: Record<Component, Record<string, string>> = {
+  apiServer: {
+    "encryption-provider-config": `${ENCRYPTION_FOLDER}/encryption.yaml`,
+    "audit-policy-file": `${AUDIT_FOLDER}/policy.yaml`,
+    "audit-log-path": `${AUDIT_LOG_FOLDER}/audit.log`,
+    "audit-log-maxage": "30",
+    "audit-log-maxbackup": "10",
+    "audit-log-maxsize": "100",
+    "feature-gates": "ImageVolume=true",
+  },
+  controllerManager: SCRAPED,
+  scheduler: SCRAPED,
+};
+/** The API server adds up the values of these flags, so a site's do not take the place of nestor's or kubeadm's. */
+const KEPT: Record<string, { readonly value: string; readonly item: RegExp }> = {
+  "feature-gates": { value: "ImageVolume=true", item: /\bImageVolume\b/ },
+  "enable-admission-plugins": { value: "NodeRestriction", item: /\bNodeRestriction\b/ },
+};
+
+const RESERVED: readonly [Component | "any", RegExp, string][] = [
+  ["any", /^(bind|advertise)-address$/, "Use nodes[].private_address."],
+  ["any", /^service-cluster-ip-range$/, "Use network.service_cidr."],
+  ["any", /^(secure-port|kubeconfig|client-ca-file|help|version)$/, "The cluster needs it as it is."],
+  ["apiServer", /^(tls-(cert|private-key)-file)$/, "Use extra_sans, or tls-sni-cert-key."],
+  [
+    "apiServer",
+    /^(etcd-(servers|cafile|certfile|keyfile|prefix)|encryption-provider-config)$/,
+    "Its data depends on it.",
+  ],
+  [
+    "controllerManager",
+    /^(cluster-cidr|allocate-node-cidrs|node-cidr-mask-size.*)$/,
+    "Each node gets a /24 of network.pod_cidr.",
+  ],
+];
+
+/** What to do instead, for a flag that a site may not set. */
+export function reservedFlag(component: Component, name: string): string | undefined {
+  return RESERVED.find(([owner, names]) => [component, "any"].includes(owner) && names.test(name))?.[2];
+}
+
+export function filesFolder(component: Component): string {
+  return `${FILES_FOLDER}/${COMPONENTS[component].program}`;
+}
+
+export interface NamedFile {
+  readonly flag: string;
+  /** On this machine, as the topology spells it. */
+  readonly source: string;
+  /** On the control nodes. */
+  readonly target: string;
+}
+
+export function namesLocalFile(flag: string, value: string): boolean {
+  return TAKES_A_FILE.test(flag) && value !== "" && !ON_THE_NODE.test(value);
+}
+
+export function namedFiles({ flags }: Tuning, component: Component): NamedFile[] {
+  return Object.entries(flags[component]).flatMap(([flag, values]) =>
+    values.flatMap((source, index) => {
+      if (!namesLocalFile(flag, source)) return [];
+      return { flag, source, target: `${filesFolder(component)}/${flag}${index ? `.${index}` : ""}` };
+    }),
+  );
+}
+
+/** The site's flags as the pod's manifest has them, where Kubernetes reads `$$` as one dollar. */
+export function siteArguments(tuning: Tuning, component: Component): Argument[] {
+  const files = namedFiles(tuning, component);
+  return Object.entries(tuning.flags[component]).flatMap(([name, values]) => {
+    const kept = component === "apiServer" && Object.hasOwn(KEPT, name) ? KEPT[name] : undefined;
+    const all = kept && !values.some((value) => kept.item.test(value)) ? [kept.value, ...values] : values;
+    return all.map((value) => ({
+      name,
+      value:
+        files.find(({ flag, source }) => flag === name && source === value)?.target ??
+        value.replace(/\${2,}/g, (dollars) => dollars + dollars),
+    }));
+  });
+}
+
+function volume(name: string, folder: string, readOnly: boolean): object {
+  return { name, hostPath: folder, mountPath: folder, readOnly, pathType: "DirectoryOrCreate" };
+}
+
+const API_VOLUMES = [
+  volume("encryption", ENCRYPTION_FOLDER, true),
+  volume("audit-policy", AUDIT_FOLDER, true),
+  volume("audit-log", AUDIT_LOG_FOLDER, false),
+];
+
+export function componentSection(tuning: Tuning, component: Component): ComponentSection {
+  const own = Object.entries(OWN_FLAGS[component]).filter(([name]) => !tuning.flags[component][name]?.length);
+  const volumes = [
+    ...(component === "apiServer" ? API_VOLUMES : []),
+    ...(namedFiles(tuning, component).length > 0 ? [volume("site-files", filesFolder(component), true)] : []),
+  ];
+  return {
+    extraArgs: [...own.map(([name, value]) => ({ name, value })), ...siteArguments(tuning, component)],
+    extraVolumes: volumes.length > 0 ? volumes : undefined,
+  };
+}
+
+/** The way back: of the flags that kubeadm has, those that nestor does not give by itself. */
+export function siteFlagsIn(section: ComponentSection | undefined, component: Component): Flags {
+  // Before kubeadm's v1beta4, they are a mapping.
+  const given: readonly Argument[] = Array.isArray(section?.extraArgs)
+    ? section.extraArgs
+    : Object.entries(section?.extraArgs ?? {}).map(([name, value]) => ({ name, value: String(value) }));
+  const flags = new Map<string, string[]>();
+  for (const { name, value } of given) {
+    if (OWN_FLAGS[component][name] === value || (component === "apiServer" && KEPT[name]?.value === value)) continue;
+    flags.set(name, [...(flags.get(name) ?? []), value.replaceAll("$$", "$")]);
+  }
+  return Object.fromEntries(flags);
+}

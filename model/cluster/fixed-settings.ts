@@ -1,0 +1,53 @@
+// What a running cluster can't be given.
+import { Refusal } from "../common/errors";
+import { COMPONENT_NAMES, DEFAULT_DOMAIN, settingsByKey } from "../topology/tuning";
+import type { Topology } from "../topology/types";
+import { fieldAt } from "../upstream/objects";
+import { siteFlagsIn } from "./component-flags";
+import { keyOfPart } from "./node-settings";
+import type { ApiView } from "./state";
+
+export type FixedView = Pick<ApiView, "configuration" | "recorded"> & { readonly cni?: string };
+
+/** The kubelet keeps what these have handed out in a file, and does not start with another. */
+const KUBELET_POLICIES = { cpuManagerPolicy: "none", memoryManagerPolicy: "None" };
+
+function refuseChange(key: string, actual: unknown, wanted: unknown): void {
+  if (actual === undefined || actual === wanted) return;
+  throw new Refusal(`${key} can't change on a running cluster, from ${actual} to ${wanted}. Set it back to ${actual}.`);
+}
+
+export function refuseFixedChange({ network, tuning }: Topology, { configuration, recorded, cni }: FixedView): void {
+  const { networking, controlPlaneEndpoint } = configuration;
+  refuseChange("network.pod_cidr", networking?.podSubnet, network.podCidr);
+  refuseChange("network.service_cidr", networking?.serviceSubnet, network.serviceCidr);
+  refuseChange("network.control_plane_port", controlPlaneEndpoint?.split(":")[1], String(network.controlPlanePort));
+  refuseChange("network.cni", cni, network.cni);
+  refuseChange("network.cluster_domain", networking?.dnsDomain, tuning.clusterDomain ?? DEFAULT_DOMAIN);
+  for (const [field, usual] of Object.entries(KUBELET_POLICIES)) {
+    const actual = fieldAt(recorded, "kubernetes.kubelet", field) ?? usual;
+    refuseChange(`kubernetes.kubelet.${field}`, actual, tuning.kubelet[field] ?? usual);
+  }
+}
+
+/** These say how nestor works, and set nothing on the cluster. */
+const OF_NESTOR = ["kubernetes.drain_timeout", "kubernetes.parallel_upgrades"];
+
+/** The file of an adopted cluster may say what kubeadm already has, and no more. */
+export function refuseTuningOfAdopted({ tuning }: Topology, { configuration }: FixedView): void {
+  const flagsAreThere = COMPONENT_NAMES.filter((component) => {
+    const stored = siteFlagsIn(configuration[component], component);
+    return Object.entries(tuning.flags[component]).every(([name, values]) => String(stored[name]) === String(values));
+  });
+  const met = [
+    ...OF_NESTOR,
+    ...flagsAreThere.map(keyOfPart),
+    tuning.extraSans.every((name) => configuration.apiServer?.certSANs?.includes(name)) && keyOfPart("names"),
+    tuning.clusterDomain === configuration.networking?.dnsDomain && "network.cluster_domain",
+  ];
+  const unmet = Object.keys(settingsByKey(tuning)).filter((key) => !met.includes(key));
+  if (unmet.length === 0) return;
+  throw new Refusal(
+    `the cluster is adopted, so nestor does not set its ${unmet.join(", ")}. Take that out of the topology.`,
+  );
+}
