@@ -1,4 +1,5 @@
 // What must hold before the program declares its first resource. Being here, it holds under bare `pulumi` too.
+import { refuseUnfitSettings } from "../../adapters/cluster/settings";
 import { clusterOf } from "../../adapters/kube/credentials";
 import { exportedPassphrase } from "../../adapters/engine/passphrase";
 import { readRecord, recordPath } from "../../adapters/stack/identity-record";
@@ -102,6 +103,7 @@ async function liveVersionsOf(stack: Stack): Promise<LiveVersions> {
 }
 
 export async function refuseUnsafeMembership(stack: Stack, clusterAnswers: boolean): Promise<void> {
+  await refuseUnfitSettings(stack, clusterAnswers);
   const record = readRecord(stack);
   if (!record) return;
   refuseUnsafeChange(stack.topology, record, clusterAnswers ? await liveVersionsOf(stack) : undefined);

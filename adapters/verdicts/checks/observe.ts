@@ -55,6 +55,7 @@ export async function observe(observer: Observer, check: Check): Promise<Finding
   if (check.kind === "on-nodes") return observeCommand(observer, check.description, check.command);
   if (check.kind === "units-running") return observeUnits(observer, check.nodes, check.units);
   if (check.kind === "supply") return observeSupply(observer);
+  if (check.kind === "settings") return (await import("./settings")).observeSettings(observer);
   const reader = await observer.cluster();
   switch (check.kind) {
     case "nodes-ready":
