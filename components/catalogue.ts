@@ -11,7 +11,8 @@ export function builtInPhase(name: string): PhaseDefinition {
 
 registerBuiltIn(builtInPhase);
 
-/** In mount order. */
+/** In mount order. An add-on's plan comes from its files, and so from `planAddons`. */
 export function plansOf(topology: Topology): Map<string, PhasePlan> {
-  return new Map(sequenceOf(topology).map((name) => [name, (phaseNamed(name) as PhaseDefinition).plan(topology)]));
+  const phases = sequenceOf(topology).filter((name) => !topology.addons.some((addon) => addon.name === name));
+  return new Map(phases.map((name) => [name, (phaseNamed(name) as PhaseDefinition).plan(topology)]));
 }

@@ -1,13 +1,33 @@
+import { readFlagFiles } from "../../adapters/cluster/flag-files";
+import type { Stack } from "../../adapters/stack";
+import { readRecord } from "../../adapters/stack/identity-record";
+import { refuseTooOldToCreate } from "../../model/cluster/refusals";
 import { shownPath } from "../../adapters/stack/topology-file";
 import { ownPhases } from "../../model/phase/registry";
 import { needsOf, sequenceOf } from "../../model/phase/sequence";
 import type { CommandRunner } from "../command";
 import { warn } from "../invocation";
 
+/** Returns what it could not check. */
+async function checkPlans(stack: Stack): Promise<string[]> {
+  if (ownPhases().length + stack.topology.addons.length === 0) return [];
+  const plans = (await import("../../components/base/resolve")).checkedPlans(stack.topology);
+  const addons = await (await import("../../components/addons")).planAddons(stack, plans);
+  return [...addons].flatMap(([name, { missingSources }]) =>
+    missingSources.map((source) => `the add-on ${name} is unchecked: ${source} is out of reach.`),
+  );
+}
+
 export const run: CommandRunner = async (invocation) => {
-  const { name, file, topology, warnings: ofFile } = await invocation.stack();
-  if (ownPhases().length) (await import("../../components/base/resolve")).checkedPlans(topology);
-  const limits = topology.driver === "sandbox" ? (await import("../sandbox-limits")).sandboxWarnings(topology) : [];
+  const stack = await invocation.stack();
+  const { name, file, topology, warnings: ofFile } = stack;
+  const record = readRecord(stack);
+  refuseTooOldToCreate(topology, record);
+  if (!record?.adopted) readFlagFiles(stack);
+  const limits = [
+    ...(await checkPlans(stack)),
+    ...(topology.driver === "sandbox" ? (await import("../sandbox-limits")).sandboxWarnings(topology) : []),
+  ];
   limits.forEach(warn);
   const warnings = [...ofFile, ...limits];
   const { kind, driver, kubernetesVersion } = topology;

@@ -1,5 +1,6 @@
 import { NestorError } from "../common/errors";
 import { gathered, ownPhases } from "../phase/registry";
+import { addonEndpoints } from "./addon-endpoints";
 import { layeredSequence } from "../phase/sequence";
 import type { Exposition, Topology } from "../topology/types";
 import type { Auth, ContractEntry, Endpoint, EndpointSpec, Route } from "../phase/endpoint";
@@ -19,7 +20,9 @@ export function endpointSpecs(topology: Topology): (EndpointSpec & { readonly ph
   const specs = gathered("endpoint", ({ name: phase, endpoints }) =>
     (endpoints?.(topology) ?? []).map((spec) => [spec.id, { ...spec, phase }]),
   );
-  return [...specs.values()].sort(({ rank: one = Infinity }, { rank: other = Infinity }) => one - other || 0);
+  return [...specs.values(), ...topology.addons.flatMap(addonEndpoints)].sort(
+    ({ rank: one = Infinity }, { rank: other = Infinity }) => one - other || 0,
+  );
 }
 
 /** The contract: every endpoint that the platform can offer. The portal's settings hold it, in this order of fields. */
@@ -44,6 +47,7 @@ export function endpointsOf(topology: Topology): Endpoint[] {
   // A phase that only borrows the name of a layer does not offer that layer's endpoints.
   const sequence = [
     ...layeredSequence(topology),
+    ...topology.addons.map(({ name }) => name),
     ...ownPhases().flatMap(({ name, endpoints }) => (endpoints ? name : [])),
   ];
   return contractOf(topology)

@@ -1,7 +1,7 @@
 // Plans are plain data. A value known only at mount time stands in them between two private-use characters.
-const PLACEHOLDER = /\uE000(secret|output):([^\uE001]+)\uE001/g;
+const PLACEHOLDER = /\uE000(secret|output|text):([^\uE001]+)\uE001/g;
 
-export type PlaceholderKind = "secret" | "output";
+export type PlaceholderKind = "secret" | "output" | "text";
 
 /** 32 letters and digits, generated for this stack. One name gives one value, in every phase. */
 export function generatedSecret(name: string): string {
@@ -11,6 +11,11 @@ export function generatedSecret(name: string): string {
 /** What an earlier task of the same phase returned. */
 export function taskOutput(task: string): string {
   return `\uE000output:${task}\uE001`;
+}
+
+/** A secret that is known already, and must be encrypted in state. */
+export function secretText(text: string): string {
+  return text && `\uE000text:${Buffer.from(text).toString("base64")}\uE001`;
 }
 
 export function placeholdersIn(text: string): { kind: PlaceholderKind; name: string }[] {

@@ -1,4 +1,5 @@
 import { NestorError } from "../common/errors";
+import { inNeedsOrder } from "../topology/addons";
 import { directNeeds, expandLayers, withNeeds } from "../topology/graph";
 import { ownPhases } from "./registry";
 import type { Topology } from "../topology/types";
@@ -6,8 +7,8 @@ import type { Topology } from "../topology/types";
 type Needs = Record<string, string[]>;
 
 /** The built-in phases that a topology mounts, each after all that it needs. */
-export function layeredSequence({ kind, layers, storage: { backend }, hardening }: Topology): string[] {
-  const wanted = ["bootstrap", ...expandLayers(layers, backend)];
+export function layeredSequence({ kind, layers, addons, storage: { backend }, hardening }: Topology): string[] {
+  const wanted = ["bootstrap", ...expandLayers([...layers, ...addons.flatMap(({ needs }) => needs)], backend)];
   if (backend === "ceph") wanted.push("sc");
   if (hardening.enabled) wanted.push("hardening");
   return withNeeds(wanted, backend).filter((phase) => phase !== "machines" || kind === "bench");
@@ -28,7 +29,11 @@ export function needsOf(topology: Topology): Needs {
   const sequence = layeredSequence(topology);
   const needs = (phase: string): string[] =>
     directNeeds(phase, topology.storage.backend).filter((need) => sequence.includes(need));
-  return withOwnPhases(Object.fromEntries(sequence.map((phase) => [phase, needs(phase)])));
+  const addons = inNeedsOrder(topology.addons).map(({ name, needs: declared }) => {
+    const phases = expandLayers(declared, topology.storage.backend);
+    return [name, phases.length > 0 ? phases : ["bootstrap"]];
+  });
+  return withOwnPhases(Object.fromEntries([...sequence.map((phase) => [phase, needs(phase)]), ...addons]));
 }
 
 /** The phases that a topology mounts, each after all that it needs. */

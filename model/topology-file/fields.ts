@@ -69,9 +69,9 @@ export function mapping<T>(value: z.ZodType<T>): z.ZodType<Record<string, T>> {
   return z.record(z.string(), value, expected("a mapping"));
 }
 
-/** A mapping that may also be typed as its name alone. */
-export function named<T>(schema: z.ZodType<T>): z.ZodType<T> {
-  return reading((name) => ({ name }), schema);
+/** A mapping that may also be typed as the value of one key alone. */
+export function named<T>(schema: z.ZodType<T>, key: string = "name"): z.ZodType<T> {
+  return reading((value) => ({ [key]: value }), schema);
 }
 
 const SIZE = /^(\d+(?:\.\d+)?) ?([MGT])(?:i?B?)$/i;

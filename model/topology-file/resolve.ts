@@ -4,6 +4,7 @@ import { keepingSettingsOf } from "./keeping-keys";
 import { platformSettingsOf } from "./platform-keys";
 import { storageNodes } from "../topology/nodes";
 import type { NodeEntry, TopologyFile } from "./schema";
+import { addonOf } from "./resolve-addons";
 import { sortedByKey, taintsOf, tuningOf } from "./resolve-tuning";
 import type * as types from "../topology/types";
 import { resolveVersion } from "../topology/versions";
@@ -140,6 +141,7 @@ export function resolveTopology(file: TopologyFile, stack: string, home: string)
     nodes,
     retiredNodes: nodesWhere(true),
     layers: file.layers?.length ? file.layers : layersOfProfile(file.catalog?.profile ?? "base"),
+    addons: (file.addons ?? []).map(addonOf),
     kubernetesVersion: resolveVersion(file.kubernetes?.version, supply),
     network: networkOf(file, supply),
     tuning: tuningOf(file),

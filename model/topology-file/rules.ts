@@ -13,6 +13,7 @@ import type { TopologyFile } from "./schema";
 import { siteRules } from "./site-rules";
 import type { Topology } from "../topology/types";
 import { MOST_NODES } from "../hosts/sandbox-subnet";
+import { addonRules } from "./addon-rules";
 import { kubeletRules } from "./kubelet-rules";
 import { tuningRules } from "./tuning-rules";
 import {
@@ -184,6 +185,7 @@ const RULES: readonly Rule[] = [
   ...networkRules,
   ...tuningRules,
   ...kubeletRules,
+  ...addonRules,
   ...siteRules,
   ...platformRules,
   ...keepingRules,

@@ -1,6 +1,7 @@
 // The file as it is written. Descriptions become editors' hints and docs/topology.md.
 import { z } from "zod";
 import { LAYER_NAMES, PROFILES } from "../topology/graph";
+import { addonKeys } from "./addon-keys";
 import * as is from "./fields";
 import { section } from "./fields";
 import { keepingKeys } from "./keeping-keys";
@@ -149,6 +150,7 @@ export const topologySchema = section({
   ssh: ssh.describe("How existing servers are reached. What is left out comes from your SSH configuration."),
   site: site.describe("Where nodes get packages and images, if not straight from the internet."),
   layers: is.words(is.choice(LAYER_NAMES)).describe("Phases and aliases, in any order. What they need is added."),
+  ...addonKeys,
   kubernetes: section({
     version: is
       .text("a version, such as 1.34 or 1.34.3", /^v?1\.(0|[1-9]\d*)(\.(0|[1-9]\d*))?$/)

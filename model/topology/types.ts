@@ -1,3 +1,4 @@
+import type { Addon } from "./addons";
 import type { KeepingSettings } from "./keeping-settings";
 import type { PlatformSettings } from "./platform-settings";
 import type { Taint, Tuning } from "./tuning";
@@ -148,6 +149,8 @@ export interface Topology extends PlatformSettings, KeepingSettings {
   readonly retiredNodes: readonly TopologyNode[];
   /** As declared, or as the profile implies: phases and aliases. */
   readonly layers: readonly string[];
+  /** In file order. */
+  readonly addons: readonly Addon[];
   /** Always `major.minor.patch`. */
   readonly kubernetesVersion: string;
   readonly network: Network;

@@ -5,9 +5,9 @@ import { SETTINGS_RECORD } from "../../../model/cluster/stored-settings";
 import { settingsIn } from "../../../model/verdicts/discovery/settings";
 import { signsOf } from "../../../model/verdicts/discovery/signs";
 import { NestorError } from "../../../model/common/errors";
-import { storagePhaseOf } from "../../../model/topology/graph";
+import { phaseRow, storagePhaseOf } from "../../../model/topology/graph";
 import type { Live } from "../../../model/verdicts/health/live";
-import type { ObjectRef } from "../../../model/phase/kube-object";
+import { PHASE_LABEL, type ObjectRef } from "../../../model/phase/kube-object";
 import type { PhasePlan } from "../../../model/phase";
 import type { Topology } from "../../../model/topology/types";
 import { ClusterReader } from "../../kube/cluster-reader";
@@ -75,6 +75,8 @@ export async function discoverCluster(kubectl: Kubectl, variants: readonly Varia
   const owned = variants.flatMap(({ plans }) =>
     [...plans.values()].flatMap(({ perimeter }) => perimeter.namespaces ?? []),
   );
+  const phaseOf = new Map(ofKind("Namespace").map(({ metadata }) => [metadata.name, metadata.labels?.[PHASE_LABEL]]));
+  const strangers = namespaces.filter((name) => ![...BUILT_IN_NAMESPACES, ...owned].includes(name));
   return {
     nodes: readings.nodesIn(nodes, osdPods),
     layers,
@@ -85,6 +87,7 @@ export async function discoverCluster(kubectl: Kubectl, variants: readonly Varia
     cni: cniOf(ofKind("DaemonSet")),
     ...readings.kubeadmSettingsIn(kubeadm),
     settings: settingsIn(kubeadm, dns, record),
-    otherNamespaces: namespaces.filter((name) => ![...BUILT_IN_NAMESPACES, ...owned].includes(name)),
+    otherPhases: [...new Set(strangers.flatMap((name) => phaseOf.get(name) ?? []))].filter((name) => !phaseRow(name)),
+    otherNamespaces: strangers.filter((name) => !phaseOf.get(name)),
   };
 }

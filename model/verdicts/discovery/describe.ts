@@ -74,6 +74,10 @@ export function notesOn(seen: Observation, known?: Topology): string[] {
     [lacking.length > 0, `Absent, but needed by its layers, so \`up\` would add: ${lacking.join(", ")}.`],
     [seen.hardened === undefined, "Hardening is unconfirmed: the hosts were not read."],
     [seen.cni === undefined, "The CNI is neither Cilium nor nestor's bridge."],
+    [
+      !!seen.otherPhases?.length,
+      `Add-ons or own phases, whose files no cluster shows: ${seen.otherPhases?.join(", ")}.`,
+    ],
     [seen.otherNamespaces.length > 0, `Namespaces of no phase: ${seen.otherNamespaces.join(", ")}.`],
   ];
   return notes.filter(([applies]) => applies).map(([, note]) => note);

@@ -22,6 +22,8 @@ export interface Observation extends Partial<Pick<Network, "cni" | "podCidr" | "
   readonly endpoint?: string;
   /** The site's settings, by their keys in the file. */
   readonly settings?: Readonly<Record<string, unknown>>;
+  /** The add-ons and the project's own phases that have a namespace there. */
+  readonly otherPhases?: readonly string[];
   /** Namespaces that belong to no phase. */
   readonly otherNamespaces: readonly string[];
 }

@@ -1,0 +1,58 @@
+import { z } from "zod";
+import * as is from "./fields";
+
+const chart = is
+  .section({
+    repository: is
+      .text(
+        "an http, https or oci URL with no login in it",
+        (text) => /^(https?|oci):\/\/\w[\w.-]*(:\d{1,5})?(\/[\w.:/~+-]*)?$/.test(text) && URL.canParse(text),
+      )
+      .describe("A Helm repository, or an `oci://` one."),
+    name: is.account.describe("The chart's name there."),
+    version: is
+      .text("one exact version, such as 1.0.0", /^v?\d+\.\d+\.\d+(-[\w.-]+)?(\+[\w.-]+)?$/)
+      .describe("Its exact version."),
+    path: is.filePath.describe("A chart's folder or archive, in place of the three above."),
+  })
+  .meta({ type: ["object", "string"] });
+
+const ui = is
+  .section({
+    service: is
+      .text("the name of a Service, of up to 54 characters", /^[a-z]([a-z0-9-]{0,52}[a-z0-9])?$/)
+      .describe("One of its Services, in its namespace."),
+    port: is.port.describe("That Service's port. Default: 80."),
+    protocol: is.choice(["http", "https"]).describe("Default: http."),
+    title: is.anyText.describe("Default: the Service's name."),
+    purpose: is.anyText.describe("A line below the title."),
+    probe_path: is.text("a path that starts with /", /^\/[!-~]*$/).describe("What the gate asks for. Default: /."),
+  })
+  .meta({ required: ["service"] });
+
+const paths = is.oneOrMore(is.filePath).meta({ type: ["array", "string"] });
+
+const addon = is
+  .section({
+    name: is
+      .text("up to 53 lower-case letters, digits and dashes, with a letter first", /^[a-z]([a-z0-9-]{0,51}[a-z0-9])?$/)
+      .describe("Its name as a phase, and as a Helm release."),
+    needs: is.words(is.label).describe("Layers and other add-ons that come before it. Those layers are added."),
+    namespace: is.label.describe("For the objects that name none. Default: its name."),
+    manifests: paths.describe("Files of Kubernetes objects, or folders of them."),
+    chart: is.named(chart, "path").describe("A Helm chart. It may be a path alone."),
+    values_files: paths.describe("Files of the chart's values."),
+    values: is.mapping(z.unknown()).describe("The chart's values, over those of the files."),
+    secret_files: is
+      .mapping(is.filePath)
+      .describe("The file that holds a value, by its path, such as `auth.password`."),
+    timeout: is.duration.describe("How long its gate waits. Default: 5m."),
+    uis: is.list(is.named(ui, "service")).describe("Its web interfaces, for the portal and `access`."),
+  })
+  .meta({ required: ["name"] });
+
+export const addonKeys = {
+  addons: is.list(addon).describe("Your own charts and manifests. Each is a phase."),
+};
+
+export type AddonEntry = z.output<typeof addon>;

@@ -1,0 +1,58 @@
+import { suggest } from "../common/suggestion";
+import { phaseNames } from "../phase/registry";
+import { inNeedsOrder } from "../topology/addons";
+import { LAYER_NAMES, phaseRow } from "../topology/graph";
+import type { Topology } from "../topology/types";
+import type { Problem } from "./problem";
+import type { TopologyFile } from "./schema";
+
+const CHART_INPUTS = ["values", "values_files", "secret_files"] as const;
+
+function* wholeAddons({ addons = [] }: TopologyFile): Iterable<Problem> {
+  for (const [index, addon] of addons.entries()) {
+    const { name, chart, manifests = [], uis = [] } = addon;
+    const at = (...keys: (string | number)[]): Problem["path"] => ["addons", index, ...keys];
+    if (!name) yield { path: at("name"), message: "the add-on has no name. Give it one." };
+    else if ([...phaseNames(), ...LAYER_NAMES].includes(name))
+      yield { path: at("name"), message: `${name} is already a phase or an alias. Try my-${name}.` };
+    else if (addons.findIndex((other) => other.name === name) < index)
+      yield { path: at("name"), message: `${name} is a duplicate. Rename one.` };
+    if (!chart && manifests.length === 0)
+      yield { path: at(), message: "it has nothing to mount. Add a chart or manifests." };
+    const remote = [chart?.repository, chart?.name, chart?.version].filter(Boolean).length;
+    if (chart && remote !== (chart.path ? 0 : 3))
+      yield { path: at("chart"), message: "write either its path, or its repository, name and version." };
+    for (const key of CHART_INPUTS.filter((one) => addon[one] && !chart))
+      yield { path: at(key), message: "only a chart takes values. Add one, or take these out.", given: [at("chart")] };
+    for (const [place, { service }] of uis.entries()) {
+      const path = at("uis", place, "service");
+      if (!service) yield { path, message: "the interface has no Service. Name it." };
+      else if (uis.findIndex((other) => other.service === service) < place)
+        yield { path, message: `${service} is a duplicate. List each Service once.` };
+    }
+  }
+}
+
+function* metNeeds(_: TopologyFile, { addons, storage, hardening }: Topology): Iterable<Problem> {
+  const layers = [...LAYER_NAMES, "bootstrap", ...(hardening.enabled ? ["hardening"] : [])];
+  const known = [...layers, ...addons.map(({ name }) => name)];
+  const ordered = inNeedsOrder(addons).map(({ name }) => name);
+  for (const [index, { name, needs }] of addons.entries()) {
+    const path = ["addons", index, "needs"];
+    for (const need of needs) {
+      const only = phaseRow(need)?.backend ?? storage.backend;
+      if (!known.includes(need))
+        yield { path, message: `there is no layer or add-on ${need}. ${suggest(need, known)}` };
+      if (only === storage.backend) continue;
+      yield {
+        path,
+        message: `${need} needs storage.backend: ${only}. Change it, or need store.`,
+        given: [["storage"]],
+      };
+    }
+    if (!ordered.includes(name))
+      yield { path, message: `${name} waits for add-ons that need each other. Drop one need.` };
+  }
+}
+
+export const addonRules = [wholeAddons, metNeeds];
