@@ -1,19 +1,23 @@
 import { completeBundle, mirrored } from "../../adapters/supply/mirror/bundle";
 import { writeBundle, type BundleOptions } from "../../adapters/supply/mirror/source-bundle";
 import { standInWarning } from "../../adapters/supply/mirror/bundle-index";
+import { planAddons } from "../../components/addons";
 import { plansOf } from "../../components/catalogue";
 import { ensureTools } from "../../adapters/toolchain";
 import type { CommandRunner } from "../command";
 
 export const run: CommandRunner = async ({ args: [folder = ""], options, stack, report }) => {
-  const { name, root, topology: declared } = await stack();
+  const opened = await stack();
+  const { name, root, topology: declared } = opened;
   const progress = console.error;
   await ensureTools(["helm"], { root, progress });
   const isComplete = options.complete === true || declared.site.mirror !== undefined;
   const topology = isComplete ? mirrored(declared) : declared;
   const complete: BundleOptions["complete"] = (draft, partial) => completeBundle(topology, draft, partial, progress);
   const how = { folder, holdsImages: options.images === true, progress, complete: isComplete ? complete : undefined };
-  const index = await writeBundle(topology, plansOf(topology), how);
+  const plans = plansOf(topology);
+  for (const [addon, { plan }] of await planAddons(opened, plans)) plans.set(addon, plan);
+  const index = await writeBundle(topology, plans, how);
   const warning = standInWarning(index);
   if (warning) progress(warning);
   const contents = `${index.sources.length} sources and ${index.holdsImages ? "" : "a list of "}${index.images.length} images`;

@@ -3,6 +3,7 @@ import type { PhasePlan, Step } from "../../model/phase";
 import { imagesOf } from "../../model/phase/plan-contents";
 import { needsOf, refuseUnmetNeeds } from "../../model/phase/sequence";
 import type { Topology } from "../../model/topology/types";
+import { planAddons } from "../addons";
 import { plansOf } from "../catalogue";
 import { loadImages } from "../runner/lifecycle";
 import { checkCalls } from "../runner/lookup";
@@ -45,13 +46,15 @@ export function checkedPlans(topology: Topology): Map<string, PhasePlan> {
   return plans;
 }
 
-export function resolvePhases({ topology }: Stack): Promise<ResolvedPhase[]> {
-  const needs = needsOf(topology);
+export async function resolvePhases(stack: Stack): Promise<ResolvedPhase[]> {
+  const { topology } = stack;
+  const plans = checkedPlans(topology);
+  const addons = await planAddons(stack, plans);
   return Promise.all(
-    [...checkedPlans(topology)].map(async ([name, plan]) => ({
-      name,
-      needs: needs[name] ?? [],
-      ...(await expand(topology, plan)),
-    })),
+    Object.entries(needsOf(topology)).map(async ([name, needs]) => {
+      const addon = addons.get(name);
+      const { plan, missingSources } = await expand(topology, addon?.plan ?? (plans.get(name) as PhasePlan));
+      return { name, needs, plan, missingSources: addon?.missingSources ?? missingSources };
+    }),
   );
 }

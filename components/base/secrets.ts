@@ -45,6 +45,7 @@ export function fillText(
   encode: (value: string) => string = String,
 ): pulumi.Input<string> {
   const wanted = placeholdersIn(text).map(({ kind, name }) => {
+    if (kind === "text") return pulumi.secret(Buffer.from(name, "base64").toString());
     const value =
       kind === "secret" ? values.seed().apply((seed) => deriveSecret(seed, name)) : values.outputs.get(name);
     if (!value) throw new NestorError(`No earlier task called ${name} has a secret output. Check the phase's steps.`);

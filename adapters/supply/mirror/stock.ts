@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { PAUSE_IMAGE } from "../../../model/upstream/images/cluster";
+import { qualified } from "../../../model/upstream/objects";
 import { allFinished } from "../../toolchain/cache";
 import { imagePiece, kubeadmImages } from "./images";
 import { debianRepository, dockerRepository, kubernetesRepositories } from "./packages";
@@ -19,6 +20,11 @@ export interface Stock {
   readonly images: readonly string[];
 }
 
+/** An add-on may name an image as briefly as `redis`. */
+function inFull(image: string): string {
+  return qualified(/[:@][^/]*$/.test(image) ? image : `${image}:latest`);
+}
+
 export async function repositoriesFor(versions: readonly string[], how: Stocking): Promise<Piece[]> {
   if (versions.length === 0) return [];
   const all = [debianRepository(how), dockerRepository(how), kubernetesRepositories(versions, how)];
@@ -29,7 +35,7 @@ export async function repositoriesFor(versions: readonly string[], how: Stocking
 export async function gather({ versions, images: own }: Needs, how: Stocking): Promise<Stock> {
   const repositories = await repositoriesFor(versions, how);
   const ofCluster = await allFinished(versions.map(async (one) => [...(await kubeadmImages(one, how)), PAUSE_IMAGE]));
-  const images = [...new Set([...ofCluster.flat(), ...own])].sort();
+  const images = [...new Set([...ofCluster.flat(), ...own.map(inFull)])].sort();
   return { pieces: [...repositories, ...(await allFinished(images.map((image) => imagePiece(image, how))))], images };
 }
 

@@ -36,7 +36,7 @@ async function layOutChart(source: Source, files: SourceFiles, folder: string): 
 }
 
 /** Helm sees no cluster, and none of the user's repositories or plugins. */
-function isolation(folder: string): NodeJS.ProcessEnv {
+export function isolation(folder: string): NodeJS.ProcessEnv {
   const inherited = Object.keys(process.env).filter((name) => name.startsWith("HELM_"));
   return {
     ...Object.fromEntries(inherited.map((name) => [name, undefined])),
