@@ -1,16 +1,16 @@
-import Table from "cli-table3";
+import { stripVTControlCharacters } from "node:util";
 
-const BORDERS = ["top", "bottom", "mid", "left", "right"].flatMap((side) =>
-  ["", "-mid", "-left", "-right"].map((part) => side + part),
-);
+const widthOf = (cell: string): number => [...stripVTControlCharacters(cell)].length;
 
-/** A table with no borders. */
+/** A table with no borders, in linear time: a history may have 100,000 rows. */
 export function columns(head: readonly string[], rows: readonly (readonly string[])[]): string {
-  const table = new Table({
-    head: [...head],
-    chars: { ...Object.fromEntries(BORDERS.map((border) => [border, ""])), middle: "  " },
-    style: { head: [], border: [], "padding-left": 0, "padding-right": 0 },
+  const lines = [...(head.length > 0 ? [head] : []), ...rows].flatMap((row) => {
+    const cells = row.map((cell) => cell.split("\n"));
+    const height = Math.max(...cells.map((cell) => cell.length));
+    return Array.from({ length: height }, (_, at) => cells.map((cell) => cell[at] ?? ""));
   });
-  table.push(...rows.map((row) => [...row]));
-  return table.toString().replace(/ +$/gm, "");
+  const widths: number[] = [];
+  for (const line of lines) line.forEach((cell, at) => (widths[at] = Math.max(widths[at] ?? 0, widthOf(cell))));
+  const padded = (cell: string, at: number): string => cell + " ".repeat((widths[at] ?? 0) - widthOf(cell));
+  return lines.map((line) => line.map(padded).join("  ").trimEnd()).join("\n");
 }

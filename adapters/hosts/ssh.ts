@@ -8,7 +8,7 @@ import { writeAtomically } from "../system/files";
 import { readRecord, requireRecord } from "../stack/identity-record";
 import { driverOf } from "../machines/driver";
 import type { SshRoute } from "../machines/types";
-import { attempt, describeFailure, lastLines, TIMED_OUT, type Outcome, type RunOptions } from "../system/process";
+import { attempt, describeFailure, TIMED_OUT, type Outcome, type RunOptions } from "../system/process";
 import { privateRuntimeFolder } from "../system/runtime-folder";
 import type { Stack } from "../stack";
 
@@ -27,7 +27,9 @@ export interface NodeOptions extends RunOptions {
   readonly sudo?: boolean;
 }
 
-const SSH_FAILED = 255;
+export const SSH_FAILED = 255;
+export const NO_SSH = "does not answer over SSH";
+const BASTION_KEYS = "bastion-known-hosts";
 const KEY_ALIAS = "nestor-node";
 const COMMON = { BatchMode: "yes", ConnectTimeout: "8", LogLevel: "ERROR" };
 const OUR_KEYS_ONLY = {
@@ -58,7 +60,7 @@ function keyOptions(stack: Stack, { key }: SshRoute): string[] {
 
 function hopOptions(stack: Stack, route: SshRoute): string[] {
   fs.mkdirSync(stack.folder, { recursive: true });
-  const pinned = pathSetting(path.join(stack.folder, "bastion-known-hosts"));
+  const pinned = pathSetting(path.join(stack.folder, BASTION_KEYS));
   return [
     ...settings({ ...COMMON, StrictHostKeyChecking: "accept-new", UserKnownHostsFile: pinned, ControlPath: "none" }),
     ...keyOptions(stack, route).slice(0, 2),
@@ -134,7 +136,14 @@ export function keyFingerprint(hostKey: string): string {
 
 /** A `Refusal` if another host answered, and else `Unreachable`. */
 export function connectionFailure(stack: Stack, { node, route, hostKeys }: Dialled, outcome: Outcome): NestorError {
-  if (!outcome.stderr.includes("Host key verification failed")) return unreachable(node, route, outcome);
+  const isOtherKey = outcome.stderr.includes("Host key verification failed");
+  if (isOtherKey && outcome.stderr.includes(BASTION_KEYS)) {
+    return new Refusal(
+      `the bastion ${route.bastion} shows another SSH host key than it did, so ${node} was not tried. ` +
+        `If it was reinstalled, delete ${path.join(stack.folder, BASTION_KEYS)}.`,
+    );
+  }
+  if (!isOtherKey) return unreachable(node, route, outcome);
   const expected = hostKeys.map(keyFingerprint).join(" or ");
   const found = /SHA256:[\w+/]+/.exec(outcome.stderr)?.[0] ?? "a key of another type";
   return new Refusal(
@@ -145,7 +154,10 @@ export function connectionFailure(stack: Stack, { node, route, hostKeys }: Diall
 
 function unreachable(node: string, { host, bastion }: SshRoute, outcome: Outcome): Unreachable {
   const place = bastion ? `${host}, through ${bastion}` : host;
-  return new Unreachable(`${node} (${place}) does not answer over SSH: ${lastLines(describeFailure(outcome), 1)}`);
+  // When a jump fails, ssh's last words are only that its connection closed. The cause comes before.
+  const lines = describeFailure(outcome).split(/\r?\n/);
+  const telling = lines.filter((line) => !/^(kex_exchange_identification|Connection closed by UNKNOWN)/.test(line));
+  return new Unreachable(`${node} (${place}) ${NO_SSH}: ${(telling.at(-1) ?? lines.at(-1))?.trim()}`);
 }
 
 /** Runs a command on a bound node. Throws `Unreachable` if SSH fails, and `Refusal` if another host answers. */

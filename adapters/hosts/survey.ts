@@ -1,3 +1,6 @@
+import path from "node:path";
+import { shellCommand } from "../../model/common/shell";
+import { parseListeners } from "../../model/hosts/ports";
 import { Unreachable } from "../../model/common/errors";
 import { parseHostNetwork } from "../../model/hosts/host-network";
 import { MARKER_PATH, ORIGIN_PATH } from "../../model/hosts/identity";
@@ -7,7 +10,8 @@ import type { TopologyNode } from "../../model/topology/types";
 import { diallingOf } from "../machines/dialling";
 import { readRecord } from "../stack/identity-record";
 import { driverOf } from "../machines/driver";
-import { firstContact, runOnNode } from "./ssh";
+import { explainSilence } from "./diagnosis";
+import { firstContact, NO_SSH, runOnNode } from "./ssh";
 import type { Stack } from "../stack";
 
 export interface Survey {
@@ -34,15 +38,34 @@ const QUESTIONS = {
   client: "printenv SSH_CLIENT",
   sshd: "sudo -n /usr/sbin/sshd -T | grep -i forwarding",
   addresses: "/sbin/ip -4 -o address show scope global",
+  listeners: "sudo -n ss -Hltnp || ss -Hltn",
+  space: "df --output=avail --block-size=1 /var/lib",
 };
-type Question = keyof typeof QUESTIONS;
+type Question = keyof typeof QUESTIONS | "disks" | "vip";
 
 const NO_FORWARDING = /^(allowtcpforwarding (no|remote)|disableforwarding yes)$/m;
 
-const SCRIPT = Object.entries(QUESTIONS)
-  .map(([name, command]) => `echo "@@${name}"; (${command}) 2>/dev/null`)
-  .concat("true")
-  .join("\n");
+/** One datagram makes the kernel ask who has the address, where that is on the host's own link. */
+function whoHas(address: string): string {
+  const ask = `bash -c 'echo >/dev/udp/${address}/9'; sleep 0.3; /sbin/ip neighbour show ${address}`;
+  return `/sbin/ip route get ${address} | grep -q ' via ' || { ${ask}; }`;
+}
+
+function scriptFor({ topology: { driver, network, storage } }: Stack, { roles, disks }: TopologyNode): string {
+  const isServer = driver === "existing";
+  const vip = isServer && roles.includes("control") && network.balancer?.mode === "keepalived" && network.balancer.vip;
+  const devices = (isServer && storage.backend === "ceph" ? disks : []).map(({ name }) =>
+    path.posix.resolve("/dev", name),
+  );
+  const ofStack = {
+    disks: `for disk in ${shellCommand(devices)}; do test -b "$disk" || echo "$disk"; done`,
+    vip: vip ? whoHas(vip) : "true",
+  };
+  return Object.entries({ ...QUESTIONS, ...ofStack })
+    .map(([name, command]) => `echo "@@${name}"; (${command}) 2>/dev/null`)
+    .concat("true")
+    .join("\n");
+}
 
 function answerTo(question: Question, stdout: string): string {
   return stdout.split(`@@${question}\n`)[1]?.split("@@")[0]?.trim() ?? "";
@@ -58,7 +81,7 @@ async function surveyHost(stack: Stack, declared: TopologyNode, pinned: boolean)
   const node = declared.name;
   const recorded = readRecord(stack)?.hosts[node];
   const bound = pinned ? recorded : undefined;
-  const command = ["sh", "-c", SCRIPT];
+  const command = ["sh", "-c", scriptFor(stack, declared)];
   const asked = Date.now() / 1000;
   const { stdout, hostKeys } = bound
     ? { stdout: await runOnNode(stack, node, command, { timeoutSeconds: 12 }), hostKeys: bound.hostKeys }
@@ -97,6 +120,10 @@ async function surveyHost(stack: Stack, declared: TopologyNode, pinned: boolean)
       stack.topology.driver !== "existing" || [declared.privateAddress, recorded?.address].includes(address),
     network,
     blocksTunnel: NO_FORWARDING.test(answer("sshd")) && (await carriesTunnel(stack, declared, address)),
+    listeners: parseListeners(answer("listeners")),
+    freeBytes: Number(/\d+/.exec(answer("space"))?.[0]),
+    missingDisks: answer("disks").split("\n").filter(Boolean),
+    vipHolder: /lladdr (\S+)/.exec(answer("vip"))?.[1] ?? "",
   };
 }
 
@@ -113,9 +140,10 @@ export async function surveyHosts(
 ): Promise<Survey> {
   const results = await Promise.all(
     nodes.map((node) =>
-      surveyHost(stack, node, pinned).catch((error: unknown) => {
-        if (error instanceof Unreachable) return { node: node.name, reason: error.message };
-        throw error;
+      surveyHost(stack, node, pinned).catch(async (error: unknown) => {
+        if (!(error instanceof Unreachable)) throw error;
+        const isOfSsh = stack.topology.driver === "existing" && error.message.includes(NO_SSH);
+        return { node: node.name, reason: isOfSsh ? await explainSilence(stack, node, error.message) : error.message };
       }),
     ),
   );

@@ -89,3 +89,9 @@ export function rangeClashes({ addresses, routes, client }: HostNetwork, { podCi
     return hidden ? `network.${key} (${range}) overlaps ${hidden}` : [];
   });
 }
+
+/** The device on whose own link the address lies, with no gateway between. */
+export function linkOf({ routes }: HostNetwork, address: string): string | undefined {
+  const direct = routes.filter(({ range, routed }) => !routed && contains(range, address));
+  return direct.sort((one, other) => prefixLength(other.range) - prefixLength(one.range))[0]?.device;
+}

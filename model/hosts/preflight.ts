@@ -1,5 +1,9 @@
 import type { Verdict } from "../phase/checks";
-import { rangeClashes, type HostNetwork, type Ranges } from "./host-network";
+import { spansOverlap } from "../topology/addresses";
+import type { Topology } from "../topology/types";
+import { linkOf, rangeClashes, type HostNetwork } from "./host-network";
+import { takenPorts, type Listener } from "./ports";
+import { isAcceptedSystem, MIRRORED_SYSTEM, SYSTEM_REMEDY } from "./systems";
 
 /** What a host says of itself, before anything is changed on it. */
 export interface HostFacts {
@@ -30,15 +34,22 @@ export interface HostFacts {
   readonly network: HostNetwork;
   /** The API can only be reached through its sshd, which forwards no port. */
   readonly blocksTunnel: boolean;
+  readonly listeners: readonly Listener[];
+  /** Under /var, where images and etcd go. */
+  readonly freeBytes: number;
+  /** Of those that the topology gives it for Ceph. */
+  readonly missingDisks: readonly string[];
+  /** The hardware address that answers for the VIP on its network, if one does. */
+  readonly vipHolder: string;
 }
 
 /** What the checks need of a topology. */
-interface Wanted {
-  readonly stack: string;
-  readonly network: Ranges;
-}
+type Wanted = Pick<Topology, "stack" | "network" | "nodes" | "driver" | "site" | "tuning">;
 
-const SYSTEM = "debian 13";
+/** A node's judgement: whether it holds, what was found, and what to do if it does not. */
+type Judgement = [holds: boolean, found: string, remedy: string];
+
+const MIN_FREE_BYTES = 4 * 2 ** 30;
 const MIN_CPUS = 2;
 // A machine with 4 GiB reports less, since the kernel keeps some.
 const MIN_MEMORY_BYTES = 3.5 * 2 ** 30;
@@ -60,11 +71,7 @@ function twinsOf(host: HostFacts, all: readonly HostFacts[]): string[] {
     });
 }
 
-function judgeAddress({
-  address,
-  addressIsMeant,
-  network,
-}: HostFacts): [holds: boolean, found: string, remedy: string] {
+function judgeAddress({ address, addressIsMeant, network }: HostFacts): Judgement {
   const own = network.addresses.find((candidate) => candidate.address === address);
   if (!own) {
     const held = network.addresses.map((other) => `${other.address} on ${other.device}`).join(", ");
@@ -77,7 +84,61 @@ function judgeAddress({
   ];
 }
 
-function judgeHost(host: HostFacts, all: readonly HostFacts[], { stack, network }: Wanted): Verdict[] {
+function judgeSystem({ system }: HostFacts, { site }: Wanted): Judgement {
+  if (!isAcceptedSystem(system)) return [false, `runs ${system}`, `Install ${SYSTEM_REMEDY}.`];
+  const remedy = "site.mirror holds Debian 13's packages alone. Install that, or use site.apt and site.registries.";
+  return [!site.mirror || system === MIRRORED_SYSTEM, `runs ${system}`, remedy];
+}
+
+/** keepalived claims the VIP by ARP, which only the node's own link hears. */
+function judgeVip(host: HostFacts, all: readonly HostFacts[], vip: string, named?: string): Judgement {
+  const holder = all.find(({ network }) => network.addresses.some(({ address }) => address === vip));
+  if (holder) return [true, `${holder.node} holds the VIP ${vip}`, ""];
+  const device = named ?? host.network.addresses.find(({ address }) => address === host.address)?.device;
+  const link = linkOf(host.network, vip);
+  if (!link) return [false, `the VIP ${vip} is on none of its networks`, `Pick a free address beside ${host.address}.`];
+  if (link !== device) {
+    const remedy = `Set network.control_plane_lb.interface to ${link}, or pick another.`;
+    return [false, `the VIP ${vip} is on the network of ${link}, and would be put on ${device}`, remedy];
+  }
+  // A member that is out of reach may be the one that holds it.
+  const isTaken = host.vipHolder !== "" && !all.some(({ runsKubernetes }) => runsKubernetes);
+  const found = isTaken
+    ? `the machine ${host.vipHolder} already has the VIP ${vip}`
+    : `it can carry the VIP ${vip} on ${link}`;
+  return [!isTaken, found, "Pick a free address."];
+}
+
+function judgePool({ node, network }: HostFacts, pool: readonly string[]): Judgement {
+  const own = network.addresses.find(({ address }) => pool.some((range) => spansOverlap(range, address)));
+  const found = own
+    ? `${node}'s address ${own.address} is in network.load_balancer.pool`
+    : "has no address of the pool";
+  return [!own, found, "Pick free addresses."];
+}
+
+/** A host that the stack has claimed may hold what an earlier `up` put there. */
+function judgeNewcomer(host: HostFacts, control: boolean, { network }: Wanted): Record<string, Judgement> {
+  if (host.marker || host.runsKubernetes) return {};
+  const taken = takenPorts(host.listeners, control, network.cni);
+  const free = `has ${(host.freeBytes / 2 ** 30).toFixed(1)} GiB free under /var`;
+  return {
+    ports: [taken.length === 0, taken.join("; ") || "the ports of Kubernetes are free", "Stop that, or move it."],
+    space: [host.freeBytes >= MIN_FREE_BYTES, free, "A node needs 4 GiB there to start with."],
+    disks: [
+      host.missingDisks.length === 0,
+      host.missingDisks.length ? `has no disk ${host.missingDisks.join(", ")}` : "lacks no disk that it declares",
+      "Mend its `disks`: `lsblk` there lists them.",
+    ],
+  };
+}
+
+function judgeHost(host: HostFacts, all: readonly HostFacts[], wanted: Wanted): Verdict[] {
+  const { stack, network, tuning } = wanted;
+  const control = wanted.nodes.some(({ name, roles }) => name === host.node && roles.includes("control"));
+  // A bench's driver picks its VIP.
+  const vip =
+    control && wanted.driver === "existing" && network.balancer?.mode === "keepalived" && network.balancer.vip;
   const verdict = (check: string, holds: boolean, found: string, remedy: string): Verdict => ({
     id: `${host.node}/${check}`,
     status: holds ? "ok" : "fail",
@@ -102,7 +163,7 @@ function judgeHost(host: HostFacts, all: readonly HostFacts[], { stack, network 
       `its shell prints ${host.greeting ? JSON.stringify(host.greeting.slice(0, 60)) : "nothing"} by itself`,
       "Take that out of ~/.bashrc, or print it on a terminal only.",
     ),
-    verdict("os", host.system === SYSTEM, `runs ${host.system}`, "Install Debian 13."),
+    verdict("os", ...judgeSystem(host, wanted)),
     verdict(
       "python",
       host.hasPython || host.hasApt,
@@ -145,6 +206,9 @@ function judgeHost(host: HostFacts, all: readonly HostFacts[], { stack, network 
       twins.length ? `has ${twins.join("; ")}` : "shares no identity with another node",
       "Check the addresses in the topology; give a cloned machine its own name, machine id and keys.",
     ),
+    ...(vip ? [verdict("vip", ...judgeVip(host, all, vip, network.balancer?.interface))] : []),
+    ...(tuning.addressPool.length > 0 ? [verdict("pool", ...judgePool(host, tuning.addressPool))] : []),
+    ...Object.entries(judgeNewcomer(host, control, wanted)).map(([check, judgement]) => verdict(check, ...judgement)),
   ];
 }
 

@@ -127,9 +127,21 @@ function* doubtfulTuning(_: TopologyFile, topology: Topology): Iterable<Problem>
   }
 }
 
+function* disklessCeph(_: TopologyFile, topology: Topology): Iterable<Problem> {
+  const { backend, dataDeviceGlob } = topology.storage;
+  const bare = storageNodes(topology).filter(({ disks }) => !disks.some(({ role }) => role === "data"));
+  if (backend !== "ceph" || topology.kind !== "prod" || dataDeviceGlob || bare.length === 0) return;
+  const names = bare
+    .slice(0, 5)
+    .map(({ name }) => name)
+    .join(", ");
+  const message = `Ceph is given no disk on ${names}. List them in nodes[].disks, or set ceph.data_device_glob.`;
+  yield { path: ["storage", "backend"], message };
+}
+
 /** What loads, but may not do what its writer thinks. */
 export function warningsOf(file: TopologyFile, topology: Topology): Problem[] {
-  return [noEffect, oldModes, doubtfulNodes, doubtfulTuning, oldRepository, untriedVersion].flatMap((rule) => [
-    ...rule(file, topology),
-  ]);
+  return [noEffect, oldModes, doubtfulNodes, doubtfulTuning, disklessCeph, oldRepository, untriedVersion].flatMap(
+    (rule) => [...rule(file, topology)],
+  );
 }

@@ -54,7 +54,9 @@ afterAll(async () => {
 
 test("each is a phase with its edges, and its image is in the bundle", async () => {
   expect((await json("stack", "validate")).needs).toMatchObject({ team: ["bootstrap"], shop: ["team"] });
-  expect((await json("artifact", "bundle", path.join(project.home, "bundle"))).images).toEqual(["busybox:1.37"]);
+  expect((await json("artifact", "bundle", path.join(project.home, "bundle"))).images).toEqual([
+    "docker.io/library/busybox:1.37",
+  ]);
 });
 
 test("they mount with their text unchanged, and no secret in the clear", async () => {

@@ -19,6 +19,8 @@ export interface HostsOptions {
   readonly behindBastion?: { readonly hosts: readonly string[]; readonly bastion: string };
   /** With sshd and sudo alone, in place of the nodes' packages. */
   readonly bare?: boolean;
+  /** Other root filesystems, by host. */
+  readonly roots?: Readonly<Record<string, string>>;
   readonly disks?: Readonly<Record<string, readonly Disk[]>>;
 }
 
@@ -36,6 +38,8 @@ export interface Hosts {
   readonly router: string;
   /** Starts a mirror for them, with the bridge's images and these. Returns what a topology needs to use it. */
   supply(images?: readonly string[], versions?: readonly string[]): Promise<object>;
+  /** The folder that their mirror serves. */
+  readonly mirrorFolder: string;
   /** The id of a host's first process. */
   pidOf(host: string): Promise<number>;
   /** Runs a command as root without SSH, as on a console. Returns its stdout. */
@@ -63,7 +67,12 @@ export async function startHosts(which: number | readonly string[], options: Hos
     const barrier = (action: string, host: string): Promise<string> =>
       run("ip", ["-netns", sandbox.namespace, "rule", action, "iif", "uplink", "to", network.nodes[host]!, "prohibit"]);
     const start = (name: string): Promise<void> =>
-      startMachine(sandbox, { name, memoryBytes: MEMORY_BYTES, disks: disks?.[name] ?? [] }, network, root);
+      startMachine(
+        sandbox,
+        { name, memoryBytes: MEMORY_BYTES, disks: disks?.[name] ?? [] },
+        network,
+        async () => options.roots?.[name] ?? root(),
+      );
 
     await allFinished(names.map(start));
     for (const host of behindBastion?.hosts ?? []) await barrier("add", host);
@@ -80,6 +89,7 @@ export async function startHosts(which: number | readonly string[], options: Hos
         await ensureMirrorRuns(sandbox, network.subnet);
         return { machines: { supply: "bundle" }, site: { mirror: mirrorUrl(network.subnet) } };
       },
+      mirrorFolder: mirrorFolder(sandbox),
       pidOf: async (host) => (await containerState(sandbox, host))!.pid,
       exec: (host, command) => runc(sandbox, host, ["exec"], ...command),
       powerOff: (host) => stopMachine(sandbox, host),

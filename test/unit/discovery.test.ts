@@ -86,6 +86,37 @@ describe("refresh", () => {
     expect(refreshed(file, {}, true).hardening.enabled).toBe(true);
   });
 
+  test("takes the cluster's settings and marks, and drops the file's own only when it prunes", () => {
+    const nodes = [
+      { name: "node1", roles: ["control"], labels: { zone: "a", rack: "1" }, taints: ["gpu=a:NoSchedule"] },
+    ];
+    const file = {
+      nodes,
+      kubernetes: { api_server: { args: { v: "2" } }, kubelet: { maxPods: 50 } },
+      network: { mtu: 1400 },
+    };
+    const seen = {
+      nodes: [{ ...node("node1", "control"), labels: { zone: "b" }, taints: ["gpu=b:NoSchedule"] }],
+      settings: { "kubernetes.api_server.args": { "event-ttl": "2h" }, "kubernetes.kubelet": { maxPods: 200 } },
+    };
+    const summary = ({ nodes: [first], tuning }: ReturnType<typeof load>) => [
+      first!.labels,
+      first!.taints[0]!.value,
+      tuning.flags.apiServer,
+      tuning.kubelet,
+      tuning.mtu,
+    ];
+    const flags = { "event-ttl": ["2h"] };
+    expect(summary(refreshed(file, seen))).toEqual([
+      { zone: "b", rack: "1" },
+      "b",
+      { ...flags, v: ["2"] },
+      { maxPods: 200 },
+      1400,
+    ]);
+    expect(summary(refreshed(file, seen, true))).toEqual([{ zone: "b" }, "b", flags, { maxPods: 200 }, undefined]);
+  });
+
   test("adds a node that joined, and never drops one", () => {
     const { nodes } = refreshed({}, { nodes: [node("late", "worker")] }, true);
     expect(nodes.map(({ name }) => name)).toEqual(["node1", "late"]);

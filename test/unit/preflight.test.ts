@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { claimObstacle, judgeHosts, judgeSurvey, type HostFacts } from "../../model/hosts/preflight";
+import { topologyOf } from "../support/topology";
 import { shellCommand } from "../../model/common/shell";
 
 const host = (node: string, changes: Partial<HostFacts> = {}): HostFacts => ({
@@ -23,9 +24,13 @@ const host = (node: string, changes: Partial<HostFacts> = {}): HostFacts => ({
   addressIsMeant: false,
   network: { addresses: [{ address: `address-${node}`, device: "eth0", tunnel: false }], routes: [], client: "" },
   blocksTunnel: false,
+  listeners: [],
+  freeBytes: 20 * 2 ** 30,
+  missingDisks: [],
+  vipHolder: "",
   ...changes,
 });
-const site = { stack: "site", network: { podCidr: "10.244.0.0/16", serviceCidr: "10.96.0.0/12" } };
+const site = topologyOf({ target_kind: "prod" }, "site");
 const failures = (...hosts: HostFacts[]) =>
   judgeHosts(hosts, site)
     .filter(({ status }) => status === "fail")
@@ -36,7 +41,7 @@ test("every problem of every host is reported", () => {
   expect(
     failures(
       host("a", { hasSudo: false, cpus: 1, machineId: "clone" }),
-      host("b", { system: "ubuntu 24.04", clockOffsetSeconds: 400, greeting: "hi\n", machineId: "clone" }),
+      host("b", { system: "ubuntu 24.10", clockOffsetSeconds: 400, greeting: "hi\n", machineId: "clone" }),
     ),
   ).toEqual(["a/sudo", "a/size", "a/unique", "b/shell", "b/os", "b/clock", "b/unique"]);
 });

@@ -40,7 +40,9 @@ export async function installInRoot(root: string, packages: readonly string[], .
   fs.writeFileSync(noServiceStarts, "#!/bin/sh\nexit 101\n", { mode: 0o755 });
   await aptGet(root, ...options, "update");
   await aptGet(root, ...options, "install", ...packages);
-  await aptGet(root, "distclean");
+  // Debian 12's apt has no `distclean`.
+  await aptGet(root, "clean");
+  removeMatching(path.join(root, "var/lib/apt/lists"), /_/);
   fs.rmSync(noServiceStarts);
   // What identifies a machine is written for each node.
   removeMatching(path.join(root, "etc"), /^(machine-id|hostname|hosts|resolv\.conf)$/);
@@ -49,19 +51,26 @@ export async function installInRoot(root: string, packages: readonly string[], .
 }
 
 /** `root` is a root filesystem with sshd, sudo and one user. */
-export async function ensureDebian(progress: Progress): Promise<{ readonly root: string }> {
-  const folder = await buildOnce({ name: "debian", pins: DEBIAN_PINS }, progress, async (target) => {
-    requireRoot();
-    await installSystemPackages({ debootstrap: "debootstrap", unshare: "util-linux" }, progress);
-    progress("debian: building a root filesystem, once (about 1 min)");
-    // It holds set-uid programs.
-    fs.chmodSync(target, 0o700);
-    const root = path.join(target, "root");
-    await run("unshare", [...CONTAINED, "debootstrap", "--variant=minbase", DEBIAN_SUITE, root], { env });
-    // apt must find the mirror the way this machine does.
-    fs.copyFileSync("/etc/hosts", path.join(root, "etc/hosts"));
-    await installInRoot(root, BARE_PACKAGES);
-    await inRoot(root, "useradd", "--create-home", "--shell=/bin/bash", `--uid=${NODE_USER.id}`, NODE_USER.name);
-  });
+export async function ensureDebian(
+  progress: Progress,
+  suite: string = DEBIAN_SUITE,
+): Promise<{ readonly root: string }> {
+  const folder = await buildOnce(
+    { name: "debian", pins: { ...DEBIAN_PINS, DEBIAN_SUITE: suite } },
+    progress,
+    async (target) => {
+      requireRoot();
+      await installSystemPackages({ debootstrap: "debootstrap", unshare: "util-linux" }, progress);
+      progress("debian: building a root filesystem, once (about 1 min)");
+      // It holds set-uid programs.
+      fs.chmodSync(target, 0o700);
+      const root = path.join(target, "root");
+      await run("unshare", [...CONTAINED, "debootstrap", "--variant=minbase", suite, root], { env });
+      // apt must find the mirror the way this machine does.
+      fs.copyFileSync("/etc/hosts", path.join(root, "etc/hosts"));
+      await installInRoot(root, BARE_PACKAGES);
+      await inRoot(root, "useradd", "--create-home", "--shell=/bin/bash", `--uid=${NODE_USER.id}`, NODE_USER.name);
+    },
+  );
   return { root: path.join(folder, "root") };
 }

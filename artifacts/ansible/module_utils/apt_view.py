@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+import platform
 import re
 
 from ansible.module_utils.node_change import attempt, remove, write_file
@@ -31,6 +32,17 @@ def origin_of(source):
 
 def at_minor(source, minor):
     return {**source, "url": source["url"].replace(MINOR, minor), "line": source["line"].replace(MINOR, minor)}
+
+
+def for_this_host(source):
+    """Docker has a repository for each release of Debian and of Ubuntu."""
+    if source["name"] != "docker":
+        return source
+    host = platform.freedesktop_os_release()
+    url = re.sub(r"/linux/debian$", "/linux/" + host["ID"], source["url"])
+    place = "%s/ %s "
+    line = source["line"].replace(place % (source["url"], source["suite"]), place % (url, host["VERSION_CODENAME"]))
+    return {**source, "url": url, "line": line}
 
 
 class AptView:
@@ -114,5 +126,5 @@ class AptView:
             self.add_hosts_own()
         for source in self.settings["sources"]:
             if source["name"] in ("debian", *names):
-                self.add(source, minor)
+                self.add(for_this_host(source), minor)
         write_file(self.path("opened"), "\n".join(opened))

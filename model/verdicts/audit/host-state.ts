@@ -1,3 +1,4 @@
+import { isAcceptedSystem, SYSTEM_REMEDY } from "../../hosts/systems";
 import type { Verdict } from "../../phase/checks";
 import { describeAge } from "../../cluster/etcd-snapshot";
 import { ok, skip, type Finding } from "../health/live";
@@ -109,7 +110,9 @@ export function classifyHostState(host: AuditedHost, cephIsMounted?: boolean): V
   const isControl = node.roles.includes("control");
   return verdictsOf(`host/${node.name}`, {
     sudo: ok(`${facts.user} has sudo with no password`),
-    system: facts.system === "debian 13" ? ok("Debian 13") : failWith(`it runs ${facts.system}`, "install Debian 13"),
+    system: isAcceptedSystem(facts.system)
+      ? ok(facts.system.replace(/^./, (first) => first.toUpperCase()))
+      : failWith(`it runs ${facts.system}`, `install ${SYSTEM_REMEDY}`),
     "audit-log": expect(facts.lastChange, `last change: ${facts.lastChange}`, "no change was ever logged"),
     sshd: isServer && classifySshd(host),
     password: isServer && classifyPassword(host),

@@ -1,0 +1,42 @@
+// A server that was down when it was retired still has all that it had as a member.
+import { Refusal, NestorError } from "../../model/common/errors";
+import { refuseForeignMembers } from "../../model/cluster/hosts";
+import { markerOf } from "../../model/hosts/identity";
+import type { HostFacts } from "../../model/hosts/preflight";
+import type { TopologyNode } from "../../model/topology/types";
+import { bindHosts } from "../hosts/claim";
+import { surveyHosts } from "../hosts/survey";
+import { provedCluster } from "../kube/guard";
+import type { Stack } from "../stack";
+import { requireRecord } from "../stack/identity-record";
+import { releaseHost, resetNodes } from "./leave";
+import { observeHosts } from "./observe";
+import type { Work } from "./session";
+
+/** Changes nothing. Undefined if the server has nothing of a cluster left. */
+export async function proveRetired(stack: Stack, node: TopologyNode): Promise<HostFacts | undefined> {
+  const { name } = node;
+  const record = requireRecord(stack);
+  if (record.adopted)
+    throw new Refusal(`the cluster is adopted, so nestor resets none of its servers. Reinstall ${name}.`);
+  if (await (await provedCluster(stack)).get({ resource: "node", name })) {
+    throw new Refusal(`${name} is still in the cluster. \`nestor up -s ${stack.name}\` drains it and takes it out.`);
+  }
+  const { hosts, silent } = await surveyHosts(stack, { nodes: [node] });
+  const [host] = hosts;
+  if (!host) throw new NestorError(`${name} can't be reset: ${silent[0]?.reason}`);
+  const sharesKey = (other: string): boolean =>
+    record.hosts[other]?.hostKeys.some((key) => host.hostKeys.includes(key)) ?? false;
+  const member = Object.keys(record.hosts).find((other) => other !== name && sharesKey(other));
+  if (member) throw new Refusal(`the address of ${name} leads to ${member}, which is a member. Mend it.`);
+  if (host.marker === markerOf(record)) return host;
+  if (!host.marker && !host.runsKubernetes) return undefined;
+  throw new Refusal(`${name} is not this stack's: expected the marker "${markerOf(record)}", found "${host.marker}".`);
+}
+
+export async function resetRetired(work: Work, host: HostFacts): Promise<void> {
+  await bindHosts(work.stack, [host]);
+  refuseForeignMembers(await observeHosts(work));
+  await resetNodes(work, [host.node], true);
+  await releaseHost(work, host.node, true);
+}

@@ -1,0 +1,131 @@
+// What `up` does about a site's settings, and in what order.
+import { stringify } from "yaml";
+import { phase as bootstrap } from "../../components/phases/bootstrap";
+import { ciliumSettings } from "../../model/cluster/cilium";
+import { componentSection, siteFlagsIn } from "../../model/cluster/component-flags";
+import { pendingTweaks } from "../../model/cluster/kubeadm-tweaks";
+import { nextMove } from "../../model/cluster/moves";
+import { remarking } from "../../model/cluster/node-marks";
+import { stampOf } from "../../model/cluster/node-settings";
+import { refuseUnsafeGoal } from "../../model/cluster/plan";
+import { settingChange } from "../../model/cluster/setting-changes";
+import { wantedConfiguration } from "../../model/cluster/stored-settings";
+import { unmetSettings } from "../../model/cluster/unmet-settings";
+import { settingsByKey } from "../../model/topology/tuning";
+import { BLANK, topologyWith, viewOf, type Scene } from "../support/cluster-view";
+
+const HA = ["cp1", "cp2", "cp3", "node1"];
+const file = { kubernetes: { version: "1.34.3", api_server: { args: { "event-ttl": "2h" } } } };
+const manifest = (...flags: string[]) =>
+  stringify({ spec: { containers: [{ command: ["kube-apiserver", ...flags] }] } });
+const having = (stamp: string | undefined, ...flags: string[]) => ({
+  tuned: {
+    ...BLANK.tuned,
+    ledger: stamp ? { apiServer: stamp } : {},
+    manifests: { "kube-apiserver": manifest(...flags) },
+  },
+});
+const done = having(stampOf(viewOf({ running: HA, file }), "apiServer"), "--event-ttl=2h");
+
+test("a file with none of the keys leaves the plan, and what was edited by hand, alone", () => {
+  const view = viewOf({ running: HA, nodes: { cp1: having(undefined, "--event-ttl=9h") } });
+  expect([nextMove(view), unmetSettings(view), wantedConfiguration(view)]).toEqual([undefined, [], view.configuration]);
+  expect(JSON.stringify(bootstrap.plan(view.topology))).not.toContain("settings");
+  expect(JSON.stringify(bootstrap.plan(topologyWith(HA, file)))).toContain('{"kind":"settings"}');
+});
+
+test("a flag goes to one control node after another, is stored last, and all before a join", () => {
+  const move = (nodes: Scene["nodes"]) => nextMove(viewOf({ running: HA, wanted: [...HA, "node2"], file, nodes }));
+  expect(move({})).toEqual({ kind: "tune", node: "cp1", part: "apiServer" });
+  expect(move({ cp1: done })).toEqual({ kind: "tune", node: "cp2", part: "apiServer" });
+  expect(move({ cp1: done, cp2: done, cp3: done })).toEqual({ kind: "store-settings" });
+});
+
+test("the VIP is handed over only where another node can take it", () => {
+  const handsOver = (running: string[]) =>
+    (settingChange(viewOf({ running, file }), "cp1", "apiServer") as any).hand_over;
+  expect([handsOver(HA), handsOver(["cp1"])]).toEqual([true, false]);
+});
+
+test("a flag that drifted, and one that left the file, are both found", () => {
+  const drifted = having(done.tuned.ledger.apiServer, "--event-ttl=2h", "--event-ttl=1m");
+  expect(unmetSettings(viewOf({ running: ["cp1"], file, nodes: { cp1: drifted } }))).toEqual([
+    "cp1 differs from kubernetes.api_server.args in --event-ttl",
+  ]);
+  expect(nextMove(viewOf({ running: ["cp1"], nodes: { cp1: done } }))).toMatchObject({ kind: "tune", node: "cp1" });
+});
+
+test("a site's gates and plugins add to nestor's, other flags take their place, and all read back", () => {
+  const args = { "feature-gates": "A=true", "audit-log-maxage": "7", "oidc-groups-prefix": "$$x $y" };
+  const { tuning } = topologyWith(["cp1"], {
+    kubernetes: {
+      scheduler: { args: { v: "3" } },
+      api_server: { args: { ...args, "oidc-issuer-url": "https://a", "oidc-client-id": "a" } },
+    },
+  });
+  const section = componentSection(tuning, "apiServer");
+  const valuesOf = (flag: string) => section.extraArgs!.filter(({ name }) => name === flag).map(({ value }) => value);
+  expect(Object.keys(args).map(valuesOf)).toEqual([["ImageVolume=true", "A=true"], ["7"], ["$$$$x $y"]]);
+  expect(siteFlagsIn(section, "apiServer")).toEqual(tuning.flags.apiServer);
+});
+
+test("only what nestor put on a node is taken off it", () => {
+  const theirs = { key: "theirs", effect: "NoSchedule" };
+  const annotations = { "nestor/marks": JSON.stringify({ labels: ["zone"], taints: ["gpu:NoSchedule"] }) };
+  const live = {
+    metadata: { name: "a", resourceVersion: "7", labels: { zone: "a", theirs: "x" }, annotations },
+    spec: { taints: [theirs, { key: "gpu", effect: "NoSchedule" }] },
+  };
+  expect(remarking(live, { labels: {}, taints: [] })?.patch).toEqual({
+    metadata: { resourceVersion: "7", labels: { zone: null }, annotations: { "nestor/marks": null } },
+    spec: { taints: [theirs] },
+  });
+  expect(remarking({ ...live, metadata: { name: "a" } }, { labels: {}, taints: [] })).toBeUndefined();
+});
+
+test("workers upgrade in batches after the control nodes, and one that takes pods always stays", () => {
+  const running = ["cp1", "node1", "node2", "node3"];
+  const move = (behind: string[], settings: object) => {
+    const file = { kubernetes: { version: "1.34.3", ...settings } };
+    const live = Object.fromEntries(behind.map((name) => [name, { kubeletVersion: "1.33.4" }]));
+    return nextMove(
+      viewOf({ running, file, live, api: { recorded: settingsByKey(topologyWith(running, file).tuning) } }),
+    );
+  };
+  const workers = running.slice(1);
+  expect(move(running, { parallel_upgrades: 2 })).toMatchObject({ kind: "upgrade", node: "cp1" });
+  expect(move(workers, {})).toMatchObject({ kind: "upgrade", node: "node1" });
+  expect(move(workers, { parallel_upgrades: 9 })).toEqual({ kind: "upgrade-workers", nodes: workers });
+  expect(move(workers, { parallel_upgrades: 9, dedicated_control_nodes: true })).toMatchObject({
+    nodes: ["node1", "node2"],
+  });
+});
+
+test.each([
+  [{ network: { cluster_domain: "example.org" } }, {}, /cluster_domain can't change/],
+  [
+    { kubernetes: { kubelet: { cpuManagerPolicy: "static", reservedSystemCPUs: "0" } } },
+    {},
+    /cpuManagerPolicy can't change/,
+  ],
+  [file, { adopted: true }, /adopted, so nestor does not set its kubernetes.api_server.args/],
+])("%j is refused on a running cluster", (file, record, cause) => {
+  expect(() => refuseUnsafeGoal(viewOf({ running: ["cp1"], file, record }))).toThrow(cause);
+});
+
+test("with one untainted node, neither DNS nor Cilium's operator waits for a second", () => {
+  const nodes = [
+    { name: "cp1", roles: ["control"] },
+    { name: "node1", roles: ["worker"], taints: ["gpu:NoSchedule"] },
+  ];
+  const { topology, settings } = viewOf({ running: ["cp1", "node1"], file: { nodes } });
+  const coredns = {
+    apiVersion: "",
+    kind: "",
+    metadata: { name: "" },
+    spec: { template: { spec: { containers: [] } } },
+  };
+  expect(pendingTweaks({ nodes: [], coredns }, settings, topology.nodes)).toEqual([]);
+  expect(pendingTweaks({ nodes: [], coredns }, settings, topologyWith(["cp1", "node1"]).nodes)).toHaveLength(1);
+  expect(ciliumSettings(topology, settings).operators).toBe(1);
+});
