@@ -94,7 +94,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     name: "node reset",
     arguments: "<name>",
-    summary: "Take a disposable bench's node out of the cluster, back to bare Debian",
+    summary: "Take a disposable bench's node, or a retired server, back to bare Debian",
     stack: "changes",
     examples: ["nestor node reset node2 -s sandbox"],
   },
