@@ -26,6 +26,7 @@ export interface CiliumSettings extends Pick<ClusterSettings, "podCidr" | "apiAd
   /** It answers ARP for the addresses of LoadBalancer Services. */
   readonly announces?: true;
   readonly clusterDomain?: string;
+  readonly podCidrV6?: string;
 }
 
 export function ciliumSettings(
@@ -35,7 +36,7 @@ export function ciliumSettings(
 ): CiliumSettings {
   const { clusterName, clusterId, hubbleUi } = topology.network.cilium;
   const containers = [...nodes.values()].filter(({ container }) => container);
-  const { mtu, addressPool, clusterDomain } = topology.tuning;
+  const { mtu, addressPool, clusterDomain, podCidrV6 } = topology.tuning;
   const hosts = topology.nodes.filter((node) => takesPods(node, CONTROL_PLANE_ROLE));
   const mtus = [...nodes].flatMap(([name, node]) => node.mtus[addresses[name] ?? ""] ?? []);
   return {
@@ -51,6 +52,7 @@ export function ciliumSettings(
     encrypted: containers.every(({ wireguard }) => wireguard),
     announces: addressPool.length > 0 || undefined,
     clusterDomain,
+    podCidrV6,
   };
 }
 
@@ -68,9 +70,14 @@ const IN_A_CONTAINER = {
 /** The values of Cilium's chart. */
 export function ciliumValues(settings: CiliumSettings): Record<string, unknown> {
   const podAnnotations = { [API_ADDRESS_ANNOTATION]: settings.apiAddress };
+  const ofIpv6 = settings.podCidrV6 && {
+    clusterPoolIPv6PodCIDRList: [settings.podCidrV6],
+    clusterPoolIPv6MaskSize: 64,
+  };
   return {
     // The default pool is all of 10.0.0.0/8, which would swallow the nodes' own network.
-    ipam: { mode: "cluster-pool", operator: { clusterPoolIPv4PodCIDRList: [settings.podCidr] } },
+    ipam: { mode: "cluster-pool", operator: { clusterPoolIPv4PodCIDRList: [settings.podCidr], ...ofIpv6 } },
+    ipv6: ofIpv6 && { enabled: true },
     encryption: { enabled: settings.encrypted, type: "wireguard" },
     hubble: {
       enabled: true,

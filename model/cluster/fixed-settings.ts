@@ -14,13 +14,18 @@ const KUBELET_POLICIES = { cpuManagerPolicy: "none", memoryManagerPolicy: "None"
 
 function refuseChange(key: string, actual: unknown, wanted: unknown): void {
   if (actual === undefined || actual === wanted) return;
-  throw new Refusal(`${key} can't change on a running cluster, from ${actual} to ${wanted}. Set it back to ${actual}.`);
+  const remedy = actual === "none" ? "Take it out" : `Set it back to ${actual}`;
+  throw new Refusal(`${key} can't change on a running cluster, from ${actual} to ${wanted}. ${remedy}.`);
 }
 
 export function refuseFixedChange({ network, tuning }: Topology, { configuration, recorded, cni }: FixedView): void {
   const { networking, controlPlaneEndpoint } = configuration;
-  refuseChange("network.pod_cidr", networking?.podSubnet, network.podCidr);
-  refuseChange("network.service_cidr", networking?.serviceSubnet, network.serviceCidr);
+  const [pods, podsV6 = "none"] = networking?.podSubnet?.split(",") ?? [];
+  const [services, servicesV6 = "none"] = networking?.serviceSubnet?.split(",") ?? [];
+  refuseChange("network.pod_cidr", pods, network.podCidr);
+  refuseChange("network.service_cidr", services, network.serviceCidr);
+  refuseChange("network.pod_cidr_v6", podsV6, tuning.podCidrV6 ?? "none");
+  refuseChange("network.service_cidr_v6", servicesV6, tuning.serviceCidrV6 ?? "none");
   refuseChange("network.control_plane_port", controlPlaneEndpoint?.split(":")[1], String(network.controlPlanePort));
   refuseChange("network.cni", cni, network.cni);
   refuseChange("network.cluster_domain", networking?.dnsDomain, tuning.clusterDomain ?? DEFAULT_DOMAIN);

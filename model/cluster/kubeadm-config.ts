@@ -1,4 +1,5 @@
 import { stringify } from "yaml";
+import { bothFamilies } from "../topology/tuning";
 import { componentSection } from "./component-flags";
 import { API_NAME, API_SERVER_PORT, certificateNames, type ClusterSettings } from "./kubeadm-settings";
 import type { NodeState } from "./state";
@@ -40,7 +41,11 @@ function clusterConfiguration(settings: ClusterSettings): object {
     clusterName: settings.stack,
     kubernetesVersion: `v${settings.version}`,
     controlPlaneEndpoint: `${API_NAME}:${settings.apiPort}`,
-    networking: { podSubnet: settings.podCidr, serviceSubnet: settings.serviceCidr, dnsDomain: tuning.clusterDomain },
+    networking: {
+      podSubnet: bothFamilies(settings.podCidr, tuning.podCidrV6),
+      serviceSubnet: bothFamilies(settings.serviceCidr, tuning.serviceCidrV6),
+      dnsDomain: tuning.clusterDomain,
+    },
     apiServer: { certSANs: certificateNames(settings), ...componentSection(tuning, "apiServer") },
     controllerManager: componentSection(tuning, "controllerManager"),
     scheduler: componentSection(tuning, "scheduler"),

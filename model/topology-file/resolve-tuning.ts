@@ -23,6 +23,8 @@ export function tuningOf({ kubernetes = {}, network = {} }: TopologyFile): Tunin
     extraSans: [...new Set(kubernetes.api_server?.extra_sans)].sort(),
     kubelet: sortedByKey(kubernetes.kubelet),
     clusterDomain: network.cluster_domain === DEFAULT_DOMAIN ? undefined : network.cluster_domain,
+    podCidrV6: network.pod_cidr_v6,
+    serviceCidrV6: network.service_cidr_v6,
     upstreamDns: [...new Set(network.upstream_dns)],
     ntpServers: [...new Set(network.ntp_servers)],
     mtu: network.mtu,

@@ -1,6 +1,6 @@
 // The keys that mark nodes and tune the cluster.
 import { z } from "zod";
-import { DNS_NAME, isIp, isIpv4, spanOf } from "../topology/addresses";
+import { DNS_NAME, isIp, isIpv4, isIpv6Range, spanOf } from "../topology/addresses";
 import { parseTaint } from "../topology/tuning";
 import * as is from "./fields";
 
@@ -65,6 +65,14 @@ export const kubernetesKeys = {
 };
 
 export const networkKeys = {
+  pod_cidr_v6: is
+    .text("an IPv6 range of /48 to /64 in lower case, such as fd00:10:244::/56", (text) => isIpv6Range(text, 48, 64))
+    .describe("With `service_cidr_v6`, makes the cluster dual stack. Needs Cilium."),
+  service_cidr_v6: is
+    .text("an IPv6 range of /108 to /124 in lower case, such as fd00:10:96::/112", (text) =>
+      isIpv6Range(text, 108, 124),
+    )
+    .describe("Both are fixed once the cluster is created."),
   cluster_domain: is
     .text("a lower-case domain, such as k8s.example.org", isDomain)
     .describe("Fixed once the cluster is created. Default: cluster.local."),

@@ -1,5 +1,5 @@
 import { AUDIT_LOG_FOLDER, reservedFlag } from "../cluster/component-flags";
-import { isUsableRange, spansOverlap } from "../topology/addresses";
+import { ipv6RangesOverlap, isUsableRange, spansOverlap } from "../topology/addresses";
 import { COMPONENT_NAMES, COMPONENTS, DEDICATED_TAINT, parseTaint, type Flags } from "../topology/tuning";
 import type { Topology } from "../topology/types";
 import type { Problem } from "./problem";
@@ -103,4 +103,18 @@ function* soundPool(_: TopologyFile, { tuning: { addressPool }, network, nodes }
   }
 }
 
-export const tuningRules = [soundMarks, soundFlags, fittingApiFlags, soundResolvers, soundPool];
+function* wholeDualStack(
+  _: TopologyFile,
+  { tuning: { podCidrV6, serviceCidrV6 }, network }: Topology,
+): Iterable<Problem> {
+  if (!podCidrV6 && !serviceCidrV6) return;
+  const path = ["network", podCidrV6 ? "service_cidr_v6" : "pod_cidr_v6"];
+  if (!podCidrV6 || !serviceCidrV6)
+    yield { path, message: "a dual stack needs an IPv6 range for pods, and one for Services. Add this one." };
+  else if (ipv6RangesOverlap(podCidrV6, serviceCidrV6))
+    yield { path, message: `it overlaps the pod range ${podCidrV6}. Move one of them.` };
+  else if (network.cni !== "cilium")
+    yield { path, message: "the bridge carries IPv4 alone. Set network.cni to cilium.", given: [["network", "cni"]] };
+}
+
+export const tuningRules = [wholeDualStack, soundMarks, soundFlags, fittingApiFlags, soundResolvers, soundPool];

@@ -63,3 +63,15 @@ const SPECIAL_RANGES = ["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0
 export function isUsableRange(text: string): boolean {
   return !SPECIAL_RANGES.some((special) => spansOverlap(text, special));
 }
+
+/** Written from its first address, of a unique local or global range, with a prefix length within the bounds. */
+export function isIpv6Range(text: string, widest: number, narrowest: number): boolean {
+  if (!/^(f[cd]|[23][\da-f])[\da-f]{2}:[\da-f:]+\/\d+$/.test(text) || !IPv6.isValidCIDR(text)) return false;
+  const [first, length] = IPv6.parseCIDR(text);
+  return length >= widest && length <= narrowest && String(IPv6.networkAddressFromCIDR(text)) === String(first);
+}
+
+export function ipv6RangesOverlap(a: string, b: string): boolean {
+  const [[one, oneLength], [other, otherLength]] = [IPv6.parseCIDR(a), IPv6.parseCIDR(b)];
+  return one.match(other, Math.min(oneLength, otherLength));
+}

@@ -30,6 +30,9 @@ export interface Tuning {
   /** Fields of KubeletConfiguration. */
   readonly kubelet: Readonly<Record<string, unknown>>;
   readonly clusterDomain?: string;
+  /** With both, pods and Services have addresses of the two families. */
+  readonly podCidrV6?: string;
+  readonly serviceCidrV6?: string;
   readonly upstreamDns: readonly string[];
   readonly ntpServers: readonly string[];
   readonly mtu?: number;
@@ -55,6 +58,11 @@ export function takesPods({ taints }: { readonly taints: readonly Taint[] }, ...
   return taints.every(({ key, effect }) => effect === "PreferNoSchedule" || tolerated.includes(key));
 }
 
+/** As kubeadm takes them, IPv4 first. */
+export function bothFamilies(ipv4: string, ipv6: string | undefined): string {
+  return ipv6 ? `${ipv4},${ipv6}` : ipv4;
+}
+
 export function isUnset(value: unknown): boolean {
   return value === undefined || (typeof value === "object" && Object.keys(value ?? {}).length === 0);
 }
@@ -72,6 +80,8 @@ export function settingsByKey(tuning: Tuning): Record<string, unknown> {
     "kubernetes.drain_timeout": tuning.drainSeconds && `${tuning.drainSeconds}s`,
     "kubernetes.parallel_upgrades": tuning.parallelUpgrades,
     "network.cluster_domain": tuning.clusterDomain,
+    "network.pod_cidr_v6": tuning.podCidrV6,
+    "network.service_cidr_v6": tuning.serviceCidrV6,
     "network.upstream_dns": tuning.upstreamDns,
     "network.ntp_servers": tuning.ntpServers,
     "network.mtu": tuning.mtu,

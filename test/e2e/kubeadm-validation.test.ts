@@ -124,6 +124,18 @@ test.each([
   expect(await complaintOf(accepted({ network: { [key]: good } })!)).toBe("");
 });
 
+test("kubeadm takes each dual stack that validates", async () => {
+  const ranges = [47, 48, 64, 65].flatMap((pods) =>
+    [63, 108, 124, 125].map((services) => ({
+      pod_cidr_v6: `fd00:10::/${pods}`,
+      service_cidr_v6: `fd00:96::/${services}`,
+    })),
+  );
+  const passed = ranges.flatMap((network) => accepted({ network }) ?? []);
+  expect(passed).toHaveLength(4);
+  for (const topology of passed) expect(await complaintOf(topology)).toBe("");
+});
+
 test("each field of the kubelet's that nestor knows is one, of the type that nestor takes", async () => {
   const named = ["none", "None", "pod", "Watch", "VersionTLS12", "10Mi", "1m"];
   const samples = [

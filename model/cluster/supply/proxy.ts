@@ -9,6 +9,7 @@ export function noProxyOf(
   { addresses, apiAddress, podCidr, serviceCidr, tuning }: ClusterSettings,
 ): string[] {
   const names = ["localhost", API_NAME, REGISTRY.service, ".svc", ".cluster.local"];
+  names.push(...[tuning.podCidrV6 ?? [], tuning.serviceCidrV6 ?? []].flat());
   if (tuning.clusterDomain) names.push(`.${tuning.clusterDomain}`);
   const hosts = [...Object.values(addresses), apiAddress].filter(Boolean).sort();
   return [...new Set([...names, "127.0.0.1", podCidr, serviceCidr, ...hosts, ...site.noProxy])];
