@@ -3,7 +3,7 @@ import path from "node:path";
 import type { TopologyNode } from "../../model/topology/types";
 import type { Stack } from "../stack";
 import { attempt, describeFailure, lastLines, TIMED_OUT } from "../system/process";
-import { attemptOnBastion, SSH_FAILED } from "./ssh";
+import { attemptOnBastion, NO_SSH, SSH_FAILED } from "./ssh";
 
 const DENIED = /Permission denied|Too many authentication failures/;
 const REMEDIES: readonly [RegExp, string][] = [
@@ -46,7 +46,8 @@ export async function explainSilence(stack: Stack, node: TopologyNode, said: str
   if (hop && [SSH_FAILED, TIMED_OUT].includes(hop.exitCode)) {
     const cause = lastLines(describeFailure(hop), 1).trim();
     const remedy = await remedyFor(stack, node, cause, "Mend the user in ssh.bastion, or authorize the key there.");
-    return `the bastion ${bastion} does not let us in, so ${node.name} was not tried: ${cause} ${remedy}`.trim();
+    const silence = said.slice(0, said.indexOf(NO_SSH) + NO_SSH.length);
+    return `the bastion ${bastion} does not let us in (${cause}), so ${silence}. ${remedy}`.trim();
   }
   const firstAccess = `Mend ssh.user and ssh.key, or run \`nestor node first-access ${node.name} -s ${stack.name}\`.`;
   const pastBastion = hop && !DENIED.test(said);

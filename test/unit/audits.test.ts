@@ -48,7 +48,7 @@ const account = (changedDay: number) => ({ accountsWithPassword: [{ name: "debia
 
 test.each<[string, Partial<AuditFacts>, string[]]>([
   ["nothing wrong", {}, []],
-  ["another system", { system: "ubuntu 24.04" }, ["fail system"]],
+  ["another system", { system: "debian 11" }, ["fail system"]],
   ["an empty audit log", { lastChange: "" }, ["fail audit-log"]],
   [
     "password login",
