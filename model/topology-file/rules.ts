@@ -119,6 +119,18 @@ function* fittingBackend({ layers = [] }: TopologyFile, topology: Topology): Ite
   }
 }
 
+/** Rook takes a device for data or for metadata, never for both. */
+function* separateMetadata({ ceph, nodes = [] }: TopologyFile, { storage }: Topology): Iterable<Problem> {
+  const bare = (device: string | undefined): string | undefined => device?.replace(/^\/dev\//, "");
+  const device = storage.backend === "ceph" && bare(ceph?.nvme_block_device);
+  const node = nodes.find(({ disks = [] }) =>
+    disks.some(({ name, role }) => role !== "metadata" && bare(name) === device),
+  );
+  if (!device || !node) return;
+  const message = `${device} is also a data disk of ${node.name}. Give that disk the role metadata, or name another.`;
+  yield { path: ["ceph", "nvme_block_device"], message };
+}
+
 function* knownVersion(_: TopologyFile, { kubernetesVersion: version }: Topology): Iterable<Problem> {
   const minor = minorNumber(version);
   const path = ["kubernetes", "version"];
@@ -176,6 +188,7 @@ const RULES: readonly Rule[] = [
   completeNodes,
   distinctNodes,
   fittingBackend,
+  separateMetadata,
   knownVersion,
   roomInSandbox,
   soundCiliumCluster,

@@ -74,6 +74,10 @@ test.each<[string, RegExp]>([
   ["network: {pod_cidr_v6: 'fd00:1::/40', service_cidr_v6: 'fd00:2::/112'}", /of \/48 to \/64/],
   ["network: {pod_cidr_v6: 'fd00:1::/56', service_cidr_v6: 'fd00:1::/112'}", /overlaps the pod range/],
   ["network: {pod_cidr_v6: 'fd00:1::/56', service_cidr_v6: 'fd00:2::/112', cni: bridge}", /IPv4 alone/],
+  [
+    `${NODE}  - {name: b, roles: worker, disks: [vdb]}\n  - {name: c, roles: worker}\nstorage: {backend: ceph}\nceph: {nvme_block_device: /dev/vdb}`,
+    /vdb is also a data disk of b/,
+  ],
   ["network: {mtu: 500}", /from 1280/],
   [pool("192.0.2.20-192.0.2.15"), /such as 192.0.2.200-192.0.2.220/],
   [pool("192.0.2.0/28"), /overlaps cp1's address 192.0.2.11/],
