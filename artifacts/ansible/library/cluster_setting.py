@@ -124,7 +124,8 @@ class Kubelet:
 
         if not await_steady(lambda: answers("http://127.0.0.1:10248/healthz"), has_exited, 60):
             lines = output("journalctl", "--unit=kubelet", "--since", since, "--output=cat", "--quiet").splitlines()
-            raise Unfit("\n".join([line[:400] for line in lines if re.match(r"[EF]\d{4} ", line)][-2:] or lines[-4:]))
+            errors = [line[:400] for line in lines if re.match(r"[EF]\d{4} |panic: ", line)]
+            raise Unfit("\n".join(errors[-2:] or lines[-4:]))
 
 
 class Certificate:
