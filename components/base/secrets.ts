@@ -67,6 +67,7 @@ export function fillText(
   encode: (value: string) => string = String,
 ): pulumi.Input<string> {
   const wanted = placeholdersIn(text).map(({ kind, name }) => {
+    if (kind === "text") return pulumi.secret(Buffer.from(name, "base64").toString());
     const value =
       kind === "secret"
         ? (values.kept().get(name) ?? values.seed().apply((seed) => deriveSecret(seed, name)))

@@ -1,6 +1,7 @@
 import { NestorError } from "../common/errors";
 import { has } from "../phase/parts";
 import { gathered, ownPhases } from "../phase/registry";
+import { addonEndpoints } from "./addon-endpoints";
 import { layeredSequence } from "../phase/sequence";
 import type { Exposition, Topology } from "../topology/types";
 import type { Auth, ContractEntry, Endpoint, EndpointSpec, Route } from "../phase/endpoint";
@@ -20,7 +21,7 @@ export function endpointSpecs(topology: Topology): (EndpointSpec & { readonly ph
   const specs = gathered("endpoint", ({ name: phase, endpoints }) =>
     (endpoints?.(topology) ?? []).map((spec) => [spec.id, { ...spec, phase }]),
   );
-  return [...specs.values()]
+  return [...specs.values(), ...topology.addons.flatMap(addonEndpoints)]
     .filter(({ part }) => has(topology, part))
     .sort(({ rank: one = Infinity }, { rank: other = Infinity }) => one - other || 0);
 }
@@ -47,6 +48,7 @@ export function endpointsOf(topology: Topology): Endpoint[] {
   // A phase that only borrows the name of a layer does not offer that layer's endpoints.
   const sequence = [
     ...layeredSequence(topology),
+    ...topology.addons.map(({ name }) => name),
     ...ownPhases().flatMap(({ name, endpoints }) => (endpoints ? name : [])),
   ];
   return contractOf(topology)

@@ -1,5 +1,7 @@
+import type { Addon } from "./addons";
 import type { KeepingSettings } from "./keeping-settings";
 import type { PlatformSettings } from "./platform-settings";
+import type { Taint, Tuning } from "./tuning";
 
 export const HARDENING_TAGS = ["os", "alert", "audit", "detection", "smart", "ufw", "upgrade"] as const;
 
@@ -47,6 +49,9 @@ export interface TopologyNode {
   readonly resources: NodeResources;
   readonly disks: readonly Disk[];
   readonly ssh: SshSettings;
+  readonly labels: Readonly<Record<string, string>>;
+  /** With that of a dedicated control node. */
+  readonly taints: readonly Taint[];
 }
 
 interface ControlPlaneBalancer {
@@ -144,9 +149,12 @@ export interface Topology extends PlatformSettings, KeepingSettings {
   readonly retiredNodes: readonly TopologyNode[];
   /** As declared, or as the profile implies: phases and aliases. */
   readonly layers: readonly string[];
+  /** In file order. */
+  readonly addons: readonly Addon[];
   /** Always `major.minor.patch`. */
   readonly kubernetesVersion: string;
   readonly network: Network;
+  readonly tuning: Tuning;
   readonly storage: Storage;
   readonly exposition: Exposition;
   readonly persistence: Persistence;
