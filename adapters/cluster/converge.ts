@@ -84,7 +84,7 @@ async function makeMove(session: Session, view: ClusterView, move: Move, prepare
       return forgetStale(session, view, move.node);
     case "leave":
       prepared.delete(move.node);
-      await leaveCluster(session, view, move.node, { bare: !move.rejoin });
+      await leaveCluster(session, view, move.node, { bare: !move.rejoin, forGood: !move.rejoin });
       return move.rejoin || releaseHost(session, move.node, view.nodes.has(move.node));
     case "supply":
       return supplyMember(session, view, move.node);

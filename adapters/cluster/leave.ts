@@ -4,6 +4,7 @@ import { namesOf } from "../../model/cluster/hosts";
 import { refuseDataLoss, type Volume } from "../../model/cluster/removal";
 import type { ClusterView } from "../../model/cluster/state";
 import type { TopologyNode } from "../../model/topology/types";
+import { emptyCephHost } from "../kube/ceph/retire";
 import { runPlaybook } from "../ansible/run";
 import { forgetHost, updateRecord } from "../stack/identity-record";
 import { closeConnections, runOnNode } from "../hosts/ssh";
@@ -72,6 +73,8 @@ export interface LeaveOptions {
   readonly bare: boolean;
   /** Evicts every pod, whatever its budget. */
   readonly force?: boolean;
+  /** It will not join again, so its OSDs go too. */
+  readonly forGood?: boolean;
 }
 
 /** Drains the node, takes it out of etcd, resets it and deletes it. Each step may be repeated. */
@@ -90,8 +93,10 @@ export async function leaveCluster(
     );
   }
   const inEtcd = hasControlPlane(view, node) && (await removableMember(session, view, node));
+  const purgeOsds = options.forGood ? await emptyCephHost(session.kubectl, node, session.progress) : undefined;
   // A node that is down ends none of its pods; they go with the Node object.
   if (live?.ready && (state?.member ?? true)) await drain(session, node, options);
+  await purgeOsds?.();
   // Before etcd, or the VIP would stay for seconds with an API server that has lost its store.
   if (state?.control && state.running.includes("keepalived")) {
     await runOnNode(session.stack, node, ["systemctl", "disable", "--now", "keepalived"], { sudo: true });

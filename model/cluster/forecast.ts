@@ -8,6 +8,7 @@ import type { ClusterView, HostsView, NodeState } from "./state";
 
 const FATES = {
   started: "has its stopped services started",
+  emptied: "has its OSDs, if any, emptied and purged",
   drained: "is drained",
   unseated: "leaves etcd",
   stopped: "has its kubelet stopped",
@@ -62,6 +63,7 @@ export function fatesOf(view: ClusterView): Fates {
     stoppedMembers(view).map(({ node }) => node),
     "started",
   );
+  add(topology.storage.backend === "ceph" ? gone : [], "emptied");
   add(
     leaving.filter((name) => live(name)?.ready && (nodes.get(name)?.member ?? true)),
     "drained",

@@ -170,7 +170,7 @@ export const topologySchema = section({
   ceph: section({
     nvme_block_device: is.device.describe("The metadata device. Default: the first declared metadata disk."),
     data_device_glob: is
-      .text("a pattern under /dev, such as /dev/sd[b-m]", /^(?!.*\.\.)\/dev\/[\w./:@+*?![\]-]+$/)
+      .text("a pattern under /dev, such as /dev/sd[a-l]", /^(?!.*\.\.)\/dev\/[\w./:@+*?![\]-]+$/)
       .describe("The data disks of nodes that declare none."),
   }),
   persistence: section({

@@ -31,7 +31,7 @@ spec:
 const chartOf = (image: string) =>
   chartArchive("cert-manager", {
     "templates/deployments.yaml": DEPLOYMENTS,
-    "values.yaml": `{prefix: cert-manager, image: "${image}", crds: {}, global: {}, startupapicheck: {}}`,
+    "values.yaml": `{prefix: cert-manager, image: "${image}", crds: {}, global: {}, startupapicheck: {}, resources: {}, webhook: {}, cainjector: {}}`,
   });
 
 const withValues = (values: object) => topologyText({ layers: ["cert-manager"], charts: { "cert-manager": values } });

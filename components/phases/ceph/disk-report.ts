@@ -2,7 +2,6 @@
 
 export interface BlockDevice {
   readonly name: string;
-  readonly type: string;
   readonly fstype: string | null;
   readonly mountpoints: readonly (string | null)[];
   readonly children?: readonly BlockDevice[];

@@ -12,19 +12,24 @@ import type { CephNode } from "./devices";
 import { miscount, reportOn, type BlockDevice, type NodeDisks } from "./disk-report";
 import { wipeCephDisks } from "./wipe";
 
-/** Prints the node's whole disks, then a line for each path: the path, a tab, and what lsblk says of it. */
+/**
+ * Prints the node's whole disks, then a line for each path, with what lsblk says of it and what it holds.
+ * lsblk has that from udev, which may not know yet.
+ */
 const LIST_DISKS = `
-lsblk --nodeps --noheadings --paths --exclude 1,7,11 --output NAME | xargs
+lsblk --nodeps --noheadings --paths --output NAME | grep -Ev '^/dev/(z?ram|loop|sr)[0-9]' | xargs
 { [ -z "$1" ] || compgen -G "$1" | sort; shift; printf '%s\\n' "$@"; } | while read -r disk; do
-  [ -z "$disk" ] || echo "$disk	$(lsblk --json --output NAME,TYPE,FSTYPE,MOUNTPOINTS "$disk" 2>/dev/null | tr -d '\\n')"
+  tree=$(lsblk --json --output NAME,FSTYPE,MOUNTPOINTS "$disk" | tr -d '\\n')
+  [ -z "$disk" ] || printf '%s\\t%s\\t%s\\n' "$disk" "$tree" "$(blkid -p -o value -s TYPE "$disk")"
 done`;
 
 async function disksOf(stack: Stack, node: TopologyNode, { data, glob, metadata }: CephDisks): Promise<NodeDisks> {
   const command = ["bash", "-c", LIST_DISKS, "list-disks", glob ?? "", ...data];
   const [all = "", ...lines] = (await runOnNode(stack, node.name, command, { sudo: true })).split("\n");
   const chosen = lines.filter(Boolean).map((line) => {
-    const [disk = "", json] = line.split("\t");
-    return [disk, (JSON.parse(json || "{}") as { blockdevices?: BlockDevice[] }).blockdevices?.[0]] as const;
+    const [disk = "", tree, fstype = null] = line.split("\t");
+    const [device] = (JSON.parse(tree || "{}") as { blockdevices?: BlockDevice[] }).blockdevices ?? [];
+    return [disk, device && { ...device, fstype }] as const;
   });
   return { node: node.name, chosen: new Map(chosen), all: all.split(" ").filter(Boolean), glob, metadata };
 }

@@ -15,6 +15,8 @@ export const images = {
   "barman-sidecar": "ghcr.io/cloudnative-pg/plugin-barman-cloud-sidecar:v0.12.0",
   "wait-for-db":
     "docker.io/library/postgres:14.6@sha256:f565573d74aedc9b218e1d191b04ec75bdd50c33b2d44d91bcd3db5f2fcea647",
+  // Upstream's own, which a project's phase may run.
+  dagster: "docker.io/dagster/dagster-celery-k8s:1.13.7",
   marquez: "docker.io/marquezproject/marquez:0.51.1",
   "marquez-web": "docker.io/marquezproject/marquez-web:0.51.1",
 };

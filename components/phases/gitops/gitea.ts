@@ -6,6 +6,8 @@ import { exposureOf } from "../../bricks/exposure";
 import { claimOf, secretOf, serviceOf } from "../../bricks/manifests";
 import type { Brick } from "../../bricks/merge";
 import { closedNamespace } from "../../bricks/network-policy";
+import { growth } from "../../bricks/sizes";
+import { sizeOf, type Sizing } from "../../../model/phase/sizes";
 import { deploymentOf, restartOn, fromClaim, rolledOut } from "../../bricks/workload";
 import { setAdmin } from "./tasks";
 
@@ -15,6 +17,12 @@ const SETTINGS_SECRET = "gitea-settings";
 const TIMEOUT_SECONDS = 300;
 /** A volume that Gitea's image has set up by itself, as under the original, has the database in `data`. */
 const FIND_DATABASE = `cd ${HOME}; [ -e gitea.db ] || [ ! -e data/gitea.db ] || ln -s data/gitea.db . || exit`;
+
+export const GITEA_SIZE: Sizing = {
+  service: "gitea",
+  defaults: { storage: "10Gi", cpu: "250m", memory: "512Mi", memoryLimit: "2Gi" },
+  claims: ({ gitea }) => `${gitea.namespace}/${CLAIM}`,
+};
 
 /** Short, like every name that pods dial. Gitea accepts no other webhook host. */
 export function argocdHostOf({ gitea }: Topology): string {
@@ -76,7 +84,7 @@ export function gitea(topology: Topology): Brick {
       { namespace, name: GITEA.adminSecret },
       { username: adminUser, password: generatedSecret("gitea-admin-password") },
     ),
-    claimOf(topology, { namespace, name: CLAIM }, "10Gi"),
+    claimOf(topology, { namespace, name: CLAIM }, sizeOf(topology, GITEA_SIZE).storage),
     deploymentOf({
       ...server,
       image: image(topology, "gitea"),
@@ -94,7 +102,7 @@ export function gitea(topology: Topology): Brick {
         tmp: { path: "/tmp/gitea" },
       },
       probe: { httpGet: { path: "/api/healthz", port: "http" } },
-      resources: { cpu: "250m", memory: "512Mi", memoryLimit: "2Gi" },
+      resources: sizeOf(topology, GITEA_SIZE),
       // The pod's first process then reaps what git leaves behind.
       pod: { shareProcessNamespace: true },
     }),
@@ -107,6 +115,7 @@ export function gitea(topology: Topology): Brick {
       { kind: "objects", objects },
       { kind: "wait", name: "gitea-serving", checks: [rolledOut(server)], timeoutSeconds: TIMEOUT_SECONDS },
       { kind: "tasks", tasks: [{ name: "gitea-admin", ...setAdmin.call({ adminUser, adminEmail }) }] },
+      ...growth(topology, GITEA_SIZE),
     ],
     gate: { checks: [rolledOut(server), ...ui.checks], timeoutSeconds: TIMEOUT_SECONDS },
   };

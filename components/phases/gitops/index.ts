@@ -8,7 +8,7 @@ import { pin, RAW } from "../../../model/upstream/sources";
 import type { Topology } from "../../../model/topology/types";
 import { exposureOf } from "../../bricks/exposure";
 import { flow, named, pods, toApiServer, within } from "../../bricks/flows";
-import { gitea } from "./gitea";
+import { gitea, GITEA_SIZE } from "./gitea";
 import { CLUSTER_RBAC } from "../../bricks/labelled";
 import { customResource } from "../../bricks/manifests";
 import { mergeBricks, partOf, type Brick } from "../../bricks/merge";
@@ -93,6 +93,7 @@ export const phase: PhaseDefinition = {
   },
   sources: [pin("manifest", "argo-cd", "v3.4.3", `${RAW}/argoproj/argo-cd/%/manifests`, ["install.yaml"])],
   tasks: [setAdmin],
+  sizes: [GITEA_SIZE],
   maxReplicas: { gitea: 3 },
   // prettier-ignore
   endpoints: ({ gitea }): EndpointSpec[] => [

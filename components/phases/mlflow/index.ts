@@ -70,6 +70,11 @@ function deployment(topology: Topology, bucketSecret: string, ui: Exposure): Kub
 export const phase: PhaseDefinition = {
   name: "mlflow",
   level: "Run",
+  // Upstream's own, which a project's phase may run.
+  images: {
+    "mlflow-base":
+      "ghcr.io/mlflow/mlflow:v3.4.0@sha256:9c9e24a3fc24a0e9dcc5ba1daa9ebfc59e01b0a23b6eb89a4fdf25b84ad5347c",
+  },
   sizes: [SIZE],
   builds: [recipe],
   databases: ["mlflow"],
