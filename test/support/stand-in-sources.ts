@@ -76,7 +76,8 @@ const CONTENTS: Record<string, () => object[]> = {
     ...crds("argo-cd", "Application", "AppProject"),
     object("v1", "ConfigMap", "argocd-cmd-params-cm"),
     object("v1", "Secret", "argocd-secret"),
-    ...deployments("argocd-server", "argocd-repo-server", "argocd-redis"),
+    ...deployments("argocd-server", "argocd-repo-server"),
+    { ...workload("redis"), metadata: { name: "argocd-redis" } },
     workload("argocd-application-controller", "StatefulSet"),
   ],
   "cloudnative-pg": () => [
