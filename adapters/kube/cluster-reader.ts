@@ -3,6 +3,8 @@ import { resourceOf, type ObjectRef } from "../../model/phase/kube-object";
 import { filterFlags, type Kubectl, type ListFilter } from "./kubectl";
 
 const DEFAULT_TIMEOUT_SECONDS = 30;
+/** kubectl asks for each name in turn, and soon at five a second. Past this many, their whole kind is listed. */
+const MOST_BY_NAME = 24;
 
 /** Phases are probed at the same time, and many ask the same question, such as the list of nodes. */
 const inFlight = new Map<string, Promise<Live[] | undefined>>();
@@ -57,15 +59,21 @@ export class ClusterReader {
   }
 
   private async readNamed(namespace: string, refs: readonly ObjectRef[]): Promise<[ObjectRef, Live | undefined][]> {
-    const names = new Set(refs.map(({ resource, name }) => `${resource}/${name}`));
-    const items = await this.read([...names, "-n", namespace, "--ignore-not-found"]);
     const byKind = [...groupBy(refs, ({ resource }) => resource).values()];
+    const names = new Set(refs.map(({ resource, name }) => `${resource}/${name}`));
+    if (names.size > MOST_BY_NAME && byKind.length > 1) return this.readByKind(namespace, byKind);
+    const asked = names.size > MOST_BY_NAME ? [refs[0]?.resource ?? ""] : [...names];
+    const items = await this.read([...asked, "-n", namespace, "--ignore-not-found"]);
     if (byKind.length === 1) return refs.map((ref) => [ref, items?.find(({ metadata }) => metadata.name === ref.name)]);
     if (items?.every((item) => refs.some((ref) => isNamedBy(ref, item)))) {
       return refs.map((ref) => [ref, items.find((item) => isNamedBy(ref, item))]);
     }
     // One kind is unknown, which fails the whole call, or goes by a plural or a short name.
-    return (await Promise.all(byKind.map((group) => this.readNamed(namespace, group)))).flat();
+    return this.readByKind(namespace, byKind);
+  }
+
+  private async readByKind(namespace: string, kinds: readonly ObjectRef[][]): Promise<[ObjectRef, Live | undefined][]> {
+    return (await Promise.all(kinds.map((group) => this.readNamed(namespace, group)))).flat();
   }
 
   private read(args: readonly string[]): Promise<Live[] | undefined> {

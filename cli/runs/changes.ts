@@ -13,6 +13,7 @@ import { planOf, type Action } from "../../model/engine/run";
 import { needsOf, sequenceOf } from "../../model/phase/sequence";
 import { LiveLines, secondsOf } from "./live-lines";
 import { recorded } from "./recording";
+import { refreshFlags } from "./refresh";
 import type { Situation } from "./survey";
 
 export interface PhaseOutcome {
@@ -94,7 +95,7 @@ export async function mount(stack: Stack, situation: Situation, only?: readonly 
   const sequence = sequenceOf(stack.topology);
   const hasObjects = readState(stack).resources?.some(({ type }) => type.startsWith("kubernetes:")) ?? false;
   const up = (flags: readonly string[]): EngineCall => ({ verb: "up", flags });
-  const refresh = hasObjects ? ["--refresh"] : [];
+  const refresh = situation.refreshable ? await refreshFlags(stack) : hasObjects ? ["--refresh"] : [];
   if (only) {
     const calls = [up([...targeting(only), ...(situation.refreshable ? refresh : [])])];
     return follow(stack, engine, { command: "next", shown: only, calls });

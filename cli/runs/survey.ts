@@ -14,6 +14,7 @@ import type { Verdict } from "../../model/phase/checks";
 import type { ObjectRef } from "../../model/phase/kube-object";
 import { pendingPhases, planOf, type PlannedPhase } from "../../model/engine/run";
 import { sequenceOf } from "../../model/phase/sequence";
+import { refreshFlags } from "./refresh";
 
 /** What `up` must know before it starts the engine. */
 export interface Situation {
@@ -54,7 +55,7 @@ export async function planFor(stack: Stack, situation: Situation): Promise<Stack
   const fromNothing = situation.vanished || !hasState(stack);
   // A target that is silent is then waited for once.
   const proved = ["--config", `${PROJECT}:previewProof=${JSON.stringify(situation.proof)}`];
-  const flags = situation.refreshable && !fromNothing ? [...proved, "--refresh"] : proved;
+  const flags = situation.refreshable && !fromNothing ? [...proved, ...(await refreshFlags(stack))] : proved;
   const run = await Engine.preview(stack, flags, fromNothing);
   if (!run.succeeded) throw failureOf(stack, run);
   const warnings = run.notes.filter(({ urn, severity }) => severity === "warning" && !urn?.includes(":phase:"));

@@ -20,6 +20,8 @@ type ObjectClass = new (name: string, args: unknown, options: pulumi.CustomResou
 class StoredObject extends pulumi.CustomResource {}
 
 const FOUNDATIONS = ["Namespace", "CustomResourceDefinition", "PriorityClass"];
+/** Two waves that are both larger get a junction between them. */
+const MOST_PAIRED = 12;
 const WORKLOADS = ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "Pod"];
 
 const ENGINE_ANNOTATIONS = {
@@ -79,9 +81,14 @@ export function declareObjects(
   objects: readonly KubeObject[],
   scope: ObjectScope,
   after: pulumi.Resource[],
+  junction: (next: KubeObject, many: pulumi.Resource[]) => pulumi.Resource,
 ): pulumi.Resource[] {
   return [0, 1, 2].reduce((previous, wave) => {
     const members = objects.filter((object) => waveOf(object) === wave);
-    return members.length ? members.map((object) => declareObject(object, scope, previous)) : previous;
+    const before =
+      Math.min(previous.length, members.length) > MOST_PAIRED
+        ? [junction(members[0] as KubeObject, previous)]
+        : previous;
+    return members.length ? members.map((object) => declareObject(object, scope, before)) : previous;
   }, after);
 }

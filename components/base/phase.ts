@@ -6,6 +6,7 @@ import { digestOf } from "../../model/common/digest";
 import { PHASE_TYPE, undeclaredObjects, type StateResource } from "../../model/engine/state";
 import { footprintOf } from "../../model/phase/footprint";
 import type { Step, Task } from "../../model/phase";
+import { resourceNameOf, type KubeObject } from "../../model/phase/kube-object";
 import { ownObjects } from "../../model/phase/plan-contents";
 import { ENTRY, ROLLBACK, runnerCommand, SEAL } from "../../model/engine/runner-call";
 import { declareObjects, keepAsStored, type ObjectScope } from "./objects";
@@ -94,7 +95,7 @@ export class Phase extends pulumi.ComponentResource {
     switch (step.kind) {
       case "objects": {
         if (step.objects.length === 0) return after;
-        return declareObjects(step.objects, this.scope(), after);
+        return declareObjects(step.objects, this.scope(), after, (next, many) => this.junction(next, many));
       }
       case "tasks":
         return step.tasks.length ? step.tasks.map((task) => this.task(task, after)) : after;
@@ -119,6 +120,12 @@ export class Phase extends pulumi.ComponentResource {
     });
     if (secretOutput) this.taskOutputs.set(name, command.stdout);
     return command;
+  }
+
+  /** Stands for `many` before the wave that starts with `next`, so that state holds an edge for each resource and not for each pair. */
+  private junction(next: KubeObject, many: pulumi.Resource[]): pulumi.Resource {
+    const plan = { scripts: { create: NOTHING }, input: null, options: { dependsOn: many } };
+    return this.command(`before/${next.kind}/${resourceNameOf(next)}`, plan);
   }
 
   private command(name: string, { scripts, input, environment, options }: CommandPlan): local.Command {

@@ -24,8 +24,8 @@ kind: Deployment
 metadata: {name: "{{ $.Values.prefix }}{{ . }}"}
 spec:
   template:
-    metadata: {labels: {app.kubernetes.io/name: "{{ trimPrefix "-" . }}"}}
-    spec: {containers: [{name: main, image: "{{ $.Values.image }}", ports: [{containerPort: 10250}]}]}
+    metadata: {labels: {app.kubernetes.io/name: "{{ trimPrefix "-" . | default "cert-manager" }}"}}
+    spec: {containers: [{name: main, image: "{{ $.Values.image }}", ports: [{containerPort: 10250}, {containerPort: 9402}]}]}
 {{- end }}`;
 
 const chartOf = (image: string) =>
