@@ -86,7 +86,7 @@ class Backup:
         for volume in survey["volumes"]:
             say("the volume of %(claim)s, on %(node)s" % volume)
             request = {"do": "volume", "path": volume["path"], "pods": volume.pop("pods")}
-            self.save("volumes/%(name)s.tar" % volume, self.on(volume["node"], request))
+            self.save("volume-%(name)s.tar" % volume, self.on(volume["node"], request))
         self.save("stack.json", text=json.dumps(self.settings["stack"]))
         self.save(MANIFEST, text=json.dumps({"format": 1, **survey}))
         return survey

@@ -44,7 +44,7 @@ export const manifestSchema = z.object({
 export type Manifest = z.infer<typeof manifestSchema>;
 
 export function volumePart({ name }: { name: string }): string {
-  return `volumes/${name}.tar`;
+  return `volume-${name}.tar`;
 }
 
 export function backupsIn(snapshots: readonly Snapshot[]): Backup[] {

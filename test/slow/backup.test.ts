@@ -37,6 +37,9 @@ const ageCheck = async () =>
 const sql = (query: string) => inKeeper(bench, "db", `psql -Atc "${query}"`);
 const subnet = () => bench.record()!.hosts.cp1!.address.replace(/\d+$/, "0/24");
 const claims = () => bench.kubectl("get", "pvc", "-o", "jsonpath={.items[*].metadata.uid}");
+const transactions = async () => Number(await sql("select count(*) from pgbench_history"));
+/** Before the last backup began. */
+let committed: number;
 let s3: S3Server;
 let routing: ReturnType<typeof keepCalling>;
 
@@ -103,9 +106,14 @@ test("a backup in a folder fails verify, and restore, once one byte has changed"
 
 test("backups under load add only what changed, follow the rule, and take a new passphrase", async () => {
   declare(toS3());
-  await inKeeper(bench, "db", "nohup pgbench -c 2 -R 200 -T 300 >/dev/null 2>&1 &");
+  const load = keepCalling(async () => Boolean(await inKeeper(bench, "db", "pgbench -n -c 2 -R 200 -T 10")));
   await succeeds(bench.nestor("backup", "create"));
+  committed = await transactions();
   const last = await json("backup", "create");
+  await load.stop();
+  expect(committed).toBeGreaterThan(0);
+  expect(await transactions()).toBeGreaterThan(committed);
+  expect(load.outcomes).not.toContain(false);
   expect(last.addedBytes).toBeLessThan(8_000_000);
   expect(last.bytes).toBeGreaterThan(40_000_000);
   expect((await json("backup", "ls")).backups.map(({ by }) => by === "cp1")).toEqual([false, false]);
@@ -137,7 +145,7 @@ test("from the topology, the backup and the passphrase alone, it comes back, at 
 
   await installPostgres(bench, "node1");
   await bench.kubectl("delete", "pod", "-l", "app=db");
-  expect(Number(await soon(() => sql("select count(*) from pgbench_history")))).toBeGreaterThan(0);
+  expect(await soon(transactions)).toBeGreaterThan(committed);
   const sums = await Promise.all([...BALANCES, "select sum(delta) from pgbench_history"].map(sql));
   expect(new Set(sums).size).toBe(1);
   await inKeeper(bench, "db", "pg_amcheck --install-missing --heapallindexed postgres");

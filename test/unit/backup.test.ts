@@ -50,7 +50,7 @@ describe("the keys", () => {
 test("parts with no manifest are no backup, and a manifest with a part missing is found out", () => {
   const backups = backupsIn([snapshot("a", "stack.json"), snapshot("a", "manifest.json"), snapshot("b", "stack.json")]);
   expect(backups.map(({ id }) => id)).toEqual(["a"]);
-  expect(missingParts(backups[0]!, manifest)).toEqual(["control-plane.tar", "volumes/pvc-1.tar"]);
+  expect(missingParts(backups[0]!, manifest)).toEqual(["control-plane.tar", "volume-pvc-1.tar"]);
   expect(() => chooseBackup(backups, "b", "kept")).toThrow(/no backup b/);
   const ages = ["2026-01-02T23:00:00Z", "2026-01-03T01:00:00Z"].map(
     (now) => judgeAge(backups[0], 48, Date.parse(now)).ok,
