@@ -1,15 +1,13 @@
 // Commands are killed at seeded points, and then run again. CAMPAIGN_POINTS says how many, CAMPAIGN_SEED which.
 // One point in ten is in an upgrade, which needs a bench of its own. Full disks and a cut network come on top.
 import execa from "execa";
-import fc from "fast-check";
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { engineLocks, holderOf } from "../../adapters/engine/locks";
-import { poll } from "../../adapters/system/wait";
 import { NEW_RELEASE, OLD_RELEASE, rewrite, sandboxText, soon, up, versionsOf } from "../support/day-two";
 import { deployKeeper, inKeeper } from "../support/keeper";
+import { killAfter, killPoints, type Victim } from "../support/kills";
 import { benchOf } from "../support/mounted";
 import { createProject, succeeds } from "../support/project";
 
@@ -17,12 +15,10 @@ jest.setTimeout(900_000);
 
 const seed = Number(process.env.CAMPAIGN_SEED ?? 17);
 const count = Number(process.env.CAMPAIGN_POINTS ?? 100);
-const VICTIMS = ["everything", "the engine", "nestor", "Ctrl-C"] as const;
 const COMMANDS = { rollback: ["rollback", "registry", "--yes"], up: ["up", "--yes"], backup: ["backup", "create"] };
 type Command = keyof typeof COMMANDS;
 
-const anyPoint = fc.record({ victim: fc.constantFrom(...VICTIMS), percent: fc.integer({ min: 5, max: 95 }) });
-const points = fc.sample(fc.noBias(anyPoint), { seed, numRuns: count }).map((point, at) => ({ ...point, at }));
+const points = killPoints(seed, count);
 const inUpgrades = points.slice(0, Math.round(count / 10));
 const others = points
   .slice(inUpgrades.length)
@@ -46,23 +42,7 @@ async function mountWithData(version: string, layers: string[]) {
   await inKeeper(bench, "files", `echo ${WORD} >/data/word; head -c 20000000 /dev/urandom >/data/bulk`);
 }
 
-/** False if the command had ended by then. */
-async function kill(args: string[], victim: (typeof VICTIMS)[number], delay: number) {
-  const running = start(args);
-  if (await Promise.race([running.then(() => true), sleep(delay, false)])) return false;
-  const locks = () => engineLocks(project.stack("lab"));
-  const target = {
-    everything: -running.pid!,
-    "the engine": locks()[0]?.pid || running.pid!,
-    nestor: running.pid!,
-    "Ctrl-C": -running.pid!,
-  };
-  process.kill(target[victim], victim === "Ctrl-C" ? "SIGINT" : "SIGKILL");
-  await running;
-  // With nestor alone gone, the engine takes a moment to follow.
-  await poll({ seconds: 60, pauseMs: 100 }, locks, (held) => held.every((lock) => holderOf(lock) === "dead"));
-  return true;
-}
+const kill = (args: string[], victim: Victim, delay: number) => killAfter(delay, victim, start(args), bench);
 
 async function expectConverged(command: Command) {
   await succeeds(start(COMMANDS[command]));

@@ -1,0 +1,52 @@
+// The campaign's kills of `up` and `rollback`, with the real engine on an API server with no node, where each is cheap.
+import { startApiServer, type ApiServer } from "../support/api-server";
+import { killAfter, killPoints } from "../support/kills";
+import { benchOf } from "../support/mounted";
+import { createProject, succeeds } from "../support/project";
+import { topologyText } from "../support/topology";
+import { toyProgram } from "../support/toy-phases";
+
+jest.setTimeout(300_000);
+
+const COMMANDS = { rollback: ["rollback", "top", "--yes"], up: ["up", "--yes"] };
+const points = killPoints(Number(process.env.CAMPAIGN_SEED ?? 17), Number(process.env.CAMPAIGN_POINTS ?? 100));
+const toy = topologyText({ machines: { driver: "sandbox" }, disposable: true });
+const project = createProject({ topologies: { toy }, index: toyProgram(true) });
+const bench = benchOf(project, "toy");
+const start = (command: string) => project.nestor(["-s", "toy", ...COMMANDS[command]], { detached: true });
+const durations = { rollback: 0, up: 0 };
+let server: ApiServer;
+let password: string;
+
+const passwordIn = async (namespace: string) =>
+  (await server.kubectl.get<any>({ resource: "secret", namespace, name: "login" }))?.data.password;
+
+beforeAll(async () => {
+  server = await startApiServer();
+  await server.bind(project.stack("toy"));
+  await succeeds(start("up"));
+  password = await passwordIn("base");
+  for (const command of Object.keys(COMMANDS)) {
+    const began = Date.now();
+    await succeeds(start(command));
+    durations[command] = Date.now() - began;
+  }
+});
+
+afterAll(async () => {
+  await server?.stop();
+  project.remove();
+});
+
+test.each(points)("kill $at, at $percent%, $victim", async ({ at, victim, percent }) => {
+  const [command, inverse] = at % 2 === 0 ? ["rollback", "up"] : ["up", "rollback"];
+  let delay = (durations[command] * percent) / 100;
+  for (; !(await killAfter(delay, victim, start(command), bench)); delay *= 0.7) await succeeds(start(inverse));
+  await succeeds(start(command));
+  expect([await passwordIn("base"), await passwordIn("top")]).toEqual([
+    password,
+    command === "up" ? password : undefined,
+  ]);
+  if (command === "up") await succeeds(bench.nestor("preview", "--detailed-exitcode"));
+  else expect(await server.kubectl.run(["get", "namespace,clusterrole", "-l", "nestor/phase=top"])).toBe("");
+});
