@@ -1,5 +1,4 @@
 import * as pulumi from "@pulumi/pulumi";
-import { forecastCluster } from "../../adapters/cluster/forecast";
 import { judge } from "../../adapters/verdicts/checks";
 import { tell } from "../../adapters/engine/run-folder";
 import { CLUSTER_PROOF, clusterIsProved, proveIdentity } from "../../adapters/kube/guard";
@@ -8,7 +7,7 @@ import type { Stack } from "../../adapters/stack";
 import type { Verdict } from "../../model/phase/checks";
 import { digestOf } from "../../model/common/digest";
 import type { RecordedPhase } from "../../model/engine/state";
-import { announce } from "./foresight";
+import { foreseeNodes } from "./foresight";
 import type { Clearance } from "./phase";
 import type { ResolvedPhase } from "./resolve";
 
@@ -54,13 +53,8 @@ export class Gatekeeper {
         void pulumi.log.info(`needs repair: ${message}`, component);
     }
     // One that has changed was looked at before the first resource.
-    if (
-      phase.name === "bootstrap" &&
-      pulumi.runtime.isDryRun() &&
-      !this.hasChanged(phase) &&
-      Object.keys(hosts ?? {}).length > 0
-    )
-      announce(phase.name, await forecastCluster(this.stack, clusterIsProved(proof)));
+    if (pulumi.runtime.isDryRun() && !this.hasChanged(phase))
+      await foreseeNodes(this.stack, phase, clusterIsProved(proof));
     return { revision: recorded.revision + 1, hostsDigest };
   }
 

@@ -16,11 +16,12 @@ import { commandEnvironment, kindOfType, nameOfUrn, recordedPhases, undeclaredOb
 import type { StateResource } from "../../model/engine/state";
 import { footprintOf, type PhaseFootprint } from "../../model/phase/footprint";
 import { ownObjects } from "../../model/phase/plan-contents";
+import { converge } from "../phases/bootstrap/tasks";
 import { refuseForeignObjects } from "../runner/lifecycle";
 import { obstaclesTo } from "./admission";
 import type { ResolvedPhase } from "./resolve";
 
-export function announce(phase: string, effects: readonly string[]): void {
+function announce(phase: string, effects: readonly string[]): void {
   for (const message of effects) {
     if (!tell({ kind: "effect", phase, message })) void pulumi.log.info(`${phase}: ${message}`);
   }
@@ -40,6 +41,19 @@ export function fittedPhases(stack: Stack, phases: readonly ResolvedPhase[]): Re
 
 export function hasChanged(stored: readonly StateResource[], { name, plan }: ResolvedPhase): boolean {
   return commandEnvironment(stored, name, SEAL)?.NESTOR_DIGEST !== digestOf(plan);
+}
+
+/** By its task, since a project may put a `bootstrap` of its own in the place of ours. */
+export async function foreseeNodes(
+  stack: Stack,
+  { name, plan }: ResolvedPhase,
+  clusterAnswers: boolean,
+): Promise<void> {
+  const converges = plan.steps.some(
+    (step) => step.kind === "tasks" && step.tasks.some(({ run }) => run === converge.name),
+  );
+  if (converges && Object.keys(readRecord(stack)?.hosts ?? {}).length > 0)
+    announce(name, await forecastCluster(stack, clusterAnswers));
 }
 
 async function lostVolumes(stack: Stack, stored: readonly StateResource[], name: string): Promise<string[]> {
@@ -76,9 +90,7 @@ export async function foresee(
 ): Promise<void> {
   const phases = fittedPhases(stack, declared);
   const changed = declared.filter((_, at) => hasChanged(stored, phases[at] as ResolvedPhase));
-  const hasHosts = Object.keys(readRecord(stack)?.hosts ?? {}).length > 0;
-  if (hasHosts && changed.some(({ name }) => name === "bootstrap"))
-    announce("bootstrap", await forecastCluster(stack, clusterAnswers));
+  for (const phase of changed) await foreseeNodes(stack, phase, clusterAnswers);
   if (!clusterAnswers) return;
   const checks = changed.map(({ name, plan }) =>
     refuseForeignObjects(stack, name, footprintOf(plan.perimeter, ownObjects(plan))),
