@@ -5,7 +5,7 @@ import { run } from "../../adapters/system/process";
 import { buildOnce } from "../../adapters/toolchain/cache";
 import { DEBIAN_PACKAGES } from "../../model/cluster/supply/packages";
 
-const PACKAGES = [...Object.values(DEBIAN_PACKAGES).flat(), "libseccomp2"];
+const PACKAGES = [...Object.values(DEBIAN_PACKAGES).flat(), "runc"];
 
 /** With what the roles need of Debian's own archive, which a test's hosts can't reach. Building it needs the network. */
 export async function debian12Root(): Promise<string> {
@@ -16,6 +16,8 @@ export async function debian12Root(): Promise<string> {
     await run("cp", ["--archive", bare, root]);
     for (const file of ["/etc/hosts", "/etc/resolv.conf"]) fs.copyFileSync(file, path.join(root, file));
     await installInRoot(root, PACKAGES);
+    // The stand-in for Docker's package has Debian 13's runc, which needs a newer libc. This one comes first on PATH.
+    fs.copyFileSync(path.join(root, "usr/sbin/runc"), path.join(root, "usr/local/sbin/runc"));
   });
   return path.join(folder, "root");
 }
