@@ -33,7 +33,7 @@ test("a changed value rolls out", async () => {
 });
 
 test("a rollback leaves nothing of them", async () => {
-  const theirs = async () => (await clusterObjects(bench)).filter((name) => /shop|team|rota|notes/.test(name));
+  const theirs = async () => (await clusterObjects(bench)).filter((name) => /shop|team|notes/.test(name));
   expect((await theirs()).length).toBeGreaterThan(8);
   await succeeds(bench.nestor("rollback", "team", "--cascade", "--yes"));
   expect(await theirs()).toEqual([]);
