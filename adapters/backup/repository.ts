@@ -7,6 +7,7 @@ import { isBucket, type Backups } from "../../model/topology/keeping-settings";
 import { passphraseOf, wrongPassphrase } from "../engine/passphrase";
 import { attempt, describeFailure, type Outcome, type RunOptions } from "../system/process";
 import { toolPath } from "../system/project";
+import { readRecord } from "../stack/identity-record";
 import type { Stack } from "../stack";
 
 const NO_REPOSITORY = 10;
@@ -96,10 +97,12 @@ export class Repository {
     if (!(await this.exists())) await this.run(["init"]);
   }
 
-  /** Oldest first. */
-  async backups(): Promise<Backup[]> {
+  /** Oldest first. A stack that has a cluster sees its own alone, and not those of a former one of its name. */
+  async backups({ ofAnyStack = false } = {}): Promise<Backup[]> {
     if (!(await this.exists())) return [];
-    return backupsIn(JSON.parse(await this.run(["snapshots", "--json", "--no-lock"])) as Snapshot[]);
+    const record = readRecord(this.stack);
+    const own = record?.fingerprint && !ofAnyStack ? ["--tag", `stack=${record.id}`] : [];
+    return backupsIn(JSON.parse(await this.run(["snapshots", "--json", "--no-lock", ...own])) as Snapshot[]);
   }
 
   private stdoutOf(outcome: Outcome): string {

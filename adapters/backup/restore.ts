@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { volumePart } from "../../model/backup/catalogue";
-import { refuseHostsInUse } from "../../model/backup/restorable";
+import { refuseHostsInUse, refuseSilentHosts } from "../../model/backup/restorable";
 import { namesOf, nodesWhere } from "../../model/cluster/hosts";
 import { Refusal } from "../../model/common/errors";
 import { shellCommand } from "../../model/common/shell";
@@ -82,7 +82,9 @@ export async function refuseUnfitTarget(stack: Stack, verified: Verified): Promi
   if (stopped && !resuming) {
     throw new Refusal(`the machine ${stopped.node} of ${stack.name} still exists. Run \`nestor destroy\` first.`);
   }
-  refuseHostsInUse(verified.record, (await surveyHosts(trial, { pinned: false })).hosts, resuming);
+  const { hosts, silent } = await surveyHosts(trial, { pinned: false });
+  if (!provisioner) refuseSilentHosts(silent);
+  refuseHostsInUse(verified.record, hosts, resuming ? Object.keys(readRecord(stack)?.hosts ?? {}) : []);
   if (!provisioner && !resuming) await refuseAnsweringApi(trial, verified);
 }
 

@@ -11,6 +11,8 @@ import { describeFailure, run } from "../system/process";
 import type { StackPart } from "./create";
 import type { Repository } from "./repository";
 
+const LOCKED = 11;
+
 export interface Verified {
   readonly backup: Backup;
   readonly manifest: Manifest;
@@ -41,6 +43,11 @@ export async function verifyBackup(repository: Repository, backup: Backup, folde
   // A check takes the repository for itself, which one that is read-only does not allow.
   const isWritable = (await repository.attempt(["unlock"])).exitCode === 0;
   const check = await repository.attempt(["check", "--read-data", "--quiet", ...(isWritable ? [] : ["--no-lock"])]);
+  if (check.exitCode === LOCKED) {
+    throw new NestorError(
+      `${repository.name} is in use. Wait for that backup to end; a dead one's lock lasts 30 minutes.`,
+    );
+  }
   if (check.exitCode !== 0) throw damaged(repository, describeFailure(check));
   const manifest = await manifestOf(repository, backup);
   const missing = missingParts(backup, manifest);

@@ -4,6 +4,8 @@ import { namesOf } from "../../model/cluster/hosts";
 import { refuseDataLoss, type Volume } from "../../model/cluster/removal";
 import type { ClusterView } from "../../model/cluster/state";
 import type { TopologyNode } from "../../model/topology/types";
+import { osdHosts } from "../kube/ceph/in-use";
+import { ClusterReader } from "../kube/cluster-reader";
 import { emptyCephHost } from "../kube/ceph/retire";
 import { runPlaybook } from "../ansible/run";
 import { forgetHost, updateRecord } from "../stack/identity-record";
@@ -41,16 +43,14 @@ export async function refuseLastCopies(
   leaving: readonly string[],
 ): Promise<void> {
   if (leaving.length === 0) return;
-  type Osd = { spec: { template: { spec: { nodeSelector?: Record<string, string> } } } };
-  const [volumes, osds, [ceph]] = await Promise.all([
+  const [volumes, hosts, [ceph]] = await Promise.all([
     kubectl.list<Volume>("persistentvolumes"),
-    kubectl.list<Osd>("deployments.apps", { ...CEPH, selector: "app=rook-ceph-osd" }),
+    osdHosts(new ClusterReader(kubectl)),
     kubectl.list<{ status?: { ceph?: { health?: string } } }>("cephclusters.ceph.rook.io", CEPH),
   ]);
-  const hosts = osds.flatMap(({ spec }) => spec.template.spec.nodeSelector?.["kubernetes.io/hostname"] ?? []);
   // The Deployments of a host that left earlier stay until its OSDs are purged.
-  const osdHosts = namesOf(view.liveNodes).filter((name) => hosts.includes(name));
-  refuseDataLoss(leaving, volumes, { osdHosts, health: ceph?.status?.ceph?.health });
+  const present = namesOf(view.liveNodes).filter((name) => hosts.includes(name));
+  refuseDataLoss(leaving, volumes, { osdHosts: present, health: ceph?.status?.ceph?.health });
 }
 
 function hasControlPlane(view: ClusterView, node: string): boolean {

@@ -8,10 +8,21 @@ import { holding, releaseDeadLocks } from "./locks";
 import { passphraseEnvironment, wrongPassphrase } from "./passphrase";
 import { forgetExports, hasState, readState, storedState } from "./state";
 
+function lastChangeIn(stack: Stack, backend: Backend): number {
+  const { resources = [] } = readState(stack, backend);
+  return resources.reduce((last, { modified }) => Math.max(last, Date.parse(modified ?? "") || 0), 0);
+}
+
 function refuseOccupied(stack: Stack, from: Backend, to: Backend): void {
   const [ours, theirs] = [from, to].map((backend) => recordedPhases(readState(stack, backend).resources ?? [])[0]);
   // The same id is what a move that was cut short has left.
-  if (!theirs || theirs.stackId === ours?.stackId) return;
+  if (!theirs) return;
+  if (theirs.stackId === ours?.stackId) {
+    if (lastChangeIn(stack, to) <= lastChangeIn(stack, from)) return;
+    throw new Refusal(
+      `${to.name} has a newer state of ${stack.name} than ${from.name}. Set backend.url to it instead.`,
+    );
+  }
   throw new Refusal(`${to.name} already has another stack called ${stack.name}. Choose another backend, or prefix.`);
 }
 
@@ -35,6 +46,8 @@ async function copy(stack: Stack, from: Backend, to: Backend): Promise<void> {
 /** The stack leaves `from` only once `to` has it whole, and `commit` has pointed the topology there. */
 export async function moveStack(stack: Stack, from: Backend, to: Backend, commit: () => void): Promise<void> {
   if (!storedState(stack, from)) {
+    // Another clone has put it there, and this one has nothing to add.
+    if (storedState(stack, to)) return commit();
     await sendFiles(stack, to);
     commit();
     return relink(stack, from, to);

@@ -28,7 +28,8 @@ const IGNORED_SETTINGS = /^PULUMI_(K8S_|OPTION_|CONTINUE_ON_ERROR|RUN_PROGRAM|ST
 const CALL_SECONDS = 120;
 
 export function backendAt(url: string, root: string): Backend {
-  if (!url.startsWith("file://")) return { root, url, name: url.replace(/(\/\/[^/:@]*):[^/]*@/, "$1@") };
+  const shown = url.replace(/(\/\/[^/:@]*):[^/]*@/, "$1@").replace(/([?&]password=)[^&]*/i, "$1");
+  if (!url.startsWith("file://")) return { root, url, name: shown };
   const [place = "", query] = url.slice("file://".length).split("?");
   const folder = path.resolve(root, place.replace(/^~/, homedir()));
   const name = folder === path.join(root, ".nestor", "state") ? PROJECT_BACKEND_URL : `file://${folder}`;
@@ -40,9 +41,14 @@ export function runningBackend(root: string): Backend {
   return backendAt(process.env.PULUMI_BACKEND_URL || PROJECT_BACKEND_URL, root);
 }
 
-/** The file comes first, since a shell may be set up for another project. */
-export function backendOf({ root, topology }: Stack): Backend {
-  return topology.backendUrl ? backendAt(topology.backendUrl, root) : runningBackend(root);
+export function hasProjectCheckpoint({ root, name }: Stack): boolean {
+  return fs.existsSync(path.join(root, ".nestor", "state", ".pulumi", "stacks", PROJECT, `${name}.json`));
+}
+
+/** The file comes first, and then state that the project already holds, since a shell may be set up for another project. */
+export function backendOf(stack: Stack): Backend {
+  const url = stack.topology.backendUrl ?? (hasProjectCheckpoint(stack) ? PROJECT_BACKEND_URL : undefined);
+  return url ? backendAt(url, stack.root) : runningBackend(stack.root);
 }
 
 /** Other clones may use it. */

@@ -11,6 +11,7 @@ import {
   backendAt,
   backendOf,
   creationOf,
+  hasProjectCheckpoint,
   isShared,
   lacksStack,
   PROJECT,
@@ -63,8 +64,7 @@ export function forgetStackFiles(stack: Stack): void {
 function linkOf(stack: Stack): Link | undefined {
   const text = readIfPresent(linkPath(stack));
   if (text?.endsWith("}")) return JSON.parse(text) as Link;
-  const checkpoint = path.join(stack.root, ".nestor", "state", ".pulumi", "stacks", PROJECT, `${stack.name}.json`);
-  return fs.existsSync(checkpoint) ? { format: 1, backend: PROJECT_BACKEND_URL, synced: "" } : undefined;
+  return hasProjectCheckpoint(stack) ? { format: 1, backend: PROJECT_BACKEND_URL, synced: "" } : undefined;
 }
 
 function link(stack: Stack, { name }: Backend, files: StackFiles): void {

@@ -23,6 +23,8 @@ CTR = ("ctr", "--namespace", "k8s.io")
 SHARED_KEYS = r"(ca|front-proxy-ca|sa|etcd/ca)\.(crt|key|pub)"
 TAR = ("tar", "--numeric-owner", "--xattrs", "--xattrs-include=*", "--acls")
 TAR_SAW_CHANGES = 1
+# tar sets the folders' attributes last, when the second archive may have removed some.
+OF_A_GONE_FOLDER = r"(ACLs? .*|Cannot (utime|change \w+.*|stat)): (No such file|Not a directory)|Exiting with"
 PRIMARY = ("cnpg.io/instanceRole", "primary")
 # Copied even from storage that is not the node's own.
 ALWAYS_COPIED = (("app", "gitea"), PRIMARY)
@@ -156,13 +158,22 @@ def archive(path, index, target):
     return subprocess.run(command, stdout=target, stderr=subprocess.PIPE, text=True, check=False)
 
 
-def backdate(index):
-    """A file's times come from a coarser clock than tar's, so a write just after tar began may look older."""
-    with open(index, "r+b") as file:
-        header, rest = file.read().split(b"\n", 1)
-        seconds, rest = rest.split(b"\0", 1)
-        file.seek(0)
-        file.write(b"%s\n%d\0%s" % (header, int(seconds) - 1, rest))
+def revise(index, path):
+    """Makes tar's index forget the folders that have moved or gone: it can't replay every rename that it would record."""
+    with open(index, "rb") as file:
+        header, body = file.read().split(b"\n", 1)
+    seconds, nanoseconds, rest = body.split(b"\0", 2)
+
+    def is_in_place(folder):
+        with contextlib.suppress(OSError):
+            return os.lstat(os.path.join(os.fsencode(path), folder[2])).st_ino == int(folder[1])
+        return False
+
+    folders = re.finditer(rb"(?:[^\0]*\0){4}([^\0]*)\0([^\0]*)\0(?:[^\0]+\0)*\0\0", rest)
+    kept = b"".join(folder[0] for folder in folders if is_in_place(folder))
+    with open(index, "wb") as file:
+        # A file's times come from a coarser clock than tar's, so a write just after tar began may look older.
+        file.write(b"%s\n%d\0%s\0%s" % (header, int(seconds) - 1, nanoseconds, kept))
 
 
 def volume(request):
@@ -177,8 +188,8 @@ def volume(request):
         faults = [line for line in whole.stderr.splitlines() if not re.search("No such file|Exiting with", line)]
         if whole.returncode < 0 or (whole.returncode > TAR_SAW_CHANGES and faults):
             sys.exit("tar failed on %s: %s" % (path, whole.stderr[-500:]))
-        backdate(index)
         with paused(request["pods"]):
+            revise(index, path)
             rest = archive(path, index, changes)
         if rest.returncode != 0:
             sys.exit("%s changed while its pods were paused, or /var/tmp is full. %s" % (path, rest.stderr[-500:]))
@@ -191,7 +202,12 @@ def unpack(request):
     draft = path + ".restoring"
     shutil.rmtree(draft, ignore_errors=True)
     os.makedirs(draft)
-    output(*TAR, "--extract", "--incremental", "--ignore-zeros", "--same-permissions", "--directory", draft)
+    command = (*TAR, "--extract", "--incremental", "--ignore-zeros", "--same-permissions", "--directory", draft)
+    result = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
+    lines = result.stderr.splitlines()
+    faults = [line for line in lines if not re.search(OF_A_GONE_FOLDER, line)]
+    if result.returncode != 0 and (faults or not lines):
+        sys.exit("tar failed: %s" % "\n".join(faults[-3:]))
     output("sync", "--file-system", draft)
     if os.path.exists(path):
         os.rename(path, path + time.strftime(".before-restore-%Y%m%d-%H%M%S", time.gmtime()))

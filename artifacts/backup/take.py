@@ -53,6 +53,8 @@ class Backup:
     def __init__(self, settings):
         self.settings = settings
         self.id = "%s-%s" % (stamp(), secrets.token_hex(2))
+        # A stack that was made anew under this name must not thin out the former one's backups.
+        self.owner = "stack=" + json.loads(settings["stack"]["files"]["identity.json"])["id"]
 
     def restic(self, *args, text="", timeout=None):
         env = {**os.environ, **self.settings["env"]}
@@ -67,7 +69,8 @@ class Backup:
 
     def save(self, name, command=None, text=""):
         source = ("--stdin-from-command", "--", *command) if command else ("--stdin",)
-        self.restic("backup", "--quiet", "--tag", "backup=" + self.id, "--stdin-filename", name, *source, text=text)
+        tags = ("--tag", "backup=" + self.id, "--tag", self.owner)
+        self.restic("backup", "--quiet", *tags, "--stdin-filename", name, *source, text=text)
 
     def control_plane(self):
         causes = []
@@ -100,7 +103,7 @@ class Backup:
         """(the backup's id, whether it is the manifest, restic's id) of each one that is ours."""
         return [
             (tag[len("backup=") :], snapshot["paths"] == ["/" + MANIFEST], snapshot["id"])
-            for snapshot in json.loads(self.restic("snapshots", "--json"))
+            for snapshot in json.loads(self.restic("snapshots", "--json", "--tag", self.owner))
             for tag in snapshot.get("tags", [])
             if tag.startswith("backup=")
         ]
@@ -112,7 +115,7 @@ class Backup:
         """The rule judges manifests alone, so that a backup is kept or dropped whole."""
         before = self.whole()
         rule = ["--keep-%s=%d" % pair for pair in self.settings["keep"].items()]
-        self.restic("forget", "--path", "/" + MANIFEST, "--group-by", "", *rule)
+        self.restic("forget", "--tag", self.owner, "--path", "/" + MANIFEST, "--group-by", "", *rule)
         kept = self.whole()
         parts = [(backup, part) for backup, _, part in self.snapshots() if backup not in kept]
         dropped = [part for backup, part in parts if backup in before or backup < stamp(ORPHAN_SECONDS)]

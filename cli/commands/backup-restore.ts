@@ -3,6 +3,8 @@ import { Repository } from "../../adapters/backup/repository";
 import { rebuildCluster, refuseUnfitTarget } from "../../adapters/backup/restore";
 import { verifyBackup } from "../../adapters/backup/verify";
 import { refuseWhileLocked, withEngineLock } from "../../adapters/engine/locks";
+import { benchHasVanished } from "../../adapters/cluster/bench";
+import { Refusal } from "../../model/common/errors";
 import { driverOf } from "../../adapters/machines/driver";
 import { restoreStage, setRestoreStage } from "../../adapters/stack/restoring";
 import type { Stack } from "../../adapters/stack";
@@ -21,7 +23,9 @@ import { situationOf } from "../runs/survey";
 import { setUp, setUpToMount } from "../runs/tools";
 
 async function rebuild(invocation: Invocation, stack: Stack, repository: Repository, folder: string): Promise<void> {
-  const backup = chooseBackup(await repository.backups(), invocation.args[0], repository.name);
+  const own = await repository.backups();
+  const backups = own.length > 0 ? own : await repository.backups({ ofAnyStack: true });
+  const backup = chooseBackup(backups, invocation.args[0], repository.name);
   console.error(`verifying ${repository.name}`);
   const verified = await verifyBackup(repository, backup, folder);
   const { manifest, record, part } = verified;
@@ -54,8 +58,13 @@ export const run: CommandRunner = async (invocation) => {
   const repository = new Repository(stack);
   refuseWhileLocked(stack);
   await setUp(stack, ["restic"]);
-  if (restoreStage(stack) !== "mounting")
-    await withWorkspace((folder) => rebuild(invocation, stack, repository, folder));
+  const isDataBack = restoreStage(stack) === "mounting" && !(await benchHasVanished(stack));
+  if (isDataBack && invocation.args[0]) {
+    throw new Refusal(
+      `an earlier restore has put the data of ${stack.name} back. Finish it with \`nestor up -s ${stack.name}\`.`,
+    );
+  }
+  if (!isDataBack) await withWorkspace((folder) => rebuild(invocation, stack, repository, folder));
   else
     await invocation.confirm(`The data of ${stack.name} is back. Finish its restore?`).then(() => setUpToMount(stack));
   await reportMount(invocation, stack, await mount(stack, await situationOf(stack)));

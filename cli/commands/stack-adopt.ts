@@ -15,6 +15,7 @@ import {
 import { credentialsIn } from "../../adapters/stack/kubeconfig/read";
 import { handOver, unowned } from "../../adapters/kube/perimeter/hand-over";
 import { handOverFields, surveyTakeOver } from "../../adapters/kube/take-over";
+import { shareFiles } from "../../adapters/stack/shared-files";
 import { readTakeOver, writeTakeOver } from "../../adapters/stack/take-over";
 import type { Stack } from "../../adapters/stack";
 import { obstaclesTo, refuseProdExample, refuseStateWithoutRecord } from "../../components/base/admission";
@@ -114,6 +115,7 @@ async function takeOver(invocation: Invocation, stack: Stack, phase: ResolvedPha
   await invocation.confirm(`Hand what exists of ${name} over to that phase? Nothing restarts before the next \`up\`.`);
   // The labels come last: they are what lets `up` in.
   writeTakeOver(stack, found);
+  await shareFiles(stack);
   await handOverFields(kubectl, objects);
   await handOver(kubectl, name, refs);
 }

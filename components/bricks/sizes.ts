@@ -19,11 +19,12 @@ export const growVolumes = defineTask("grow-claims", schema, async ({ stack, inp
   growClaims(await clusterOf(stack), input.claims, input.storage, log),
 );
 
-/** Brings the claims of these services to the sizes that the topology sets. It comes after the steps that make them. */
+/** Brings the claims of these services to the sizes that the topology sets, or that prod has. It comes after the steps that make them. */
 export function growth(topology: Topology, ...sizings: readonly Sizing[]): Step[] {
   const tasks = sizings.flatMap((sizing) => {
     const claims = sizing.claims?.(topology);
-    if (!claims || !topology.sizes[sizing.service]?.storageBytes || !has(topology, sizing.part)) return [];
+    const isChosen = topology.sizes[sizing.service]?.storageBytes || (topology.kind === "prod" && sizing.prod?.storage);
+    if (!claims || !isChosen || !has(topology, sizing.part)) return [];
     return {
       name: `grow-${sizing.service}`,
       ...growVolumes.call({ claims, storage: sizeOf(topology, sizing).storage }),

@@ -27,15 +27,22 @@ export function refuseUnfitTopology(topology: Topology, manifest: Manifest, reco
   if (problems.length > 0) throw refusal(problems, "Mend the topology. Nothing was changed.");
 }
 
-/** `resuming`: the members are those of this same restore, cut short. */
+/** One that can't be seen may be running the cluster. */
+export function refuseSilentHosts(silent: readonly { readonly node: string; readonly reason: string }[]): void {
+  if (silent.length === 0) return;
+  const problems = silent.map(({ node, reason }) => `${node} does not answer: ${reason}`);
+  throw refusal(problems, "Nothing was changed. A restore must see that every machine is blank.");
+}
+
+/** `begun` are the nodes that this same restore found blank, and bound, before it was cut short. */
 export function refuseHostsInUse(
   record: IdentityRecord,
   hosts: readonly Pick<HostFacts, "node" | "marker" | "runsKubernetes">[],
-  resuming: boolean,
+  begun: readonly string[],
 ): void {
   const problems = hosts.flatMap(({ node, marker, runsKubernetes }) => {
     if (marker && marker !== markerOf(record)) return `${node} belongs to another stack: found "${marker}"`;
-    return runsKubernetes && !(resuming && marker) ? `${node} is a member of a cluster that is alive` : [];
+    return runsKubernetes && !(begun.includes(node) && marker) ? `${node} is a member of a cluster that is alive` : [];
   });
   if (problems.length === 0) return;
   throw refusal(

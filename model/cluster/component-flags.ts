@@ -17,8 +17,9 @@ const AUDIT_FOLDER = "/etc/kubernetes/audit";
 export const AUDIT_LOG_FOLDER = "/var/log/kubernetes/audit";
 const FILES_FOLDER = "/etc/kubernetes/files";
 /** What the pods already see of their node. */
-const ON_THE_NODE = /^\/(etc\/kubernetes|etc\/ssl\/certs|(etc|usr\/share|usr\/local\/share)\/ca-certificates)\//;
-const TAKES_A_FILE = /(^|-)(\w*file|(kube)?config)$/;
+const ON_THE_NODE =
+  /^\/(etc\/kubernetes\/((pki|enc|audit|files)\/|[\w-]+\.conf$)|etc\/ssl\/certs\/|(etc|usr\/share|usr\/local\/share)\/ca-certificates\/)/;
+const TAKES_A_FILE = /^(?!runtime-config$)(.*-)?(\w*file|(kube)?config)$/;
 
 // Every node narrows this to its own address: see `patchFiles`.
 const SCRAPED = { "bind-address": "0.0.0.0" };
@@ -61,6 +62,12 @@ const RESERVED: readonly [Component | "any", RegExp, string][] = [
 /** What to do instead, for a flag that a site may not set. */
 export function reservedFlag(component: Component, name: string): string | undefined {
   return RESERVED.find(([owner, names]) => [component, "any"].includes(owner) && names.test(name))?.[2];
+}
+
+/** A cluster that another tool made may run with these, and a topology may not say them. */
+export function breaksApiServer(name: string, value: string): boolean {
+  if (name === "audit-log-path") return value !== "-" && !value.startsWith(`${AUDIT_LOG_FOLDER}/`);
+  return name === "anonymous-auth" && value === "false";
 }
 
 export function filesFolder(component: Component): string {
@@ -113,11 +120,15 @@ const API_VOLUMES = [
   volume("audit-log", AUDIT_LOG_FOLDER, false),
 ];
 
-export function componentSection(tuning: Tuning, component: Component): ComponentSection {
+const OWN_VOLUMES: readonly unknown[] = ["encryption", "audit-policy", "audit-log", "site-files"];
+
+/** Volumes that were added by hand to the `stored` one stay. */
+export function componentSection(tuning: Tuning, component: Component, stored?: ComponentSection): ComponentSection {
   const own = Object.entries(OWN_FLAGS[component]).filter(([name]) => !tuning.flags[component][name]?.length);
   const volumes = [
     ...(component === "apiServer" ? API_VOLUMES : []),
     ...(namedFiles(tuning, component).length > 0 ? [volume("site-files", filesFolder(component), true)] : []),
+    ...(stored?.extraVolumes ?? []).filter((one) => !OWN_VOLUMES.includes((one as { name?: string }).name)),
   ];
   return {
     extraArgs: [...own.map(([name, value]) => ({ name, value })), ...siteArguments(tuning, component)],

@@ -1,11 +1,12 @@
 // What a running cluster can't be given.
+import { parse } from "yaml";
 import { Refusal } from "../common/errors";
-import { COMPONENT_NAMES, DEFAULT_DOMAIN, settingsByKey } from "../topology/tuning";
+import { COMPONENT_NAMES, DEFAULT_DOMAIN, isUnset, settingsByKey } from "../topology/tuning";
 import type { Topology } from "../topology/types";
 import { fieldAt } from "../upstream/objects";
-import { siteFlagsIn } from "./component-flags";
+import { namesLocalFile, siteFlagsIn } from "./component-flags";
 import { keyOfPart } from "./node-settings";
-import type { ApiView } from "./state";
+import type { ApiView, HostsView } from "./state";
 
 export type FixedView = Pick<ApiView, "configuration" | "recorded"> & { readonly cni?: string };
 
@@ -18,7 +19,7 @@ function refuseChange(key: string, actual: unknown, wanted: unknown): void {
   throw new Refusal(`${key} can't change on a running cluster, from ${actual} to ${wanted}. ${remedy}.`);
 }
 
-export function refuseFixedChange({ network, tuning }: Topology, { configuration, recorded, cni }: FixedView): void {
+export function refuseFixedChange({ network, tuning }: Topology, { configuration, cni }: FixedView): void {
   const { networking, controlPlaneEndpoint } = configuration;
   const [pods, podsV6 = "none"] = networking?.podSubnet?.split(",") ?? [];
   const [services, servicesV6 = "none"] = networking?.serviceSubnet?.split(",") ?? [];
@@ -29,9 +30,27 @@ export function refuseFixedChange({ network, tuning }: Topology, { configuration
   refuseChange("network.control_plane_port", controlPlaneEndpoint?.split(":")[1], String(network.controlPlanePort));
   refuseChange("network.cni", cni, network.cni);
   refuseChange("network.cluster_domain", networking?.dnsDomain, tuning.clusterDomain ?? DEFAULT_DOMAIN);
-  for (const [field, usual] of Object.entries(KUBELET_POLICIES)) {
-    const actual = fieldAt(recorded, "kubernetes.kubelet", field) ?? usual;
-    refuseChange(`kubernetes.kubelet.${field}`, actual, tuning.kubelet[field] ?? usual);
+}
+
+/** Judged on what the members' kubelets run with, which a first mount has before any record. */
+export function refuseOtherKubeletPolicy({ topology: { tuning }, nodes }: HostsView): void {
+  for (const { tuned } of [...nodes.values()].filter(({ member, tuned }) => member && tuned.kubelet)) {
+    const running = parse(tuned.kubelet) as unknown;
+    for (const [field, usual] of Object.entries(KUBELET_POLICIES))
+      refuseChange(`kubernetes.kubelet.${field}`, fieldAt(running, field) ?? usual, tuning.kubelet[field] ?? usual);
+  }
+}
+
+/** The file's flags take the place of all that kubeadm has, and no file can say "this path of the node". */
+export function refuseLostFlags({ tuning }: Topology, { configuration }: FixedView): void {
+  for (const component of COMPONENT_NAMES.filter((one) => !isUnset(tuning.flags[one]))) {
+    for (const [name, [value = ""]] of Object.entries(siteFlagsIn(configuration[component], component))) {
+      if (name in tuning.flags[component] || !namesLocalFile(name, value)) continue;
+      throw new Refusal(
+        `${keyOfPart(component)} would drop --${name}=${value}, which was set by hand. Copy that file here and name ` +
+          "it there, or take the flag out of the ConfigMap kubeadm-config.",
+      );
+    }
   }
 }
 

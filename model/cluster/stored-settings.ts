@@ -16,7 +16,7 @@ export const SETTINGS_RECORD = "nestor-settings";
 function withPart(stored: ClusterConfiguration, { settings }: ClusterView, part: Part): ClusterConfiguration {
   if (part === "names") return { ...stored, apiServer: { ...stored.apiServer, certSANs: certificateNames(settings) } };
   if (!isComponent(part)) return stored;
-  return { ...stored, [part]: { ...stored[part], ...componentSection(settings.tuning, part) } };
+  return { ...stored, [part]: { ...stored[part], ...componentSection(settings.tuning, part, stored[part]) } };
 }
 
 /** The stored one, with the parts that the site sets. The rest may have been edited by hand, and stays. */

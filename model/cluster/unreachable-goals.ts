@@ -1,7 +1,7 @@
 // Edits of the topology that no sequence of moves can carry out.
 import { Refusal } from "../common/errors";
 import { controlNodes } from "../topology/nodes";
-import { refuseFixedChange, refuseTuningOfAdopted } from "./fixed-settings";
+import { refuseFixedChange, refuseLostFlags, refuseOtherKubeletPolicy, refuseTuningOfAdopted } from "./fixed-settings";
 import { carriedVip, controlMembers, namesOf, nodesWhere } from "./hosts";
 import { demoted, expelled, promoted } from "./moves";
 import type { ClusterView } from "./state";
@@ -53,6 +53,8 @@ function refuseNewNetwork(view: ClusterView): void {
   const bridged = [...view.nodes.values()].some(({ podSubnet }) => podSubnet);
   const cni = view.ciliumStamp !== undefined ? "cilium" : bridged ? "bridge" : undefined;
   refuseFixedChange(view.topology, { ...view, cni });
+  refuseOtherKubeletPolicy(view);
+  refuseLostFlags(view.topology, view);
 }
 
 export function refuseUnreachableGoal(view: ClusterView): void {

@@ -1,8 +1,10 @@
 // Whether a refresh would find anything. It may say yes for nothing, which only costs that refresh.
 import { refOf, type KubeObject } from "../phase/kube-object";
+import type { LiveMetadata } from "../phase/live-objects";
 import { keyOf } from "../phase/ref-key";
-import type { Live } from "../verdicts/health/live";
 import type { StateResource } from "./state";
+
+type Live = Pick<KubeObject, "apiVersion" | "kind"> & { readonly metadata: LiveMetadata };
 
 export interface RecordedObject {
   readonly inputs: KubeObject;

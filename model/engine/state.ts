@@ -8,6 +8,7 @@ const COMMAND_TYPE = "command:local:Command";
 export interface StateResource {
   readonly urn: string;
   readonly type: string;
+  readonly modified?: string;
   readonly protect?: boolean;
   readonly resourceHooks?: unknown;
   readonly dependencies?: readonly string[];

@@ -3,7 +3,7 @@ import type { EndpointSpec } from "./endpoint";
 import type { Flow } from "./flow";
 import type { Part, Sizing } from "./options";
 import type { Recipe } from "./recipes";
-import type { KubeObject } from "./kube-object";
+import type { KubeObject, ObjectRef } from "./kube-object";
 import type { Topology } from "../topology/types";
 
 /** An upstream chart or manifest. None is copied into the project: each is fetched once into the cache. */
@@ -107,6 +107,8 @@ export interface PhaseDefinition {
   readonly oldestKubernetes?: string;
   /** The Deployment that acts on each of its API groups. A gate that fails shows the end of its log. */
   readonly operators?: Readonly<Record<string, { readonly namespace: string; readonly name: string }>>;
+  /** Merge patches that lift, before a rollback deletes these objects, what would keep their data. */
+  readonly beforeWipe?: readonly { readonly object: ObjectRef; readonly patch: object }[];
   /** The most that `scale` gives each Deployment whose plan reads `replicas.<name>`. */
   readonly maxReplicas?: Readonly<Record<string, number>>;
   /** Its databases in the shared PostgreSQL. */

@@ -9,7 +9,7 @@ const UNSCHEDULED_MAX_AGE_HOURS = 168;
 
 const backendUrl = is.text(
   "the URL of a Pulumi backend with no password in it, such as s3://bucket/prefix or file:///srv/state",
-  /^(file|s3|gs|azblob|postgres|https?):\/\/(?![^/]*:[^/]*@)\P{Cc}+$/u,
+  /^(file|s3|gs|azblob|postgres|https?):\/\/(?![^/]*:[^/]*@|.*[?&]password=)\P{Cc}+$/u,
 );
 const place = is.text("s3://bucket/prefix, or a folder", /^(s3:\/\/[\w.-]+(\/[\w./-]*)?|(?![\w+]+:|~[^/])\P{Cc}+)$/u);
 const count = is.integer(0, 9999);

@@ -2,8 +2,9 @@ import { suggest } from "../common/suggestion";
 import { allParts, has } from "../phase/parts";
 import { phaseNamed } from "../phase/registry";
 import { sequenceOf } from "../phase/sequence";
-import { allSizings } from "../phase/sizes";
+import { allSizings, bytesIn } from "../phase/sizes";
 import type { Topology } from "../topology/types";
+import { bytesOf } from "./fields";
 import type { Problem } from "./problem";
 import type { TopologyFile } from "./schema";
 
@@ -30,13 +31,19 @@ function* knownParts({ without = [] }: TopologyFile, topology: Topology): Iterab
 }
 
 function* knownServices({ sizes = {} }: TopologyFile): Iterable<Problem> {
-  for (const [service, { storage }] of Object.entries(sizes)) {
+  for (const [service, { storage, memory }] of Object.entries(sizes)) {
     const sizing = allSizings().get(service);
     if (!sizing) {
       const message = `there is no such service. ${suggest(service, [...allSizings().keys()])}`;
       yield { path: ["sizes", service], message };
     } else if (storage && !sizing.claims) {
       yield { path: ["sizes", service, "storage"], message: `${service} has no volume of its own. Remove this key.` };
+    } else if (storage && bytesOf(storage) < bytesIn("1Gi")) {
+      yield { path: ["sizes", service, "storage"], message: `${service} can't start on that. Give it 1GiB or more.` };
+    }
+    if (sizing && memory && bytesOf(memory) < bytesIn(sizing.defaults.memory)) {
+      const message = `${service} can't start in that. Give it ${sizing.defaults.memory}B or more.`;
+      yield { path: ["sizes", service, "memory"], message };
     }
   }
 }

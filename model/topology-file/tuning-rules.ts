@@ -1,4 +1,4 @@
-import { AUDIT_LOG_FOLDER, reservedFlag } from "../cluster/component-flags";
+import { AUDIT_LOG_FOLDER, breaksApiServer, reservedFlag } from "../cluster/component-flags";
 import { ipv6RangesOverlap, isUsableRange, spansOverlap } from "../topology/addresses";
 import { COMPONENT_NAMES, COMPONENTS, DEDICATED_TAINT, parseTaint, type Flags } from "../topology/tuning";
 import type { Topology } from "../topology/types";
@@ -55,8 +55,11 @@ function* fittingApiFlags({ kubernetes }: TopologyFile): Iterable<Problem> {
     ],
     [hasOidc && flag("authentication-config"), "either authentication-config or the oidc flags"],
     [modes && !(modes.includes("Node") && modes.includes("RBAC")), "Node and RBAC in authorization-mode"],
-    [flag("anonymous-auth") === "false", "anonymous-auth for its own probes. Narrow it with authentication-config"],
-    [log && log !== "-" && !log.startsWith(`${AUDIT_LOG_FOLDER}/`), `an audit-log-path in ${AUDIT_LOG_FOLDER}, or -`],
+    [
+      breaksApiServer("anonymous-auth", flag("anonymous-auth") ?? ""),
+      "anonymous-auth for its own probes. Narrow it with authentication-config",
+    ],
+    [log && breaksApiServer("audit-log-path", log), `an audit-log-path in ${AUDIT_LOG_FOLDER}, or -`],
   ];
   for (const [, what] of needs.filter(([fails]) => fails))
     yield { path: ["kubernetes", "api_server", "args"], message: `the API server needs ${what}.` };
@@ -117,4 +120,9 @@ function* wholeDualStack(
     yield { path, message: "the bridge carries IPv4 alone. Set network.cni to cilium.", given: [["network", "cni"]] };
 }
 
-export const tuningRules = [wholeDualStack, soundMarks, soundFlags, fittingApiFlags, soundResolvers, soundPool];
+function* oneMtu({ network, charts }: TopologyFile): Iterable<Problem> {
+  if (network?.mtu === undefined || charts?.cilium?.MTU === undefined) return;
+  yield { path: ["charts", "cilium", "MTU"], message: "network.mtu sets this. Keep that key alone." };
+}
+
+export const tuningRules = [oneMtu, wholeDualStack, soundMarks, soundFlags, fittingApiFlags, soundResolvers, soundPool];

@@ -103,7 +103,7 @@ test("a node that declares no disk has those of ceph.data_device_glob wiped", as
 });
 
 test("before a mount, each node says which disks the glob takes, and another count is refused", async () => {
-  const check = (glob: string, osd_expected: number) => {
+  const check = (glob: string, osd_expected: number, serving?: string[]) => {
     const nodes = [
       { ...one, disks: [] },
       { ...two, disks: [] },
@@ -116,7 +116,7 @@ test("before a mount, each node says which disks the glob takes, and another cou
     });
     const said: string[] = [];
     const onTwoNodes = { ...rest, topology: { ...topology, nodes: topology.nodes.slice(0, 2) } };
-    return requireDisks(onTwoNodes, [], (line) => said.push(line)).then(() => said);
+    return requireDisks(onTwoNodes, [], (line) => said.push(line), serving).then(() => said);
   };
   await on("one", "mkfs.ext4 -q /dev/vdc");
   expect(await check("/dev/vd[b-c]", 2)).toEqual([
@@ -126,5 +126,7 @@ test("before a mount, each node says which disks the glob takes, and another cou
   await expect(check("/dev/vd[b-d]", 4)).rejects.toThrow(
     /would get 3 disks, and the topology expects 4:\n  one: Ceph takes \/dev\/vdb, \/dev\/vdd;/,
   );
+  await expect(check("/dev/vdd", 2, ["one"])).rejects.toThrow(/^two: Ceph takes no disk/);
+  expect(await check("/dev/vdd", 2, ["two"])).toHaveLength(1);
   await expect(check("/dev/vd.*", 4)).rejects.toThrow(/one: Ceph takes no disk.*not a regular expression/s);
 });

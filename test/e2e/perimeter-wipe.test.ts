@@ -4,6 +4,9 @@ import { holds, type Live } from "../../model/verdicts/health/live";
 import { PHASE_LABEL } from "../../model/phase/kube-object";
 import type { Perimeter } from "../../model/phase";
 import { hasSharedCrds, startApiServer, type ApiServer } from "../support/api-server";
+import { builtInPhase } from "../../components/catalogue";
+import { ownObjects } from "../../model/phase/plan-contents";
+import { wholePlatform } from "../support/platforms";
 import { given } from "../support/skip";
 import { workload } from "../support/stand-in-sources";
 
@@ -153,13 +156,33 @@ given(
     }),
   );
   await server.markRolledOut(operator);
-  expect(await usersClaims(server.kubectl, "demo", buckets)).toEqual(["objectbucketclaim theirs/photos"]);
+  expect(await usersClaims(server.kubectl, "demo", buckets, [])).toEqual(["objectbucketclaim theirs/photos"]);
 
   const wipe = () => wipePerimeter(server.kubectl, "demo", buckets, { force: true, log: () => {}, patienceSeconds: 1 });
   await expect(wipe()).rejects.toThrow("Still there: objectbucketclaim theirs/photos (held by example.org/never)");
   await server.writeStatus(operator, { availableReplicas: 0, readyReplicas: 0 });
   await wipe();
   expect(await tracesOf(server.kubectl, "demo", buckets)).toEqual([]);
+});
+
+given(
+  hasSharedCrds,
+  "the shared CRDs",
+  test,
+)("Ceph's filesystem is not preserved by the rollback of `sc`", async () => {
+  const metadata = { labels: { [PHASE_LABEL]: "sc" }, ...stuck };
+  const [filesystem] = ownObjects(builtInPhase("sc").plan(wholePlatform("ceph"))).filter(
+    ({ kind }) => kind === "CephFilesystem",
+  );
+  await server.apply({ ...filesystem, metadata: { ...filesystem!.metadata, ...metadata } });
+  const labelled = [{ resource: "cephfilesystem.ceph.rook.io" }];
+  const wipe = wipePerimeter(server.kubectl, "sc", { labelled }, { force: false, log: () => {}, patienceSeconds: 1 });
+  await expect(wipe).rejects.toThrow("Still there");
+  const [seenByRook] = await server.kubectl.list<any>("cephfilesystem");
+  expect([filesystem!.spec, seenByRook.spec]).toMatchObject([
+    { preserveFilesystemOnDelete: true },
+    { preserveFilesystemOnDelete: false },
+  ]);
 });
 
 test("an API that is down is never taken for a clean cluster", async () => {

@@ -55,9 +55,9 @@ afterAll(async () => {
   for (const clone of [first, second]) clone?.remove();
 });
 
-test("a backend that lacks the stack is refused, so that no second state begins", async () => {
+test("a variable that is set for another project leaves the stack where it is, and begins no second state", async () => {
   const up = first.nestor(["up", "-s", "toy", "--yes"], { env: { ...env(), PULUMI_BACKEND_URL: url } });
-  expect((await exits(2, up)).stderr).toContain("nestor stack move");
+  expect((await succeeds(up)).stdout).toContain("nothing to do");
 });
 
 test("one command moves it to S3, and leaves no copy", async () => {

@@ -5,9 +5,10 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { buffer } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { packageRoot } from "../../adapters/system/project";
 import { backupsIn, chooseBackup, judgeAge, missingParts } from "../../model/backup/catalogue";
-import { refuseHostsInUse, refuseUnfitTopology } from "../../model/backup/restorable";
+import { refuseHostsInUse, refuseSilentHosts, refuseUnfitTopology } from "../../model/backup/restorable";
 import { scheduleFiles } from "../../model/backup/schedule";
 import { given } from "../support/skip";
 import { topologyOf } from "../support/topology";
@@ -60,10 +61,11 @@ test("parts with no manifest are no backup, and a manifest with a part missing i
 
 test("a restore refuses another stack's hosts, live members unless they are its own, and an unfit topology", () => {
   const hosts = (marker: string, runsKubernetes: boolean) => [{ node: "node1", marker, runsKubernetes }];
-  expect(() => refuseHostsInUse(record, hosts("test ffffffffffffffff", false), true)).toThrow(/another stack/);
-  expect(() => refuseHostsInUse(record, hosts("test 0123456789abcdef", true), false)).toThrow(/is alive/);
-  expect(() => refuseHostsInUse(record, hosts("", true), true)).toThrow(/is alive/);
-  expect(() => refuseHostsInUse(record, hosts("test 0123456789abcdef", true), true)).not.toThrow();
+  expect(() => refuseHostsInUse(record, hosts("test ffffffffffffffff", false), ["node1"])).toThrow(/another stack/);
+  expect(() => refuseHostsInUse(record, hosts("test 0123456789abcdef", true), [])).toThrow(/is alive/);
+  expect(() => refuseHostsInUse(record, hosts("", true), ["node1"])).toThrow(/is alive/);
+  expect(() => refuseHostsInUse(record, hosts("test 0123456789abcdef", true), ["node1"])).not.toThrow();
+  expect(() => refuseSilentHosts([{ node: "node1", reason: "no route" }])).toThrow(/node1 does not answer/);
   expect(() => refuseUnfitTopology(topologyOf(), manifest, record)).not.toThrow();
   const other = topologyOf({ nodes: [{ name: "solo", roles: ["control"] }], kubernetes: { version: "1.33.4" } });
   expect(() => refuseUnfitTopology(other, manifest, record)).toThrow(/kubernetes\.version[^]*belongs on node1/);
@@ -100,30 +102,47 @@ test("of Ceph's volumes, Gitea's and the primary's are copied, the primary's las
   expect(sorted.notCopied).toMatchObject([{ name: "replica", why: "it is in Ceph" }, { name: "bucket lake" }]);
 });
 
+const EDITS = [
+  "echo new >a/early; rm z/late; echo 5 >born; ln -s born link",
+  "rm -r a",
+  "rm -r z/sub; mkdir -p n/m; echo 6 >n/m/f",
+  "mv a c",
+  "mv z c",
+  "rm -r z; mv a z",
+  "mv a t; mv z a; mv t z",
+  "mv a/sub z/other; chmod 700 z",
+  "rm -r a; echo 7 >a",
+  "rm a/early; mkdir a/early; echo 8 >a/early/f",
+];
+
 given(
   process.platform === "linux" && process.getuid?.() === 0,
   "root on Linux",
-  test,
-)("a volume that changes while it is read comes back as it was at the end", async () => {
-  const folder = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-volume-"));
-  const part = (request: object, options: object) =>
-    execa("python3", [`${SCRIPTS}/part.py`, JSON.stringify(request)], options);
-  const sh = async (script: string) => (await execa("sh", ["-ec", script], { cwd: folder })).stdout;
-  const listing = (name: string) => sh(`cd ${name}; find . -printf '%p %m %U %y\\n' -type f -exec md5sum {} + | sort`);
-  try {
-    await sh(
-      "mkdir -p live/old live/moved back; cd live; echo 1 >a-early; echo 2 >old/x; echo 3 >moved/y; echo 4 >z-late; chown -R 7 .; chmod 750 .",
-    );
-    fs.writeFileSync(path.join(folder, "live/bulk"), randomBytes(4_000_000));
-    const reading = part({ do: "volume", path: `${folder}/live`, pods: [] }, { buffer: false });
-    // tar now waits for us, in the middle of `bulk`.
-    await once(reading.stdout!, "readable");
-    await sh("cd live; echo new >a-early; rm -r old z-late; mv moved there; echo 5 >born; ln -s born link");
-    const [input] = await Promise.all([buffer(reading.stdout!), reading]);
-    await part({ do: "unpack", path: `${folder}/back` }, { input });
-    expect(await listing("back")).toBe(await listing("live"));
-    expect(fs.readdirSync(folder)).toContainEqual(expect.stringMatching(/^back\.before-restore-/));
-  } finally {
-    fs.rmSync(folder, { recursive: true });
-  }
+  describe,
+)("a volume that changes while it is read", () => {
+  test.concurrent.each(EDITS)("comes back as it was at the end, after %s", async (edit) => {
+    const folder = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-volume-"));
+    const part = (request: object, options: object) =>
+      execa("python3", [`${SCRIPTS}/part.py`, JSON.stringify(request)], options);
+    const sh = async (script: string) => (await execa("sh", ["-ec", script], { cwd: folder })).stdout;
+    const listing = (name: string) =>
+      sh(`cd ${name}; find . -printf '%p %m %U %y\\n' -type f -exec md5sum {} + | sort`);
+    try {
+      await sh(`mkdir -p live/a/sub live/m live/z/sub back; cd live
+        for file in a/early a/sub/x z/late z/sub/y; do echo $file >$file; done; chown -R 7 .; chmod 750 .`);
+      fs.writeFileSync(path.join(folder, "live/m/bulk"), randomBytes(4_000_000));
+      // What is newer than that is copied again in any case.
+      await sleep(2100);
+      const reading = part({ do: "volume", path: `${folder}/live`, pods: [] }, { buffer: false });
+      // tar now waits for us, in the middle of `bulk`.
+      await once(reading.stdout!, "readable");
+      await sh(`cd live; ${edit}`);
+      const [input] = await Promise.all([buffer(reading.stdout!), reading]);
+      await part({ do: "unpack", path: `${folder}/back` }, { input });
+      expect(await listing("back")).toBe(await listing("live"));
+      expect(fs.readdirSync(folder)).toContainEqual(expect.stringMatching(/^back\.before-restore-/));
+    } finally {
+      fs.rmSync(folder, { recursive: true });
+    }
+  });
 });

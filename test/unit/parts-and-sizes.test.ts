@@ -6,6 +6,7 @@ import { allSizings, refuseShrinking, sizedVolumes, sizeOf } from "../../model/p
 import { layersOn } from "../../model/topology/graph";
 import type { Topology } from "../../model/topology/types";
 import { checkId } from "../../model/verdicts/health/check-names";
+import { classifyServingCeph } from "../../model/verdicts/health/storage";
 import { wholePlatform } from "../support/platforms";
 import { topologyOf } from "../support/topology";
 
@@ -23,6 +24,7 @@ test.each([
   [{ sizes: { postgress: { cpu: 1 } } }, /Did you mean postgres\?/],
   [{ sizes: { mlflow: { storage: "1GiB" } } }, /mlflow has no volume of its own/],
   [{ sizes: { postgres: { cpu: "0.0" } } }, /a number of cores/],
+  [{ sizes: { postgres: { memory: "2MiB", storage: "1MiB" } } }, /Give it 256MiB or more.*Give it 1GiB or more/s],
   [{ layers: ["mlflow"], kubernetes: { version: "1.32.9" } }, /dataops needs Kubernetes 1.33 or later/],
 ])("%j is refused", (file, cause) => expect(() => topologyOf(file)).toThrow(cause));
 
@@ -64,20 +66,23 @@ test("PostgreSQL is small on a bench and large on prod, and commits on two insta
 });
 
 test("sizes are spelt as the API server keeps them, and a request never passes its limit", () => {
-  const topology = topologyOf({ sizes: { postgres: { storage: "1024 GB", memory: "0.125GiB", cpu: 0.5 } } });
+  const topology = topologyOf({
+    target_kind: "prod",
+    sizes: { postgres: { storage: "1024 GB", memory: "0.375GiB", cpu: 0.5 } },
+  });
   expect(sizeOf(topology, allSizings().get("postgres")!)).toEqual({
     storage: "1Ti",
     cpu: "500m",
-    memory: "128Mi",
-    memoryLimit: "128Mi",
+    memory: "384Mi",
+    memoryLimit: "384Mi",
   });
 });
 
 test.each([...allSizings()])("sizes.%s reaches its phase, and so does its storage", (service, { phase, claims }) => {
   const backend = service === "seaweedfs" ? "local-path" : "ceph";
-  const sizes = { [service]: { memory: "777MiB", ...(claims && { storage: "3TiB" }) } };
+  const sizes = { [service]: { memory: "1777MiB", ...(claims && { storage: "3TiB" }) } };
   const plan = JSON.stringify(builtInPhase(phase).plan(wholePlatform(backend, { sizes })));
-  expect([plan.includes('"777Mi"'), plan.includes('"storage":"3Ti"')]).toEqual([true, Boolean(claims)]);
+  expect([plan.includes('"1777Mi"'), plan.includes('"storage":"3Ti"')]).toEqual([true, Boolean(claims)]);
 });
 
 test("a claim that is larger than its size is refused, unless a template made it and the file is silent", () => {
@@ -108,8 +113,24 @@ test("`bounded` expires the logs' bucket alone", () => {
   expect(claims.map(({ spec }) => "additionalConfig" in spec)).toEqual([true, false, false]);
 });
 
-test("Ceph keeps its filesystem only where `sc` can't be rolled back", () => {
-  const kept = (disposable: boolean) =>
-    objectsOf("sc", wholePlatform("ceph", { disposable }), "CephFilesystem")[0].spec.preserveFilesystemOnDelete;
-  expect([kept(false), kept(true)]).toEqual([true, undefined]);
+test("Ceph's gate waits for an upgrade, though the cluster serves", () => {
+  const judge = (image: string, overall: object) => {
+    const status = {
+      phase: "Ready",
+      version: { image, version: "20.2.4-0" },
+      ceph: { health: "HEALTH_OK", versions: { overall } },
+    };
+    const cluster: any = { spec: { cephVersion: { image: "new" } }, status };
+    return classifyServingCeph(cluster, [{ status: { readyReplicas: 1 } } as any], 1).detail;
+  };
+  const upgraded = { "ceph version 20.2.4 (a) tentacle": 5 };
+  expect([
+    judge("old", {}),
+    judge("new", { ...upgraded, "ceph version 20.2.1 (b) tentacle": 3 }),
+    judge("new", upgraded),
+  ]).toEqual([
+    "has not begun its upgrade to new",
+    "is upgrading to 20.2.4, with 3 daemons to go",
+    "is HEALTH_OK with 1 OSDs",
+  ]);
 });

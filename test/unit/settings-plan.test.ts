@@ -2,7 +2,7 @@
 import { stringify } from "yaml";
 import { phase as bootstrap } from "../../components/phases/bootstrap";
 import { ciliumSettings } from "../../model/cluster/cilium";
-import { componentSection, siteFlagsIn } from "../../model/cluster/component-flags";
+import { componentSection, namesLocalFile, siteFlagsIn } from "../../model/cluster/component-flags";
 import { pendingTweaks } from "../../model/cluster/kubeadm-tweaks";
 import { nextMove } from "../../model/cluster/moves";
 import { remarking } from "../../model/cluster/node-marks";
@@ -103,11 +103,6 @@ test("workers upgrade in batches after the control nodes, and one that takes pod
 
 test.each([
   [{ network: { cluster_domain: "example.org" } }, {}, /cluster_domain can't change/],
-  [
-    { kubernetes: { kubelet: { cpuManagerPolicy: "static", reservedSystemCPUs: "0" } } },
-    {},
-    /cpuManagerPolicy can't change/,
-  ],
   [file, { adopted: true }, /adopted, so nestor does not set its kubernetes.api_server.args/],
 ])("%j is refused on a running cluster", (file, record, cause) => {
   expect(() => refuseUnsafeGoal(viewOf({ running: ["cp1"], file, record }))).toThrow(cause);
@@ -129,3 +124,29 @@ test("with one untainted node, neither DNS nor Cilium's operator waits for a sec
   expect(pendingTweaks({ nodes: [], coredns }, settings, topologyWith(["cp1", "node1"]).nodes)).toHaveLength(1);
   expect(ciliumSettings(topology, settings).operators).toBe(1);
 });
+
+test("the kubelet's CPU policy is judged on what the members run, so a new cluster may have any", () => {
+  const file = { kubernetes: { kubelet: { cpuManagerPolicy: "static", reservedSystemCPUs: "0" } } };
+  const judge = (kubelet: string) => () =>
+    refuseUnsafeGoal(viewOf({ running: ["cp1"], file, nodes: { cp1: { tuned: { ...BLANK.tuned, kubelet } } } }));
+  expect(judge("maxPods: 110")).toThrow(/cpuManagerPolicy can't change/);
+  expect(judge("cpuManagerPolicy: static")).not.toThrow();
+});
+
+test("a volume that was added by hand stays, and a flag that reads from it is not dropped in silence", () => {
+  const apiServer = {
+    extraArgs: [{ name: "oidc-ca-file", value: "/srv/sso/ca.pem" }],
+    extraVolumes: [{ name: "sso" }],
+  };
+  const view = viewOf({ running: ["cp1"], file });
+  const edited = { ...view, configuration: { ...view.configuration, apiServer } };
+  expect(wantedConfiguration(edited).apiServer?.extraVolumes).toContainEqual({ name: "sso" });
+  expect(() => refuseUnsafeGoal(edited)).toThrow("would drop --oidc-ca-file=/srv/sso/ca.pem");
+});
+
+test.each([
+  ["runtime-config", "api/all=true", false],
+  ["authentication-config", "auth.yaml", true],
+  ["admission-control-config-file", "/etc/kubernetes/admission.yaml", true],
+  ["oidc-ca-file", "/etc/kubernetes/pki/ca.crt", false],
+])("%s=%s names a file of this machine: %s", (flag, value, does) => expect(namesLocalFile(flag, value)).toBe(does));

@@ -1,5 +1,6 @@
 import { describeRef, PHASE_LABEL, refOf, type ObjectRef } from "../../../model/phase/kube-object";
 import type { Perimeter } from "../../../model/phase";
+import { phaseNamed } from "../../../model/phase/registry";
 import type { Kubectl } from "../kubectl";
 import { describeLeftover, Remover, type WipeOptions } from "./removal";
 import { claimsStage, customResourcesStage, ownObjectsStage, volumesStage } from "./stages";
@@ -30,6 +31,8 @@ export async function wipePerimeter(
 ): Promise<void> {
   const survey = new Survey(kubectl, phase, perimeter);
   const remover = new Remover(kubectl, options);
+  for (const { object, patch } of phaseNamed(phase)?.beforeWipe ?? [])
+    await remover.patch((await survey.existing([object])).filter(survey.isOwn), patch);
   await remover.clear(claimsStage(survey, remover));
   await remover.clear(volumesStage(survey, remover, { ofNamespaces: false }));
   await remover.clear(customResourcesStage(survey, remover, (await survey.definitions()).filter(survey.isOwn)));
@@ -38,12 +41,16 @@ export async function wipePerimeter(
   await remover.clear(volumesStage(survey, remover, { ofNamespaces: true }));
 }
 
-/** Describes the claims that a wipe of the phase would delete, and that no phase made: the users' own. */
-export async function usersClaims(kubectl: Kubectl, phase: string, perimeter: Perimeter): Promise<string[]> {
-  const claims = await new Survey(kubectl, phase, perimeter).claims();
-  const namespaces = await kubectl.list("namespace", { selector: PHASE_LABEL });
-  const ofPhases = new Set<string | undefined>(namespaces.map(({ metadata }) => metadata.name));
-  return claims.filter(({ metadata }) => !ofPhases.has(metadata.namespace)).map((claim) => describeRef(refOf(claim)));
+/** Describes the claims that a wipe of the phase would delete, but for the phases' own and those in `doomed` namespaces. */
+export async function usersClaims(
+  kubectl: Kubectl,
+  phase: string,
+  perimeter: Perimeter,
+  doomed: readonly string[],
+): Promise<string[]> {
+  return (await new Survey(kubectl, phase, perimeter).claims())
+    .filter(({ metadata: { labels, namespace = "" } }) => !labels?.[PHASE_LABEL] && !doomed.includes(namespace))
+    .map((claim) => describeRef(refOf(claim)));
 }
 
 /** Describes what is left of the phase. */

@@ -1,16 +1,16 @@
 import fs from "node:fs";
 import path from "node:path";
-import { z } from "zod";
 import { sha256 } from "../../../model/common/digest";
 import { NestorError } from "../../../model/common/errors";
-import { parsedAs } from "../../../model/common/json";
 import type { KubeObject } from "../../../model/phase/kube-object";
 import type { Addon } from "../../../model/topology/addons";
+import { mapStrings } from "../../../model/upstream/objects";
 import { decoyOf, withoutSecrets, withSecrets, withSecretsMarked } from "../../../model/upstream/secret-values";
 import type { Stack } from "../../stack";
 import { findNamed, readNamed } from "../../stack/named-file";
 import { inScratchFolder, readIfPresent, writeAtomically } from "../../system/files";
 import { attempt, describeFailure } from "../../system/process";
+import { opened, sealed } from "../../system/sealed-text";
 import { toolPath } from "../../system/project";
 import { ensureTools } from "../../toolchain";
 import { isolation } from "../sources/helm";
@@ -18,8 +18,6 @@ import { objectsIn } from "./manifests";
 import { cachedChart } from "./remote-chart";
 
 type Secrets = Readonly<Record<string, string>>;
-
-const keptSchema = z.object({ key: z.string(), text: z.string() });
 
 function digestsOf(place: string): string[] {
   if (!fs.statSync(place).isDirectory()) return [`${path.basename(place)} ${sha256(fs.readFileSync(place))}`];
@@ -51,12 +49,16 @@ function render(addon: Addon, args: readonly string[], secrets: Secrets): Promis
   });
 }
 
-/** A chart that draws passwords or keys gives others each time. Its first draw is kept, until its inputs change. */
-async function steadyRender(file: string, key: string, once: () => Promise<string>): Promise<string> {
-  const kept = parsedAs(keptSchema, readIfPresent(file) ?? "");
-  if (kept?.key === key) return kept.text;
+/**
+ * A chart that draws passwords or keys gives others each time. Its first draw is kept, until its inputs change.
+ * It is sealed with those inputs, its secrets among them.
+ */
+async function steadyRender(file: string, inputs: unknown, once: () => Promise<string>): Promise<string> {
+  const key = Buffer.from(sha256(JSON.stringify(inputs)), "hex");
+  const kept = opened(readIfPresent(file) ?? "", key);
+  if (kept !== undefined) return kept;
   const [text, again] = await Promise.all([once(), once()]);
-  if (text !== again) writeAtomically(file, JSON.stringify({ key, text }));
+  if (text !== again) writeAtomically(file, sealed(text, key));
   return text;
 }
 
@@ -74,8 +76,8 @@ export async function chartObjects(stack: Stack, addon: Addon): Promise<KubeObje
     ...["--kube-version", stack.topology.kubernetesVersion, ...valuesFiles.flatMap((file) => ["--values", file])],
   ];
   const inputs = [[place, ...valuesFiles].map(digestsOf), namespace, stack.topology.kubernetesVersion, values, secrets];
-  const file = path.join(stack.folder, "addons", `${name}.json`);
-  const text = await steadyRender(file, sha256(JSON.stringify(inputs)), () => render(addon, args, secrets));
+  const file = path.join(stack.folder, "addons", `${name}.sealed`);
+  const text = await steadyRender(file, inputs, () => render(addon, args, secrets));
   const origin = `The chart of the add-on ${name}`;
   const objects = await objectsIn(text, origin).catch((error: Error) => {
     // The parser quotes the lines around a fault.
@@ -86,5 +88,11 @@ export async function chartObjects(stack: Stack, addon: Addon): Promise<KubeObje
   const decoyed = await render(addon, args, decoys)
     .then((other) => objectsIn(other, origin))
     .catch(() => withoutSecrets(objects, Object.values(secrets)));
+  const [shape, decoyedShape] = [objects, decoyed].map((all) => JSON.stringify(mapStrings(all, () => "")));
+  if (Object.keys(secrets).length > 0 && shape !== decoyedShape) {
+    throw new NestorError(
+      `${origin} turns a secret into a number or a key, which state would hold in clear. Have it quoted.`,
+    );
+  }
   return withSecretsMarked(objects, decoyed);
 }

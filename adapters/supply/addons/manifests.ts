@@ -3,7 +3,7 @@ import path from "node:path";
 import { NestorError } from "../../../model/common/errors";
 import type { KubeObject } from "../../../model/phase/kube-object";
 import type { Addon } from "../../../model/topology/addons";
-import { fieldAt } from "../../../model/upstream/objects";
+import { fieldAt, isCrd } from "../../../model/upstream/objects";
 import type { Stack } from "../../stack";
 import { findNamed, readNamed } from "../../stack/named-file";
 import { shownPath } from "../../stack/topology-file";
@@ -11,6 +11,17 @@ import { entriesOf } from "../../system/files";
 import { parseManifests } from "../sources/manifest-text";
 
 const REQUIRED = [["apiVersion"], ["kind"], ["metadata", "name"]];
+
+/** The engine holds every number as a float. A schema's bounds may be rounded. */
+function asDeclared({ status: _, ...object }: KubeObject, origin: string): KubeObject {
+  JSON.stringify(isCrd(object) || object, (key, value: unknown) => {
+    if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
+    throw new NestorError(
+      `${origin}: ${key} of ${object.metadata.name} is too large a number to keep. Put it in quotes.`,
+    );
+  });
+  return object;
+}
 
 /** The objects of a text, as they are written. What is no object is an error, never left out. */
 export async function objectsIn(text: string, origin: string): Promise<KubeObject[]> {
@@ -21,8 +32,7 @@ export async function objectsIn(text: string, origin: string): Promise<KubeObjec
   });
   return objects.map((object, index) => {
     const lacking = REQUIRED.filter((field) => typeof fieldAt(object, ...field) !== "string");
-    const { status: _, ...declared } = object as KubeObject;
-    if (lacking.length === 0) return declared as KubeObject;
+    if (lacking.length === 0) return asDeclared(object as KubeObject, origin);
     const fields = lacking.map((field) => field.join(".")).join(", ");
     throw new NestorError(`${origin}: its object ${index + 1} lacks ${fields}, as text. Is it a Kubernetes manifest?`);
   });

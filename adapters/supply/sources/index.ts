@@ -15,7 +15,7 @@ import { parseManifests } from "./manifest-text";
 export { whyMissing } from "./cache";
 
 /** Raise it when the same files and values would give other objects than those already kept. */
-const RENDER_FORMAT = 1;
+const RENDER_FORMAT = 2;
 
 export interface ExpandOptions {
   readonly fetch: boolean;

@@ -7,10 +7,16 @@ function withoutTimes(tags: Tags): Tags {
 }
 
 export async function parseManifests(text: string, origin: string): Promise<unknown[]> {
-  const { parseAllDocuments } = await import("yaml");
+  const { parseAllDocuments, visit } = await import("yaml");
   return parseAllDocuments(text, { version: "1.1", customTags: withoutTimes, uniqueKeys: false }).map((document) => {
     const [error] = document.errors;
     if (error) throw new NestorError(`${origin} is not valid YAML: ${error.message}`);
+    visit(document, {
+      // YAML 1.1 takes `.` and `e2` for numbers, and Kubernetes does not.
+      Scalar(_, scalar) {
+        if (typeof scalar.value === "number" && !Number.isFinite(scalar.value)) scalar.value = scalar.source;
+      },
+    });
     return document.toJS({ maxAliasCount: -1 }) as unknown;
   });
 }

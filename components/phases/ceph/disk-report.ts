@@ -34,6 +34,8 @@ function objectionTo(device: BlockDevice | undefined): string | undefined {
 
 export interface DiskReport {
   readonly taken: number;
+  /** Ceph takes some disk, and all that are declared by name. */
+  readonly isFit: boolean;
   readonly line: string;
 }
 
@@ -46,7 +48,8 @@ export function reportOn({ node, chosen, all, glob, metadata }: NodeDisks): Disk
   const disks = [...new Set([...chosen.keys(), ...all])];
   const taken = disks.filter((disk) => !why(disk));
   const left = disks.flatMap((disk) => (why(disk) ? `; ${disk} ${why(disk)}` : []));
-  return { taken: taken.length, line: `${node}: Ceph takes ${taken.join(", ") || "no disk"}${left.join("")}` };
+  const isFit = taken.length > 0 && (glob !== undefined || taken.length === chosen.size);
+  return { taken: taken.length, isFit, line: `${node}: Ceph takes ${taken.join(", ") || "no disk"}${left.join("")}` };
 }
 
 /** Undefined if Ceph would get the OSDs that its gate waits for. */

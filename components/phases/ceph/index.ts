@@ -173,7 +173,8 @@ export const phase: PhaseDefinition = {
           rolledOut({ namespace, name: TOOLBOX }),
           ...ui.checks,
         ],
-        timeoutSeconds: 1200,
+        // An upgrade restarts the OSDs in turn.
+        timeoutSeconds: 1200 + 60 * topology.storage.osdExpected,
       },
       extraImages: STARTED_BY_ROOK.map((id) => image(topology, id)),
     };

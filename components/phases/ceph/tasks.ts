@@ -2,7 +2,7 @@ import { z } from "zod";
 import { attemptOnNode, runOnNode } from "../../../adapters/hosts/ssh";
 import type { Stack } from "../../../adapters/stack";
 import type { TopologyNode } from "../../../model/topology/types";
-import { cephIsInUse } from "../../../adapters/kube/ceph/in-use";
+import { cephIsInUse, osdHosts } from "../../../adapters/kube/ceph/in-use";
 import { ClusterReader } from "../../../adapters/kube/cluster-reader";
 import { clusterOf } from "../../../adapters/kube/credentials";
 import { cephDisksOf, devicePath, type CephDisks } from "../../../model/topology/ceph-disks";
@@ -44,22 +44,30 @@ async function lacksOf(stack: Stack, { name, config }: CephNode): Promise<string
   return lacks;
 }
 
-/** Says, node by node, which disks Ceph takes, and refuses another count than the topology's. */
+/**
+ * Says, node by node, which disks Ceph takes, and refuses another count than the topology's.
+ * Where Ceph is in use, on the nodes `serving`, only the others are looked at: a disk that has died is the gate's affair.
+ */
 export async function requireDisks(
   stack: Stack,
   nodes: readonly CephNode[],
   say: (line: string) => void,
+  serving?: readonly string[],
 ): Promise<void> {
   const { topology } = stack;
-  const reading = topology.nodes.flatMap((node) => {
+  const isNew = ({ name }: { name: string }): boolean => !serving?.includes(name);
+  const reading = topology.nodes.filter(isNew).flatMap((node) => {
     const disks = cephDisksOf(topology, node);
     return disks ? disksOf(stack, node, disks).then(reportOn) : [];
   });
   const [reports, lacks] = await Promise.all([
     Promise.all(reading),
-    Promise.all(nodes.map((node) => lacksOf(stack, node))),
+    Promise.all(nodes.filter(isNew).map((node) => lacksOf(stack, node))),
   ]);
-  const problems = [...lacks.flat(), miscount(reports, topology.storage.osdExpected) ?? []].flat();
+  const unfit = reports.flatMap(({ isFit, line }) =>
+    isFit ? [] : `${line}. Correct the topology, or free the disks.`,
+  );
+  const problems = [lacks, serving ? unfit : (miscount(reports, topology.storage.osdExpected) ?? [])].flat(2);
   if (problems.length > 0) throw new NestorError(problems.join("\n"));
   for (const { line } of reports) say(line);
 }
@@ -74,9 +82,9 @@ export const checkDisks = defineTask("check-ceph-disks", schema, async ({ stack,
         "List them in `nodes[].disks`, or set `ceph.data_device_glob`, such as /dev/sd[a-l].",
     );
   }
-  // A disk that has died since is the gate's affair.
-  if (await cephIsInUse(new ClusterReader(await clusterOf(stack)))) return;
-  await requireDisks(stack, input, (line) => [log, progress].forEach((tell) => tell(line)));
+  const reader = new ClusterReader(await clusterOf(stack));
+  const serving = (await cephIsInUse(reader)) ? await osdHosts(reader) : undefined;
+  await requireDisks(stack, input, (line) => [log, progress].forEach((tell) => tell(line)), serving);
 });
 
 export const wipeDisks = defineTask("wipe-ceph-disks", z.void(), async ({ stack, log, progress }) => {

@@ -29,7 +29,7 @@ function pool(name: string, layout: Record<string, unknown>): KubeObject {
   return customResource(CEPH_API, "CephBlockPool", { namespace, name }, layout);
 }
 
-const poolsOf = ({ disposable }: Topology): KubeObject[] => [
+const POOLS = [
   pool(`${CEPH_BLOCK_CLASS}-pool`, REPLICATED),
   // RBD keeps its metadata in a replicated pool.
   ...Object.keys(ERASURE_CODED_CLASSES).flatMap((name) => [
@@ -43,8 +43,7 @@ const poolsOf = ({ disposable }: Topology): KubeObject[] => [
     {
       metadataPool: REPLICATED,
       dataPools: [{ name: "replicated", ...REPLICATED }],
-      // Kept without its daemons, it would leave Ceph in error after a rollback.
-      ...(!disposable && { preserveFilesystemOnDelete: true }),
+      preserveFilesystemOnDelete: true,
       metadataServer: { activeCount: 1, activeStandby: true, resources: resources("100m", "256Mi", "4Gi") },
     },
   ),
@@ -103,8 +102,15 @@ function classesOf(topology: Topology): KubeObject[] {
 export const phase: PhaseDefinition = {
   name: "sc",
   level: "API",
+  // Kept without its daemons, the filesystem would leave Ceph in error.
+  beforeWipe: [
+    {
+      object: { resource: "cephfilesystem.ceph.rook.io", namespace, name: FILESYSTEM },
+      patch: { spec: { preserveFilesystemOnDelete: false } },
+    },
+  ],
   plan(topology) {
-    const [pools, classes] = [poolsOf(topology), classesOf(topology)];
+    const classes = classesOf(topology);
     const soleDefault = { name: "sole-default-class", ...makeSoleDefault.call({ name: CEPH_BLOCK_CLASS }) };
     return {
       perimeter: {
@@ -112,14 +118,14 @@ export const phase: PhaseDefinition = {
         labelled: labelledIn(namespace, "cephblockpool.ceph.rook.io", "cephfilesystem.ceph.rook.io"),
       },
       steps: [
-        { kind: "objects", objects: [...pools, ...classes] },
+        { kind: "objects", objects: [...POOLS, ...classes] },
         { kind: "tasks", tasks: [soleDefault] },
       ],
       gate: {
         checks: [
           { kind: "default-storage-class", name: CEPH_BLOCK_CLASS },
           ...classes.slice(1).map((object): Check => ({ kind: "exists", object: refOf(object) })),
-          ...pools.map((object) => hasStatus(object, "phase", "Ready")),
+          ...POOLS.map((object) => hasStatus(object, "phase", "Ready")),
           monitorsPublished,
         ],
         timeoutSeconds: 600,

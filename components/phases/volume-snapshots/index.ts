@@ -65,6 +65,7 @@ const adjust = inTurn(
 export const phase: PhaseDefinition = {
   name: "volume-snapshots",
   level: "API",
+  operators: { [GROUP]: { namespace, name: CONTROLLER } },
   // The release of the snapshot sidecar that this Rook runs.
   sources: [
     pin("manifest", "external-snapshotter", "v8.5.0", `${RAW}/kubernetes-csi/external-snapshotter/%`, [

@@ -1,6 +1,6 @@
 // A site's settings, read back from a live cluster.
 import { parse } from "yaml";
-import { filesFolder, namesLocalFile, reservedFlag, siteFlagsIn } from "../../cluster/component-flags";
+import { breaksApiServer, filesFolder, namesLocalFile, reservedFlag, siteFlagsIn } from "../../cluster/component-flags";
 import { API_NAME } from "../../cluster/kubeadm-settings";
 import { upstreamsIn } from "../../cluster/kubeadm-tweaks";
 import { marksLedger } from "../../cluster/node-marks";
@@ -28,7 +28,11 @@ export function marksIn(node: LiveNode): { labels: Record<string, string>; taint
 /** A file that nestor copied gets its name on this machine back. */
 function flagsIn(configuration: ClusterConfiguration, component: Component, recorded: unknown): object {
   const flags = Object.entries(siteFlagsIn(configuration[component], component)).flatMap(([name, values]) => {
-    if (reservedFlag(component, name) || values.some((value) => namesLocalFile(name, value))) return [];
+    if (
+      reservedFlag(component, name) ||
+      values.some((value) => namesLocalFile(name, value) || breaksApiServer(name, value))
+    )
+      return [];
     const isCopied = values.some((value) => value.startsWith(filesFolder(component)));
     return [[name, (isCopied && fieldAt(recorded, name)) || (values.length === 1 ? values[0] : values)]];
   });
@@ -65,8 +69,8 @@ export function settingsIn(
   const all = {
     ...recorded,
     ...ofKubeadm(kubeadm?.data?.ClusterConfiguration, recorded),
-    // Without a record, the cluster may be one to adopt, whose DNS is not nestor's to set.
-    "network.upstream_dns": record && upstreamsIn(dns?.data?.Corefile ?? ""),
+    // Where nestor never set it, the cluster may be an adopted one, whose DNS is not nestor's to set.
+    "network.upstream_dns": recorded["network.upstream_dns"] && upstreamsIn(dns?.data?.Corefile ?? ""),
   };
   return Object.fromEntries(Object.entries(all).filter(([, value]) => !isUnset(value)));
 }

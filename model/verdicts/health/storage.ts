@@ -2,9 +2,16 @@ import { DEFAULT_CLASS_ANNOTATION } from "../../topology/storage";
 import { fail, ok, type Finding, type Live } from "./live";
 import type { Workload } from "./objects";
 
+interface CephReport {
+  readonly health?: string;
+  readonly details?: Record<string, { message?: string }>;
+  /** Counts of daemons, by a line such as `ceph version 20.2.4 (…) tentacle`. */
+  readonly versions?: { readonly overall?: Record<string, number> };
+}
+
 export type CephCluster = Live<
-  unknown,
-  { phase: string; message: string; ceph: { health?: string; details?: Record<string, { message?: string }> } }
+  { cephVersion: { image?: string } },
+  { phase: string; message: string; version: { image?: string; version?: string }; ceph: CephReport }
 >;
 
 /** Nothing can clear these while the nodes' kernels know only Ceph's older cipher, as all before Linux 7.0 do. */
@@ -44,8 +51,23 @@ export function classifyCeph({ status }: CephCluster, osds: readonly Workload[],
   return ok(`is ${health} with ${up} OSDs`);
 }
 
+/** Rook reports the former release as healthy until it begins, and serves all along. */
+function upgradeIn({ spec, status }: CephCluster): Finding | undefined {
+  const { image, version = "" } = status?.version ?? {};
+  const [wanted, said] = [spec?.cephVersion?.image, status?.message ? `: ${status.message}` : ""];
+  if (image && wanted && image !== wanted) return fail(`has not begun its upgrade to ${wanted}${said}`);
+  const release = version.replace(/-.*/, "");
+  const behind = Object.entries(status?.ceph?.versions?.overall ?? {}).filter(
+    ([line]) => !line.includes(` ${release}`),
+  );
+  const count = behind.reduce((sum, [, daemons]) => sum + daemons, 0);
+  return count > 0 ? fail(`is upgrading to ${release}, with ${count} daemons to go${said}`) : undefined;
+}
+
 /** For a cluster that is in use. Rook stays `Progressing` for as long as it waits for a dead disk's OSD. */
 export function classifyServingCeph(cluster: CephCluster, osds: readonly Workload[], expected: number): Finding {
+  const upgrade = upgradeIn(cluster);
+  if (upgrade) return upgrade;
   const finding = classifyCeph(cluster, osds, expected);
   const { health = "", details = {} } = cluster.status?.ceph ?? {};
   const serves = ["HEALTH_OK", "HEALTH_WARN"].includes(health) && !("PG_AVAILABILITY" in details);
