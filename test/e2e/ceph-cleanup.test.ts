@@ -124,7 +124,7 @@ test("before a mount, each node says which disks the glob takes, and another cou
     expect.stringMatching(/^two: Ceph takes \/dev\/vdb(;|$)/),
   ]);
   await expect(check("/dev/vd[b-d]", 4)).rejects.toThrow(
-    /would get 3 disks, and the topology expects 4:\n  one: Ceph takes \/dev\/vdb, \/dev\/vdd;/,
+    /would get 3 disks, and the topology expects 4:\n {2}one: Ceph takes \/dev\/vdb, \/dev\/vdd;/,
   );
   await expect(check("/dev/vdd", 2, ["one"])).rejects.toThrow(/^two: Ceph takes no disk/);
   expect(await check("/dev/vdd", 2, ["two"])).toHaveLength(1);

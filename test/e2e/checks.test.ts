@@ -154,7 +154,7 @@ given(
     });
   await report("OSD_DOWN");
   await expect(awaitGate(stack, { checks: [gate], timeoutSeconds: 0 })).rejects.toThrow(
-    /OSD_DOWN: seen.*\n  CephCluster rook-ceph has Progressing=True: ClusterProgressing: Processing OSD 1/,
+    /OSD_DOWN: seen.*\n {2}CephCluster rook-ceph has Progressing=True: ClusterProgressing: Processing OSD 1/,
   );
   await server.apply(object("ceph.rook.io/v1", "CephBlockPool", "a", { spec: {} }, { namespace: "rook-ceph" }));
   expect(await judge(stack, [gate, check])).toMatchObject([{ status: "ok", degraded: true }, { status: "fail" }]);
