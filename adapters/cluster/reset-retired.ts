@@ -6,11 +6,11 @@ import type { HostFacts } from "../../model/hosts/preflight";
 import type { TopologyNode } from "../../model/topology/types";
 import { bindHosts } from "../hosts/claim";
 import { surveyHosts } from "../hosts/survey";
-import { provedCluster } from "../kube/guard";
 import type { Stack } from "../stack";
 import { requireRecord } from "../stack/identity-record";
-import { releaseHost, resetNodes } from "./leave";
-import { observeHosts } from "./observe";
+import { connect } from "./connect";
+import { leaveCluster, refuseLastCopies, releaseHost } from "./leave";
+import { observeCluster, observeHosts } from "./observe";
 import type { Work } from "./session";
 
 /** Changes nothing. Undefined if the server has nothing of a cluster left. */
@@ -19,24 +19,29 @@ export async function proveRetired(stack: Stack, node: TopologyNode): Promise<Ho
   const record = requireRecord(stack);
   if (record.adopted)
     throw new Refusal(`the cluster is adopted, so nestor resets none of its servers. Reinstall ${name}.`);
-  if (await (await provedCluster(stack)).get({ resource: "node", name })) {
-    throw new Refusal(`${name} is still in the cluster. \`nestor up -s ${stack.name}\` drains it and takes it out.`);
+  if (record.hosts[name]) {
+    throw new Refusal(`${name} is still in the cluster. \`nestor up -s ${stack.name}\` drains it and resets it.`);
   }
   const { hosts, silent } = await surveyHosts(stack, { nodes: [node] });
   const [host] = hosts;
   if (!host) throw new NestorError(`${name} can't be reset: ${silent[0]?.reason}`);
   const sharesKey = (other: string): boolean =>
     record.hosts[other]?.hostKeys.some((key) => host.hostKeys.includes(key)) ?? false;
-  const member = Object.keys(record.hosts).find((other) => other !== name && sharesKey(other));
+  const member = Object.keys(record.hosts).find(sharesKey);
   if (member) throw new Refusal(`the address of ${name} leads to ${member}, which is a member. Mend it.`);
   if (host.marker === markerOf(record)) return host;
   if (!host.marker && !host.runsKubernetes) return undefined;
   throw new Refusal(`${name} is not this stack's: expected the marker "${markerOf(record)}", found "${host.marker}".`);
 }
 
+/** Its kubelet may have registered again since it came back, and been given pods. */
 export async function resetRetired(work: Work, host: HostFacts): Promise<void> {
   await bindHosts(work.stack, [host]);
-  refuseForeignMembers(await observeHosts(work));
-  await resetNodes(work, [host.node], true);
+  const hosts = await observeHosts(work);
+  refuseForeignMembers(hosts);
+  const session = await connect(work, hosts);
+  const view = await observeCluster(session, hosts);
+  await refuseLastCopies(session, view, [host.node]);
+  await leaveCluster(session, view, host.node, { bare: true });
   await releaseHost(work, host.node, true);
 }
