@@ -66,7 +66,7 @@ export async function drain(session: Session, node: string, { force = false } = 
   if (exitCode === 0) return;
   await uncordon(session, node);
   const causes = new Set(stderr.split("\n").filter((line) => line && !line.startsWith("Warning:")));
-  const remedy = stderr.includes("global timeout reached")
+  const remedy = /global timeout reached|context deadline/.test(stderr)
     ? "If its pods need longer, raise kubernetes.drain_timeout. "
     : "";
   throw blocked(node, `${remedy}kubectl said:\n${[...causes].slice(0, 10).join("\n")}`);
