@@ -1,4 +1,4 @@
-// npm run bench [-- ROW… --runs N --floor PATH]
+// npm run bench [-- ROW… --runs N --floor PATH --sources FOLDER]
 import { Argument, Command, InvalidArgumentError } from "commander";
 import fs from "node:fs";
 import os from "node:os";
@@ -19,6 +19,7 @@ import { Workspace } from "./workspace";
 interface Options {
   readonly runs: number;
   readonly floor: string;
+  readonly sources: string;
 }
 
 const progress = console.error;
@@ -28,15 +29,18 @@ function positiveCount(text: string): number {
   return Number(text);
 }
 
-function obstacleTo({ needs }: Trial, floor: string): string | undefined {
-  if ((needs === "sandbox" || needs === "floor") && !isLinuxRoot()) return "it needs root on Linux";
-  return needs === "floor" && !fs.existsSync(floor) ? `there is no ${floor} (see --floor)` : undefined;
+function obstacleTo({ needs }: Trial, options: Options): string | undefined {
+  if (needs === undefined || needs === "engine") return undefined;
+  if (!isLinuxRoot()) return "it needs root on Linux";
+  return needs === "sandbox" || fs.existsSync(options[needs])
+    ? undefined
+    : `there is no ${options[needs]} (see --${needs})`;
 }
 
 async function setUp(trials: readonly Trial[], floor: string, options: SetupOptions): Promise<void> {
   const needed = new Set(trials.map(({ needs }) => needs));
   if (needed.has("engine")) await ensureTools([...ENGINE_TOOLS, "helm"], options);
-  if (needed.has("sandbox")) await ensureParts(["core", "sandbox"], options);
+  if (needed.has("sandbox") || needed.has("sources")) await ensureParts(["core", "sandbox"], options);
   if (!needed.has("floor")) return;
   process.env.FLOOR_DIR ??= await buildOnce(
     { name: "floor", pins: fs.readFileSync(floor, "utf8") },
@@ -89,13 +93,19 @@ runScript(async (args) => {
       "kubeadm by hand: takes build, up N and down",
       path.resolve(packageRoot, "../shared/floor/floor.sh"),
     )
+    .option(
+      "--sources <folder>",
+      "manifests whose CRDs make the real size",
+      path.resolve(packageRoot, "../shared/sources"),
+    )
     .parse(args, { from: "user" });
-  const { runs, floor: given } = command.opts<Options>();
-  const floor = path.resolve(given);
+  const options = command.opts<Options>();
+  const { runs, sources } = options;
+  const floor = path.resolve(options.floor);
   const rows = ROWS.filter(({ work }) => command.args.length === 0 || command.args.includes(work));
   const wants = (measure: Measure): boolean => rows.some(({ work, baseline }) => [work, baseline].includes(measure));
   const chosen = TRIALS.filter(({ measures }) => measures.some(wants));
-  const trials = chosen.filter((trial) => !obstacleTo(trial, floor));
+  const trials = chosen.filter((trial) => !obstacleTo(trial, options));
 
   await setUp(trials, floor, { root: packageRoot, progress });
   if (isLinuxRoot() && !hasOnlyLoopback()) {
@@ -104,13 +114,13 @@ runScript(async (args) => {
     return (await attempt(...again, { interactive: true })).exitCode;
   }
   for (const trial of chosen.filter((candidate) => !trials.includes(candidate))) {
-    progress(`Skipping ${trial.measures.join(", ")}: ${obstacleTo(trial, floor)}.`);
+    progress(`Skipping ${trial.measures.join(", ")}: ${obstacleTo(trial, options)}.`);
   }
 
   const workspace = new Workspace();
   try {
     await setUp(trials, floor, { root: workspace.root, progress });
-    const [medians, allWorked] = await sample(trials, runs, { workspace, floor, wants });
+    const [medians, allWorked] = await sample(trials, runs, { workspace, floor, sources, wants });
     const machine = `${os.availableParallelism()} cores (${os.cpus()[0]?.model}), ${Math.round(os.totalmem() / 2 ** 30)} GiB`;
     console.log(`Medians of ${runs} on ${machine}, Node ${process.version}.\n\n${tableOf(rows, medians)}`);
     return allWorked ? 0 : 1;

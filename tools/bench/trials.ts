@@ -2,14 +2,16 @@ import fs from "node:fs";
 import path from "node:path";
 import { parse, stringify } from "yaml";
 import { writeAtomically } from "../../adapters/system/files";
-import { packageRoot } from "../../adapters/system/project";
+import { packageRoot, toolPath } from "../../adapters/system/project";
 import { inSequence, type Sample } from "./measure";
+import { realSizeManifest } from "./real-size";
 import type { Measure } from "./rows";
 import type { Workspace } from "./workspace";
 
 export interface Bench {
   readonly workspace: Workspace;
   readonly floor: string;
+  readonly sources: string;
   wants(measure: Measure): boolean;
   record(measure: Measure, sample: Sample): void;
 }
@@ -17,7 +19,7 @@ export interface Bench {
 /** One sitting, which takes a sample or more of each of its measures. */
 export interface Trial {
   readonly measures: readonly Measure[];
-  readonly needs?: "engine" | "sandbox" | "floor";
+  readonly needs?: "engine" | "sandbox" | "floor" | "sources";
   /** Runs once, untimed. */
   prepare?(workspace: Workspace): Promise<void>;
   run(bench: Bench): Promise<void>;
@@ -88,7 +90,7 @@ const previews: Trial = {
   },
 };
 
-function declareSandbox(workspace: Workspace, count: number, layers: readonly string[] = []): void {
+function declareSandbox(workspace: Workspace, count: number, more: object = {}): void {
   const nodes = Array.from({ length: count }, (_, index) => ({
     name: `node${index + 1}`,
     roles: index === 0 ? ["control", "worker"] : ["worker"],
@@ -98,7 +100,8 @@ function declareSandbox(workspace: Workspace, count: number, layers: readonly st
     disposable: true,
     machines: { driver: "sandbox" },
     nodes,
-    layers,
+    layers: [],
+    ...more,
   });
 }
 
@@ -134,11 +137,30 @@ const twelveNodes = onSandbox(["cold-12"], async ({ workspace, record }, up) => 
 });
 
 const registry = onSandbox(["remount", "rebuild"], async ({ workspace, record }, up) => {
-  declareSandbox(workspace, 3, ["registry"]);
+  declareSandbox(workspace, 3, { layers: ["registry"] });
   await up();
   record("remount", inSequence(await workspace.nestor("rollback", "registry", ...ON_STACK), await up()));
   record("rebuild", inSequence(await workspace.nestor("destroy", ...ON_STACK), await up()));
 });
+
+const realSize: Trial = {
+  ...onSandbox(
+    ["real-mount", "real-preview", "real-idle", "real-dry-run"],
+    async ({ workspace, sources, record }, up) => {
+      const manifest = path.join(workspace.root, "real-size.yaml");
+      writeAtomically(manifest, realSizeManifest(sources));
+      declareSandbox(workspace, 1);
+      await up();
+      declareSandbox(workspace, 1, { addons: [{ name: "real-size", manifests: [manifest] }] });
+      record("real-mount", await up());
+      record("real-preview", await workspace.nestor("preview", "-s", STACK, "--detailed-exitcode"));
+      record("real-idle", await up());
+      const apply = ["apply", "--server-side", "--dry-run=server", "--force-conflicts", "-f", manifest];
+      record("real-dry-run", await workspace.run(toolPath("kubectl", workspace.root), ["--context", STACK, ...apply]));
+    },
+  ),
+  needs: "sources",
+};
 
 function byHand(measure: Measure, count: number): Trial {
   return {
@@ -160,6 +182,7 @@ export const TRIALS: readonly Trial[] = [
   byHand("floor-3", 3),
   threeNodes,
   registry,
+  realSize,
   byHand("floor-12", 12),
   twelveNodes,
 ];
