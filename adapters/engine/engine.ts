@@ -15,12 +15,13 @@ import { openLog } from "../stack/logs";
 import { attempt, signalChildren, STOP_SIGNALS, type RunOptions } from "../system/process";
 import { toolPath, toolsFolder } from "../system/project";
 import type { Stack } from "../stack";
+import { mendCheckpoint, sparingState } from "./checkpoint";
 import { eventOf, type EngineEvent } from "./events";
 import { heldByAnother } from "./locks";
 import { passphraseEnvironment, rememberPassphraseChoice, saltIn, setSalt, wrongPassphrase } from "./passphrase";
 import { removeEmptyFolders, sweepProviders } from "./provider-litter";
 import { createRunFolder, eventsIn } from "./run-folder";
-import { dropTornAttributes, forgetExports, hasState, readState, storedState, type Deployment } from "./state";
+import { forgetExports, hasState, readState, storedState, type Deployment } from "./state";
 import { phasesTargetedBy } from "./targets";
 import { inScratchFolder, readIfPresent } from "../system/files";
 
@@ -40,7 +41,7 @@ export class Engine {
     private readonly backend: Backend,
     private readonly passphrase: NodeJS.ProcessEnv,
   ) {
-    dropTornAttributes(backend);
+    mendCheckpoint(stack, backend);
   }
 
   /** Creates the stack on first use. One that holds nothing takes the passphrase that is exported now. */
@@ -78,12 +79,13 @@ export class Engine {
   change(verb: "up" | "destroy", flags: readonly string[], onEvent: (event: EngineEvent) => void): Promise<EngineRun> {
     const log = openLog(this.stack, "engine");
     log(`${new Date().toISOString()} pulumi ${verb} ${flags.join(" ")}`);
-    return this.stream([verb, "--yes", "--skip-preview", ...flags], (event) => {
+    const follow = (event: EngineEvent): void => {
       if (event.kind === "note") log(`${event.note.severity}: ${event.note.message}`);
       else if (event.kind === "told") log(`${event.told.kind}: ${event.told.phase ?? ""} ${event.told.message}`);
       else if (isChange(event.step)) log(`${new Date().toISOString()} ${event.kind}: ${describeStep(event.step)}`);
       onEvent(event);
-    });
+    };
+    return this.sparing(() => this.stream([verb, "--yes", "--skip-preview", ...flags], follow));
   }
 
   async editState(change: (deployment: Deployment) => Deployment): Promise<void> {
@@ -108,13 +110,16 @@ export class Engine {
 
   async changePassphrase(phrase: string): Promise<void> {
     const change = ["stack", "change-secrets-provider", "passphrase", "--stack", this.stack.name];
-    await this.call(change, { input: `${phrase}\n` });
+    await this.sparing(() => this.call(change, { input: `${phrase}\n` }));
   }
 
   private async importState(deployment: Deployment): Promise<void> {
-    await this.call(["stack", "import", "--stack", this.stack.name], {
-      input: JSON.stringify({ version: 3, deployment }),
-    });
+    const input = JSON.stringify({ version: 3, deployment });
+    await this.sparing(() => this.call(["stack", "import", "--stack", this.stack.name], { input }));
+  }
+
+  private sparing<T>(work: () => Promise<T>): Promise<T> {
+    return sparingState(this.stack, this.backend, work);
   }
 
   private async createStack(folder: string): Promise<void> {

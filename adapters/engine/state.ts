@@ -1,11 +1,7 @@
-import fs from "node:fs";
-import path from "node:path";
-import { gunzipSync } from "node:zlib";
 import type { StateResource } from "../../model/engine/state";
-import { NestorError } from "../../model/common/errors";
-import { answerOf, askBackendNow, backendOf, lacksStack, PROJECT, type Backend } from "../stack/backend";
-import { entriesOf, readIfPresent } from "../system/files";
+import { answerOf, askBackendNow, backendOf, lacksStack, type Backend } from "../stack/backend";
 import { isProdExample, type Stack } from "../stack";
+import { readCheckpoint } from "./checkpoint";
 
 export interface Deployment {
   readonly resources?: readonly StateResource[];
@@ -30,31 +26,9 @@ export function forgetExports(): void {
   exported.clear();
 }
 
-function checkpointIn({ name }: Stack, folder: string): Deployment | undefined {
-  const base = path.join(folder, ".pulumi", "stacks", PROJECT, `${name}.json`);
-  const file = [base, `${base}.gz`, `${base}.zst`].find((candidate) => fs.existsSync(candidate));
-  if (!file) return undefined;
-  if (file.endsWith(".zst")) throw new NestorError(`nestor cannot read ${file}. Unset PULUMI_DIY_BACKEND_ZSTD.`);
-  try {
-    const content = fs.readFileSync(file);
-    const text = (file.endsWith(".gz") ? gunzipSync(content) : content).toString();
-    return (JSON.parse(text) as { checkpoint: { latest?: Deployment } }).checkpoint.latest ?? {};
-  } catch {
-    throw new NestorError(`The state in ${file} is damaged. Restore it from ${file}.bak, or from your backup.`);
-  }
-}
-
-/** Pulumi keeps a file's attributes beside it, and not in one step. It needs none, and reads nothing past an empty one. */
-export function dropTornAttributes({ folder }: Backend): void {
-  const folders = folder ? [path.join(folder, ".pulumi"), path.join(folder, ".pulumi", "stacks", PROJECT)] : [];
-  for (const file of folders.flatMap((parent) => entriesOf(parent).map((entry) => path.join(parent, entry)))) {
-    if (file.endsWith(".attrs") && !readIfPresent(file)?.trimEnd().endsWith("}")) fs.rmSync(file, { force: true });
-  }
-}
-
 /** Undefined if the backend has no such stack. No passphrase is involved, and the engine may be running. */
 export function storedState(stack: Stack, backend: Backend = backendOf(stack)): Deployment | undefined {
-  if (backend.folder) return checkpointIn(stack, backend.folder);
+  if (backend.folder) return readCheckpoint(stack, backend);
   return isProdExample(stack) ? undefined : exportOf(stack, backend);
 }
 

@@ -8,6 +8,8 @@ export async function stopping<T>(work: () => Promise<T>): Promise<T> {
     return await work();
   } catch (error) {
     tellError(error);
+    if ((error as NodeJS.ErrnoException).code === "ENOSPC")
+      throw new pulumi.RunError("There is no space left on this machine's disk. Make room, and run this again.");
     throw error instanceof NestorError ? new pulumi.RunError(error.message) : error;
   }
 }

@@ -1,8 +1,10 @@
 // The campaign's kills of `up` and `rollback`, with the real engine on an API server with no node, where each is cheap.
+import path from "node:path";
 import { startApiServer, type ApiServer } from "../support/api-server";
 import { killAfter, killPoints } from "../support/kills";
 import { benchOf } from "../support/mounted";
 import { createProject, succeeds } from "../support/project";
+import { onSmallDisk } from "../support/small-disk";
 import { topologyText } from "../support/topology";
 import { toyProgram } from "../support/toy-phases";
 
@@ -49,4 +51,15 @@ test.each(points)("kill $at, at $percent%, $victim", async ({ at, victim, percen
   ]);
   if (command === "up") await succeeds(bench.nestor("preview", "--detailed-exitcode"));
   else expect(await server.kubectl.run(["get", "namespace,clusterrole", "-l", "nestor/phase=top"])).toBe("");
+});
+
+test.each([10, 30, 50])("this machine's disk fills at %i%% of an up", async (percent) => {
+  await succeeds(start("rollback"));
+  await onSmallDisk(path.join(project.root, ".nestor"), async (fillDuring) => {
+    await fillDuring(start("up"), (durations.up * percent) / 100);
+    await succeeds(start("up"));
+    await succeeds(bench.nestor("preview", "--detailed-exitcode"));
+    await succeeds(bench.nestor("history"));
+    expect(await passwordIn("top")).toBe(password);
+  });
 });

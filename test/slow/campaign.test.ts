@@ -2,7 +2,6 @@
 // One point in ten is in an upgrade, which needs a bench of its own. Full disks and a cut network come on top.
 import execa from "execa";
 import { randomUUID } from "node:crypto";
-import fs from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { NEW_RELEASE, OLD_RELEASE, rewrite, sandboxText, soon, up, versionsOf } from "../support/day-two";
@@ -10,6 +9,7 @@ import { deployKeeper, inKeeper } from "../support/keeper";
 import { killAfter, killPoints, type Victim } from "../support/kills";
 import { benchOf } from "../support/mounted";
 import { createProject, succeeds } from "../support/project";
+import { onSmallDisk } from "../support/small-disk";
 
 jest.setTimeout(900_000);
 
@@ -85,24 +85,10 @@ describe("on a bench with data", () => {
   test.each(["up", "backup"] as const)("fault: this machine's disk fills during %s", async (command) => {
     await setStage(command);
     const folder = path.join(project.root, command === "up" ? ".nestor" : "kept");
-    await execa("mv", [folder, `${folder}.aside`]);
-    fs.mkdirSync(folder);
-    await execa("mount", ["-t", "tmpfs", "-o", "size=200m", "tmpfs", folder]);
-    try {
-      await execa("cp", ["-a", `${folder}.aside/.`, folder]);
-      const running = start(COMMANDS[command]);
-      await sleep(durations[command] * 0.3);
-      await execa("dd", ["if=/dev/zero", `of=${folder}/filler`, "bs=1M"], { reject: false });
-      const { exitCode, stderr } = await running;
-      expect([exitCode, stderr]).toEqual([1, expect.stringMatching(/no space left|is full/i)]);
-      fs.rmSync(`${folder}/filler`);
+    await onSmallDisk(folder, async (fillDuring) => {
+      await fillDuring(start(COMMANDS[command]), durations[command] * 0.3);
       await expectConverged(command);
-    } finally {
-      fs.rmSync(`${folder}.aside`, { recursive: true });
-      await execa("cp", ["-a", folder, `${folder}.aside`]);
-      await execa("umount", ["--lazy", folder]);
-      await execa("mv", ["-T", `${folder}.aside`, folder]);
-    }
+    });
   });
 
   test.each(["/var/lib/etcd-backups", "/var/tmp"])("fault: the node's %s is full during a backup", async (folder) => {
