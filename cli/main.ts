@@ -17,6 +17,8 @@ async function invoke(spec: CommandSpec, command: Command): Promise<void> {
   const { invocationOf, seeOwnPhases } = await import("./invocation");
   await seeOwnPhases();
   const { run } = (await import(`./commands/${spec.name.replace(" ", "-")}`)) as { run: CommandRunner };
+  // Node exits 0 when nothing is left to wait for, even if the command has not come to its end.
+  process.exitCode = 1;
   process.exitCode = (await run(invocationOf(spec, command.args, command.optsWithGlobals()))) ?? 0;
 }
 
