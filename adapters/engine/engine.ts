@@ -178,7 +178,9 @@ export class Engine {
         [...args, "--stack", this.stack.name, "--json", "--non-interactive", "--color", "never"],
         { ...this.options(folder), onOutput: (text, stream) => stream === "stdout" && read(text) },
       );
-      return { succeeded: exitCode === 0, interrupted, steps, notes, events: eventsIn(folder), stderr };
+      // The program always declares something, so a run of it with no step has proved nothing.
+      const succeeded = exitCode === 0 && (steps.length > 0 || args[0] === "destroy");
+      return { succeeded, interrupted, steps, notes, events: eventsIn(folder), stderr };
     } finally {
       fs.rmSync(folder, { recursive: true, force: true });
       for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
