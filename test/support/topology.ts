@@ -1,5 +1,6 @@
 import { stringify } from "yaml";
 import { parseTopology } from "../../model/topology-file/parse";
+import type { TopologyError } from "../../model/topology-file/problem";
 import type { Topology } from "../../model/topology/types";
 
 type File = Record<string, unknown> & Partial<Record<"catalog" | "machines" | "storage", Record<string, unknown>>>;
@@ -17,4 +18,13 @@ export function topologyText(file: File = {}): string {
 
 export function topologyOf(file: File = {}, stack = "test"): Topology {
   return parseTopology(topologyText(file), { stack, file: `${stack}.yaml`, home: "/home/test" }).topology;
+}
+
+export function problemsThrownBy(parse: () => unknown) {
+  try {
+    parse();
+    return [];
+  } catch (error) {
+    return (error as TopologyError).problems;
+  }
 }

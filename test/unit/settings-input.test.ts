@@ -1,7 +1,7 @@
 // The keys of a site's settings and add-ons, and the inputs that other installers' users tripped over.
 import { needsOf } from "../../model/phase/sequence";
 import { parseTopology } from "../../model/topology-file/parse";
-import type { TopologyError } from "../../model/topology-file/problem";
+import { problemsThrownBy } from "../support/topology";
 
 const NODE = "nodes:\n  - {name: cp1, roles: [control], address: 192.0.2.11}\n";
 const parse = (text: string) =>
@@ -13,14 +13,7 @@ const pool = (ranges: string, more = "") => `network: {load_balancer: {pool: [${
 const sandbox = (count: number) =>
   `${NODE}${Array.from({ length: count - 1 }, (_, at) => `  - {name: n${at}, roles: worker}\n`).join("")}target_kind: bench\nmachines: {driver: sandbox}`;
 
-function problemsOf(text: string) {
-  try {
-    parse(text);
-    return [];
-  } catch (error) {
-    return (error as TopologyError).problems;
-  }
-}
+const problemsOf = (text: string) => problemsThrownBy(() => parse(text));
 
 test.each<[string, RegExp]>([
   ["network: {service_cidr: 10.96.0.0/11}", /more than kubeadm takes. Use \/12/],

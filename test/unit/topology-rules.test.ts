@@ -1,19 +1,11 @@
 import { parseTopology } from "../../model/topology-file/parse";
-import type { TopologyError } from "../../model/topology-file/problem";
-import { topologyOf } from "../support/topology";
+import { problemsThrownBy, topologyOf } from "../support/topology";
 
 const NODE = "nodes:\n  - {name: cp1, roles: [control]}\n";
 const CONTROLS = `${NODE}  - {name: cp2, roles: [control]}\n`;
 const parse = (text: string) => parseTopology(text, { stack: "t", file: "t.yaml", home: "/home/me" });
 
-function problemsOf(text: string) {
-  try {
-    parse(text);
-    return [];
-  } catch (error) {
-    return (error as TopologyError).problems;
-  }
-}
+const problemsOf = (text: string) => problemsThrownBy(() => parse(text));
 
 const bomb = [..."abcdefghijkl"].map(
   (name, at, all) => `x-${name}: &${name} [${Array(9).fill(at ? `*${all[at - 1]}` : 1)}]`,
