@@ -18,7 +18,7 @@ const NEEDS: readonly (readonly [RegExp, readonly Need[]])[] = [
   [/\/e2e\/(digests|inert-inventory)\.test/, ["tests"]],
   [/\/e2e\/portal-page\.test/, ["core", "tests", "chromium"]],
   [
-    /\/e2e\/(access|added-phase|addons|bare-pulumi|checks|discovery|drain|perimeter-wipe|pulumi-plugins|sources|stored-state)\.test/,
+    /\/e2e\/(access|added-phase|addons|bare-pulumi|checks|discovery|drain|parallel-upgrade|perimeter-wipe|pulumi-plugins|sources|stored-state)\.test/,
     ["core", "tests"],
   ],
   [/\/e2e\/site\.test/, ["core", "quick-sandbox", "cilium"]],

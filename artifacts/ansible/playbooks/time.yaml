@@ -35,4 +35,6 @@
                 service: "{{ daemon }}"
               - { path: "{{ time.ledger }}", content: "{{ time.stamp }}" }
             services:
-              - { name: "{{ daemon }}", start: "{{ time.servers | length > 0 }}", enable: "{{ time.servers | length > 0 }}" }
+              - name: "{{ daemon }}"
+                start: "{{ time.servers | length > 0 }}"
+                enable: "{{ time.servers | length > 0 }}"
