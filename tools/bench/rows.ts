@@ -4,6 +4,7 @@ import type { Sample } from "./measure";
 export const MEASURES = {
   "cold-3": "cold `up`, 3 nodes",
   "cold-12": "cold `up`, 12 nodes",
+  "cold-far": "cold `up`, 3 nodes 50 ms away",
   "floor-3": "kubeadm by hand, 3 nodes",
   "floor-12": "kubeadm by hand, 12 nodes",
   idle: "`up` with nothing to do",
@@ -42,6 +43,7 @@ export const ROWS: readonly Row[] = [
   { work: "real-mount", baseline: "real-dry-run", target: 5 },
   { work: "real-preview", baseline: "real-dry-run", target: 2 },
   { work: "real-idle", baseline: "real-dry-run", target: 2 },
+  { work: "cold-far", baseline: "cold-3", target: 1.2 },
   { work: "preview-4", baseline: "preview-empty", target: 3 },
   { work: "preview-40", baseline: "preview-4", target: 2, memoryToo: true },
   { work: "validate", baseline: "node", target: 5 },

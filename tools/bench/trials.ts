@@ -3,6 +3,7 @@ import path from "node:path";
 import { parse, stringify } from "yaml";
 import { writeAtomically } from "../../adapters/system/files";
 import { packageRoot, toolPath } from "../../adapters/system/project";
+import { withDelay } from "./delay";
 import { inSequence, type Sample } from "./measure";
 import { realSizeManifest } from "./real-size";
 import type { Measure } from "./rows";
@@ -131,6 +132,11 @@ const threeNodes = onSandbox(["cold-3", "idle", "add-worker"], async ({ workspac
   record("add-worker", await up());
 });
 
+const farNodes = onSandbox(["cold-far"], async ({ workspace, record }, up) => {
+  declareSandbox(workspace, 3);
+  record("cold-far", await withDelay(50, up));
+});
+
 const twelveNodes = onSandbox(["cold-12"], async ({ workspace, record }, up) => {
   declareSandbox(workspace, 12);
   record("cold-12", await up());
@@ -181,6 +187,7 @@ export const TRIALS: readonly Trial[] = [
   previews,
   byHand("floor-3", 3),
   threeNodes,
+  farNodes,
   registry,
   realSize,
   byHand("floor-12", 12),
