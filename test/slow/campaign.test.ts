@@ -31,8 +31,8 @@ const bench = benchOf(project, "lab", env);
 const declare = (version: string, layers: string[]) =>
   rewrite(bench, sandboxText(["cp1"], { kubernetes: { version }, layers, backups: { to: "kept" } }));
 const start = (args: string[]) => project.nestor(["-s", "lab", ...args], { env, detached: true });
-/** In milliseconds. The upgrade's is a guess, since it can't be run twice. */
-const durations = { rollback: 0, up: 0, backup: 0, upgrade: 90_000 };
+/** In milliseconds. The upgrade's is a guess until one has run to its end. */
+const durations = { rollback: 0, up: 0, backup: 0, upgrade: 60_000 };
 
 async function mountWithData(version: string, layers: string[]) {
   declare(version, layers);
@@ -121,10 +121,12 @@ describe("on a bench with data", () => {
 
 if (inUpgrades.length > 0) {
   test.each(inUpgrades)("kill $at: an upgrade, at $percent%, $victim", async ({ victim, percent }) => {
-    for (let delay = (durations.upgrade * percent) / 100, hit = false; !hit; delay *= 0.7) {
+    for (let hit = false; !hit; ) {
       await mountWithData(OLD_RELEASE, ["storage-simple"]);
       declare(NEW_RELEASE, ["storage-simple"]);
-      hit = await kill(COMMANDS.up, victim, delay);
+      const began = Date.now();
+      hit = await kill(COMMANDS.up, victim, (durations.upgrade * percent) / 100);
+      if (!hit) durations.upgrade = Math.min(durations.upgrade * 0.9, Date.now() - began);
     }
     await expectConverged("up");
     expect(await versionsOf(bench)).toEqual([NEW_RELEASE]);

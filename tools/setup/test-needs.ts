@@ -23,11 +23,12 @@ const NEEDS: readonly (readonly [RegExp, readonly Need[]])[] = [
   ],
   [/\/e2e\/site\.test/, ["core", "quick-sandbox", "cilium"]],
   [/\/test\/e2e\/[^/]+$/, ["core", "tests", "quick-sandbox"]],
+  [/\/slow\/(platform-run|bundle-images)\.test/, [...PART_NAMES, "chromium"]],
 ];
 
 export function needsOf(files: readonly string[]): Need[] {
-  const everything: Need[] = [...PART_NAMES, "chromium"];
-  return [...new Set(files.flatMap((file) => NEEDS.find(([pattern]) => pattern.test(file))?.[1] ?? everything))];
+  const usual: Need[] = [...PART_NAMES.filter((part) => part !== "platform"), "chromium"];
+  return [...new Set(files.flatMap((file) => NEEDS.find(([pattern]) => pattern.test(file))?.[1] ?? usual))];
 }
 
 export async function ensureNeedsOf(files: readonly string[], options: SetupOptions): Promise<void> {
