@@ -1,4 +1,5 @@
 import fs from "node:fs";
+import os from "node:os";
 import path from "node:path";
 import { CONTROL_PLANE, MANIFEST, manifestSchema, missingParts, STACK_PART } from "../../model/backup/catalogue";
 import type { Backup, Manifest } from "../../model/backup/catalogue";
@@ -34,12 +35,30 @@ export async function manifestOf(repository: Repository, backup: Backup): Promis
 
 function damaged({ name }: Repository, cause: string): NestorError {
   return new NestorError(
-    `The backups in ${name} are damaged. Use another copy, or see \`restic repair\` and take a new one.\n${cause}`,
+    `The backups in ${name} are damaged. Restore an earlier one by its id, use another copy, ` +
+      `or see \`restic repair\` and take a new one.\n${cause}`,
   );
 }
 
-/** Reads every byte of the repository, and then what a restore starts from, into the private `folder`. */
-export async function verifyBackup(repository: Repository, backup: Backup, folder: string): Promise<Verified> {
+/** restic checks each piece of data against its hash as it reads it. */
+async function readsWhole(repository: Repository, { parts }: Backup): Promise<boolean> {
+  for (const snapshot of Object.values(parts)) {
+    const dump = ["dump", "--no-lock", "--no-cache", snapshot, "/", "--target", os.devNull];
+    if ((await repository.attempt(dump)).exitCode !== 0) return false;
+  }
+  return true;
+}
+
+/**
+ * Reads every byte of the repository, and then what a restore starts from, into the private `folder`.
+ * With `warn`, damage that spares this backup is only told.
+ */
+export async function verifyBackup(
+  repository: Repository,
+  backup: Backup,
+  folder: string,
+  warn?: (text: string) => void,
+): Promise<Verified> {
   // A check takes the repository for itself, which one that is read-only does not allow.
   const isWritable = (await repository.attempt(["unlock"])).exitCode === 0;
   const check = await repository.attempt(["check", "--read-data", "--quiet", ...(isWritable ? [] : ["--no-lock"])]);
@@ -48,7 +67,10 @@ export async function verifyBackup(repository: Repository, backup: Backup, folde
       `${repository.name} is in use. Wait for that backup to end; a dead one's lock lasts 30 minutes.`,
     );
   }
-  if (check.exitCode !== 0) throw damaged(repository, describeFailure(check));
+  if (check.exitCode !== 0) {
+    if (!warn || !(await readsWhole(repository, backup))) throw damaged(repository, describeFailure(check));
+    warn(`other backups in ${repository.name} are damaged, and ${backup.id} is whole. See \`restic repair\`.`);
+  }
   const manifest = await manifestOf(repository, backup);
   const missing = missingParts(backup, manifest);
   if (missing.length > 0) throw damaged(repository, `${backup.id} lacks ${missing.join(", ")}.`);

@@ -27,7 +27,7 @@ async function rebuild(invocation: Invocation, stack: Stack, repository: Reposit
   const backups = own.length > 0 ? own : await repository.backups({ ofAnyStack: true });
   const backup = chooseBackup(backups, invocation.args[0], repository.name);
   console.error(`verifying ${repository.name}`);
-  const verified = await verifyBackup(repository, backup, folder);
+  const verified = await verifyBackup(repository, backup, folder, warn);
   const { manifest, record, part } = verified;
   refuseUnfitTopology(stack.topology, manifest, record);
   await setUpToMount(stack);

@@ -89,19 +89,22 @@ test("audit fails with no backup, until the control node takes one by itself", a
   expect(await bench.onNode("cp1", "sh", "-c", "cat /etc/nestor/backup/*")).not.toContain(env.PULUMI_CONFIG_PASSPHRASE);
 });
 
-test("a backup in a folder fails verify, and restore, once one byte has changed", async () => {
+test("one changed byte fails verify, and the restore of that backup alone", async () => {
   declare({ to: "kept" });
+  const data = path.join(project.root, "kept/lab/data");
+  const packs = () =>
+    entriesOf(data).flatMap((part) => entriesOf(path.join(data, part)).map((it) => path.join(data, part, it)));
+  const first = await json("backup", "create");
+  const ofFirst = packs();
   await succeeds(bench.nestor("backup", "create"));
   await succeeds(bench.nestor("backup", "verify"));
-  const data = path.join(project.root, "kept/lab/data");
-  const [pack = ""] = entriesOf(data).flatMap((part) =>
-    entriesOf(path.join(data, part)).map((it) => path.join(data, part, it)),
-  );
+  const pack = packs().find((it) => !ofFirst.includes(it))!;
   const bytes = fs.readFileSync(pack);
   bytes[bytes.length >> 1]! ^= 1;
   fs.writeFileSync(pack, bytes);
   expect((await exits(1, bench.nestor("backup", "verify"))).stderr).toContain("damaged");
   expect((await exits(1, bench.nestor("backup", "restore", "--yes"))).stderr).toContain("damaged");
+  expect((await exits(2, bench.nestor("backup", "restore", first.id, "--yes"))).stderr).toMatch(/is whole[^]*is alive/);
 });
 
 test("backups under load add only what changed, follow the rule, and take a new passphrase", async () => {
