@@ -82,7 +82,7 @@ export interface PhasePlan {
   readonly wheels?: readonly (readonly string[])[];
 }
 
-/** All that is particular to a phase. docs/library.md describes each field. */
+/** All that is particular to a phase. */
 export interface PhaseDefinition {
   /** Kept in state: renaming a phase needs an alias. */
   readonly name: string;
