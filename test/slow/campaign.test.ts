@@ -121,7 +121,7 @@ describe("on a bench with data", () => {
 
 if (inUpgrades.length > 0) {
   test.each(inUpgrades)("kill $at: an upgrade, at $percent%, $victim", async ({ victim, percent }) => {
-    for (let hit = false; !hit; ) {
+    for (let hit = false; !hit;) {
       await mountWithData(OLD_RELEASE, ["storage-simple"]);
       declare(NEW_RELEASE, ["storage-simple"]);
       const began = Date.now();
