@@ -55,7 +55,6 @@ async function admit(
   const standIns = stack.topology.kind === "prod" && standInWarning(stack.root);
   if (standIns) void pulumi.log.warn(standIns);
   await admission.refuseUnsafeMembership(stack, clusterIsProved(await gatekeeper.prove()));
-  if (clusterIsProved(await gatekeeper.prove())) await refuseShrinkingVolumes(stack);
 }
 
 function once<T>(make: () => T): () => T {
@@ -128,7 +127,9 @@ export function runProgram(own: readonly PhaseDefinition[]): Promise<StackOutput
     const gatekeeper = new Gatekeeper(stack, recorded, (phase) => hasChanged(resources, phase));
     admission.refuseLostData(stack, resources, phases);
     await admit(stack, recorded, phases, gatekeeper);
-    await foresee(stack, resources, declared, clusterIsProved(await gatekeeper.prove()));
+    const clusterAnswers = clusterIsProved(await gatekeeper.prove());
+    await foresee(stack, resources, declared, clusterAnswers);
+    if (clusterAnswers) await refuseShrinkingVolumes(stack);
     if (!pulumi.runtime.isDryRun() && !readRecord(stack)) await updateRecord(stack);
     if (!pulumi.runtime.isDryRun()) keepForRunner(stack);
     return declarePhases(stack, resources, phases, gatekeeper);

@@ -1,12 +1,17 @@
 import { clusterOf } from "../../adapters/kube/credentials";
 import type { Stack } from "../../adapters/stack";
+import { readTakeOver } from "../../adapters/stack/take-over";
+import { keepsSize } from "../../model/cluster/take-over";
 import type { LiveClaim } from "../../model/phase/live-objects";
 import { sequenceOf } from "../../model/phase/sequence";
-import { refuseShrinking, sizedVolumes } from "../../model/phase/sizes";
+import { refuseShrinking, sizedVolumes, sizeOf } from "../../model/phase/sizes";
 
-/** Against the live claims, so that it also holds for one that was grown by hand or came with an adopted cluster. */
+/** Against the live claims, so that it also holds for one that was grown by hand. */
 export async function refuseShrinkingVolumes(stack: Stack): Promise<void> {
-  const volumes = sizedVolumes(stack.topology, sequenceOf(stack.topology));
+  const [{ topology }, takeOver] = [stack, readTakeOver(stack)];
+  const volumes = sizedVolumes(topology, sequenceOf(topology)).filter(
+    (sizing) => !keepsSize(takeOver, sizing.claims?.(topology) ?? "", sizeOf(topology, sizing).storage),
+  );
   if (volumes.length === 0) return;
-  refuseShrinking(stack.topology, volumes, await (await clusterOf(stack)).list<LiveClaim>("persistentvolumeclaim"));
+  refuseShrinking(topology, volumes, await (await clusterOf(stack)).list<LiveClaim>("persistentvolumeclaim"));
 }

@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { clusterOf } from "../../adapters/kube/credentials";
 import { growClaims } from "../../adapters/kube/grow-claims";
+import { readTakeOver } from "../../adapters/stack/take-over";
+import { keepsSize } from "../../model/cluster/take-over";
 import type { Step } from "../../model/phase";
 import { has } from "../../model/phase/parts";
 import { sizeOf, type Sizing } from "../../model/phase/sizes";
@@ -15,9 +17,10 @@ export function resourcesOf(topology: Topology, sizing: Sizing): ReturnType<type
 
 const schema = z.object({ claims: z.string(), storage: z.string() });
 
-export const growVolumes = defineTask("grow-claims", schema, async ({ stack, input, log }) =>
-  growClaims(await clusterOf(stack), input.claims, input.storage, log),
-);
+export const growVolumes = defineTask("grow-claims", schema, async ({ stack, input, log }) => {
+  if (keepsSize(readTakeOver(stack), input.claims, input.storage)) return;
+  await growClaims(await clusterOf(stack), input.claims, input.storage, log);
+});
 
 /** Brings the claims of these services to the sizes that the topology sets, or that prod has. It comes after the steps that make them. */
 export function growth(topology: Topology, ...sizings: readonly Sizing[]): Step[] {

@@ -108,6 +108,14 @@ export function keptOf(object: KubeObject, { kept }: TakeOver): Kept[] {
   );
 }
 
+/** Whether the claims that `pattern` names keep their live size in place of `storage`. A Cluster numbers its claims. */
+export function keepsSize({ kept }: TakeOver, pattern: string, storage: string): boolean {
+  const claimOf = (object: string): string => object.replace(/^cluster .*/, "$&-1").replace(/^\S+ /, "");
+  return kept.some(
+    ({ object, key, declared }) => key && declared === storage && new RegExp(`^(${pattern})$`).test(claimOf(object)),
+  );
+}
+
 export function fitted(object: KubeObject, takeOver: TakeOver): KubeObject {
   let result: unknown = object;
   const merge = (path: string[], more: unknown): void => {

@@ -2,6 +2,7 @@ import { builtInPhase, plansOf } from "../../components/catalogue";
 import { contractOf } from "../../model/contract";
 import { allParts } from "../../model/phase/parts";
 import { ownObjects } from "../../model/phase/plan-contents";
+import { keepsSize, keptFields, NO_TAKE_OVER } from "../../model/cluster/take-over";
 import { allSizings, refuseShrinking, sizedVolumes, sizeOf } from "../../model/phase/sizes";
 import { layersOn } from "../../model/topology/graph";
 import type { Topology } from "../../model/topology/types";
@@ -103,6 +104,30 @@ test("a claim that is larger than its size is refused, unless a template made it
   expect(judge("postgres/pg-2-of-mine")).not.toThrow();
   expect(judge("monitoring/storage-loki-0")).not.toThrow();
   expect(judge("monitoring/storage-loki-0", { loki: { storage: "6GiB" } })).toThrow(/sizes.loki.storage/);
+});
+
+test.each([
+  ["postgres", { kind: "Cluster", name: "pg", spec: (size: string) => ({ storage: { size } }) }],
+  [
+    "gitea",
+    {
+      kind: "PersistentVolumeClaim",
+      name: "gitea-data",
+      spec: (storage) => ({ resources: { requests: { storage } } }),
+    },
+  ],
+])("a take-over keeps the size of %s, until the file gives another", (service, { kind, name, spec }) => {
+  const sized = (size: string) => ({
+    apiVersion: "v1",
+    kind,
+    metadata: { namespace: service, name },
+    spec: spec(size),
+  });
+  const record = { ...NO_TAKE_OVER, kept: keptFields(sized("500Gi"), sized("50Gi")) };
+  const claimsOf = (one: string) => allSizings().get(one)!.claims!(wholePlatform("ceph"));
+  expect(keepsSize(record, claimsOf(service), "500Gi")).toBe(true);
+  expect(keepsSize(record, claimsOf(service), "600Gi")).toBe(false);
+  expect(keepsSize(record, claimsOf("registry"), "500Gi")).toBe(false);
 });
 
 test("`bounded` expires the logs' bucket alone", () => {
