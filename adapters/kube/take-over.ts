@@ -19,6 +19,7 @@ interface Scope {
   readonly namespaces: readonly string[];
   /** Another phase may have objects in these namespaces. */
   readonly ofAllPhases: readonly KubeObject[];
+  awaitsSchema(object: KubeObject): boolean;
 }
 
 type Values = Readonly<Record<string, string>> | undefined;
@@ -127,11 +128,11 @@ async function leftAlone(kubectl: Kubectl, namespaces: readonly string[], declar
 /** One line for each object that exists. */
 export async function describeTakeOver(
   kubectl: Kubectl,
-  { objects, namespaces, ofAllPhases }: Scope,
+  { objects, namespaces, ofAllPhases, awaitsSchema }: Scope,
   record: TakeOver,
 ): Promise<string[]> {
   const pairs = await existing(kubectl, objects);
-  const sent = pairs.filter(({ live }) => live.kind !== "Secret");
+  const sent = pairs.filter(({ declared }) => declared.kind !== "Secret" && !awaitsSchema(declared));
   const after = await afterApply(
     kubectl,
     sent.map(({ declared }) => takeOver.fitted(declared, record)),
@@ -140,7 +141,7 @@ export async function describeTakeOver(
     const { declared, live } = pair;
     const changed = sent.includes(pair)
       ? takeOver.changedFields(live, after[sent.indexOf(pair)])
-      : changedKeys(pair, record);
+      : [...changedKeys(pair, record), ...takeOver.unmetFields(takeOver.fitted(declared, record), live)];
     const restarts = changed.includes("spec.template") ? "; its pods restart" : "";
     const keptKeys = Object.entries((declared.stringData as Values) ?? {}).filter(
       ([, it]) => record.secrets[secretIn(it) ?? ""],

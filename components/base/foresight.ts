@@ -11,6 +11,7 @@ import type { Stack } from "../../adapters/stack";
 import { describeVolume } from "../../model/cluster/forecast";
 import { fitted } from "../../model/cluster/take-over";
 import { digestOf } from "../../model/common/digest";
+import { awaitsSchema } from "../../model/engine/new-schemas";
 import { ENTRY, SEAL } from "../../model/engine/runner-call";
 import { commandEnvironment, kindOfType, nameOfUrn, recordedPhases, undeclaredObjects } from "../../model/engine/state";
 import type { StateResource } from "../../model/engine/state";
@@ -75,10 +76,8 @@ async function effectsOf(
   if (!takeOver.phases.includes(phase.name) || commandEnvironment(stored, phase.name, SEAL)) return dropped;
   const namespaces = phase.plan.perimeter.namespaces ?? [];
   const ofAllPhases = all.flatMap(({ plan }) => ownObjects(plan));
-  return [
-    ...dropped,
-    ...(await describeTakeOver(await clusterOf(stack), { objects, namespaces, ofAllPhases }, takeOver)),
-  ];
+  const scope = { objects, namespaces, ofAllPhases, awaitsSchema: awaitsSchema(stored, ofAllPhases) };
+  return [...dropped, ...(await describeTakeOver(await clusterOf(stack), scope, takeOver))];
 }
 
 /** `declared` are the phases before they are fitted. Only what has changed is looked at, so a quiet run stays quick. */

@@ -13,6 +13,7 @@ export interface ObjectScope {
   readonly provider: k8s.Provider;
   readonly values: PlaceholderValues;
   readonly protectData: boolean;
+  awaitsSchema(object: KubeObject): boolean;
 }
 
 type ObjectClass = new (name: string, args: unknown, options: pulumi.CustomResourceOptions) => pulumi.CustomResource;
@@ -49,7 +50,10 @@ function declareObject(object: KubeObject, scope: ObjectScope, dependsOn: pulumi
   const BuiltIn = builtInClass(object);
   const Resource = BuiltIn ?? (k8s.apiextensions.CustomResource as unknown as ObjectClass);
   const manifest = BuiltIn ? storedForm({ ...object, metadata }) : { ...object, metadata };
-  const filled = mapStrings(manifest, (text) => fillText(text, scope.values));
+  const filled = mapStrings(manifest, (text) => fillText(text, scope.values)) as KubeObject;
+  // The provider asks the API server for no dry run of an object that has an unknown in it.
+  if (pulumi.runtime.isDryRun() && scope.awaitsSchema(object))
+    Object.assign(filled.metadata.annotations ?? {}, { "pulumi.com/skipAwait": pulumi.output(pulumi.unknown) });
   return new Resource(resourceNameOf(object), filled, {
     parent: scope.parent,
     provider: scope.provider,

@@ -31,6 +31,7 @@ export interface PhaseSite {
   provider(): k8s.Provider;
   seed(): pulumi.Output<string>;
   kept: PlaceholderValues["kept"];
+  readonly awaitsSchema: ObjectScope["awaitsSchema"];
   /** Proves the target and probes the phase. It is called on every run, once the phases that it needs are sealed. */
   clear(phase: ResolvedPhase, component: pulumi.Resource): Promise<Clearance>;
 }
@@ -150,7 +151,8 @@ export class Phase extends pulumi.ComponentResource {
   private scope(): ObjectScope {
     const { phase, site } = this;
     const protectData = site.deleteGuard !== undefined;
-    return { phase: phase.name, parent: this, provider: site.provider(), values: this.values(), protectData };
+    const shared = { provider: site.provider(), awaitsSchema: site.awaitsSchema };
+    return { ...shared, phase: phase.name, parent: this, values: this.values(), protectData };
   }
 
   private revision(): Record<string, pulumi.Input<string>> {

@@ -11,6 +11,8 @@ import { openStack, type Stack } from "../../adapters/stack";
 import { standInWarning } from "../../adapters/toolchain/stand-ins";
 import { isDisposable, refuseUnlessDisposable } from "../../model/topology/destruction";
 import { phaseOfUrn, recordedPhases, type RecordedPhase, type StateResource } from "../../model/engine/state";
+import { awaitsSchema } from "../../model/engine/new-schemas";
+import { ownObjects } from "../../model/phase/plan-contents";
 import { NestorError } from "../../model/common/errors";
 import { awaitedBy } from "../../model/topology/graph";
 import type { PhaseDefinition } from "../../model/phase";
@@ -90,6 +92,10 @@ function declarePhases(
     stackId: readRecord(stack)?.id ?? "",
     stored,
     deleteGuard,
+    awaitsSchema: awaitsSchema(
+      stored,
+      resolved.flatMap(({ plan }) => ownObjects(plan)),
+    ),
     provider: once(() => clusterProvider(stack, declared("bootstrap"), kubeconfig())),
     seed: once(() => secretSeed(stack.name, site.stackId, afterBootstrap())),
     kept: once(() => keptSecrets(stack, site.stackId, afterBootstrap())),

@@ -158,6 +158,13 @@ export function withSpecHandedOver(apiVersion: string, entries: readonly Managed
   return [...others, { ...ours, fieldsV1: { "f:spec": spec } }];
 }
 
+/** Where the server can't be asked: the fields of the spec that `live` does not have as declared. */
+export function unmetFields(declared: KubeObject, live: KubeObject): string[] {
+  return Object.entries((declared.spec ?? {}) as Tree).flatMap(([name, value]) =>
+    value === undefined || isWithin(value, fieldAt(live, "spec", name)) ? [] : `spec.${name}`,
+  );
+}
+
 /** Down to `depth` names. Labels and annotations restart nothing. */
 export function changedFields(before: unknown, after: unknown, depth: number = 2, at: string = ""): string[] {
   if (isDeepStrictEqual(before, after) || ["metadata", "status"].includes(at)) return [];

@@ -90,6 +90,16 @@ test("a changed secret is an update, and a deleted object a repair", async () =>
   expect(await live("configmap", "notes", "team")).toBeDefined();
 });
 
+test("preview refuses a field that the CRD lacks, unless the same run brings it", async () => {
+  const file = "topologies/addons/team.yaml";
+  project.write(file, project.read(file).replace("first: ada", "$&, second: eve"));
+  expect((await exits(1, nestor("preview"))).stderr).toContain("second");
+  project.write(file, project.read(file).replace("first: { type: string }", "$&, second: { type: string }"));
+  expect(await actions()).toMatchObject({ team: "update", shop: "none" });
+  await up();
+  expect((await live("rota.team.example.org", "week", "team")).spec).toEqual({ first: "ada", second: "eve" });
+});
+
 test("a rollback takes off all that they made, and nothing else", async () => {
   expect((await exits(2, nestor("rollback", "team", "--yes"))).stderr).toContain("needed by shop");
   await server.kubectl.run(["create", "configmap", "theirs", "-n", "default"]);

@@ -93,6 +93,7 @@ given(
       /keep deployment mlflow\/mlflow spec\.selector/,
       /keep storageclass rook-ceph-block-replicated parameters/,
       /keep cephcluster rook-ceph\/rook-ceph spec\.storage: .*useAllNodes/,
+      /change cephcluster rook-ceph\/rook-ceph: .*spec\.healthCheck/,
       /keep cluster postgres\/pg spec\.storage\.size: "600Gi".*sizes\.postgres\.storage/,
       /keep secret gitea\/gitea-admin data\.password/,
       /keep secret postgres\/pg-role-mlflow data\.password/,

@@ -73,7 +73,10 @@ spec:
     - name: v1
       served: true
       storage: true
-      schema: { openAPIV3Schema: { type: object, x-kubernetes-preserve-unknown-fields: true } }
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties: { spec: { type: object, properties: { first: { type: string } } } }
 `;
 
 export function writeAddonFiles({ write }: Pick<Project, "write">) {

@@ -43,7 +43,7 @@ function crds(bundle: string, ...kinds: string[]) {
 }
 
 /** The pinned release has fields that the shared bundle's lacks. */
-function rookCrds(...kinds: string[]) {
+export function rookCrds(...kinds: string[]) {
   const file = path.join(SHARED_CRDS, "../sources", `rook-${sourceOf("rook").version}`, "crds.yaml");
   const all = parseAllDocuments(fs.readFileSync(file, "utf8")).map((document) => document.toJS());
   return all.filter((crd) => kinds.includes(crd?.spec.names.kind));

@@ -5,14 +5,18 @@ import { mergeBricks } from "../../components/bricks/merge";
 import type { PhaseDefinition, Step } from "../../model/phase";
 import { sequenceOf } from "../../model/phase/sequence";
 import { openStack } from "../../adapters/stack";
+import { rookCrds } from "./stand-in-sources";
 
 /** Gitea without Argo CD, whose manifests a sandbox can't get. */
 export const forge: PhaseDefinition = { name: "forge", needs: ["storage-simple"], plan: (t) => mergeBricks(gitea(t)) };
 
-/** The objects that nestor writes itself, for an API server with no node. */
+/** For an API server with no node: the objects that nestor writes itself, and a CRD newer than the original's. */
 export function ownObjectsOnly(stack: string, root: string): PhaseDefinition[] {
   const needsNoTask = (object: object) => !JSON.stringify(object).includes("\uE000output");
-  const kept = (step: Step) => (step.kind === "objects" ? { ...step, objects: step.objects.filter(needsNoTask) } : []);
+  const kept = (step: Step): Step | [] => {
+    if (step.kind === "source" && step.source === "rook") return { kind: "objects", objects: rookCrds("CephCluster") };
+    return step.kind === "objects" ? { ...step, objects: step.objects.filter(needsNoTask) } : [];
+  };
   return sequenceOf(openStack(stack, root).topology).map((name) => ({
     name,
     plan(topology) {
