@@ -11,6 +11,7 @@ import * as original from "../support/original";
 import { statePath } from "../support/plans";
 import { createProject, exits, succeeds, type Project } from "../support/project";
 import { given } from "../support/skip";
+import { rookCrds } from "../support/stand-in-sources";
 import { ownObjectsOnly } from "../support/take-over-phases";
 import { topologyText } from "../support/topology";
 
@@ -53,6 +54,8 @@ given(
       layers: ["gitops", "mlflow"],
     };
     project = createProject({ topologies: { site: topologyText(file) }, index: PROGRAM });
+    // Newer than the original's, which the server has.
+    project.write("rook-crds.json", JSON.stringify(rookCrds("CephCluster")));
     const { topology } = project.stack("site");
     await server.bind(project.stack("site"));
     await original.leave(server.kubectl, "ansible", [
