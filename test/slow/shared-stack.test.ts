@@ -133,3 +133,16 @@ test("it moves back, and the other clone is told that it has gone", async () => 
   await settled(second);
   expect((await exits(2, nestor(first, "up", "--yes"))).stderr).toContain("no longer has the stack");
 });
+
+test("a move does not write over a newer state of the same stack", async () => {
+  const [state, older] = [inside(second, ".nestor/state"), inside(second, "older")];
+  const newer = inside(second, "newer");
+  fs.cpSync(state, older, { recursive: true });
+  second.write("claim-top", "");
+  await succeeds(nestor(second, "up", "--yes"));
+  fs.renameSync(state, newer);
+  fs.renameSync(older, state);
+  const { stderr } = await exits(2, nestor(second, "stack", "move", `file://${newer}`, "--yes"));
+  expect(stderr).toContain("has a newer state of toy");
+  expect(second.read("newer/.pulumi/stacks/nestor/toy.json")).toContain("top/data");
+});

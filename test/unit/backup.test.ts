@@ -6,6 +6,7 @@ import os from "node:os";
 import path from "node:path";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { backendAt } from "../../adapters/stack/backend";
 import { packageRoot } from "../../adapters/system/project";
 import { backupsIn, chooseBackup, judgeAge, missingParts } from "../../model/backup/catalogue";
 import { refuseHostsInUse, refuseSilentHosts, refuseUnfitTopology } from "../../model/backup/restorable";
@@ -46,6 +47,11 @@ describe("the keys", () => {
     [{ backups: { to: "kept", keep: { last: 0 } } }, /from 1 to/],
     [{ backend: { url: "postgres://me:word@db.example.org/state" } }, /no password/],
   ])("%j is refused", (file, words) => expect(() => topologyOf(file)).toThrow(words));
+
+  test.each(["postgres://me:hidden@db.example.org/state", "postgres://db.example.org/state?user=me&password=hidden"])(
+    "the name of the backend %s has no password",
+    (url) => expect(backendAt(url, "/project")).toMatchObject({ url, name: expect.not.stringContaining("hidden") }),
+  );
 });
 
 test("parts with no manifest are no backup, and a manifest with a part missing is found out", () => {
