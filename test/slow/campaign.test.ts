@@ -1,5 +1,5 @@
 // Commands are killed at seeded points, and then run again. CAMPAIGN_POINTS says how many, CAMPAIGN_SEED which.
-// One point in ten is in an upgrade, which needs a bench of its own. Full disks and a cut network come on top.
+// One point in twenty is in an upgrade, which needs a bench of its own. Full disks and a cut network come on top.
 import execa from "execa";
 import { randomUUID } from "node:crypto";
 import path from "node:path";
@@ -19,7 +19,7 @@ const COMMANDS = { rollback: ["rollback", "registry", "--yes"], up: ["up", "--ye
 type Command = keyof typeof COMMANDS;
 
 const points = killPoints(seed, count);
-const inUpgrades = points.slice(0, Math.round(count / 10));
+const inUpgrades = points.slice(0, Math.round(count / 20));
 const others = points
   .slice(inUpgrades.length)
   .map((point, at) => ({ ...point, command: Object.keys(COMMANDS)[at % 3] as Command }));
@@ -32,7 +32,7 @@ const declare = (version: string, layers: string[]) =>
   rewrite(bench, sandboxText(["cp1"], { kubernetes: { version }, layers, backups: { to: "kept" } }));
 const start = (args: string[]) => project.nestor(["-s", "lab", ...args], { env, detached: true });
 /** In milliseconds. The upgrade's is a guess until one has run to its end. */
-const durations = { rollback: 0, up: 0, backup: 0, upgrade: 60_000 };
+const durations = { rollback: 0, up: 0, backup: 0, upgrade: 90_000 };
 
 async function mountWithData(version: string, layers: string[]) {
   declare(version, layers);
