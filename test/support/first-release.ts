@@ -11,7 +11,10 @@ export const hasFirstRelease =
   execa.sync("git", ["cat-file", "-e", `${FIRST_RELEASE}^{commit}`], { cwd: packageRoot, reject: false }).exitCode ===
   0;
 
-/** Puts the first release's code in the project. The function that it returns brings this one's back. */
+/**
+ * Puts the first release's code in the project. The function that it returns brings this one's back.
+ * That code needs cli-table3, which is a development dependency for this alone.
+ */
 export async function goBackToFirstRelease({ root }: Project) {
   const clear = () => CODE.forEach((entry) => fs.rmSync(path.join(root, entry), { recursive: true }));
   const copy = (entry: string) =>
