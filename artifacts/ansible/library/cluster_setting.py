@@ -170,10 +170,17 @@ def put(files):
             remove(path)
 
 
-def put_back(module):
+def put_back(module, may_have_rebooted=False):
     kept = json.loads(read(PUT_BACK))
+
+    def restore():
+        put(kept["files"])
+        if may_have_rebooted and kept["program"] in HEALTH:
+            # A kubelet that has never reached the API deletes no static pod, and so starts no successor.
+            attempt("systemctl", "restart", "kubelet")
+
     try:
-        subject_of(module, kept["program"], kept["address"]).restart(lambda: put(kept["files"]))
+        subject_of(module, kept["program"], kept["address"]).restart(restore)
     finally:
         remove(PUT_BACK)
 
@@ -226,7 +233,7 @@ def main():
         remove(SCRATCH)
         try:
             if was_cut_short:
-                put_back(module)
+                put_back(module, may_have_rebooted=True)
             if module.params["program"]:
                 change(module)
         except Unfit as cause:
