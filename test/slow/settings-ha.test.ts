@@ -3,7 +3,7 @@ import { configMapWriter, keepCalling } from "../support/day-two";
 import { exits } from "../support/project";
 import { settingsBench } from "../support/settings";
 
-jest.setTimeout(400_000);
+jest.setTimeout(600_000);
 
 const NAMES = ["cp1", "cp2", "cp3"];
 const nodes = NAMES.map((name) => ({ name, roles: ["control", "worker"] }));

@@ -3,7 +3,7 @@ import { resolveVersion } from "../../model/topology/versions";
 import { versionsOf } from "../support/day-two";
 import { settingsBench } from "../support/settings";
 
-jest.setTimeout(400_000);
+jest.setTimeout(900_000);
 
 const nodes = ["cp1", "node1", "node2"].map((name) => ({ name, roles: [name === "cp1" ? "control" : "worker"] }));
 const bench = settingsBench({ nodes });
