@@ -57,7 +57,8 @@ const ofFirstRelease = (file: string) => execa.sync("git", ["show", `943a076:${f
 
     test("the commands see it, and have nothing to do for it", async () => {
       expect((await succeeds(bench.nestor("graph"))).stdout).toContain("● team");
-      expect(Object.keys(await pendingActions(bench.project, "old"))).toEqual(["bootstrap"]);
+      // The nodes move to packages, and the storage class lets volumes grow.
+      expect(Object.keys(await pendingActions(bench.project, "old"))).toEqual(["bootstrap", "storage-simple"]);
     });
   },
 );

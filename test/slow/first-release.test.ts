@@ -62,7 +62,10 @@ given(
     const containers = await web();
 
     comeForward();
-    expect(await pendingActions(bench.project, "old")).toEqual({ bootstrap: expect.stringMatching(/update|repair/) });
+    expect(await pendingActions(bench.project, "old")).toEqual({
+      bootstrap: expect.stringMatching(/update|repair/),
+      "storage-simple": "update",
+    });
     await up(bench);
     expect(await contents()).toEqual(before);
     expect(await web()).toBe(containers);
