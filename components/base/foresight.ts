@@ -11,7 +11,7 @@ import type { Stack } from "../../adapters/stack";
 import { describeVolume } from "../../model/cluster/forecast";
 import { fitted } from "../../model/cluster/take-over";
 import { digestOf } from "../../model/common/digest";
-import { awaitsSchema } from "../../model/engine/new-schemas";
+import { awaitsSchema } from "../../model/upstream/new-schemas";
 import { ENTRY, SEAL } from "../../model/engine/runner-call";
 import { commandEnvironment, kindOfType, nameOfUrn, recordedPhases, undeclaredObjects } from "../../model/engine/state";
 import type { StateResource } from "../../model/engine/state";

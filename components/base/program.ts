@@ -11,7 +11,7 @@ import { openStack, type Stack } from "../../adapters/stack";
 import { standInWarning } from "../../adapters/toolchain/stand-ins";
 import { isDisposable, refuseUnlessDisposable } from "../../model/topology/destruction";
 import { phaseOfUrn, recordedPhases, type RecordedPhase, type StateResource } from "../../model/engine/state";
-import { awaitsSchema } from "../../model/engine/new-schemas";
+import { awaitsSchema } from "../../model/upstream/new-schemas";
 import { ownObjects } from "../../model/phase/plan-contents";
 import { NestorError } from "../../model/common/errors";
 import { awaitedBy } from "../../model/topology/graph";

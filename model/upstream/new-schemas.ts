@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { storedForm } from "../common/stored-form";
 import { resourceNameOf, type KubeObject } from "../phase/kube-object";
-import { fieldAt, isCrd } from "../upstream/objects";
-import { kindOfType, nameOfUrn, type StateResource } from "./state";
+import { fieldAt, isCrd } from "./objects";
+import { kindOfType, nameOfUrn, type StateResource } from "../engine/state";
 
 /** Tells the new or changed objects whose CRD the same run changes. Until it has, the API server would refuse their new fields. */
 export function awaitsSchema(
