@@ -45,6 +45,8 @@ def changes(module):
     # A container shares its kernel, and its swap, with a host that is not ours to change.
     owns_kernel = not module.params["container"]
     sysctls = {**NETWORK_SYSCTLS, **(GLOBAL_SYSCTLS if owns_kernel else {})}
+    if module.params["ipv6"]:
+        sysctls["net.ipv6.conf.all.forwarding"] = "1"
     files = {SYSCTL_FILE: "".join("%s = %s\n" % setting for setting in sysctls.items())}
     in_place = {}
     yield from hosts_changes(hosts_with_api(module.params["api_address"]))
@@ -67,9 +69,8 @@ def changes(module):
 
 
 def main():
-    module = AnsibleModule(
-        {"api_address": {"required": True}, "container": {"type": "bool", "required": True}}, supports_check_mode=True
-    )
+    flag = {"type": "bool", "required": True}
+    module = AnsibleModule({"api_address": {"required": True}, "container": flag, "ipv6": flag}, supports_check_mode=True)
     apply_and_exit(module, changes(module))
 
 

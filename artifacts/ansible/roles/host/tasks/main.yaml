@@ -2,6 +2,7 @@
   host_settings:
     api_address: "{{ host_api_address | default(nestor.apiAddress, true) }}"
     container: "{{ ansible_facts.node.container }}"
+    ipv6: "{{ nestor.tuning.podCidrV6 is defined }}"
 
 - name: Keep the name when /etc/hosts is written anew
   node_files:
