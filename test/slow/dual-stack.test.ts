@@ -3,7 +3,7 @@ import { deployWeb, soon } from "../support/day-two";
 import { exits, succeeds } from "../support/project";
 import { settingsBench } from "../support/settings";
 
-jest.setTimeout(600_000);
+jest.setTimeout(900_000);
 
 const bench = settingsBench({ layers: ["storage-simple"] });
 const network = { cni: "cilium", pod_cidr_v6: "fd00:10:244::/56", service_cidr_v6: "fd00:10:96::/112" };

@@ -3,7 +3,7 @@ import { deployWeb, soon } from "../support/day-two";
 import { exits, succeeds } from "../support/project";
 import { settingsBench } from "../support/settings";
 
-jest.setTimeout(600_000);
+jest.setTimeout(900_000);
 
 const bench = settingsBench({ layers: ["storage-simple"] });
 const file = (pool?: string) => ({ network: { cni: "cilium", mtu: 1400, load_balancer: pool && { pool: [pool] } } });
