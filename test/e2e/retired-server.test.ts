@@ -65,8 +65,12 @@ test("so is an entry that leads to a member, or to another stack's server", asyn
 });
 
 test("the stack's own is taken out of the API, stripped and freed", async () => {
+  const forwarding = "net.ipv4.ip_forward net.ipv6.conf.all.forwarding";
+  await sh(`printf '%s = 1\\n' ${forwarding} | tee /etc/sysctl.d/99-kubernetes.conf | sysctl -p -`);
+  expect(await sh(`sysctl -n ${forwarding}`)).toBe("1\n1");
   await succeeds(reset());
   expect(await traces()).toBe("");
+  expect(await sh(`sysctl -n ${forwarding}`)).toBe("0\n0");
   expect(await server.kubectl.get({ resource: "node", name: "node1" })).toBeUndefined();
   expect(Object.keys(requireRecord(stack()).hosts)).toEqual(["cp1"]);
   expect((await succeeds(reset())).stdout).toContain("nothing of a cluster left");

@@ -6,10 +6,9 @@ import re
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.hosts_file import hosts_changes
 from ansible.module_utils.node_change import apply_and_exit, rewrite, run, write_file
-from ansible.module_utils.node_state import read
+from ansible.module_utils.node_state import SYSCTL_FILE, read
 
 MODULES_FILE = "/etc/modules-load.d/kubernetes.conf"
-SYSCTL_FILE = "/etc/sysctl.d/99-kubernetes.conf"
 NETWORK_SYSCTLS = {
     "net.ipv4.ip_forward": "1",
     "net.bridge.bridge-nf-call-iptables": "1",

@@ -9,7 +9,16 @@ import subprocess
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.membership import wipe_membership
 from ansible.module_utils.node_change import attempt, remove, rewrite, run, write_file
-from ansible.module_utils.node_state import ROUTE_PROTOCOL, UNAPPLIED, UNFINISHED, node_lock, output, read, unpackaged_kubelet
+from ansible.module_utils.node_state import (
+    ROUTE_PROTOCOL,
+    SYSCTL_FILE,
+    UNAPPLIED,
+    UNFINISHED,
+    node_lock,
+    output,
+    read,
+    unpackaged_kubelet,
+)
 
 MEMBER_UNITS = ("keepalived", "nestor-bridge", "etcd-snapshot.timer", "nestor-backup.timer")
 MEMBER_FILES = """
@@ -21,7 +30,7 @@ MEMBER_FILES = """
 """.split()
 INSTALLED_FILES = """
     /etc/containerd/* /var/lib/containerd/* /etc/cni /opt/cni /usr/local/bin/cilium /etc/systemd/system/kubelet.service
-    /etc/modules-load.d/kubernetes.conf /etc/sysctl.d/99-kubernetes.conf
+    /etc/modules-load.d/kubernetes.conf
     /etc/apt/sources.list.d/nestor-*.sources /etc/apt/keyrings/nestor-*.asc /etc/apt/apt.conf.d/90nestor-proxy
     /var/lib/nestor /etc/nestor/supply /etc/systemd/system/containerd.service.d/nestor-proxy.conf
     /etc/chrony/sources.d/nestor.sources /etc/systemd/timesyncd.conf.d/90-nestor.conf
@@ -82,14 +91,14 @@ def uninstall(module):
     if packages:
         os.environ["DEBIAN_FRONTEND"] = "noninteractive"
         run(module, "apt-get", "purge", "--yes", "--allow-change-held-packages", *packages)
-    for path in existing(INSTALLED_FILES) + unpackaged_kubelet() + [UNAPPLIED]:
+    for name in re.findall(r"(?m)^net\.[\w.-]+", read(SYSCTL_FILE)):
+        attempt("sysctl", "--write", name + "=0")
+    for path in existing([*INSTALLED_FILES, SYSCTL_FILE]) + unpackaged_kubelet() + [UNAPPLIED]:
         remove(path)
     if os.path.exists(SITE_AUTHORITY):
         remove(SITE_AUTHORITY)
         attempt("update-ca-certificates", "--fresh")
     rewrite("/etc/hosts", re.sub(r"(?m)^\S+\s+cluster-api\s*\n", "", read("/etc/hosts")))
-    for name in ("net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables", "net.bridge.bridge-nf-call-ip6tables"):
-        attempt("sysctl", "--write", name + "=0")
     if not module.params["container"]:
         attempt("modprobe", "--remove", "br_netfilter", "overlay")
 

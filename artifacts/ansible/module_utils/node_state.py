@@ -26,6 +26,7 @@ KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
 TIME_SOURCES = ("/etc/chrony/sources.d/nestor.sources", "/etc/systemd/timesyncd.conf.d/90-nestor.conf")
 PREPARED_SERVICES = ("containerd", "kubelet", "keepalived")
 SERVICES = (*PREPARED_SERVICES, "nestor-bridge", "etcd-snapshot.timer")
+SYSCTL_FILE = "/etc/sysctl.d/99-kubernetes.conf"
 ROUTE_PROTOCOL = "177"
 
 
