@@ -5,7 +5,7 @@ import { nameOfUrn, type StateResource } from "../../model/engine/state";
 import { PHASE_LABEL, resourceNameOf, type KubeObject } from "../../model/phase/kube-object";
 import { storedForm } from "../../model/common/stored-form";
 import { fillText, type PlaceholderValues } from "./secrets";
-import { mapStrings } from "../../model/upstream/objects";
+import { isCrd, mapStrings } from "../../model/upstream/objects";
 
 export interface ObjectScope {
   readonly phase: string;
@@ -20,7 +20,9 @@ type ObjectClass = new (name: string, args: unknown, options: pulumi.CustomResou
 
 class StoredObject extends pulumi.CustomResource {}
 
-const FOUNDATIONS = ["Namespace", "CustomResourceDefinition", "PriorityClass"];
+const FOUNDATIONS = ["Namespace", "PriorityClass"];
+/** They need no CRD, and start nothing. */
+const INERT = /^(ConfigMap|Secret|ServiceAccount|Service|NetworkPolicy|(Cluster)?Role(Binding)?)$/;
 /** Two waves that are both larger get a junction between them. */
 const MOST_PAIRED = 12;
 const WORKLOADS = ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "Pod"];
@@ -74,10 +76,18 @@ export function keepAsStored(stored: readonly StateResource[], { parent, provide
   }
 }
 
-function waveOf({ kind }: KubeObject): number {
-  if (FOUNDATIONS.includes(kind)) return 0;
-  // A pod that starts before its account, secret or policy crashes, and then backs off.
-  return WORKLOADS.includes(kind) ? 2 : 1;
+function wavesOf(objects: readonly KubeObject[]): KubeObject[][] {
+  const hasCrds = objects.some(isCrd);
+  const waves: ((object: KubeObject) => boolean)[] = [
+    ({ kind }) => FOUNDATIONS.includes(kind),
+    // The engine writes the whole state twice for each resource, and CRDs are most of its weight.
+    (object) => hasCrds && INERT.test(object.kind) && builtInClass(object) !== undefined,
+    isCrd,
+    // A pod that starts before its account, secret or policy crashes, and then backs off.
+    ({ kind }) => !WORKLOADS.includes(kind),
+    () => true,
+  ];
+  return waves.map((wave) => objects.filter((object) => waves.find((takes) => takes(object)) === wave));
 }
 
 /** Declares one step's objects, and returns those that the next step must wait for. */
@@ -87,8 +97,7 @@ export function declareObjects(
   after: pulumi.Resource[],
   junction: (next: KubeObject, many: pulumi.Resource[]) => pulumi.Resource,
 ): pulumi.Resource[] {
-  return [0, 1, 2].reduce((previous, wave) => {
-    const members = objects.filter((object) => waveOf(object) === wave);
+  return wavesOf(objects).reduce((previous, members) => {
     const before =
       Math.min(previous.length, members.length) > MOST_PAIRED
         ? [junction(members[0] as KubeObject, previous)]
