@@ -59,8 +59,10 @@ async function sample(
   bench: Omit<Bench, "record">,
 ): Promise<[Medians, boolean]> {
   const samples = new Map<Measure, Sample[]>();
-  const record = (measure: Measure, taken: Sample): void =>
-    void samples.set(measure, [...(samples.get(measure) ?? []), taken]);
+  const record = (measure: Measure, taken: Sample): void => {
+    progress(`  ${measure}: ${taken.seconds.toFixed(2)} s`);
+    samples.set(measure, [...(samples.get(measure) ?? []), taken]);
+  };
   const working = new Set(trials);
   // Ctrl-C ends the command under way, and the trial then takes its cluster down.
   process.on("SIGINT", () => working.clear());
