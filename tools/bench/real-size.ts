@@ -5,7 +5,6 @@ import type { KubeObject } from "../../model/phase/kube-object";
 import { isCrd } from "../../model/upstream/objects";
 
 const NAMESPACE = "real-size";
-const OTHER_OBJECTS = 250;
 
 /** Of two releases of one CRD, the one that comes last. */
 function crdsIn(folder: string): KubeObject[] {
@@ -28,9 +27,11 @@ function smallObject(index: number): KubeObject {
   return { ...(kinds[index % kinds.length] as KubeObject), metadata };
 }
 
-/** As heavy as a whole platform: the CRDs of the manifests in `sources`, and 250 other objects. */
-export function realSizeManifest(sources: string): string {
+/** `count` small objects, and the CRDs of the manifests in `sources`. */
+export function manifestOf(count: number, sources?: string): string {
   const namespace = { apiVersion: "v1", kind: "Namespace", metadata: { name: NAMESPACE } };
-  const others = Array.from({ length: OTHER_OBJECTS - 1 }, (_, index) => smallObject(index));
-  return [namespace, ...crdsIn(sources), ...others].map((object) => JSON.stringify(object)).join("\n---\n");
+  const others = Array.from({ length: count - 1 }, (_, index) => smallObject(index));
+  return [namespace, ...(sources ? crdsIn(sources) : []), ...others]
+    .map((object) => JSON.stringify(object))
+    .join("\n---\n");
 }

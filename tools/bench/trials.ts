@@ -5,7 +5,7 @@ import { writeAtomically } from "../../adapters/system/files";
 import { packageRoot, toolPath } from "../../adapters/system/project";
 import { withDelay } from "./delay";
 import { inSequence, type Sample } from "./measure";
-import { realSizeManifest } from "./real-size";
+import { manifestOf } from "./real-size";
 import type { Measure } from "./rows";
 import type { Workspace } from "./workspace";
 
@@ -154,7 +154,7 @@ const realSize: Trial = {
     ["real-mount", "real-preview", "real-idle", "real-dry-run"],
     async ({ workspace, sources, record }, up) => {
       const manifest = path.join(workspace.root, "real-size.yaml");
-      writeAtomically(manifest, realSizeManifest(sources));
+      writeAtomically(manifest, manifestOf(250, sources));
       declareSandbox(workspace, 1);
       await up();
       declareSandbox(workspace, 1, { addons: [{ name: "real-size", manifests: [manifest] }] });
@@ -167,6 +167,18 @@ const realSize: Trial = {
   ),
   needs: "sources",
 };
+
+const tenfold = onSandbox(["mount-50", "mount-500", "plan-50", "plan-500"], async ({ workspace, record }, up) => {
+  const manifest = path.join(workspace.root, "tenfold.yaml");
+  for (const count of [50, 500] as const) {
+    declareSandbox(workspace, 1);
+    await up();
+    writeAtomically(manifest, manifestOf(count));
+    declareSandbox(workspace, 1, { addons: [{ name: "real-size", manifests: [manifest] }] });
+    record(`mount-${count}`, await up());
+    record(`plan-${count}`, await workspace.nestor("preview", "-s", STACK, "--detailed-exitcode"));
+  }
+});
 
 function byHand(measure: Measure, count: number): Trial {
   return {
@@ -190,6 +202,7 @@ export const TRIALS: readonly Trial[] = [
   farNodes,
   registry,
   realSize,
+  tenfold,
   byHand("floor-12", 12),
   twelveNodes,
 ];
