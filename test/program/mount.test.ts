@@ -94,7 +94,9 @@ test("CRDs come after the objects that need none, and before webhooks and worklo
   project.write("topologies/crds.yaml", topologyText({ addons: [{ name: "team", manifests: ["team.json"] }] }));
   const { registered } = await runProgram(project, "crds");
   const objects = order.map(([, kind]) => registered.find(({ type }) => type.endsWith(`:${kind}`))!);
-  expect(objects.slice(1).map(({ dependencies }) => dependencies)).toEqual(objects.slice(0, -1).map(({ urn }) => [urn]));
+  expect(objects.slice(1).map(({ dependencies }) => dependencies)).toEqual(
+    objects.slice(0, -1).map(({ urn }) => [urn]),
+  );
 });
 
 test("prod has no machines, and guards its seals and its data", async () => {

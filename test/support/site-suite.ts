@@ -1,4 +1,4 @@
-// A prod stack on bare hosts behind a bastion, with Cilium. Each case starts from what the one before left.
+// A prod stack on bare hosts behind a bastion. Each case starts from what the one before left.
 import { soon } from "./day-two";
 import { provePolicies } from "./policies";
 import { succeeds } from "./project";
@@ -24,7 +24,7 @@ export const byMirror: Supplier = async (site) => {
   return { mirror: `http://${SERVICES}:8080` };
 };
 
-export function siteSuite(count: number, supplier: Supplier) {
+export function siteSuite(count: number, supplier: Supplier, cni = "cilium") {
   let site: TestSite;
   let sources: string;
   const last = () => site.names.at(-1)!;
@@ -39,9 +39,9 @@ export function siteSuite(count: number, supplier: Supplier) {
 
   beforeAll(async () => {
     site = await startSite(count);
-    site.declare({ layers: LAYERS });
+    site.declare({ layers: LAYERS, network: { cni } });
     await site.makeBundle();
-    site.declare({ layers: LAYERS, site: await supplier(site) });
+    site.declare({ layers: LAYERS, network: { cni }, site: await supplier(site) });
     await site.leaveOriginalSources(last());
     sources = await hostSources();
   }, 600_000);
@@ -62,7 +62,9 @@ export function siteSuite(count: number, supplier: Supplier) {
     expect(await prod.kubectl("exec", "-n", "kube-system", "etcd-srv1", "--", "etcd", "--version")).toMatch(
       /Version: 3\.6\./,
     );
-    expect(await prod.kubectl("get", "daemonsets", "-n", "kube-system", "-o", "name")).toBe("daemonset.apps/cilium");
+    expect(await prod.kubectl("get", "daemonsets", "-n", "kube-system", "-o", "name")).toBe(
+      cni === "cilium" ? "daemonset.apps/cilium" : "daemonset.apps/kube-proxy\ndaemonset.apps/kube-router",
+    );
     expect(await site.shell("srv1", "apt-mark showhold")).toBe("containerd.io\nkubeadm\nkubectl\nkubelet");
   });
 

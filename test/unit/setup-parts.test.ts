@@ -22,7 +22,7 @@ test("an unknown name is refused with the parts and the tools", () => {
 });
 
 test("a test run sets up what its files need", () => {
-  expect(needsOf(filesOf("e2e")).sort()).toEqual(["chromium", "cilium", "core", "quick-sandbox", "tests"]);
+  expect(needsOf(filesOf("e2e")).sort()).toEqual(["chromium", "core", "quick-sandbox", "tests"]);
   expect(needsOf(["/a/test/e2e/lima-template.test.ts"])).toEqual(["tests"]);
   expect(needsOf(["/a/test/slow/bricks.test.ts"])).toEqual(expect.arrayContaining(["sandbox", "bricks"]));
   expect(needsOf(["/a/test/slow/bricks.test.ts"])).not.toContain("platform");

@@ -18,11 +18,11 @@ const NEEDS: readonly (readonly [RegExp, readonly Need[]])[] = [
   [/\/e2e\/(digests|inert-inventory)\.test/, ["tests"]],
   [/\/e2e\/portal-page\.test/, ["core", "tests", "chromium"]],
   [
-    /\/e2e\/(access|added-phase|addons|bare-pulumi|checks|discovery|drain|keeping|parallel-upgrade|perimeter-wipe|pulumi-plugins|sources|stored-state)\.test/,
+    /\/e2e\/(access|bare-pulumi|checks|discovery|drain|parallel-upgrade|perimeter-wipe|pulumi-plugins|sources|stored-state)\.test/,
     ["core", "tests"],
   ],
-  [/\/e2e\/site\.test/, ["core", "quick-sandbox", "cilium"]],
-  [/\/test\/e2e\/[^/]+$/, ["core", "tests", "quick-sandbox"]],
+  [/\/slow\/(added-phase|addons-api|keeping)\.test/, ["core", "tests"]],
+  [/\/test\/(e2e\/[^/]+$|slow\/(kubeadm-validation|reach|side-by-side)\.test)/, ["core", "tests", "quick-sandbox"]],
   [/\/slow\/(platform-run|bundle-images)\.test/, [...PART_NAMES, "chromium"]],
 ];
 
