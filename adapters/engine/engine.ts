@@ -176,7 +176,8 @@ export class Engine {
       const { exitCode, stderr } = await attempt(
         toolPath("pulumi", this.stack.root),
         [...args, "--stack", this.stack.name, "--json", "--non-interactive", "--color", "never"],
-        { ...this.options(folder), onOutput: (text, stream) => stream === "stdout" && read(text) },
+        // Left alone, it would take the lock, or keep it, against the next run.
+        { ...this.options(folder), diesWithUs: true, onOutput: (text, stream) => stream === "stdout" && read(text) },
       );
       // The program always declares something, so a run of it with no step has proved nothing.
       const succeeded = exitCode === 0 && (steps.length > 0 || args[0] === "destroy");

@@ -13,6 +13,8 @@ export interface RunOptions {
   readonly interactive?: boolean;
   /** In a session of its own, so that what it leaves running outlives our process group. */
   readonly detached?: boolean;
+  /** Kills the program if we are killed. */
+  readonly diesWithUs?: boolean;
   /** Ends the program. */
   readonly signal?: AbortSignal;
   /** Sees stdout and stderr as they come, a whole line at a time: a chunk may end anywhere, even inside a character. */
@@ -30,6 +32,12 @@ export const TIMED_OUT = 124;
 const KILLED = 137;
 const running = new Set<execa.ExecaChildProcess>();
 
+/** Its input ends when we do, however that comes. macOS has no signal for a parent's death. */
+function watchdogOf(pid: number): execa.ExecaChildProcess {
+  const args = ["-c", 'read -r _; kill -KILL "$0"', String(pid)];
+  return execa("/bin/sh", args, { stdio: ["pipe", "ignore", "ignore"], detached: true, reject: false });
+}
+
 /** Runs a program with no shell, and reports how it ended. Throws only if it could not start. */
 export async function attempt(program: string, args: readonly string[], options: RunOptions = {}): Promise<Outcome> {
   const child = execa(program, args, {
@@ -43,6 +51,7 @@ export async function attempt(program: string, args: readonly string[], options:
     cleanup: false,
     detached: options.detached,
   });
+  const watchdog = options.diesWithUs && child.pid ? watchdogOf(child.pid) : undefined;
   for (const stream of ["stdout", "stderr"] as const) {
     const input = options.onOutput && child[stream];
     if (input)
@@ -54,6 +63,7 @@ export async function attempt(program: string, args: readonly string[], options:
   if (options.signal?.aborted) child.kill();
   running.add(child);
   const result = await child.finally(() => running.delete(child));
+  watchdog?.kill("SIGKILL");
   if (child.pid === undefined) {
     throw new NestorError(`Cannot run ${program}: it is missing or not executable. \`nestor doctor\` lists the tools.`);
   }

@@ -2,6 +2,8 @@
 import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
+import { isAlive } from "../../adapters/system/liveness";
+import { poll } from "../../adapters/system/wait";
 import { statePath, urnsIn } from "../support/plans";
 import { createProject, exits, succeeds } from "../support/project";
 import { topologyText } from "../support/topology";
@@ -82,6 +84,24 @@ test("an empty or torn lock is named and released", async () => {
   expect(fs.readdirSync(path.join(project.root, folder))).toEqual([]);
   tear();
   expect((await succeeds(nestor("newest", "up", "--yes"))).stderr).toContain("a torn lock");
+});
+
+test("an engine that has no lock yet ends with the nestor that was killed", async () => {
+  const running = nestor("newest", "up", "--yes");
+  const find = () => execa("pgrep", ["-P", String(running.pid), "-f", "pulumi up"], { reject: false });
+  const engine = Number((await poll({ seconds: 30, pauseMs: 10 }, find, ({ stdout }) => stdout !== "")).stdout);
+  // Stopped, it can't end for a reason of its own.
+  process.kill(engine, "SIGSTOP");
+  running.kill("SIGKILL");
+  await running;
+  const lives = await poll(
+    { seconds: 20, pauseMs: 50 },
+    async () => isAlive(engine),
+    (alive) => !alive,
+  );
+  if (lives) process.kill(engine, "SIGKILL");
+  expect(lives).toBe(false);
+  await succeeds(nestor("newest", "up", "--yes"));
 });
 
 test("a run goes on past the empty attributes that a kill leaves beside state", async () => {

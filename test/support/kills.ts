@@ -1,8 +1,7 @@
 import type execa from "execa";
 import fc from "fast-check";
 import { setTimeout as sleep } from "node:timers/promises";
-import { engineLocks, holderOf } from "../../adapters/engine/locks";
-import { poll } from "../../adapters/system/wait";
+import { engineLocks } from "../../adapters/engine/locks";
 import type { Bench } from "./mounted";
 
 const VICTIMS = ["everything", "the engine", "nestor", "Ctrl-C"] as const;
@@ -22,16 +21,14 @@ export async function killAfter(
   { project, name }: Bench,
 ) {
   if (await Promise.race([running.then(() => true), sleep(delay, false)])) return false;
-  const locks = () => engineLocks(project.stack(name));
   const own = running.pid!;
-  const target = { everything: -own, "the engine": locks()[0]?.pid || own, nestor: own, "Ctrl-C": -own }[victim];
+  const engine = engineLocks(project.stack(name))[0]?.pid || own;
+  const target = { everything: -own, "the engine": engine, nestor: own, "Ctrl-C": -own }[victim];
   try {
     process.kill(target, victim === "Ctrl-C" ? "SIGINT" : "SIGKILL");
   } catch {
     // It has just ended.
   }
   const { exitCode } = await running;
-  // With nestor alone gone, the engine takes a moment to follow.
-  await poll({ seconds: 60, pauseMs: 100 }, locks, (held) => held.every((lock) => holderOf(lock) === "dead"));
   return exitCode !== 0;
 }
