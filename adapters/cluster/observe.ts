@@ -30,10 +30,9 @@ import { eventually } from "../system/wait";
 import { outsideEtcd } from "./etcd";
 import { readFlagFiles } from "./flag-files";
 import type { Session, Work } from "./session";
+import { LONGEST_ORPHAN_SECONDS } from "./settle";
 
 export const DRAINED_ANNOTATION = "nestor/drained";
-/** Reading a node waits for work that an earlier, killed run left going there. */
-const LONGEST_ORPHAN_SECONDS = 20 * 60;
 const SYSTEM = "kube-system";
 
 interface NodeObject extends KubeObject {

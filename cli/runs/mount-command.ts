@@ -1,4 +1,5 @@
 // What `up` and `next` share.
+import { awaitUnfinishedChange } from "../../adapters/cluster/settle";
 import { publishContext } from "../../adapters/kube/credentials";
 import { refuseWhileLocked } from "../../adapters/engine/locks";
 import { passphraseEnvironment } from "../../adapters/engine/passphrase";
@@ -23,6 +24,7 @@ export async function prepareToMount(stack: Stack): Promise<Situation> {
   refuseHalfRestored(stack);
   checkScheduleInputs(stack);
   await setUpToMount(stack);
+  await awaitUnfinishedChange(stack, console.error);
   return situationOf(stack);
 }
 

@@ -1,10 +1,12 @@
 // The program's first steps, before it reads state.
+import { awaitUnfinishedChange } from "../../adapters/cluster/settle";
 import { runningEngine } from "../../adapters/engine/ancestor";
 import { refuseWhileLeased } from "../../adapters/engine/locks";
 import { sweepProviders } from "../../adapters/engine/provider-litter";
 import { runOfCli } from "../../adapters/engine/run-folder";
 import { receiveStack } from "../../adapters/engine/shared-stack";
 import { backendOf, runningBackend } from "../../adapters/stack/backend";
+import { readRecord } from "../../adapters/stack/identity-record";
 import { refuseHalfRestored } from "../../adapters/stack/restoring";
 import type { Stack } from "../../adapters/stack";
 import { Refusal } from "../../model/common/errors";
@@ -31,4 +33,6 @@ export async function arrive(stack: Stack, isPreview: boolean): Promise<void> {
   // Again under the lock: another clone's run may have ended since our command line looked.
   if (isBare || !isPreview) await receiveStack(stack);
   refuseHalfRestored(stack);
+  if (isBare && readRecord(stack)?.converging && runningEngine()?.verb === "up")
+    await awaitUnfinishedChange(stack, console.error);
 }
