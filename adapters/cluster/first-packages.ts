@@ -1,5 +1,5 @@
 // Python, without which no role runs, for a host that came with sshd and sudo alone.
-import { NestorError, Unreachable } from "../../model/common/errors";
+import { NestorError, unlessUnreachable } from "../../model/common/errors";
 import type { AptSupply } from "../../model/cluster/supply";
 import { DEBIAN_PACKAGES } from "../../model/cluster/supply/packages";
 import { withRemedy } from "../../model/cluster/supply/remedies";
@@ -62,11 +62,5 @@ export async function ensureFirstPackages(work: Work, nodes: readonly string[]):
     ]);
     if (exitCode !== 0) await install(work, node, apt);
   };
-  await allFinished(
-    nodes.map((node) =>
-      ensure(node).catch((error: unknown) => {
-        if (!(error instanceof Unreachable)) throw error;
-      }),
-    ),
-  );
+  await allFinished(nodes.map((node) => ensure(node).catch(unlessUnreachable)));
 }

@@ -1,6 +1,6 @@
 // Waits for a control plane that an upgrade or a new setting restarts.
 import { API_SERVER_PORT } from "../../model/cluster/kubeadm-settings";
-import { NestorError, Unreachable } from "../../model/common/errors";
+import { NestorError, unlessUnreachable } from "../../model/common/errors";
 import { controlNodes } from "../../model/topology/nodes";
 import { attemptOnNode } from "../hosts/ssh";
 import { proveIdentity } from "../kube/guard";
@@ -26,10 +26,6 @@ function becomesSteady(stack: Stack, node: string, seconds: number): Promise<boo
     return Date.now() - readySince > STEADY_SECONDS * 1000;
   };
   return poll({ seconds, pauseMs: 1000 }, isSteady, Boolean);
-}
-
-function unlessUnreachable(error: unknown): undefined {
-  if (!(error instanceof Unreachable)) throw error;
 }
 
 export async function awaitSteadyApiServer(stack: Stack, node: string): Promise<void> {

@@ -25,3 +25,8 @@ export class Unreachable extends NestorError {}
 export function messageOf(error: unknown): string {
   return typeof error === "object" && error !== null && "message" in error ? String(error.message) : String(error);
 }
+
+/** For `catch`: what does not answer gives nothing, and any other error goes on. */
+export function unlessUnreachable(error: unknown): undefined {
+  if (!(error instanceof Unreachable)) throw error;
+}
