@@ -1,5 +1,5 @@
 import colors from "picocolors";
-import { projectRoot } from "../adapters/system/project";
+import { keepProjectOwner, projectRoot } from "../adapters/system/project";
 import { selectedStack } from "../adapters/stack/selection";
 import { openStack, openStackFile, type Stack } from "../adapters/stack";
 import { loadOwnPhases } from "../components/base/mount";
@@ -12,8 +12,9 @@ export function warn(text: string): void {
   console.error(`${colors.yellow("warning:")} ${text}`);
 }
 
-/** A program that does not load must not stand in the way of a rollback. */
-export async function seeOwnPhases(): Promise<void> {
+export async function openProject(): Promise<void> {
+  await keepProjectOwner();
+  // A program that does not load must not stand in the way of a rollback.
   const fault = await loadOwnPhases(projectRoot());
   if (fault) warn(fault);
 }

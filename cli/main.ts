@@ -14,8 +14,8 @@ function noteStack(name: string): void {
 
 async function invoke(spec: CommandSpec, command: Command): Promise<void> {
   if (namedStacks.size > 1) throw new UsageError(`-s names both ${[...namedStacks].join(" and ")}. Give one stack.`);
-  const { invocationOf, seeOwnPhases } = await import("./invocation");
-  await seeOwnPhases();
+  const { invocationOf, openProject } = await import("./invocation");
+  await openProject();
   const { run } = (await import(`./commands/${spec.name.replace(" ", "-")}`)) as { run: CommandRunner };
   // Node exits 0 when nothing is left to wait for, even if the command has not come to its end.
   process.exitCode = 1;

@@ -32,6 +32,12 @@ export const TIMED_OUT = 124;
 const KILLED = 137;
 const running = new Set<execa.ExecaChildProcess>();
 
+/** Under sudo, PATH may be a user's, which on Debian lacks the folders of root's own programs. */
+export function searchPath(folders: string = process.env.PATH ?? ""): string {
+  if (process.getuid?.() !== 0) return folders;
+  return [...new Set([...folders.split(path.delimiter), "/usr/sbin", "/sbin"])].join(path.delimiter);
+}
+
 /** Its input ends when we do, however that comes. macOS has no signal for a parent's death. */
 function watchdogOf(pid: number): execa.ExecaChildProcess {
   const args = ["-c", 'read -r _; kill -KILL "$0"', String(pid)];
@@ -42,7 +48,7 @@ function watchdogOf(pid: number): execa.ExecaChildProcess {
 export async function attempt(program: string, args: readonly string[], options: RunOptions = {}): Promise<Outcome> {
   const child = execa(program, args, {
     cwd: options.cwd,
-    env: options.env,
+    env: { ...options.env, PATH: searchPath(options.env?.PATH) },
     input: options.input,
     timeout: (options.timeoutSeconds ?? 0) * 1000,
     stdio: options.interactive ? "inherit" : [options.input === undefined ? "ignore" : "pipe", "pipe", "pipe"],

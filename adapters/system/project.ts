@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import path from "node:path";
+import { handBack, refuseFilesOfRoot, sudoUser } from "./sudo";
 
 /** Where nestor's own files are: the checkout, or the installed package. */
 export const packageRoot: string = path.resolve(__dirname, "../..");
@@ -14,9 +15,28 @@ export function projectRoot(from: string = process.cwd()): string {
   }
 }
 
+/** The same with and without sudo, so that both find the same tools and machines. */
+function operatorHome(): string {
+  return sudoUser(projectRoot)?.home ?? homedir();
+}
+
 /** Downloads and builds, shared by all projects. */
 export function cacheRoot(): string {
-  return path.join(process.env.XDG_CACHE_HOME || path.join(homedir(), ".cache"), "nestor");
+  return path.join(process.env.XDG_CACHE_HOME || path.join(operatorHome(), ".cache"), "nestor");
+}
+
+/** What nestor keeps about this machine's benches, whichever project they belong to. */
+export function stateFolder(): string {
+  return path.join(process.env.XDG_STATE_HOME || path.join(operatorHome(), ".local", "state"), "nestor");
+}
+
+/** Under sudo, gives what this process made to the user when it ends. Without sudo, refuses what root still holds. */
+export async function keepProjectOwner(): Promise<void> {
+  const project = projectRoot();
+  const user = sudoUser(() => project);
+  if (!user) return refuseFilesOfRoot(project);
+  const { onExit } = await import("signal-exit");
+  onExit(() => handBack(user, project, [cacheRoot(), stateFolder()]));
 }
 
 export function toolsFolder(root: string = projectRoot()): string {

@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
+import { searchPath } from "../system/process";
 
 export function isExecutable(file: string): boolean {
   try {
@@ -12,7 +13,7 @@ export function isExecutable(file: string): boolean {
 
 /** A program of the user's own. The folders that set-up fills don't count, so that no link leads to itself. */
 export function findOnPath(program: string): string | undefined {
-  return (process.env.PATH ?? "")
+  return searchPath()
     .split(path.delimiter)
     .filter((folder) => path.isAbsolute(folder) && !path.resolve(folder).endsWith(path.join(".tools", "bin")))
     .map((folder) => path.join(folder, program))

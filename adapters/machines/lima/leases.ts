@@ -5,7 +5,7 @@ import { parse } from "yaml";
 import { NestorError } from "../../../model/common/errors";
 import { SHARED_NETWORK } from "../../../model/hosts/lima/template";
 import { readIfPresent, withFileLock, writeAtomically } from "../../system/files";
-import { stateFolder } from "../../system/state-folder";
+import { stateFolder } from "../../system/project";
 import { limaHome } from "./limactl";
 
 /** What one bench holds of what all benches share. A stopped bench keeps it. */
