@@ -1,4 +1,5 @@
 import fs from "node:fs";
+import os from "node:os";
 import path from "node:path";
 import { entriesOf } from "../../system/files";
 import { cacheRoot, packageRoot } from "../../system/project";
@@ -79,6 +80,13 @@ function linkedPrograms(folder: string): object[] {
   return link?.isSymbolicLink() && fs.existsSync(bundle) ? [bind(bundle, "/opt/nestor/bundle", "ro")] : [];
 }
 
+/** kubeadm checks the kernel's options, which Debian and Ubuntu keep in /boot and not in /proc. */
+function kernelConfig(): object[] {
+  const target = `/boot/config-${os.release()}`;
+  const source = [target, `/usr/lib/modules/${os.release()}/config`].find(fs.existsSync);
+  return source ? [bind(source, target, "ro")] : [];
+}
+
 /** A node, as the OCI runtime specification says it. */
 export function containerConfig(settings: ContainerSettings): object {
   const { name, hostname, folder, memoryBytes, disks } = settings;
@@ -104,6 +112,7 @@ export function containerConfig(settings: ContainerSettings): object {
       filesystem("tmpfs", "/tmp", "mode=1777"),
       bind(path.join(packageRoot, "artifacts", "sandbox", "node-init"), INIT, "ro"),
       ...linkedPrograms(folder),
+      ...kernelConfig(),
       ...PLAIN_FOLDERS.map((plain) => bind(path.join(folder, plain), `/var/lib/${plain}`, "rw")),
     ],
     linux: {

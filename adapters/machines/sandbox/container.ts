@@ -2,9 +2,10 @@ import fs from "node:fs";
 import path from "node:path";
 import { NestorError } from "../../../model/common/errors";
 import { readIfPresent } from "../../system/files";
+import { isAlive } from "../../system/liveness";
 import { attempt, lastLines, run } from "../../system/process";
 import { poll } from "../../system/wait";
-import { containerName, nodeFolder, type Sandbox } from "./places";
+import { containerName, nodeFolder, pidFile, writeForAll, type Sandbox } from "./places";
 
 export interface ContainerState {
   readonly status: "creating" | "created" | "running" | "paused" | "stopped";
@@ -33,6 +34,12 @@ export async function containerState(sandbox: Sandbox, node: string): Promise<Co
   return exitCode === 0 ? (JSON.parse(stdout) as ContainerState) : undefined;
 }
 
+export async function isRunning(sandbox: Sandbox, node: string): Promise<boolean> {
+  if (process.getuid?.() === 0) return (await containerState(sandbox, node))?.status === "running";
+  const pid = Number(readIfPresent(pidFile(sandbox, node)));
+  return pid > 0 && isAlive(pid);
+}
+
 export function bootLog(sandbox: Sandbox, node: string): string {
   return lastLines(readIfPresent(path.join(nodeFolder(sandbox, node), "boot.log")) ?? "", 10);
 }
@@ -48,7 +55,10 @@ export async function createContainer(sandbox: Sandbox, node: string, config: ob
   const env = { NOTIFY_SOCKET: undefined, LISTEN_FDS: undefined };
   const { stderr } = await attempt("unshare", ["--mount", "sh", "-c", CREATE, "sh", ...create], { cwd, env });
   const state = await containerState(sandbox, node);
-  if (state?.status === "created") return state.pid;
+  if (state?.status === "created") {
+    writeForAll(pidFile(sandbox, node), String(state.pid));
+    return state.pid;
+  }
   throw new NestorError(
     `Cannot create the node ${node}: ${stderr || bootLog(sandbox, node)}\n` +
       "The sandbox needs Linux 5.10 or later, the right to make namespaces and cgroups, " +
@@ -60,7 +70,7 @@ export async function createContainer(sandbox: Sandbox, node: string, config: ob
 export async function shutDown(sandbox: Sandbox, node: string, seconds: number): Promise<void> {
   const POWER_OFF = "38"; // SIGRTMIN+4
   await attempt("runc", runcArguments(sandbox, node, ["kill"], POWER_OFF));
-  const isOff = async (): Promise<boolean> => (await containerState(sandbox, node))?.status !== "running";
+  const isOff = async (): Promise<boolean> => !(await isRunning(sandbox, node));
   await poll({ seconds, pauseMs: 200 }, isOff, Boolean);
 }
 
@@ -97,5 +107,5 @@ export async function deleteContainer(sandbox: Sandbox, node: string): Promise<v
   };
   const left = await poll({ seconds: 60, pauseMs: 50 }, sweep, (cgroup) => !cgroup);
   if (left) throw new NestorError(`The processes of ${node} do not end, in ${left}. Run this again once they have.`);
-  fs.rmSync(state, { recursive: true, force: true });
+  for (const file of [state, pidFile(sandbox, node)]) fs.rmSync(file, { recursive: true, force: true });
 }

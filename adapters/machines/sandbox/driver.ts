@@ -1,3 +1,4 @@
+import fs from "node:fs";
 import path from "node:path";
 import { NestorError, Unreachable } from "../../../model/common/errors";
 import { reservedAddress } from "../../../model/hosts/sandbox-subnet";
@@ -21,9 +22,13 @@ import { NODE_USER } from "./node-files";
 import { sandboxOf, type Sandbox } from "./places";
 import { requireRoot, requireSandboxHost } from "./prerequisites";
 
+/** Looking at a sandbox needs no root, if it was mounted under this user's sudo. */
 function existingSandbox(stack: Stack): Sandbox | undefined {
   const record = readRecord(stack);
-  return record && sandboxOf(record.id);
+  if (!record) return undefined;
+  const sandbox = sandboxOf(record.id);
+  if (record.machinesFolder && !fs.existsSync(sandbox.clientKey)) requireRoot();
+  return sandbox;
 }
 
 function addressesOf(stack: Stack): Addresses | undefined {
@@ -52,9 +57,7 @@ const provisioner: Provisioner = {
   whereabouts: (id) => ({ folder: sandboxOf(id).folder, variable: "XDG_STATE_HOME" }),
   async list(stack) {
     const sandbox = existingSandbox(stack);
-    if (!sandbox) return [];
-    requireRoot();
-    return listMachines(sandbox);
+    return sandbox ? listMachines(sandbox) : [];
   },
   async prepare(stack) {
     await prepared(stack, []);

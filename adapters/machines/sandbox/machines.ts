@@ -9,7 +9,7 @@ import type { Machine } from "../types";
 import { run } from "../../system/process";
 import { poll } from "../../system/wait";
 import { addressOf, assignAddresses, type Addresses } from "./addresses";
-import { bootLog, containerState, createContainer, deleteContainer, runc, shutDown } from "./container";
+import { bootLog, createContainer, deleteContainer, isRunning, runc, shutDown } from "./container";
 import { containerConfig } from "./container-config";
 import { attachDisks, detachDisks } from "./disks";
 import { stopMirror } from "./mirror";
@@ -39,7 +39,7 @@ function nodeNames(sandbox: Sandbox): string[] {
 
 export async function statusOf(sandbox: Sandbox, node: string): Promise<Machine["status"] | undefined> {
   if (!isWhole(sandbox, node)) return undefined;
-  if ((await containerState(sandbox, node))?.status === "running") return "running";
+  if (await isRunning(sandbox, node)) return "running";
   return fs.existsSync(path.join(nodeFolder(sandbox, node), "lower")) ? "stopped" : "broken";
 }
 

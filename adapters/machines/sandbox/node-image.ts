@@ -3,6 +3,7 @@ import path from "node:path";
 import { DEBIAN_PACKAGES, DEBIAN_SUITE, KUBERNETES_PACKAGES } from "../../../model/cluster/supply/packages";
 import { repositoriesFor } from "../../supply/mirror/stock";
 import { run } from "../../system/process";
+import { cacheRoot } from "../../system/project";
 import { buildOnce, type Progress } from "../../toolchain/cache";
 import { ensureDebian, inRoot, installInRoot } from "./debian";
 
@@ -17,7 +18,9 @@ export async function ensureNodeImage(version: string, progress: Progress): Prom
     repositoriesFor([version], { progress }),
   ]);
   const repositories = pieces.map(({ folder }) => folder);
-  const folder = await buildOnce({ name: "node-image", pins: [bare, repositories] }, progress, async (target) => {
+  // By name, so that a cache that was moved or copied still holds it.
+  const pins = [path.dirname(bare), ...repositories].map((folder) => path.relative(cacheRoot(), folder));
+  const folder = await buildOnce({ name: "node-image", pins }, progress, async (target) => {
     // It holds set-uid programs.
     fs.chmodSync(target, 0o700);
     const root = path.join(target, "root");

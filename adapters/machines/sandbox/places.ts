@@ -1,6 +1,7 @@
+import fs from "node:fs";
 import path from "node:path";
 import { readIfPresent, writeAtomically } from "../../system/files";
-import { stateFolder } from "../../system/state-folder";
+import { stateFolder } from "../../system/project";
 
 /** Machine-wide and emptied by a reboot, like the processes and namespaces that it describes. */
 export const RUNTIME_ROOT = "/run/nestor";
@@ -35,9 +36,21 @@ export function sandboxOf(id: string): Sandbox {
   };
 }
 
+/** Writes a file of the runtime folder that commands without sudo read too, whatever the umask. */
+export function writeForAll(file: string, text: string): void {
+  writeAtomically(file, text);
+  fs.chmodSync(file, 0o644);
+  for (const folder of [path.dirname(file), RUNTIME_ROOT]) fs.chmodSync(folder, 0o755);
+}
+
 /** A sandbox that runs is then found under any HOME, which sudo may or may not keep. */
 export function recordWhereabouts(sandbox: Sandbox): void {
-  writeAtomically(path.join(sandbox.runtimeFolder, WHEREABOUTS), sandbox.folder, 0o644);
+  writeForAll(path.join(sandbox.runtimeFolder, WHEREABOUTS), sandbox.folder);
+}
+
+/** Holds the id of a node's first process. Unlike runc's own state, it can be read without root. */
+export function pidFile(sandbox: Sandbox, node: string): string {
+  return path.join(sandbox.runtimeFolder, `${node}.pid`);
 }
 
 export function nodeFolder(sandbox: Sandbox, node: string): string {
