@@ -1,5 +1,5 @@
 // The guest, and the bundle that the test serves to it.
-import { ensureLimaGuest } from "../support/lima-guest";
+import { ensureLimaGuest } from "../support/debian-guest";
 import { createProject, succeeds } from "../support/project";
 import { runScript } from "../../tools/script";
 import { bundleFor, MIRRORED_VM } from "../support/lima-mirror";

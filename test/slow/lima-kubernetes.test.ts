@@ -6,7 +6,7 @@ import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isPortFree } from "../../adapters/machines/lima/leases";
 import { createLima } from "../support/lima";
-import { ensureLimaGuest } from "../support/lima-guest";
+import { ensureLimaGuest } from "../support/debian-guest";
 import { BUNDLE, bundleFor, MIRROR_PORT, MIRRORED_VM } from "../support/lima-mirror";
 import { benchOf, type Bench } from "../support/mounted";
 import { createProject, succeeds, type Project } from "../support/project";

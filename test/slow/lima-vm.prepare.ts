@@ -1,4 +1,4 @@
 import { runScript } from "../../tools/script";
-import { DISK_AND_FIREWALL_TOOLS, ensureLimaGuest } from "../support/lima-guest";
+import { DISK_AND_FIREWALL_TOOLS, ensureLimaGuest } from "../support/debian-guest";
 
 runScript(async () => void (await ensureLimaGuest(DISK_AND_FIREWALL_TOOLS, console.error)));

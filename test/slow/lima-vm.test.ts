@@ -13,7 +13,7 @@ import { attempt } from "../../adapters/system/process";
 import { closeConnections, runOnNode } from "../../adapters/hosts/ssh";
 import type { Stack } from "../../adapters/stack";
 import { createLima } from "../support/lima";
-import { DISK_AND_FIREWALL_TOOLS, ensureLimaGuest } from "../support/lima-guest";
+import { DISK_AND_FIREWALL_TOOLS, ensureLimaGuest } from "../support/debian-guest";
 import { GATEWAY, MIRROR_PORT } from "../support/lima-mirror";
 
 jest.setTimeout(900_000);
