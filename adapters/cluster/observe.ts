@@ -3,6 +3,7 @@ import { internalAddressOf } from "../../model/contract/node-address";
 import { NestorError, Unreachable } from "../../model/common/errors";
 import type { KubeObject } from "../../model/phase/kube-object";
 import { POOL_NAME, POOL_RESOURCES } from "../../model/cluster/address-pool";
+import { cniAmong } from "../../model/cluster/fixed-settings";
 import { remarking } from "../../model/cluster/node-marks";
 import { recordedSettings, SETTINGS_RECORD } from "../../model/cluster/stored-settings";
 import type { Taint } from "../../model/topology/tuning";
@@ -122,7 +123,7 @@ export async function readSystemObjects(kubectl: Kubectl): Promise<SystemObjects
     find,
     configuration: stored ? (parse(stored) as ClusterConfiguration) : undefined,
     recorded: recordedSettings(find("ConfigMap", SETTINGS_RECORD)),
-    cni: find("DaemonSet", "cilium") ? "cilium" : find("DaemonSet", ENFORCER) && "bridge",
+    cni: cniAmong(items.flatMap(({ kind, metadata }) => (kind === "DaemonSet" ? metadata.name : []))),
   };
 }
 

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """What a node does for a backup, as root. Its one argument is a JSON request, whose `do` is one of:
 
-survey         prints the cluster's version, its ranges and its volumes. On a control node.
+survey         prints the cluster's version, its network settings and its volumes. On a control node.
 control-plane  prints a tar of a fresh snapshot of etcd, the CAs and the encryption key. On a control node.
 volume         prints a tar of `path` as it was at one instant, for which the `pods` that use it are paused.
 unpack         puts such a tar back at `path`. What is there is set aside.
@@ -21,6 +21,14 @@ import time
 
 CTR = ("ctr", "--namespace", "k8s.io")
 SHARED_KEYS = r"(ca|front-proxy-ca|sa|etcd/ca)\.(crt|key|pub)"
+# For each key of the manifest, what comes before its value in kubeadm's configuration.
+KUBEADM_FIELDS = {
+    "version": "kubernetesVersion: v?",
+    "podCidr": "podSubnet: ['\"]?",
+    "serviceCidr": "serviceSubnet: ['\"]?",
+    "clusterDomain": "dnsDomain: ['\"]?",
+    "endpoint": "controlPlaneEndpoint: ['\"]?",
+}
 TAR = ("tar", "--numeric-owner", "--xattrs", "--xattrs-include=*", "--acls")
 TAR_SAW_CHANGES = 1
 # tar sets the folders' attributes last, when the second archive may have removed some.
@@ -89,8 +97,8 @@ def sort_out(volumes, pods, buckets):
 
 def survey(_request):
     settings = get("configmap", "kubeadm-config", "--namespace=kube-system")["data"]["ClusterConfiguration"]
-    fields = {"version": "kubernetesVersion", "podCidr": "podSubnet", "serviceCidr": "serviceSubnet"}
-    found = {key: "".join(re.findall(r"(?m)^ *%s: v?(\S+)" % field, settings)) for key, field in fields.items()}
+    found = {key: "".join(re.findall(r"(?m)^ *%s([^\s'\"]+)" % start, settings)) for key, start in KUBEADM_FIELDS.items()}
+    found["daemonSets"] = [item["metadata"]["name"] for item in get("daemonsets", "--namespace=kube-system")["items"]]
     pods = get("pods", "--all-namespaces", "--field-selector=status.phase=Running")["items"]
     kind = "objectbucketclaims.objectbucket.io"
     buckets = get(kind, "--all-namespaces")["items"] if get("crd", "--field-selector=metadata.name=" + kind)["items"] else []

@@ -35,8 +35,14 @@ const volume = z.object({ name: z.string(), claim: z.string() });
 export const manifestSchema = z.object({
   format: z.literal(1),
   version: z.string(),
+  /** As kubeadm has them: a dual-stack cluster's hold both families. */
   podCidr: z.string(),
   serviceCidr: z.string(),
+  /** Older backups lack these three. */
+  clusterDomain: z.string().optional(),
+  endpoint: z.string().optional(),
+  /** Those of kube-system, which tell the CNI. */
+  daemonSets: z.array(z.string()).optional(),
   /** `onHost` is false for one that was read where its storage had mounted it. */
   volumes: z.array(volume.extend({ node: z.string(), path: z.string(), onHost: z.boolean() })),
   notCopied: z.array(volume.extend({ why: z.string() })),

@@ -6,6 +6,7 @@ import type { Topology } from "../topology/types";
 import { fieldAt } from "../upstream/objects";
 import { namesLocalFile, siteFlagsIn } from "./component-flags";
 import { keyOfPart } from "./node-settings";
+import { ENFORCER } from "./policy-enforcer";
 import type { ApiView, HostsView } from "./state";
 
 export type FixedView = Pick<ApiView, "configuration" | "recorded"> & { readonly cni?: string };
@@ -19,17 +20,35 @@ function refuseChange(key: string, actual: unknown, wanted: unknown): void {
   throw new Refusal(`${key} can't change on a running cluster, from ${actual} to ${wanted}. ${remedy}.`);
 }
 
-export function refuseFixedChange({ network, tuning }: Topology, { configuration, cni }: FixedView): void {
+export function cniAmong(daemonSets: readonly string[]): string | undefined {
+  if (daemonSets.includes("cilium")) return "cilium";
+  return daemonSets.includes(ENFORCER) ? "bridge" : undefined;
+}
+
+/** `actual` is undefined where the cluster does not show it. */
+type FixedSetting = [key: string, actual: string | undefined, wanted: string];
+
+/** What a cluster keeps for life, and so also through a restore. */
+export function fixedSettings(
+  { network, tuning }: Topology,
+  { configuration, cni }: Omit<FixedView, "recorded">,
+): FixedSetting[] {
   const { networking, controlPlaneEndpoint } = configuration;
   const [pods, podsV6 = "none"] = networking?.podSubnet?.split(",") ?? [];
   const [services, servicesV6 = "none"] = networking?.serviceSubnet?.split(",") ?? [];
-  refuseChange("network.pod_cidr", pods, network.podCidr);
-  refuseChange("network.service_cidr", services, network.serviceCidr);
-  refuseChange("network.pod_cidr_v6", podsV6, tuning.podCidrV6 ?? "none");
-  refuseChange("network.service_cidr_v6", servicesV6, tuning.serviceCidrV6 ?? "none");
-  refuseChange("network.control_plane_port", controlPlaneEndpoint?.split(":")[1], String(network.controlPlanePort));
-  refuseChange("network.cni", cni, network.cni);
-  refuseChange("network.cluster_domain", networking?.dnsDomain, tuning.clusterDomain ?? DEFAULT_DOMAIN);
+  return [
+    ["network.pod_cidr", pods, network.podCidr],
+    ["network.service_cidr", services, network.serviceCidr],
+    ["network.pod_cidr_v6", podsV6, tuning.podCidrV6 ?? "none"],
+    ["network.service_cidr_v6", servicesV6, tuning.serviceCidrV6 ?? "none"],
+    ["network.control_plane_port", controlPlaneEndpoint?.split(":")[1], String(network.controlPlanePort)],
+    ["network.cni", cni, network.cni],
+    ["network.cluster_domain", networking?.dnsDomain, tuning.clusterDomain ?? DEFAULT_DOMAIN],
+  ];
+}
+
+export function refuseFixedChange(topology: Topology, view: FixedView): void {
+  for (const setting of fixedSettings(topology, view)) refuseChange(...setting);
 }
 
 /** Judged on what the members' kubelets run with, which a first mount has before any record. */
