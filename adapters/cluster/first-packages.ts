@@ -1,5 +1,6 @@
 // Python, without which no role runs, for a host that came with sshd and sudo alone.
 import { NestorError, unlessUnreachable } from "../../model/common/errors";
+import { writeFileCommand } from "../../model/common/shell";
 import type { AptSupply } from "../../model/cluster/supply";
 import { DEBIAN_PACKAGES } from "../../model/cluster/supply/packages";
 import { withRemedy } from "../../model/cluster/supply/remedies";
@@ -19,7 +20,7 @@ const HOST_SOURCES = [
 async function install({ stack, progress }: Work, node: string, apt: AptSupply): Promise<void> {
   const { folder } = apt;
   const write = (file: string, input: string): Promise<string> =>
-    runOnNode(stack, node, ["install", "-D", "-m", "0644", "/dev/stdin", `${folder}/${file}`], { sudo: true, input });
+    runOnNode(stack, node, writeFileCommand(`${folder}/${file}`), { sudo: true, input });
   const debian = apt.sources.find(({ name }) => name === "debian");
   const { url, proxy } = debian ?? { url: "this host's own sources", proxy: apt.proxy };
   const complaints: string[] = [];

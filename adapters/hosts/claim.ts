@@ -1,5 +1,5 @@
-import path from "node:path";
 import { NestorError, Refusal } from "../../model/common/errors";
+import { writeFileCommand } from "../../model/common/shell";
 import { MARKER_PATH, markerOf, type BoundHost, type IdentityRecord } from "../../model/hosts/identity";
 import { claimObstacle, judgeHosts, type HostFacts } from "../../model/hosts/preflight";
 import { surveyHosts, type Survey } from "./survey";
@@ -63,8 +63,7 @@ export async function bindHosts(stack: Stack, hosts: readonly HostFacts[]): Prom
       return { ...record, hosts: { ...record.hosts, ...Object.fromEntries(bound) } };
     });
   const input = `${markerOf(await bind(false))}\n`;
-  const draft = path.posix.join(path.posix.dirname(MARKER_PATH), ".draft");
-  const write = ["sh", "-c", `install -D -m 0644 /dev/stdin ${draft} && mv ${draft} ${MARKER_PATH}`];
+  const write = writeFileCommand(MARKER_PATH);
   await Promise.all(hosts.map(({ node }) => runOnNode(stack, node, write, { sudo: true, input })));
   await bind(true);
 }

@@ -3,3 +3,9 @@ export function shellCommand(words: readonly string[]): string {
   // Single quotes throughout: the shell-quote package leaves a backslash before `!` inside double quotes.
   return words.map((word) => (/^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(" ");
 }
+
+/** Puts standard input in a file that all may read, whole or not at all. uutils' `install` can't do that from a pipe. */
+export function writeFileCommand(file: string): string[] {
+  const script = 'umask 022 && mkdir -p "${1%/*}" && rm -f "$1.draft" && cat >"$1.draft" && mv "$1.draft" "$1"';
+  return ["sh", "-c", script, "sh", file];
+}
