@@ -56,14 +56,15 @@ def move_to_backups(module):
 
 @contextlib.contextmanager
 def restoring_tool(module, image):
-    """The member's own etcdutl. Where its image has none, Debian's etcdctl does, which is known to suit 3.5 and 3.6."""
+    """The member's own etcdutl or, before 3.6, its etcdctl. The host's may be too old to raise the revision."""
     os.makedirs(IMAGE_MOUNT, exist_ok=True)
     attempt(*CTR, "unmount", "--rm", IMAGE_MOUNT)
     try:
         run(module, *CTR, "mount", image, IMAGE_MOUNT)
-        tool = shutil.which("etcdutl", path=IMAGE_MOUNT + "/usr/local/bin") or shutil.which("etcdctl")
+        programs = IMAGE_MOUNT + "/usr/local/bin"
+        tool = shutil.which("etcdutl", path=programs) or shutil.which("etcdctl", path=programs)
         if not tool:
-            module.fail_json(msg="etcdctl is missing. Install Debian's etcd-client.")
+            module.fail_json(msg="The image %s has neither etcdutl nor etcdctl in /usr/local/bin." % image)
         yield tool
     finally:
         attempt(*CTR, "unmount", "--rm", IMAGE_MOUNT)
