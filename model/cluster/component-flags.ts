@@ -36,11 +36,25 @@ const OWN_FLAGS: Record<Component, Record<string, string>> = {
   controllerManager: SCRAPED,
   scheduler: SCRAPED,
 };
-/** The API server adds up the values of these flags, so a site's do not take the place of nestor's or kubeadm's. */
-const KEPT: Record<string, { readonly value: string; readonly item: RegExp }> = {
-  "feature-gates": { value: "ImageVolume=true", item: /\bImageVolume\b/ },
-  "enable-admission-plugins": { value: "NodeRestriction", item: /\bNodeRestriction\b/ },
-};
+/**
+ * The programs add up the values of these flags, so a site's do not take the place of nestor's or kubeadm's.
+ * `value` is added unless one of the site's matches `item`.
+ */
+const KEPT: readonly {
+  readonly of: Component;
+  readonly name: string;
+  readonly value: string;
+  readonly item: RegExp;
+}[] = [
+  { of: "apiServer", name: "feature-gates", value: "ImageVolume=true", item: /\bImageVolume\b/ },
+  { of: "apiServer", name: "enable-admission-plugins", value: "NodeRestriction", item: /\bNodeRestriction\b/ },
+  // A list that only turns controllers off would leave none on.
+  { of: "controllerManager", name: "controllers", value: "*", item: /(^|,)[^-,]/ },
+];
+
+function keptFlag(component: Component, name: string): (typeof KEPT)[number] | undefined {
+  return KEPT.find((flag) => flag.of === component && flag.name === name);
+}
 
 const RESERVED: readonly [Component | "any", RegExp, string][] = [
   ["any", /^(bind|advertise)-address$/, "Use nodes[].private_address."],
@@ -99,7 +113,7 @@ export function namedFiles({ flags }: Tuning, component: Component): NamedFile[]
 export function siteArguments(tuning: Tuning, component: Component): Argument[] {
   const files = namedFiles(tuning, component);
   return Object.entries(tuning.flags[component]).flatMap(([name, values]) => {
-    const kept = component === "apiServer" && Object.hasOwn(KEPT, name) ? KEPT[name] : undefined;
+    const kept = keptFlag(component, name);
     const all = kept && !values.some((value) => kept.item.test(value)) ? [kept.value, ...values] : values;
     return all.map((value) => ({
       name,
@@ -144,7 +158,7 @@ export function siteFlagsIn(section: ComponentSection | undefined, component: Co
     : Object.entries(section?.extraArgs ?? {}).map(([name, value]) => ({ name, value: String(value) }));
   const flags = new Map<string, string[]>();
   for (const { name, value } of given) {
-    if (OWN_FLAGS[component][name] === value || (component === "apiServer" && KEPT[name]?.value === value)) continue;
+    if (OWN_FLAGS[component][name] === value || keptFlag(component, name)?.value === value) continue;
     flags.set(name, [...(flags.get(name) ?? []), value.replaceAll("$$", "$")]);
   }
   return Object.fromEntries(flags);

@@ -36,16 +36,40 @@ export function partsOf(control: boolean): Part[] {
   return control ? (Object.keys(KEYS) as Part[]) : ["kubelet", "time"];
 }
 
+/** The kubelet's own, which it drops as soon as it is given any one of them. */
+const DEFAULT_EVICTION = {
+  "memory.available": "100Mi",
+  "nodefs.available": "10%",
+  "nodefs.inodesFree": "5%",
+  "imagefs.available": "15%",
+  "imagefs.inodesFree": "5%",
+};
+
+/** The site's fields, with the thresholds that they would otherwise turn off. */
+function kubeletFields({ topology: { tuning }, nodes }: HostsView): Readonly<Record<string, unknown>> {
+  const { evictionHard, mergeDefaultEvictionSettings } = tuning.kubelet;
+  // A container's thresholds are nestor's, and kubeadm merges the site's into them.
+  const hasOthers = [...nodes.values()].some(({ container }) => container);
+  if (!isMapping(evictionHard) || isUnset(evictionHard) || mergeDefaultEvictionSettings !== undefined || hasOthers)
+    return tuning.kubelet;
+  // The site's order is kept, so that a full list keeps its stamp and restarts no kubelet.
+  return { ...tuning.kubelet, evictionHard: { ...evictionHard, ...DEFAULT_EVICTION, ...evictionHard } };
+}
+
 /** By their paths on the node. */
-export function filesOfPart({ topology: { tuning }, flagFiles }: HostsView, part: Part): Record<string, string> {
-  if (part === "kubelet") return isUnset(tuning.kubelet) ? {} : { [KUBELET_PATCH]: JSON.stringify(tuning.kubelet) };
+export function filesOfPart(view: HostsView, part: Part): Record<string, string> {
+  const { topology, flagFiles } = view;
+  const { tuning } = topology;
+  if (part === "kubelet")
+    return isUnset(tuning.kubelet) ? {} : { [KUBELET_PATCH]: JSON.stringify(kubeletFields(view)) };
   if (!isComponent(part)) return {};
   return Object.fromEntries(namedFiles(tuning, part).map(({ target }) => [target, flagFiles?.[target] ?? ""]));
 }
 
-function wantedOf({ topology: { tuning } }: HostsView, part: Part): unknown {
+function wantedOf(view: HostsView, part: Part): unknown {
+  const { tuning } = view.topology;
   if (isComponent(part)) return siteArguments(tuning, part);
-  return { names: tuning.extraSans, kubelet: tuning.kubelet, time: tuning.ntpServers }[part];
+  return { names: tuning.extraSans, kubelet: kubeletFields(view), time: tuning.ntpServers }[part];
 }
 
 export function stampOf(view: HostsView, part: Part): string {
@@ -114,8 +138,8 @@ function lacking(view: HostsView, node: NodeState, part: Part): string[] {
   if (isComponent(part)) return lackingFlags(view, node, part);
   if (part === "names") return lackingNames(tuning.extraSans, node.tuned.certificate);
   if (part === "time") return tuning.ntpServers.filter((server) => !node.tuned.timeServers.includes(server));
-  const actual = parsed(node.tuned.kubelet);
-  return Object.keys(tuning.kubelet).filter((field) => !holds(fieldAt(actual, field), tuning.kubelet[field]));
+  const [actual, wanted] = [parsed(node.tuned.kubelet), kubeletFields(view)];
+  return Object.keys(wanted).filter((field) => !holds(fieldAt(actual, field), wanted[field]));
 }
 
 export interface Departure {

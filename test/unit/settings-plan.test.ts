@@ -6,11 +6,12 @@ import { componentSection, namesLocalFile, siteFlagsIn } from "../../model/clust
 import { pendingTweaks } from "../../model/cluster/kubeadm-tweaks";
 import { nextMove } from "../../model/cluster/moves";
 import { remarking } from "../../model/cluster/node-marks";
-import { stampOf } from "../../model/cluster/node-settings";
+import { filesOfPart, KUBELET_PATCH, newcomerFiles, stampOf } from "../../model/cluster/node-settings";
 import { refuseUnsafeGoal } from "../../model/cluster/plan";
 import { settingChange } from "../../model/cluster/setting-changes";
 import { wantedConfiguration } from "../../model/cluster/stored-settings";
 import { unmetSettings } from "../../model/cluster/unmet-settings";
+import { digestOf } from "../../model/common/digest";
 import { settingsByKey } from "../../model/topology/tuning";
 import { BLANK, topologyWith, viewOf, type Scene } from "../support/cluster-view";
 
@@ -150,3 +151,49 @@ test.each([
   ["admission-control-config-file", "/etc/kubernetes/admission.yaml", true],
   ["oidc-ca-file", "/etc/kubernetes/pki/ca.crt", false],
 ])("%s=%s names a file of this machine: %s", (flag, value, does) => expect(namesLocalFile(flag, value)).toBe(does));
+
+describe("the kubelet's thresholds of eviction", () => {
+  const one = { evictionHard: { "memory.available": "1Gi" } };
+  const all = {
+    evictionHard: {
+      "imagefs.inodesFree": "5%",
+      "imagefs.available": "15%",
+      "nodefs.inodesFree": "5%",
+      "nodefs.available": "10%",
+      "memory.available": "1Gi",
+    },
+  };
+  const viewWith = (kubelet: object, cp1: object = {}) =>
+    viewOf({ running: ["cp1"], file: { kubernetes: { version: "1.34.3", kubelet } }, nodes: { cp1 } });
+  const patchOf = (kubelet: object, cp1?: object) =>
+    JSON.parse(filesOfPart(viewWith(kubelet, cp1), "kubelet")[KUBELET_PATCH]!);
+  const runningAsTyped = (kubelet: object) =>
+    viewWith(kubelet, {
+      tuned: { ...BLANK.tuned, ledger: { kubelet: digestOf(kubelet) }, kubelet: stringify(kubelet) },
+    });
+
+  test("stay as they were when one is set, on members and newcomers", () => {
+    expect(patchOf(one)).toEqual(all);
+    expect(JSON.parse(newcomerFiles(viewWith(one), false)[KUBELET_PATCH]!)).toEqual(all);
+  });
+
+  test("are left to a site that says whether to merge them, and to a container's own", () => {
+    const alone = { ...one, mergeDefaultEvictionSettings: false };
+    expect([patchOf(alone), patchOf(one, { container: true })]).toEqual([alone, one]);
+  });
+
+  test("restart a kubelet that lacks them, and no other", () => {
+    expect(nextMove(runningAsTyped(one))).toEqual({ kind: "tune", node: "cp1", part: "kubelet" });
+    for (const kubelet of [all, { maxPods: 200 }]) expect(nextMove(runningAsTyped(kubelet))?.kind).not.toBe("tune");
+  });
+});
+
+test.each([
+  ["-ttl,-cronjob", ["*", "-ttl,-cronjob"]],
+  ["*,-ttl", ["*,-ttl"]],
+  ["deployment,replicaset", ["deployment,replicaset"]],
+])("controllers: %s turns off no more than it says", (controllers, values) => {
+  const { tuning } = topologyWith(["cp1"], { kubernetes: { controller_manager: { args: { controllers } } } });
+  const given = componentSection(tuning, "controllerManager").extraArgs!.filter(({ name }) => name === "controllers");
+  expect(given.map(({ value }) => value)).toEqual(values);
+});
