@@ -46,7 +46,8 @@ export function imageBuilds(topology: Topology, phase: string, recipes = phaseNa
       amd64: asPulled(topology, recipe.sources.amd64),
       arm64: asPulled(topology, recipe.sources.arm64),
     };
-    return { ...recipe, sources, tag: builtImage(recipe).tag };
+    const bases = namesImagesByTag(topology) ? undefined : recipe.bases;
+    return { ...recipe, sources, bases, tag: builtImage(recipe).tag };
   });
   const bases = builds
     .flatMap(({ sources }) => Object.values(sources))

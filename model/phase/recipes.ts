@@ -17,6 +17,11 @@ export interface Recipe {
   readonly name: string;
   readonly version: string;
   readonly sources: Readonly<Record<Architecture, BuildSource>>;
+  /**
+   * Pins the images that a repository's Dockerfile names by a moving tag: a reference with its digest, by that name.
+   * They are not part of the built image's tag, so a new pin rebuilds nothing.
+   */
+  readonly bases?: Readonly<Record<string, string>>;
   /** The Python packages that it installs, each as `name==version`. */
   readonly wheels?: readonly string[];
 }

@@ -137,7 +137,20 @@ describe("image builds", () => {
     const output = `--output=type=image,name=${builtImage(RECIPES.marquez).reference},push=true`;
     expect(copy[0].stringData.Dockerfile).toBe("FROM docker.io/marquezproject/marquez:0.51.1\n");
     expect(containerOf(copy).args).toContain(output);
-    expect(containerOf(build).args).toEqual([expect.stringMatching(/\.git#[0-9a-f]{40}$/), output]);
+    expect(containerOf(build).args).toEqual([expect.stringMatching(/\.git#[0-9a-f]{40}$/), expect.anything(), output]);
+  });
+
+  test.each([
+    ["marquez", "eclipse-temurin:17"],
+    ["marquez-web", "node:18-alpine"],
+  ])("on arm64, %s is built on a digest of %s, unless a mirror names it by its tag", (name, base) => {
+    const pinsOf = (topology: Topology) =>
+      containerOf(job(name, { architecture: "arm64" }, topology)).args.filter((arg) =>
+        arg.startsWith("--opt=context:"),
+      );
+    const pin = `^--opt=context:${base}=docker-image://docker.io/library/${base}@sha256:[0-9a-f]{64}$`;
+    expect(pinsOf({ ...local, supply: "internet" })).toEqual([expect.stringMatching(pin)]);
+    expect(pinsOf({ ...local, supply: "bundle" })).toEqual([]);
   });
 
   test("a build touches nothing of its node, and has none of its search domains", () => {

@@ -25,8 +25,9 @@ export interface BuildSite {
 const DEADLINE_SECONDS = 3600;
 const CONTEXT = "/context";
 
-function sourceArguments(source: BuildSource): string[] {
-  if ("git" in source) return [`--opt=context=${source.git}`];
+function sourceArguments(source: BuildSource, { bases = {} }: ImageBuild): string[] {
+  const pins = Object.entries(bases).map(([name, reference]) => `--opt=context:${name}=docker-image://${reference}`);
+  if ("git" in source) return [`--opt=context=${source.git}`, ...pins];
   return [`--local=context=${CONTEXT}`, `--local=dockerfile=${CONTEXT}`];
 }
 
@@ -67,7 +68,7 @@ export function buildJob({ namespace, pod }: BuildOrder, build: ImageBuild, wher
     ...container,
     command: ["buildctl-daemonless.sh", "build", "--frontend=dockerfile.v0", "--progress=plain"],
     args: [
-      ...sourceArguments(source),
+      ...sourceArguments(source, build),
       ...buildArguments.map(([name, value]) => `--opt=build-arg:${name}=${value}`),
       `--output=type=image,name=${REGISTRY.host}/${build.name}:${build.tag},push=true`,
     ],

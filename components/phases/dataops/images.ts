@@ -22,13 +22,17 @@ export const images = {
 };
 
 /** Upstream publishes amd64 only. That image is copied, and arm64 is built. */
-function amd64Only(reference: string, arm64: BuildSource): Recipe {
+function amd64Only(reference: string, arm64: BuildSource, base: string): Recipe {
   const { repository, tag } = pinOf(reference);
-  return { name: repository.replace(/.*\//, ""), version: tag, sources: { amd64: builtOn(reference), arm64 } };
+  const bases = { [base.replace(/@.*/, "")]: `docker.io/library/${base}` };
+  return { name: repository.replace(/.*\//, ""), version: tag, sources: { amd64: builtOn(reference), arm64 }, bases };
 }
 
 /** The commit of Marquez's 0.51.1 tag. */
 const MARQUEZ = "https://github.com/MarquezProject/marquez.git#27a4a1357d9078bc4e6738524dfe5ba9d77aa2df";
+/** What its two Dockerfiles start from. The digests are those of the multi-architecture indexes. */
+const JAVA = "eclipse-temurin:17@sha256:91b6210cce02091f6f0798a83ec51aa223828242c5a21a85793bb8c28dc891c4";
+const NODE = "node:18-alpine@sha256:8d6421d663b4c28fd3ebc498332f249011d118945588d0a35cb9bc4b8ca09d9e";
 
 const DAGSTER_MODULES = ["webserver", "graphql", "postgres", "k8s", "aws.s3", "celery_k8s"].map(
   (one) => `dagster_${one}`,
@@ -36,6 +40,6 @@ const DAGSTER_MODULES = ["webserver", "graphql", "postgres", "k8s", "aws.s3", "c
 
 export const RECIPES = {
   dagster: pythonImage("dagster", path.join(__dirname, "dagster.lock"), DAGSTER_MODULES),
-  marquez: amd64Only(images.marquez, { git: MARQUEZ }),
-  "marquez-web": amd64Only(images["marquez-web"], { git: `${MARQUEZ}:web` }),
+  marquez: amd64Only(images.marquez, { git: MARQUEZ }, JAVA),
+  "marquez-web": amd64Only(images["marquez-web"], { git: `${MARQUEZ}:web` }, NODE),
 };
