@@ -104,6 +104,9 @@ test("an expired key", async () => {
   expect(await refusal()).toMatch(new RegExp(`${UPSTREAM}[^]*Its signing key has expired`));
   // From here on, a later minor has the extended one.
   site.project.write(`${BUNDLE}/apt/kubernetes/v1.35/deb/Release.key`, extended);
+  // And the newest has another key altogether, which signs nothing of this minor.
+  const { publicKey } = await generateKey({ userIDs: [{ name: "next" }], type: "rsa", rsaBits: 2048, subkeys: [] });
+  site.project.write(`${BUNDLE}/apt/kubernetes/v1.36/deb/Release.key`, publicKey);
 });
 
 test("a package that is damaged, or missing", async () => {

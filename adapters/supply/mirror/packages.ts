@@ -67,10 +67,10 @@ export async function debianRepository(how: Stocking): Promise<Piece> {
   return pieceOf("debian", "", [await obtain({ what: "Debian's packages", upstream }, how)], how);
 }
 
-/** The last of `urls` before the first that fails. */
-async function newestKey([url = "", ...later]: readonly string[]): Promise<Buffer> {
-  const key = await download(url);
-  return later.length > 0 ? newestKey(later).catch(() => key) : key;
+/** Those of `urls` before the first that fails. The last comes first, since gpgv judges a key by its first copy. */
+async function signingKeys([url = "", ...later]: readonly string[]): Promise<string[]> {
+  const key = `${(await download(url)).toString().trim()}\n`;
+  return [...new Set([...(later.length > 0 ? await signingKeys(later).catch(() => []) : []), key])];
 }
 
 /** `optional` ones are taken where the source has them. */
@@ -84,7 +84,7 @@ function fromSource(
     entry: { name: `${source.name}-packages`, pins: [source, wanted, optional] },
     async make(folder) {
       progress(`${wanted.join(", ")}: downloading from ${source.url}`);
-      const key = await newestKey(keyUrls);
+      const key = (await signingKeys(keyUrls)).join("");
       const sources = (scratch: string): string => {
         fs.writeFileSync(path.join(scratch, "key.asc"), key);
         return sourceLine(source, path.join(scratch, "key.asc"));
@@ -110,7 +110,7 @@ export async function dockerRepository(how: Stocking): Promise<Piece> {
 export function kubernetesRelease(version: string, how: Stocking): Promise<Obtained> {
   const source = sourceNamed("kubernetes", { apt: how.apt ?? {} });
   const urlOf = (minor: string): string => source.url.replace(MINOR, minor);
-  // The key's life is extended only in the repositories that are still maintained.
+  // The key is extended, or replaced, only in the repositories that are still maintained.
   const minor = Number(version.split(".")[1]);
   const keyUrls = Array.from({ length: MINORS_AHEAD }, (_, ahead) => `${urlOf(`1.${minor + ahead}`)}/${source.key}`);
   const wanted = [...KUBERNETES_PACKAGES.map((name) => `${name}=${version}-*`), "kubernetes-cni"];

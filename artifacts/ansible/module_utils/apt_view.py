@@ -77,20 +77,23 @@ class AptView:
             raise Unavailable("Cannot get the signing key of %s: %s" % (origin_of(source), cause))
         return key
 
-    def newest_key(self, source, minor):
-        """Kubernetes extends the life of its one key only in the repositories that it still maintains."""
-        key = self.download_key(at_minor(source, minor))
+    def signing_keys(self, source, minor):
+        """Kubernetes extends or replaces its key only in the repositories that it still maintains.
+
+        The newest comes first, since gpgv judges a key by its first copy.
+        """
+        keys = [self.download_key(at_minor(source, minor))]
         major, number = minor.split(".")
         for ahead in range(1, MINORS_AHEAD if MINOR in source["url"] else 0):
             try:
-                key = self.download_key(at_minor(source, "%s.%d" % (major, int(number) + ahead)))
+                keys.insert(0, self.download_key(at_minor(source, "%s.%d" % (major, int(number) + ahead))))
             except Unavailable:
                 break
-        return key
+        return "".join(dict.fromkeys(key.strip() + "\n" for key in keys))
 
     def add(self, template, minor):
         source = at_minor(template, minor)
-        write_file(self.path(source["name"] + ".asc"), self.newest_key(template, minor))
+        write_file(self.path(source["name"] + ".asc"), self.signing_keys(template, minor))
         own = self.path("sources", source["name"] + ".list")
         write_file(own, source["line"])
         alone = ("-oDir::Etc::SourceList=" + own, "-oDir::Etc::SourceParts=/dev/null", "--no-list-cleanup")
