@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Takes Ceph off this node: wipes the disks that it is given, and no other, then deletes /var/lib/rook.
+# Wipes the disks of Ceph that it is given, and no other.
 #
-#   cleanup.sh [--check] [--matching GLOB] [DEVICE...]
+#   cleanup.sh [--check] [--rook-data] [--matching GLOB] [DEVICE...]
 #
-# Every disk is examined before any is touched. Exits 2, with nothing changed, if one is refused. --check stops there.
+# --rook-data also deletes /var/lib/rook, which holds the store of this node's monitor: it takes Ceph off the node.
+# All is examined before anything is touched. Exits 2, with nothing changed, if a part is refused. --check stops there.
 set -euo pipefail
 shopt -s inherit_errexit
 export LC_ALL=C
@@ -14,7 +15,7 @@ readonly MIB=$((1 << 20)) GIB=$((1 << 30))
 readonly LABEL_COPIES=("$GIB" $((10 * GIB)) $((100 * GIB)) $((1000 * GIB)))
 
 usage() {
-  echo "usage: cleanup.sh [--check] [--matching GLOB] [DEVICE...]" >&2
+  echo "usage: cleanup.sh [--check] [--rook-data] [--matching GLOB] [DEVICE...]" >&2
   exit 2
 }
 
@@ -85,6 +86,9 @@ wipe() {
   echo "wiped $disk"
 }
 
+# The node sees its pods' processes. One may end while the list is read.
+ceph_daemons() { { grep --no-messages -hxE 'ceph-(mon|mgr|osd|mds)|radosgw' /proc/[0-9]*/comm || true; } | sort -u; }
+
 delete_rook_data() {
   [[ -d $ROOK_DATA ]] || return 0
   find "$ROOK_DATA/" -xdev -mindepth 1 -delete
@@ -93,10 +97,12 @@ delete_rook_data() {
 }
 
 check_only=false
+with_rook_data=false
 declared=()
 while (($#)); do
   case $1 in
     --check) check_only=true ;;
+    --rook-data) with_rook_data=true ;;
     --matching)
       [[ ${2:-} == /dev/* ]] || usage
       mapfile -t -O "${#declared[@]}" declared < <(compgen -G "$2" | sort)
@@ -122,8 +128,13 @@ for disk in "${declared[@]}"; do
   fi
   disks+=("$disk")
 done
+daemons=$(ceph_daemons)
+if $with_rook_data && [[ -d $ROOK_DATA && -n $daemons ]]; then
+  echo "$ROOK_DATA is in use by ${daemons//$'\n'/, }" >&2
+  refused=true
+fi
 if $refused; then exit 2; fi
 if $check_only; then exit 0; fi
 
 for disk in "${disks[@]}"; do wipe "$disk"; done
-delete_rook_data
+if $with_rook_data; then delete_rook_data; fi

@@ -78,6 +78,23 @@ test("what is not a disk is refused, what is absent is skipped, and a pattern st
   expect(await on("two", "ls /tmp")).not.toMatch(/^ran$/m);
 });
 
+test("one disk is wiped beside a live monitor, whose store is deleted neither unasked nor while it runs", async () => {
+  await on(
+    "two",
+    "mkdir -p /var/lib/rook/mon-a; cp /bin/sleep /root/ceph-mon; systemd-run -q -u mon -p Type=exec /root/ceph-mon infinity",
+  );
+  try {
+    await expect(wipeCephDisks(stack)).rejects.toThrow("two: /var/lib/rook is in use by ceph-mon");
+    expect(await labelsOn("one", "/dev/vdb", OFFSETS)).toBe(OFFSETS.length);
+    expect(await cleanup("/dev/vdb")).toMatchObject({ exitCode: 0, stdout: "wiped /dev/vdb" });
+  } finally {
+    await on("two", "systemctl stop mon");
+  }
+  // A monitor that is between two starts needs its store too.
+  await cleanup("/dev/vdb");
+  await on("two", "rmdir /var/lib/rook/mon-a /var/lib/rook; mkfs.ext4 -q /dev/vdb");
+});
+
 test("the declared disks lose every label and partition table, and the others keep theirs", async () => {
   expect(await wipeCephDisks(stack)).toEqual([
     "one: wiped /dev/vdb",

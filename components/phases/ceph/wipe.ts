@@ -15,7 +15,15 @@ async function cleanUp(stack: Stack, flags: readonly string[], nodes: readonly T
   const script = fs.readFileSync(path.join(packageRoot, "artifacts", "cleanup.sh"), "utf8");
   const outcomes = await Promise.all(
     nodes.map(async (node) => {
-      const command = ["bash", "-c", script, "cleanup.sh", ...flags, ...cleanupArguments(stack.topology, node)];
+      const command = [
+        "bash",
+        "-c",
+        script,
+        "cleanup.sh",
+        "--rook-data",
+        ...flags,
+        ...cleanupArguments(stack.topology, node),
+      ];
       return { node: node.name, ...(await attemptOnNode(stack, node.name, command, { sudo: true })) };
     }),
   );
