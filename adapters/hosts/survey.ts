@@ -4,7 +4,7 @@ import { parseListeners } from "../../model/hosts/ports";
 import { Unreachable } from "../../model/common/errors";
 import { parseHostNetwork } from "../../model/hosts/host-network";
 import { MARKER_PATH, ORIGIN_PATH } from "../../model/hosts/identity";
-import type { HostFacts } from "../../model/hosts/preflight";
+import { USER_NAMESPACE_SYSCTL, type HostFacts } from "../../model/hosts/preflight";
 import { isDirect } from "../../model/hosts/reach";
 import type { TopologyNode } from "../../model/topology/types";
 import { diallingOf } from "../machines/dialling";
@@ -18,6 +18,8 @@ export interface Survey {
   readonly hosts: readonly HostFacts[];
   readonly silent: readonly { readonly node: string; readonly reason: string }[];
 }
+
+const USER_NAMESPACE_FILE = `/proc/sys/${USER_NAMESPACE_SYSCTL.replace(".", "/")}`;
 
 // Plain commands, since a fresh host may have neither Python nor sudo.
 const QUESTIONS = {
@@ -39,6 +41,8 @@ const QUESTIONS = {
   sshd: "sudo -n /usr/sbin/sshd -T | grep -i forwarding",
   addresses: "/sbin/ip -4 -o address show scope global",
   listeners: "sudo -n ss -Hltnp || ss -Hltn",
+  container: "systemd-detect-virt --container --quiet && echo yes",
+  userNamespaces: `sudo -n cat ${USER_NAMESPACE_FILE} || cat ${USER_NAMESPACE_FILE}`,
   space: "df --output=avail --block-size=1 /var/lib",
 };
 type Question = keyof typeof QUESTIONS | "disks" | "vip";
@@ -124,6 +128,8 @@ async function surveyHost(stack: Stack, declared: TopologyNode, pinned: boolean)
     freeBytes: Number(/\d+/.exec(answer("space"))?.[0]),
     missingDisks: answer("disks").split("\n").filter(Boolean),
     vipHolder: /lladdr (\S+)/.exec(answer("vip"))?.[1] ?? "",
+    isContainer: answer("container") === "yes",
+    restrictsUserNamespaces: answer("userNamespaces") === "1",
   };
 }
 

@@ -1,4 +1,6 @@
 import type { Verdict } from "../phase/checks";
+import { phaseNamed } from "../phase/registry";
+import { sequenceOf } from "../phase/sequence";
 import { spansOverlap } from "../topology/addresses";
 import type { Topology } from "../topology/types";
 import { linkOf, rangeClashes, type HostNetwork } from "./host-network";
@@ -41,10 +43,13 @@ export interface HostFacts {
   readonly missingDisks: readonly string[];
   /** The hardware address that answers for the VIP on its network, if one does. */
   readonly vipHolder: string;
+  /** It shares the kernel of a machine that is not the stack's to change. */
+  readonly isContainer: boolean;
+  /** Its kernel's `USER_NAMESPACE_SYSCTL` is 1. */
+  readonly restrictsUserNamespaces: boolean;
 }
 
-/** What the checks need of a topology. */
-type Wanted = Pick<Topology, "stack" | "network" | "nodes" | "driver" | "site" | "tuning">;
+export const USER_NAMESPACE_SYSCTL = "kernel.apparmor_restrict_unprivileged_userns";
 
 /** A node's judgement: whether it holds, what was found, and what to do if it does not. */
 type Judgement = [holds: boolean, found: string, remedy: string];
@@ -84,7 +89,7 @@ function judgeAddress({ address, addressIsMeant, network }: HostFacts): Judgemen
   ];
 }
 
-function judgeSystem({ system }: HostFacts, { site }: Wanted): Judgement {
+function judgeSystem({ system }: HostFacts, { site }: Topology): Judgement {
   if (!isAcceptedSystem(system)) return [false, `runs ${system}`, `Install ${SYSTEM_REMEDY}.`];
   const remedy = "site.mirror holds Debian 13's packages alone. Install that, or use site.apt and site.registries.";
   return [!site.mirror || system === MIRRORED_SYSTEM, `runs ${system}`, remedy];
@@ -117,8 +122,23 @@ function judgePool({ node, network }: HostFacts, pool: readonly string[]): Judge
   return [!own, found, "Pick free addresses."];
 }
 
+export function buildsImages(topology: Topology): boolean {
+  return sequenceOf(topology).some((name) => name === "buildkit" || phaseNamed(name)?.builds?.length);
+}
+
+/** For a host that restricts them, where a phase builds images. */
+export function judgeUserNamespaces({ isContainer }: Pick<HostFacts, "isContainer">): Judgement {
+  const found = "AppArmor restricts the user namespaces that rootless BuildKit needs";
+  const setting = `${USER_NAMESPACE_SYSCTL}=0`;
+  return [
+    !isContainer,
+    isContainer ? found : `${found}, so \`up\` sets ${setting}`,
+    `On the machine that runs the nodes, run \`sudo sysctl -w ${setting}\`, and put that setting in /etc/sysctl.d to keep it.`,
+  ];
+}
+
 /** A host that the stack has claimed may hold what an earlier `up` put there. */
-function judgeNewcomer(host: HostFacts, control: boolean, { network }: Wanted): Record<string, Judgement> {
+function judgeNewcomer(host: HostFacts, control: boolean, { network }: Topology): Record<string, Judgement> {
   if (host.marker || host.runsKubernetes) return {};
   const taken = takenPorts(host.listeners, control, network.cni);
   const free = `has ${(host.freeBytes / 2 ** 30).toFixed(1)} GiB free under /var`;
@@ -133,7 +153,7 @@ function judgeNewcomer(host: HostFacts, control: boolean, { network }: Wanted): 
   };
 }
 
-function judgeHost(host: HostFacts, all: readonly HostFacts[], wanted: Wanted): Verdict[] {
+function judgeHost(host: HostFacts, all: readonly HostFacts[], wanted: Topology): Verdict[] {
   const { stack, network, tuning } = wanted;
   const control = wanted.nodes.some(({ name, roles }) => name === host.node && roles.includes("control"));
   // A bench's driver picks its VIP.
@@ -208,12 +228,13 @@ function judgeHost(host: HostFacts, all: readonly HostFacts[], wanted: Wanted): 
     ),
     ...(vip ? [verdict("vip", ...judgeVip(host, all, vip, network.balancer?.interface))] : []),
     ...(tuning.addressPool.length > 0 ? [verdict("pool", ...judgePool(host, tuning.addressPool))] : []),
+    ...(host.restrictsUserNamespaces && buildsImages(wanted) ? [verdict("builds", ...judgeUserNamespaces(host))] : []),
     ...Object.entries(judgeNewcomer(host, control, wanted)).map(([check, judgement]) => verdict(check, ...judgement)),
   ];
 }
 
 /** Every check on every host, so that one run reports all there is to mend. */
-export function judgeHosts(hosts: readonly HostFacts[], wanted: Wanted): Verdict[] {
+export function judgeHosts(hosts: readonly HostFacts[], wanted: Topology): Verdict[] {
   return hosts.flatMap((host) => judgeHost(host, hosts, wanted));
 }
 
@@ -239,7 +260,7 @@ interface Survey {
 }
 
 /** All that `doctor` says of a stack's hosts, by node. */
-export function judgeSurvey({ hosts, silent }: Survey, wanted: Wanted, ourMarker: string | undefined): Verdict[] {
+export function judgeSurvey({ hosts, silent }: Survey, wanted: Topology, ourMarker: string | undefined): Verdict[] {
   return [
     ...silent.map(({ node, reason }): Verdict => ({ id: `${node}/reach`, status: "fail", detail: reason })),
     ...hosts.map((host) => judgeClaim(host, ourMarker)),

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
+import "../../components/catalogue";
 import { claimObstacle, judgeHosts, judgeSurvey, type HostFacts } from "../../model/hosts/preflight";
 import { topologyOf } from "../support/topology";
 import { shellCommand } from "../../model/common/shell";
@@ -28,6 +29,8 @@ const host = (node: string, changes: Partial<HostFacts> = {}): HostFacts => ({
   freeBytes: 20 * 2 ** 30,
   missingDisks: [],
   vipHolder: "",
+  isContainer: false,
+  restrictsUserNamespaces: false,
   ...changes,
 });
 const site = topologyOf({ target_kind: "prod" }, "site");
@@ -44,6 +47,18 @@ test("every problem of every host is reported", () => {
       host("b", { system: "ubuntu 24.10", clockOffsetSeconds: 400, greeting: "hi\n", machineId: "clone" }),
     ),
   ).toEqual(["a/sudo", "a/size", "a/unique", "b/shell", "b/os", "b/clock", "b/unique"]);
+});
+
+test("where images are built, a server's restriction of user namespaces is lifted, and a container's is a fault", () => {
+  const verdictOn = (layer: string, changes: Partial<HostFacts>) =>
+    judgeHosts([host("a", changes)], topologyOf({ layers: [layer] })).find(({ id }) => id === "a/builds");
+  const [server, container] = [false, true].map((isContainer) => ({ isContainer, restrictsUserNamespaces: true }));
+  for (const layer of ["buildkit", "dataops", "mlflow"]) {
+    expect(verdictOn(layer, server!)).toMatchObject({ status: "ok", detail: expect.stringMatching(/sets kernel\./) });
+    expect(verdictOn(layer, container!)).toMatchObject({ status: "fail", detail: expect.stringMatching(/sysctl -w/) });
+    expect(verdictOn(layer, { isContainer: true })).toBeUndefined();
+  }
+  expect(verdictOn("registry", container!)).toBeUndefined();
 });
 
 test("a host needs python3, or apt to get it", () => {

@@ -9,6 +9,7 @@ import type { LiveNode } from "../../../model/phase/live-objects";
 import { NestorError } from "../../../model/common/errors";
 import { defineTask, shaped, type TaskContext } from "../../runner/task";
 import { buildJob, type BuildOrder, type BuildSite } from "./build-job";
+import { allowUserNamespacesOnNodes } from "./user-namespaces";
 import { REGISTRY, type Architecture, type ImageBuild } from "../../../model/phase/recipes";
 import type { Kubectl } from "../../../adapters/kube/kubectl";
 import { describeFailure, lastLines } from "../../../adapters/system/process";
@@ -78,6 +79,7 @@ async function buildMissingImages(context: Context): Promise<void> {
   const present = await Promise.all(context.input.builds.map((build) => registryHas(kubectl, build)));
   const missing = context.input.builds.filter((_, index) => !present[index]);
   if (missing.length === 0) return;
+  await allowUserNamespacesOnNodes(context);
   const nodes = await kubectl.list<LiveNode>("node");
   const where = await buildSiteOf(context.stack, nodes);
   const takeTurns = async (): Promise<void> => {

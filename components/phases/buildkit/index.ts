@@ -6,6 +6,7 @@ import { closedNamespace } from "../../bricks/network-policy";
 import { deploymentOf, restartOn, rolledOut } from "../../bricks/workload";
 import { buildImages } from "./builds";
 import { builderSettings } from "./settings";
+import { allowUserNamespaces } from "./user-namespaces";
 
 const { namespace, name, port } = BUILDKITD;
 const daemon = { namespace, name };
@@ -14,7 +15,7 @@ export const phase: PhaseDefinition = {
   name: "buildkit",
   level: "Run",
   images: { buildkit: "docker.io/moby/buildkit:v0.35.1-rootless" },
-  tasks: [buildImages],
+  tasks: [buildImages, allowUserNamespaces],
   maxReplicas: { buildkitd: 3 },
   flows: (topology) => [...ofBuilder(topology, namespace), flow("builds", [], pods(namespace), port)],
   plan(topology) {
@@ -36,7 +37,10 @@ export const phase: PhaseDefinition = {
     ];
     return {
       perimeter: { namespaces: [namespace] },
-      steps: [{ kind: "objects", objects }],
+      steps: [
+        { kind: "tasks", tasks: [{ name: "user-namespaces", ...allowUserNamespaces.call(), perHost: true }] },
+        { kind: "objects", objects },
+      ],
       gate: { checks: [rolledOut(daemon)], timeoutSeconds: 300 },
     };
   },
