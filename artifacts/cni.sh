@@ -2,6 +2,7 @@
 # Sets up the pod network. Runs as root on a node, and is safe to repeat.
 #   cni.sh bridge POD_CIDR TABLE [MTU]       on every node, and at every boot
 #       TABLE has one line for each node: "SUBNET ADDRESS", with "local" for this node's address
+#   cni.sh keep-routes TABLE                 on every node, for as long as it runs
 #   cni.sh cilium OBJECTS STAMP ENCRYPTION   on one control node
 #       OBJECTS carry STAMP as a label. It is recorded on Cilium's DaemonSet once an agent reports that ENCRYPTION
 set -euo pipefail
@@ -39,16 +40,29 @@ JSON
   if cmp -s "$CONFLIST.draft" "$CONFLIST"; then rm "$CONFLIST.draft"; else mv "$CONFLIST.draft" "$CONFLIST"; fi
 }
 
+# One that fails does not keep the others out.
+add_routes() {
+  awk -v proto="$ROUTE_PROTOCOL" '$2 != "local" { print "route replace", $1, "via", $2, "proto", proto }' "$1" |
+    ip -force -batch -
+}
+
+# A network manager may delete routes that it did not make, and the kernel drops them with their link or its address.
+keep_routes() {
+  local table=$1 event
+  ip -4 monitor route | {
+    add_routes "$table" || true
+    while read -r event; do
+      # What add_routes does is an event too.
+      if [[ $event == Deleted* || $event == *"proto kernel"* ]]; then add_routes "$table" || true; fi
+    done
+  }
+}
+
 bridge() {
-  local pod_cidr=$1 table=$2 subnet address own=""
-  while read -r subnet address; do
-    if [[ $address == local ]]; then
-      own=$subnet
-    else
-      ip route replace "$subnet" via "$address" proto "$ROUTE_PROTOCOL"
-    fi
-  done <"$table"
+  local pod_cidr=$1 table=$2 subnet address own
+  own=$(awk '$2 == "local" { print $1 }' "$table")
   [[ -n $own ]] || fail "$table gives this node no subnet"
+  add_routes "$table"
 
   ip route show proto "$ROUTE_PROTOCOL" | while read -r subnet _ address _; do
     grep -qxF "$subnet $address" "$table" || ip route delete "$subnet" proto "$ROUTE_PROTOCOL"
@@ -102,6 +116,7 @@ install_cilium() {
 
 case "${1:-} $#" in
   "bridge 3" | "bridge 4") bridge "$2" "$3" "${4:-}" ;;
+  "keep-routes 2") keep_routes "$2" ;;
   "cilium 4") install_cilium "$2" "$3" "$4" ;;
-  *) fail "usage: cni.sh bridge POD_CIDR TABLE [MTU] | cni.sh cilium OBJECTS STAMP ENCRYPTION" ;;
+  *) fail "usage: cni.sh bridge POD_CIDR TABLE [MTU] | cni.sh keep-routes TABLE | cni.sh cilium OBJECTS STAMP ENCRYPTION" ;;
 esac

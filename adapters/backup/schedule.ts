@@ -2,7 +2,9 @@ import fs from "node:fs";
 import path from "node:path";
 import { authorizedKey, KEY_COMMENT, SCHEDULE_CHECK, scheduleFiles } from "../../model/backup/schedule";
 import type { Peer, Schedule } from "../../model/backup/schedule";
+import { arrivalOf } from "../../model/cluster/hardening";
 import { namesOf } from "../../model/cluster/hosts";
+import { backupTime } from "../../model/cluster/timetable";
 import { digestOf } from "../../model/common/digest";
 import { NestorError } from "../../model/common/errors";
 import { controlNodes } from "../../model/topology/nodes";
@@ -27,7 +29,9 @@ function wantedStamp(stack: Stack): string | undefined {
   if (!backups?.schedule) return undefined;
   const { to, endpoint, schedule, keep } = backups;
   const hosts = namesOf(nodes).map((name) => [name, readRecord(stack)?.hosts[name]]);
-  return digestOf([to, endpoint, schedule, keep, hosts, namesOf(controlNodes(stack.topology)), scriptTexts()]);
+  const controls = namesOf(controlNodes(stack.topology));
+  const times = controls.map((name) => [name, backupTime(schedule, controls, name)]);
+  return digestOf([to, endpoint, schedule, keep, hosts, times, scriptTexts()]);
 }
 
 /** What `up` has to do about the schedule, if anything. */
@@ -38,11 +42,12 @@ export function pendingSchedule(stack: Stack): string | undefined {
   return wanted ? `the control nodes get a ${stack.topology.backups?.schedule} schedule` : "the schedule is removed";
 }
 
-async function peerOf(stack: Stack, name: string): Promise<Peer> {
+export async function peerOf(stack: Stack, name: string): Promise<Peer> {
   // The port that this machine dials may be a forward.
-  const words = (await runOnNode(stack, name, ["sh", "-c", 'echo "$(id -un) $SSH_CONNECTION"'])).trim().split(" ");
+  const answer = await runOnNode(stack, name, ["sh", "-c", 'id -un; echo "$SSH_CONNECTION"']);
+  const [user = "", connection = ""] = answer.split("\n");
   const { address = "", hostKeys = [] } = requireRecord(stack).hosts[name] ?? {};
-  return { name, address, hostKeys, user: words[0] ?? "", port: words[4] ?? "22" };
+  return { name, address, hostKeys, user, port: arrivalOf(connection).port };
 }
 
 function newSshKey(): Promise<{ secret: string; shown: string }> {

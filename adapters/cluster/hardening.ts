@@ -11,6 +11,7 @@ import {
 } from "../../model/cluster/hardening";
 import { namesOf, nodesWhere, silentNodes } from "../../model/cluster/hosts";
 import type { HostsView } from "../../model/cluster/state";
+import { UPDATE_WINDOW } from "../../model/cluster/timetable";
 import type { TopologyNode } from "../../model/topology/types";
 import { runPlaybook } from "../ansible/run";
 import { observeHosts } from "./observe";
@@ -117,6 +118,7 @@ export async function hardenHosts(work: Work): Promise<void> {
     passwordMaxDays,
     relay: relayOf(stack),
     nodes: await settingsByNode(work, hosts),
+    updateWindow: UPDATE_WINDOW,
     firewallUndoUnit: FIREWALL_UNDO_UNIT,
   };
 

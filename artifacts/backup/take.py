@@ -11,7 +11,7 @@ controls        the nodes to ask for the control plane, in order
 snapshotScript  the text of etcd-snapshot
 stack           the state and the records
 keep            {last, daily, weekly, monthly}
-unlessNewerThan in hours: another control node may just have done the work
+unlessNewerThan in hours: another control node may just have done the work, or still be at it
 
 With --check after the file, it only opens the repository and reaches each node.
 """
@@ -27,6 +27,8 @@ import time
 MANIFEST = "manifest.json"
 # Parts with no manifest may belong to a backup that is still being taken.
 ORPHAN_SECONDS = 24 * 3600
+# How long an unfinished backup is watched before it is taken for dead.
+QUIET_SECONDS = 30
 STAMP = "%Y%m%dT%H%M%S"
 
 
@@ -52,7 +54,7 @@ def stamp(seconds_ago=0):
 class Backup:
     def __init__(self, settings):
         self.settings = settings
-        self.id = "%s-%s" % (stamp(), secrets.token_hex(2))
+        self.id = ""
         # A stack that was made anew under this name must not thin out the former one's backups.
         self.owner = "stack=" + json.loads(settings["stack"]["files"]["identity.json"])["id"]
 
@@ -85,6 +87,7 @@ class Backup:
         raise Failure("\n".join(causes))
 
     def take(self):
+        self.id = "%s-%s" % (stamp(), secrets.token_hex(2))
         survey = self.control_plane()
         for volume in survey["volumes"]:
             say("the volume of %(claim)s, on %(node)s" % volume)
@@ -111,6 +114,22 @@ class Backup:
     def whole(self):
         return {backup for backup, is_manifest, _ in self.snapshots() if is_manifest}
 
+    def is_due(self, hours):
+        """Waits for another node's backup to end or die, since two at once would pause the same pods."""
+        before = None
+        while True:
+            # A run holds a lock, except between two of its parts.
+            is_locked = before and self.restic("list", "locks", "--no-lock").strip()
+            since = stamp(hours * 3600)
+            recent = [(is_manifest, part) for backup, is_manifest, part in self.snapshots() if backup > since]
+            if any(is_manifest for is_manifest, _ in recent):
+                return False
+            if not recent or (recent == before and not is_locked):
+                return True
+            before = recent
+            time.sleep(QUIET_SECONDS)
+            self.restic("unlock")
+
     def thin_out(self):
         """The rule judges manifests alone, so that a backup is kept or dropped whole."""
         before = self.whole()
@@ -133,7 +152,7 @@ def main():
         # Only the locks of runs that died.
         backup.restic("unlock")
         hours = settings.get("unlessNewerThan")
-        if hours and max(backup.whole(), default="") > stamp(hours * 3600):
+        if hours and not backup.is_due(hours):
             return say("A recent backup exists.")
         survey = backup.take()
     except (Failure, subprocess.TimeoutExpired) as cause:

@@ -1,4 +1,5 @@
 // What the nodes hold so that the control nodes can take backups by themselves.
+import { backupTime } from "../cluster/timetable";
 import { BACKUP_PERIOD_HOURS, type Backups } from "../topology/keeping-settings";
 
 const SCHEDULE_FOLDER = "/etc/nestor/backup";
@@ -8,8 +9,6 @@ const UNIT = "/etc/systemd/system/nestor-backup";
 const [SETTINGS, PASSWORD, SSH_KEY, KNOWN_HOSTS] = ["settings.json", "password", "ssh-key", "known-hosts"].map(
   (name) => `${SCHEDULE_FOLDER}/${name}`,
 ) as [string, string, string, string];
-/** Between one control node's turn and the next's. */
-const MINUTES_APART = 20;
 
 interface NodeFile {
   readonly path: string;
@@ -23,7 +22,7 @@ export interface Peer {
   readonly name: string;
   readonly address: string;
   readonly user: string;
-  readonly port: string;
+  readonly port: number;
   readonly hostKeys: readonly string[];
 }
 
@@ -49,7 +48,7 @@ function settingsOf(node: string, { period, keep, peers, controls, place, script
   const options = ["BatchMode=yes", "ConnectTimeout=8", "ServerAliveInterval=15", `UserKnownHostsFile=${KNOWN_HOSTS}`];
   const way = ({ name, address, user, port }: Peer): object => {
     const flags = [...options, `HostKeyAlias=${name}`].flatMap((option) => ["-o", option]);
-    const ssh = ["ssh", "-F", "/dev/null", ...flags, "-i", SSH_KEY, "-p", port, "-l", user, "--", address];
+    const ssh = ["ssh", "-F", "/dev/null", ...flags, "-i", SSH_KEY, "-p", String(port), "-l", user, "--", address];
     return name === node ? { ssh: ["sh", "-c"], part: PART } : { ssh };
   };
   return {
@@ -65,9 +64,7 @@ function settingsOf(node: string, { period, keep, peers, controls, place, script
 }
 
 function timerOf(node: string, { period, controls }: Schedule): string {
-  const minute = String((controls.indexOf(node) * MINUTES_APART) % 60).padStart(2, "0");
-  const when = { hourly: `*:${minute}`, daily: `03:${minute}`, weekly: `Sun 03:${minute}` }[period];
-  const timer = `[Timer]\nOnCalendar=${when}\nPersistent=true\n`;
+  const timer = `[Timer]\nOnCalendar=${backupTime(period, controls, node)}\nAccuracySec=1\nPersistent=true\n`;
   return `[Unit]\nDescription=Backup of the stack\n\n${timer}\n[Install]\nWantedBy=timers.target\n`;
 }
 

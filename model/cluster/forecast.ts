@@ -1,8 +1,18 @@
 // What converging the cluster will do to each node and volume, told before the first move.
 import { NestorError } from "../common/errors";
 import { controlNodes } from "../topology/nodes";
-import { namesOf, nodesWhere, outdatedMembers, outdatedSupplies, silentNodes, stoppedMembers } from "./hosts";
+import {
+  namesOf,
+  nodesWhere,
+  outdatedMembers,
+  outdatedSnapshotTimers,
+  outdatedSupplies,
+  silentNodes,
+  stoppedMembers,
+} from "./hosts";
 import { demoted, expelled, leavingNodes, promoted } from "./moves";
+import { membersWithUnkeptRoutes } from "./network";
+import { departuresOf } from "./node-settings";
 import { volumesOnlyOn, type Volume } from "./removal";
 import type { ClusterView, HostsView, NodeState } from "./state";
 
@@ -17,6 +27,9 @@ const FATES = {
   deleted: "has its machine deleted",
   supplied: "has containerd restarted, while its pods run on",
   configured: "has its way to the API rewritten",
+  retuned: "has its kubelet restarted with new settings, while its pods run on",
+  rescheduled: "has its timer for etcd's snapshots set",
+  guarded: "gets a service that keeps its routes to the other nodes' pods",
   joined: "joins the cluster",
   upgraded: "is upgraded, and has its kubelet restarted",
 } as const;
@@ -80,6 +93,10 @@ export function fatesOf(view: ClusterView): Fates {
   add(topology.kind === "bench" ? gone : [], "deleted");
   add(staying(outdatedSupplies(view)), "supplied");
   add(staying([...new Set([...outdatedMembers(view), ...peers])]), "configured");
+  const hasNewKubelet = (name: string): boolean => departuresOf(view, name).some(({ part }) => part === "kubelet");
+  add(staying(declared.filter(hasNewKubelet)), "retuned");
+  add(staying(outdatedSnapshotTimers(view)), "rescheduled");
+  add(staying(membersWithUnkeptRoutes(view)), "guarded");
   add([...blank, ...rejoining], "joined");
   add(declared.length > 1 ? upgraded : [], "drained");
   add(upgraded, "upgraded");

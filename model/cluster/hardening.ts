@@ -1,8 +1,7 @@
 import { Refusal } from "../common/errors";
 import { API_SERVER_PORT } from "./kubeadm-settings";
-import { namesOf } from "./hosts";
+import { longDiskTestHour, rebootTimes } from "./timetable";
 import { contains, isIpv4, networkOf } from "../topology/addresses";
-import { controlNodes } from "../topology/nodes";
 import type { HardeningTag, Topology, TopologyNode } from "../topology/types";
 
 /** A container has no audit log of its own, and Debian starts smartd on bare metal only. */
@@ -26,6 +25,7 @@ export interface Arrival {
 /** What the role `hardening` is told of one node. */
 export interface NodeHardening {
   readonly rebootTime: string;
+  readonly longDiskTestHour: string;
   readonly sshPort: number;
   readonly neverBanned: readonly string[];
   /** As `ufw show added` prints them. */
@@ -97,16 +97,6 @@ function firewallOf(
   ];
 }
 
-/** Control nodes are as far apart as the hour allows, for etcd's quorum. The others share the minutes left. */
-function rebootMinute(topology: Topology, node: string): number {
-  const controls = namesOf(controlNodes(topology));
-  const taken = controls.map((_, index) => Math.floor((60 * index) / controls.length));
-  const others = namesOf(topology.nodes).filter((name) => !controls.includes(name));
-  const free = [...Array(60).keys()].filter((minute) => !taken.includes(minute));
-  const share = (others.indexOf(node) + 0.5) / others.length;
-  return taken[controls.indexOf(node)] ?? free[Math.floor(share * free.length)] ?? 0;
-}
-
 /** `peers` are the addresses of all the nodes, and the VIP. On a bastion, the hop arrives too. */
 export function nodeHardening(
   topology: Topology,
@@ -114,8 +104,10 @@ export function nodeHardening(
   peers: readonly string[],
   arrivals: readonly [Arrival, ...Arrival[]],
 ): NodeHardening {
+  const rebootTime = rebootTimes(topology)[node.name] as string;
   return {
-    rebootTime: `03:${String(rebootMinute(topology, node.name)).padStart(2, "0")}`,
+    rebootTime,
+    longDiskTestHour: longDiskTestHour(rebootTime),
     sshPort: arrivals[0].port,
     neverBanned: [...new Set([...peers, ...arrivals.flatMap(({ from }) => from ?? [])])],
     firewall: topology.hardening.tags.includes("ufw") ? [...new Set(firewallOf(topology, node, peers, arrivals))] : [],

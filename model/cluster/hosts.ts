@@ -120,8 +120,14 @@ export function outdatedMembers(view: HostsView): string[] {
   });
 }
 
-export function membersWithoutSnapshots(view: HostsView): string[] {
-  const lacks = ({ running, snapshots }: NodeState): boolean =>
-    snapshots === 0 || !running.includes("etcd-snapshot.timer");
-  return membersWhere(view, (node) => node.control && isOurs(view, node) && lacks(node));
+/** Control nodes that have no snapshot of etcd, or whose timer is stopped or set to another time. */
+export function outdatedSnapshotTimers(view: HostsView): string[] {
+  const isOutdated = ({ running, snapshots, snapshotTime }: NodeState, name: string): boolean =>
+    snapshots === 0 || !running.includes("etcd-snapshot.timer") || snapshotTime !== view.settings.snapshotTimes[name];
+  const controls = namesOf(controlNodes(view.topology));
+  return nodesWhere(
+    view,
+    controls,
+    (node, name) => node.member && node.control && isOurs(view, node) && isOutdated(node, name),
+  );
 }

@@ -2,6 +2,7 @@ import type { IdentityRecord } from "../hosts/identity";
 import { controlNodes } from "../topology/nodes";
 import type { Taint, Tuning } from "../topology/tuning";
 import type { Network, Supply, Topology } from "../topology/types";
+import { snapshotTimes } from "./timetable";
 
 /** The name under which every node knows the API. Only its line in /etc/hosts changes when the control plane does. */
 export const API_NAME = "cluster-api";
@@ -27,6 +28,8 @@ export interface ClusterSettings extends Pick<Network, "cni" | "podCidr" | "serv
   readonly apiPort: number;
   readonly keepalived: KeepalivedSettings | null;
   readonly tuning: Tuning;
+  /** When each control node takes its snapshot of etcd. */
+  readonly snapshotTimes: Readonly<Record<string, string>>;
   /** By node, for those that have any. */
   readonly taints: Readonly<Record<string, readonly Taint[]>>;
 }
@@ -62,6 +65,7 @@ export function clusterSettings(
         ? { vip, interface: device, peers, summary: [vip, device || "auto", ...peers].join(" ") }
         : null,
     tuning: topology.tuning,
+    snapshotTimes: snapshotTimes(topology),
     taints: Object.fromEntries(topology.nodes.flatMap(({ name, taints }) => (taints.length ? [[name, taints]] : []))),
   };
 }

@@ -1,5 +1,5 @@
 import { NestorError } from "../common/errors";
-import { membersWithoutSnapshots, namesOf, nodesWhere, outdatedMembers, outdatedSupplies, silentNodes } from "./hosts";
+import { namesOf, nodesWhere, outdatedMembers, outdatedSnapshotTimers, outdatedSupplies, silentNodes } from "./hosts";
 import { poolIsCurrent } from "./address-pool";
 import { departuresOf, type Part } from "./node-settings";
 import { unstoredKeys } from "./stored-settings";
@@ -139,7 +139,7 @@ function* candidates(view: ClusterView): Generator<Move | undefined> {
   yield onAll("join-workers", blank(namesOf(workerNodes(topology))));
   for (const node of blank(namesOf(controlNodes(topology)))) yield { kind: "join-control", node };
   yield networkMove(view);
-  yield onAll("snapshots", membersWithoutSnapshots(view));
+  yield onAll("snapshots", outdatedSnapshotTimers(view));
   // Workers leave after the joins, so that their pods have somewhere to go.
   for (const node of promoted(view)) yield { kind: "leave", node, rejoin: true };
   for (const node of leaving) yield { kind: "leave", node, rejoin: false };

@@ -52,6 +52,8 @@ export interface NodeState {
   /** Gateways, by pod subnet. */
   readonly routes: Readonly<Record<string, string>>;
   readonly snapshots: number;
+  /** The OnCalendar of its timer for them, or else empty. */
+  readonly snapshotTime: string;
   /** The hardening tags that nestor has applied. */
   readonly hardening: readonly string[];
   /** The stamp of the supply that it last got whole, or else empty. */

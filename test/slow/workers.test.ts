@@ -65,7 +65,7 @@ test("every tag of hardening mounts, and the audit says which can't run in a con
     false,
   ]);
   expect(await bench.onNode("cp1", "systemctl", "list-timers")).not.toContain("nestor-firewall-undo");
-  expect(await bench.onNode("cp1", "apt-config", "dump")).toMatch(/Automatic-Reboot-Time "03:00"/);
+  expect(await bench.onNode("cp1", "apt-config", "dump")).toMatch(/Automatic-Reboot-Time "03:16"/);
   expect(await bench.onNode("cp1", "grep", "^PASS_MAX_DAYS", "/etc/login.defs")).toBe("PASS_MAX_DAYS 90");
   expect(await bench.onNode("cp1", "postmap", "-q", "[127.0.0.1]:2525", "texthash:/etc/postfix/relay_login")).toBe(
     `nodes:${RELAY_PASSWORD}`,

@@ -23,6 +23,7 @@ export const BLANK: NodeState = {
   podSubnet: "",
   routes: {},
   snapshots: 0,
+  snapshotTime: "",
   hardening: [],
   mtus: {},
   wireguard: false,
@@ -78,6 +79,7 @@ export function viewOf({
   const settingsFor = (topology: ReturnType<typeof topologyWith>) =>
     clusterSettings(topology, record, topology.network.balancer && VIP);
   const before = settingsFor(topologyWith(running.length > 0 ? running : wanted));
+  const topology = topologyWith(wanted, file);
   const member = (name: string): NodeState => ({
     ...BLANK,
     member: true,
@@ -85,15 +87,15 @@ export function viewOf({
     origin: "test 0123456789abcdef",
     authority: AUTHORITY,
     kubeletVersion: "1.34.3",
-    running: ["containerd", "kubelet", "keepalived", "nestor-bridge", "etcd-snapshot.timer"],
+    running: ["containerd", "kubelet", "keepalived", "nestor-bridge", "nestor-routes", "etcd-snapshot.timer"],
     apiAddress: before.apiAddress,
     balancer: (name.startsWith("cp") && before.keepalived?.summary) || "",
     podSubnet: subnetOf(name),
     routes: Object.fromEntries(running.filter((other) => other !== name).map((o) => [subnetOf(o), addressOf(o)])),
     snapshots: 1,
+    snapshotTime: settingsFor(topology).snapshotTimes[name] ?? "",
     supply: "current",
   });
-  const topology = topologyWith(wanted, file);
   return {
     topology,
     record,

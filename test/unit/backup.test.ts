@@ -17,7 +17,7 @@ import { topologyOf } from "../support/topology";
 const SCRIPTS = path.join(packageRoot, "artifacts/backup");
 const record: any = { stack: "test", id: "0123456789abcdef", driver: "lima" };
 const volume = { name: "pvc-1", claim: "app/data", node: "node1", path: "/data", onHost: true };
-const manifest: any = { version: topologyOf().kubernetesVersion, podCidr: "10.244.0.0/16", volumes: [volume] };
+const manifest: any = { version: topologyOf().kubernetesVersion, volumes: [volume] };
 const snapshot = (id: string, file: string, time = "2026-01-01T00:00:00Z") => ({
   id: file,
   time,
@@ -81,7 +81,7 @@ test("a worker gets no key and no state, and control nodes take turns", () => {
   const keys = { password: "the password", ssh: "the key" };
   const schedule: any = { period: "daily", peers: [], controls: ["cp1", "cp2"], scripts: { part: "script" }, keys };
   expect(scheduleFiles("node1", schedule).flatMap(({ content }) => content ?? [])).toEqual(["script"]);
-  expect(scheduleFiles("cp2", schedule).at(-1)!.content).toContain("OnCalendar=03:20");
+  expect(scheduleFiles("cp2", schedule).at(-1)!.content).toContain("OnCalendar=01:09:30");
   expect(scheduleFiles("cp1", undefined).filter(({ absent }) => !absent)).toEqual([]);
 });
 
@@ -151,4 +151,27 @@ given(
       fs.rmSync(folder, { recursive: true });
     }
   });
+});
+
+test.each([
+  ["nothing recent", [""], { due: true, waits: 0 }],
+  ["a whole backup", ["part manifest"], { due: false, waits: 0 }],
+  [
+    "a backup that goes on",
+    ["part", "part lock", "part lock", "part part", "part part manifest"],
+    { due: false, waits: 4 },
+  ],
+  ["a backup that has died", ["part", "part lock", "part"], { due: true, waits: 2 }],
+])("a control node's turn, where the repository shows %s", async (_, states, expected) => {
+  const code = `import json, sys, take
+states, waits = [state.split() for state in json.load(sys.stdin)], []
+take.time.sleep = waits.append
+backup = take.Backup({"stack": {"files": {"identity.json": '{"id": "a"}'}}})
+recent = take.stamp(180)
+backup.restic = lambda *args: "id" if args[0] == "list" and "lock" in states[len(waits)] else ""
+backup.snapshots = lambda: [(take.stamp(7200), True, "old")] + [
+    (recent, word == "manifest", n) for n, word in enumerate(states[len(waits)]) if word != "lock"]
+print(json.dumps({"due": backup.is_due(0.8), "waits": len(waits)}))`;
+  const { stdout } = await execa("python3", ["-Bc", code], { cwd: SCRIPTS, input: JSON.stringify(states) });
+  expect(JSON.parse(stdout)).toEqual(expected);
 });

@@ -107,6 +107,7 @@ function replay(start) {
       origin,
       running,
       snapshots: 1,
+      snapshotTime: view.settings.snapshotTimes[name],
       supply: view.supplyStamp,
       ...configured(control),
     });
@@ -138,6 +139,10 @@ function replay(start) {
     configure: ({ nodes }) =>
       nodes.forEach(
         (node) => (note(node, "configured"), change(node, configured((view.nodes.get(node) as any).control))),
+      ),
+    snapshots: ({ nodes }) =>
+      nodes.forEach(
+        (node) => (note(node, "rescheduled"), change(node, { snapshotTime: view.settings.snapshotTimes[node] })),
       ),
     "join-workers": ({ nodes }) => nodes.forEach((node) => join(node, false)),
     "join-control": ({ node }) => join(node, true),

@@ -75,6 +75,19 @@ describe("the next move", () => {
       { running: SMALL, nodes: { node1: { unapplied: true } } },
       { kind: "configure", nodes: ["node1"] },
     ],
+    [
+      "a snapshot timer that is set to another time",
+      { running: SMALL, nodes: { cp1: { snapshotTime: "hourly" } } },
+      { kind: "snapshots", nodes: ["cp1"] },
+    ],
+    [
+      "routes that nothing keeps",
+      {
+        running: ["cp1"],
+        nodes: { cp1: { running: ["containerd", "kubelet", "nestor-bridge", "etcd-snapshot.timer"] } },
+      },
+      { kind: "bridge", tables: { cp1: "10.244.1.0/24 local\n" } },
+    ],
     ["no snapshot yet", { running: SMALL, nodes: { cp1: { snapshots: 0 } } }, { kind: "snapshots", nodes: ["cp1"] }],
     [
       "a swapped worker",

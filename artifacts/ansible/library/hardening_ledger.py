@@ -46,6 +46,8 @@ def put_back(module, ledger):
             write_file(path, file["content"], file["mode"])
         else:
             remove(path)
+    if any(path.startswith("/etc/systemd/") for path in entry["files"]):
+        run(module, "systemctl", "daemon-reload")
     if exists and not service["enabled"]:
         run(module, "systemctl", "disable", service["name"])
     if exists and service["active"]:

@@ -20,17 +20,18 @@ from ansible.module_utils.node_state import (
     unpackaged_kubelet,
 )
 
-MEMBER_UNITS = ("keepalived", "nestor-bridge", "etcd-snapshot.timer", "nestor-backup.timer")
+MEMBER_UNITS = ("keepalived", "nestor-routes", "nestor-bridge", "etcd-snapshot.timer", "nestor-backup.timer")
 MEMBER_FILES = """
     /etc/cni/net.d/* /var/lib/cni /run/cilium /var/lib/kubelet/* /etc/nestor/cni
     /sys/fs/bpf/cilium /sys/fs/bpf/tc/globals/cilium_* /etc/sysctl.d/99-zzz-override_cilium.conf
     /etc/keepalived/keepalived.conf /etc/systemd/system/nestor-bridge.service /usr/local/sbin/nestor-cni
+    /etc/systemd/system/nestor-routes.service /etc/systemd/networkd.conf.d/90-nestor.conf
     /etc/systemd/system/etcd-snapshot.* /usr/local/sbin/etcd-snapshot /var/lib/etcd-backups
     /etc/systemd/system/nestor-backup.* /usr/local/sbin/nestor-backup* /etc/nestor/backup /var/cache/nestor-backup
 """.split()
 INSTALLED_FILES = """
     /etc/containerd/* /var/lib/containerd/* /etc/cni /opt/cni /usr/local/bin/cilium /etc/systemd/system/kubelet.service
-    /etc/modules-load.d/kubernetes.conf
+    /etc/modules-load.d/kubernetes.conf /etc/sysctl.d/99-nestor-builds.conf
     /etc/apt/sources.list.d/nestor-*.sources /etc/apt/keyrings/nestor-*.asc /etc/apt/apt.conf.d/90nestor-proxy
     /var/lib/nestor /etc/nestor/supply /etc/systemd/system/containerd.service.d/nestor-proxy.conf
     /etc/chrony/sources.d/nestor.sources /etc/systemd/timesyncd.conf.d/90-nestor.conf

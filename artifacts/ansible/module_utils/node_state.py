@@ -25,7 +25,7 @@ PUT_BACK = "/etc/kubernetes/nestor-put-back.json"
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
 TIME_SOURCES = ("/etc/chrony/sources.d/nestor.sources", "/etc/systemd/timesyncd.conf.d/90-nestor.conf")
 PREPARED_SERVICES = ("containerd", "kubelet", "keepalived")
-SERVICES = (*PREPARED_SERVICES, "nestor-bridge", "etcd-snapshot.timer")
+SERVICES = (*PREPARED_SERVICES, "nestor-bridge", "nestor-routes", "etcd-snapshot.timer")
 SYSCTL_FILE = "/etc/sysctl.d/99-kubernetes.conf"
 ROUTE_PROTOCOL = "177"
 
@@ -151,6 +151,7 @@ def node_state():
         "podMtu": int(first_match(r'"mtu": (\d+)', network) or 0),
         "routes": bridge_routes(),
         "snapshots": len(glob.glob("/var/lib/etcd-backups/etcd-*.db")),
+        "snapshotTime": first_match(r"^OnCalendar=(.*)$", read("/etc/systemd/system/etcd-snapshot.timer")),
         "hardening": [os.path.basename(path)[:-5] for path in sorted(glob.glob(HARDENING_LEDGER + "/*.json"))],
         "supply": read(SUPPLY_STAMP).strip(),
         "siteRegistries": site_registries(),

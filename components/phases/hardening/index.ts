@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { hardenHosts, unhardenHosts } from "../../../adapters/cluster/hardening";
+import { rebootTimes, UPDATE_WINDOW } from "../../../model/cluster/timetable";
+import { digestOf } from "../../../model/common/digest";
 import type { Check } from "../../../model/phase/checks";
 import type { PhaseDefinition } from "../../../model/phase";
 import { defineTask } from "../../runner/task";
@@ -19,6 +21,8 @@ const PROOFS: Readonly<Record<HardeningTag, readonly [string, readonly string[]]
   upgrade: ["Debian was upgraded", ["test", "-e", "/etc/nestor/hardening/upgrade.json"]],
 };
 
+const TIMED: readonly HardeningTag[] = ["os", "smart"];
+
 function checkOf(tag: HardeningTag): Check {
   const [description, command] = PROOFS[tag];
   return { kind: "on-nodes", description, command };
@@ -31,7 +35,8 @@ export const phase: PhaseDefinition = {
   name: "hardening",
   level: "Run, but for auditd and smartd",
   tasks: [harden, unharden],
-  plan({ hardening, nodes, network }) {
+  plan(topology) {
+    const { hardening, nodes, network } = topology;
     // The task is given the topology of the run, and this says when it runs again. State holds no path.
     const { tags, relayPasswordFile, ...settings } = hardening;
     const input = {
@@ -40,6 +45,7 @@ export const phase: PhaseDefinition = {
       hasRelayPassword: relayPasswordFile !== undefined,
       control: nodes.flatMap(({ name, roles }) => (roles.includes("control") ? name : [])).sort(),
       balancer: network.balancer,
+      timetable: tags.some((tag) => TIMED.includes(tag)) ? digestOf([rebootTimes(topology), UPDATE_WINDOW]) : undefined,
     };
     return {
       perimeter: { nodeCleanup: unharden.call() },

@@ -14,7 +14,7 @@
       - path: /etc/systemd/system/etcd-snapshot.service
         content: "{{ lookup('file', 'etcd-snapshot.service', rstrip=false) }}"
       - path: /etc/systemd/system/etcd-snapshot.timer
-        content: "{{ lookup('file', 'etcd-snapshot.timer', rstrip=false) }}"
+        content: "{{ lookup('template', 'etcd-snapshot.timer.j2') }}"
         service: etcd-snapshot.timer
     services:
       - name: etcd-snapshot.timer

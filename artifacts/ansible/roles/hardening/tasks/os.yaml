@@ -3,6 +3,8 @@
     files:
       - path: /etc/apt/apt.conf.d/52nestor-upgrades
         content: "{{ lookup('template', 'upgrades.conf.j2') }}"
+      - path: /etc/systemd/system/apt-daily-upgrade.timer.d/nestor.conf
+        content: "{{ lookup('template', 'apt-daily-upgrade.conf.j2') }}"
     services:
       - name: unattended-upgrades
 

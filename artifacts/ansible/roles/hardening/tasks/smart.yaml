@@ -3,7 +3,7 @@
   node_files:
     files:
       - path: /etc/smartd.conf
-        content: "{{ lookup('file', 'smartd.conf', rstrip=false) }}"
+        content: "{{ lookup('template', 'smartd.conf.j2') }}"
         service: smartmontools
     services:
       - { name: smartmontools, start: "{{ not ansible_facts.node.virtual }}" }

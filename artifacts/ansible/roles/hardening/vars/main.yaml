@@ -3,7 +3,10 @@ hardening_measures:
   os:
     packages: [unattended-upgrades]
     service: unattended-upgrades
-    paths: [/etc/apt/apt.conf.d/52nestor-upgrades, /etc/login.defs]
+    paths:
+      - /etc/apt/apt.conf.d/52nestor-upgrades
+      - /etc/systemd/system/apt-daily-upgrade.timer.d/nestor.conf
+      - /etc/login.defs
   alert:
     packages: [postfix, libsasl2-modules, bsd-mailx]
     service: postfix
