@@ -2,7 +2,7 @@ import logUpdate from "log-update";
 import colors from "picocolors";
 import type { EngineEvent } from "../../adapters/engine/events";
 import { isPhaseCommand, phaseOfUrn } from "../../model/engine/state";
-import { describeStep, isChange, type EngineNote, type EngineStep } from "../../model/engine/run";
+import { deletesObject, describeStep, isChange, type EngineNote, type EngineStep } from "../../model/engine/run";
 import { ENTRY, SEAL } from "../../model/engine/runner-call";
 
 type Status = "waiting" | "running" | "done" | "unchanged" | "removed" | "failed" | "stopped";
@@ -69,22 +69,22 @@ export class LiveLines {
 
   private onWorkStarted(phase: PhaseProgress, step: EngineStep): void {
     phase.doing = isPhaseCommand(step.urn, SEAL) ? "gate" : describeStep(step);
+    // With `--yes` no plan was shown. A rollback has named its phases already.
+    if (deletesObject(step) && (step.op === "replace" || this.sealed.has(phase.name)))
+      this.say(`${phase.name}: ${describeStep(step)}`);
     if (!["waiting", "unchanged"].includes(phase.status)) return;
     Object.assign(phase, { status: "running", startedAt: Date.now(), endedAt: undefined });
     this.print(phase);
   }
 
   private onFinished(phase: PhaseProgress, { op, urn }: EngineStep): void {
-    if (op === "delete") return this.onDeleted(phase, urn);
-    if (!isPhaseCommand(urn, SEAL) || !["waiting", "running"].includes(phase.status)) return;
-    this.sealed.add(phase.name);
-    this.settle(phase, phase.status === "running" ? "done" : "unchanged");
-  }
-
-  /** What an update drops goes at the very end of the run, after the seal. */
-  private onDeleted(phase: PhaseProgress, urn: string): void {
-    if (isPhaseCommand(urn, ENTRY)) this.settle(phase, "removed");
-    else if (this.sealed.has(phase.name) && phase.status === "running") this.settle(phase, "done");
+    if (op === "delete" && isPhaseCommand(urn, ENTRY)) return this.settle(phase, "removed");
+    if (op !== "delete" && isPhaseCommand(urn, SEAL)) {
+      this.sealed.add(phase.name);
+      if (phase.status === "waiting") this.settle(phase, "unchanged");
+    }
+    // Some work comes after the seal: the secret seed, and the deletion of what an update drops.
+    if (this.sealed.has(phase.name) && phase.status === "running") this.settle(phase, "done");
   }
 
   private onNote({ urn, severity, message }: EngineNote): void {

@@ -34,11 +34,14 @@ function real({ action, findings, changes }: PlannedPhase): string {
   return changes.length ? `${count(changes.length, "object")} to change` : "gate holds";
 }
 
+/** Deletions and effects are never left out. */
 function details({ name, action, findings, changes, effects, warnings }: PlannedPhase): string[] {
-  const lines = [...warnings, ...findings, ...(action === "mount" || action === "remove" ? [] : changes)];
+  const deletions = changes.filter((change) => /^(delete|replace) /.test(change));
+  const others = action === "mount" ? [] : changes.filter((change) => !deletions.includes(change));
+  const lines = [...warnings, ...findings, ...others];
   const hidden = lines.length - SHOWN_DETAILS;
   const shown = hidden > 1 ? [...lines.slice(0, SHOWN_DETAILS), `and ${hidden} more`] : lines;
-  return [...shown, ...effects].map((line) => `${name}: ${line}`);
+  return [...shown, ...deletions, ...effects].map((line) => `${name}: ${line}`);
 }
 
 export function planText(stack: Stack, plan: StackPlan): string {

@@ -63,6 +63,10 @@ function isObject({ type }: EngineStep): boolean {
   return type.startsWith("kubernetes:");
 }
 
+export function deletesObject(step: EngineStep): boolean {
+  return isObject(step) && ["delete", "replace"].includes(step.op);
+}
+
 export function describeStep(step: EngineStep): string {
   const name = commandOfUrn(step.urn) ?? nameOfUrn(step.urn);
   return isObject(step) ? `${step.op} ${kindOfType(step.type).toLowerCase()} ${name}` : `${step.op} ${name}`;
