@@ -1,5 +1,4 @@
 import type { Work } from "../adapters/cluster/session";
-import { refuseWhileLocked } from "../adapters/engine/locks";
 import { proveIdentity } from "../adapters/kube/guard";
 import { openLog } from "../adapters/stack/logs";
 import type { Stack } from "../adapters/stack";
@@ -11,7 +10,6 @@ export function workOn(stack: Stack): Work {
 
 /** What comes before a change to the cluster that is made outside the engine. */
 export async function prepareChange(stack: Stack): Promise<Work> {
-  refuseWhileLocked(stack);
   await setUp(stack, ["ansible", "kubectl"]);
   await proveIdentity(stack);
   return workOn(stack);

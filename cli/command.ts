@@ -29,6 +29,11 @@ export interface CommandSpec {
   readonly stack: "changes" | "reads" | "none";
   /** For a `changes` command that, given these, only reads. */
   readonly onlyReads?: (options: Invocation["options"], args: readonly string[]) => boolean;
+  /**
+   * A `changes` command holds the stack's lock from `stack()` to its end, unless it says otherwise here.
+   * `engine` is refused while another holds it. Pulumi then takes it, and `withEngineLock` does for all other work.
+   */
+  readonly lock?: "engine" | "none";
   /** It runs without the identity record that a shared backend has. */
   readonly offline?: boolean;
   readonly json?: boolean;

@@ -1,7 +1,7 @@
 import colors from "picocolors";
 import { keepProjectOwner, projectRoot } from "../adapters/system/project";
 import { selectedStack } from "../adapters/stack/selection";
-import { openStack, openStackFile, type Stack } from "../adapters/stack";
+import { isProdExample, openStack, openStackFile, type Stack } from "../adapters/stack";
 import { loadOwnPhases } from "../components/base/mount";
 import { Refusal, UsageError } from "../model/common/errors";
 import type { CommandSpec, Invocation } from "./command";
@@ -47,14 +47,24 @@ async function agrees(question: string, { yes }: Options): Promise<boolean> {
   return agreed === true;
 }
 
+async function lock(spec: CommandSpec, stack: Stack): Promise<void> {
+  // An example's backend is never dialled, and every command refuses to change it.
+  if (spec.lock === "none" || isProdExample(stack)) return;
+  const { lockUntilExit, refuseWhileLocked } = await import("../adapters/engine/locks");
+  if (spec.lock === "engine") refuseWhileLocked(stack);
+  else await lockUntilExit(stack);
+}
+
 export function invocationOf(spec: CommandSpec, args: readonly string[], options: Options): Invocation {
   return {
     args,
     options,
     async stack() {
-      const stack = chooseStack(spec.stack === "changes" && !spec.onlyReads?.(options, args), options);
+      const changes = spec.stack === "changes" && !spec.onlyReads?.(options, args);
+      const stack = chooseStack(changes, options);
       stack.warnings.forEach(warn);
       if (!spec.offline) await (await import("./runs/receive")).receive(stack, warn);
+      if (changes && !options.dryRun) await lock(spec, stack);
       if (process.env.KUBECONFIG) {
         const notice = (await import("../adapters/kube/credentials")).exportedKubeconfigNotice(stack);
         if (notice) console.error(`notice: ${notice}`);

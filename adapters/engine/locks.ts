@@ -68,16 +68,33 @@ export function releaseDeadLocks(stack: Stack, backend?: Backend): EngineLock[] 
   return releaseIfDead(stack, engineLocks(stack, backend));
 }
 
-export async function holding<T>(stack: Stack, backend: Backend, work: () => Promise<T>): Promise<T> {
+/** Returns its release. */
+function takeLock(stack: Stack, backend: Backend): () => void {
   const release = addLock(stack, backend);
   try {
     const isOwn = ({ pid, hostname }: EngineLock): boolean => pid === process.pid && hostname === os.hostname();
     const others = engineLocks(stack, backend).filter((lock) => !isOwn(lock));
     releaseIfDead(stack, others);
+    return release;
+  } catch (error) {
+    release();
+    throw error;
+  }
+}
+
+export async function holding<T>(stack: Stack, backend: Backend, work: () => Promise<T>): Promise<T> {
+  const release = takeLock(stack, backend);
+  try {
     return await work();
   } finally {
     release();
   }
+}
+
+/** For a command that never starts the engine, which would take this lock for another's. */
+export async function lockUntilExit(stack: Stack): Promise<void> {
+  process.once("exit", takeLock(stack, backendOf(stack)));
+  await receiveFiles(stack);
 }
 
 /** Holds the stack around a change made outside the engine, so that it and a run exclude each other. */

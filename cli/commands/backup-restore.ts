@@ -2,7 +2,7 @@ import { withWorkspace } from "../../adapters/ansible/workspace";
 import { Repository } from "../../adapters/backup/repository";
 import { rebuildCluster, refuseUnfitTarget } from "../../adapters/backup/restore";
 import { verifyBackup } from "../../adapters/backup/verify";
-import { refuseWhileLocked, withEngineLock } from "../../adapters/engine/locks";
+import { withEngineLock } from "../../adapters/engine/locks";
 import { benchHasVanished } from "../../adapters/cluster/bench";
 import { Refusal } from "../../model/common/errors";
 import { driverOf } from "../../adapters/machines/driver";
@@ -56,7 +56,6 @@ export const run: CommandRunner = async (invocation) => {
   const stack = await invocation.stack();
   refuseProdExample(stack);
   const repository = new Repository(stack);
-  refuseWhileLocked(stack);
   await setUp(stack, ["restic"]);
   const isDataBack = restoreStage(stack) === "mounting" && !(await benchHasVanished(stack));
   if (isDataBack && invocation.args[0]) {

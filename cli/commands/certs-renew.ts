@@ -1,7 +1,6 @@
 import { renewCertificates } from "../../adapters/cluster/certificates";
 import { observeControlPlane, requireAllControlNodes, requireCluster } from "../../adapters/cluster/control-plane";
 import { credentialsPath } from "../../adapters/kube/credentials";
-import { withEngineLock } from "../../adapters/engine/locks";
 import { requireRecord } from "../../adapters/stack/identity-record";
 import { prepareChange } from "../cluster-work";
 import type { CommandRunner } from "../command";
@@ -11,11 +10,9 @@ export const run: CommandRunner = async (invocation) => {
   requireCluster(stack);
   const work = await prepareChange(stack);
   await invocation.confirm(`Renew the certificates of ${stack.name}, and restart its control nodes' pods in turn?`);
-  await withEngineLock(stack, async () => {
-    const plane = await observeControlPlane(work);
-    requireAllControlNodes(plane, "Renewing certificates");
-    await renewCertificates(work, plane);
-  });
+  const plane = await observeControlPlane(work);
+  requireAllControlNodes(plane, "Renewing certificates");
+  await renewCertificates(work, plane);
   console.log(`The certificates of ${stack.name} are renewed.`);
   if (requireRecord(stack).adopted) {
     console.log(`Copy the new user of a control node's /etc/kubernetes/admin.conf into ${credentialsPath(stack)}.`);

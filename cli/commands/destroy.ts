@@ -1,4 +1,3 @@
-import { refuseWhileLocked } from "../../adapters/engine/locks";
 import { readState } from "../../adapters/engine/state";
 import { readRecord, refuseChangedDriver } from "../../adapters/stack/identity-record";
 import { forgetStackFiles, shareFiles } from "../../adapters/stack/shared-files";
@@ -19,7 +18,6 @@ export const run: CommandRunner = async (invocation) => {
   const record = readRecord(stack);
   if (!record) return invocation.report({ stack: stack.name, machines: [] }, () => `${stack.name} has no machines.`);
   refuseChangedDriver(stack, record);
-  refuseWhileLocked(stack);
 
   // A driver finds machines by the stack's random id, so these are its own whatever the cluster's health.
   const machines = (await (await provisionerOf(stack)).list(stack)).map(({ node }) => node);

@@ -3,7 +3,6 @@ import path from "node:path";
 import { withWorkspace } from "../../adapters/ansible/workspace";
 import { observeControlPlane, requireAllControlNodes, requireCluster } from "../../adapters/cluster/control-plane";
 import { restoreEtcd } from "../../adapters/cluster/restore";
-import { withEngineLock } from "../../adapters/engine/locks";
 import { refuseUnfitSnapshot, SNAPSHOT_FOLDER } from "../../model/cluster/etcd-snapshot";
 import { prepareChange } from "../cluster-work";
 import type { CommandRunner } from "../command";
@@ -17,15 +16,13 @@ export const run: CommandRunner = async (invocation) => {
   refuseUnfitSnapshot(snapshot, file, stack.name, requireCluster(stack));
   const work = await prepareChange(stack);
   await invocation.confirm(`Stop the API of ${stack.name}, and undo every change made since ${file} was taken?`);
-  const strays = await withEngineLock(stack, async () => {
-    const plane = await observeControlPlane(work);
-    requireAllControlNodes(plane, "A restore");
-    // The nodes get the bytes that were checked, whatever has become of the file since.
-    return withWorkspace((folder) => {
-      const checked = path.join(folder, "snapshot.db");
-      fs.writeFileSync(checked, snapshot, { mode: 0o600 });
-      return restoreEtcd(work, plane, checked);
-    });
+  const plane = await observeControlPlane(work);
+  requireAllControlNodes(plane, "A restore");
+  // The nodes get the bytes that were checked, whatever has become of the file since.
+  const strays = await withWorkspace((folder) => {
+    const checked = path.join(folder, "snapshot.db");
+    fs.writeFileSync(checked, snapshot, { mode: 0o600 });
+    return restoreEtcd(work, plane, checked);
   });
   for (const node of strays) {
     warn(

@@ -3,7 +3,6 @@ import { proveRetired, resetRetired } from "../../adapters/cluster/reset-retired
 import type { Stack } from "../../adapters/stack";
 import { Refusal } from "../../model/common/errors";
 import type { TopologyNode } from "../../model/topology/types";
-import { withEngineLock } from "../../adapters/engine/locks";
 import { prepareChange } from "../cluster-work";
 import type { CommandRunner, Invocation } from "../command";
 import { requireNodes } from "../node-names";
@@ -13,7 +12,7 @@ async function resetServer({ confirm }: Invocation, stack: Stack, node: Topology
   const host = await proveRetired(stack, node);
   if (!host) return console.log(`${node.name} has nothing of a cluster left.`);
   await confirm(`Remove Kubernetes and its state from the retired ${node.name} (${host.hostname})?`);
-  await withEngineLock(stack, () => resetRetired(work, host));
+  await resetRetired(work, host);
   console.log(`${node.name} is bare again, and free for any stack. Its entry can go from the topology.`);
 }
 
@@ -32,6 +31,6 @@ export const run: CommandRunner = async (invocation) => {
   refuseUnlessResettable(stack, `resetting ${node}`);
   const work = await prepareChange(stack);
   await invocation.confirm(`Take ${node} out of ${stack.name}, and back to bare Debian?`);
-  await withEngineLock(stack, () => resetOneNode(work, node));
+  await resetOneNode(work, node);
   console.log(`${node} is bare Debian again. \`nestor up -s ${stack.name}\` joins it anew.`);
 };

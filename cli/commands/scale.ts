@@ -1,4 +1,3 @@
-import { withEngineLock } from "../../adapters/engine/locks";
 import { ClusterReader } from "../../adapters/kube/cluster-reader";
 import { provedCluster } from "../../adapters/kube/guard";
 import { readNodes } from "../../adapters/verdicts/discovery/cluster";
@@ -70,7 +69,7 @@ export const run: CommandRunner = async ({ options, stack: open, report }) => {
   const applied = options.apply === true && changes.length > 0;
   const advice =
     changes.length > 0 ? "`--apply` writes these counts in the file, and on the cluster." : "Nothing to change.";
-  const outcome = applied ? await withEngineLock(stack, () => apply(stack, kubectl, changes)) : advice;
+  const outcome = applied ? await apply(stack, kubectl, changes) : advice;
   const bricks = rows.map(({ ref, ...row }) => ({ name: ref.name, namespace: ref.namespace, ...row }));
   report({ stack: stack.name, readyNodes, bricks, applied }, () => `${table(rows)}\n${outcome}`);
 };

@@ -1,7 +1,6 @@
 import fs from "node:fs";
 import { bindCandidate, examine, type Candidate } from "../../adapters/cluster/adoption";
 import { clusterOf, credentialsPath, publishContext } from "../../adapters/kube/credentials";
-import { withEngineLock } from "../../adapters/engine/locks";
 import { readState } from "../../adapters/engine/state";
 import { surveyHosts } from "../../adapters/hosts/survey";
 import { bindHosts, refuseForeignHosts } from "../../adapters/hosts/claim";
@@ -123,13 +122,11 @@ async function takeOver(invocation: Invocation, stack: Stack, phase: ResolvedPha
 export const run: CommandRunner = async (invocation) => {
   const stack = await invocation.stack();
   refuseProdExample(stack);
-  if (hasOnlyHosts(stack)) return withEngineLock(stack, () => rebindBareHosts(invocation, stack));
+  if (hasOnlyHosts(stack)) return rebindBareHosts(invocation, stack);
   await setUpToPreview(stack);
   const phases = await phasesToTakeOver(stack, invocation.options.takeOver);
-  await withEngineLock(stack, async () => {
-    await bind(invocation, stack);
-    for (const phase of phases) await takeOver(invocation, stack, phase);
-  });
+  await bind(invocation, stack);
+  for (const phase of phases) await takeOver(invocation, stack, phase);
   const notice = await publishContext(stack);
   if (notice) warn(notice);
   console.log(`${stack.name} is bound. See what is left to do with \`nestor preview -s ${stack.name}\`.`);

@@ -1,7 +1,6 @@
 // What `up` and `next` share.
 import { awaitUnfinishedChange } from "../../adapters/cluster/settle";
 import { publishContext } from "../../adapters/kube/credentials";
-import { refuseWhileLocked } from "../../adapters/engine/locks";
 import { passphraseEnvironment } from "../../adapters/engine/passphrase";
 import { hasState } from "../../adapters/engine/state";
 import { readRecord } from "../../adapters/stack/identity-record";
@@ -20,7 +19,6 @@ import { setUpToMount } from "./tools";
 export async function prepareToMount(stack: Stack): Promise<Situation> {
   refuseProdExample(stack);
   passphraseEnvironment(stack, !hasState(stack));
-  refuseWhileLocked(stack);
   refuseHalfRestored(stack);
   checkScheduleInputs(stack);
   await setUpToMount(stack);

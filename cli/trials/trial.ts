@@ -1,10 +1,8 @@
-import path from "node:path";
 import { awaitGate } from "../../adapters/verdicts/checks";
 import { askFromNode } from "../../adapters/verdicts/checks/http";
 import { Observer } from "../../adapters/verdicts/checks/observer";
 import { ClusterReader } from "../../adapters/kube/cluster-reader";
 import { clusterOf } from "../../adapters/kube/credentials";
-import { withFileLock } from "../../adapters/system/files";
 import { CLUSTER_PROOF, proveIdentity } from "../../adapters/kube/guard";
 import { findNodeUrl, type ExposedPort, type HttpAnswer, type NodeUrl } from "../../adapters/kube/node-urls";
 import { foreignObjects, wipePerimeter } from "../../adapters/kube/perimeter";
@@ -63,29 +61,25 @@ export class Trial {
   }
 
   /** Starts the web server for `work`, and wipes it afterwards, with what an interrupted trial left. */
-  withWeb<T>(web: TrialWeb, work: () => Promise<T>): Promise<T> {
+  async withWeb<T>(web: TrialWeb, work: () => Promise<T>): Promise<T> {
     const { kubectl } = this.reader;
-    const { topology, folder } = this.stack;
+    const { topology } = this.stack;
     const force = isDisposable(topology);
     const wipe = (): Promise<void> => wipePerimeter(kubectl, TRIAL, PERIMETER, { force, log: this.progress });
-    const attempt = async (): Promise<T> => {
-      if ((await foreignObjects(kubectl, TRIAL, PERIMETER, [])).length > 0) {
-        throw new Refusal(`the namespace ${namespace} exists and is not nestor's. Trials need that name: free it.`);
-      }
+    if ((await foreignObjects(kubectl, TRIAL, PERIMETER, [])).length > 0) {
+      throw new Refusal(`the namespace ${namespace} exists and is not nestor's. Trials need that name: free it.`);
+    }
+    await wipe();
+    const loadImages = { run: "load-images", input: { images: [image(topology, "busybox")] } };
+    await this.runTask(TRIAL, loadImages);
+    try {
+      const input = JSON.stringify({ apiVersion: "v1", kind: "List", items: trialWebObjects(topology, web) });
+      await kubectl.run(["create", "-f", "-"], { input, timeoutSeconds: 60 });
+      await this.untilServed();
+      return await work();
+    } finally {
       await wipe();
-      const loadImages = { run: "load-images", input: { images: [image(topology, "busybox")] } };
-      await this.runTask(TRIAL, loadImages);
-      try {
-        const input = JSON.stringify({ apiVersion: "v1", kind: "List", items: trialWebObjects(topology, web) });
-        await kubectl.run(["create", "-f", "-"], { input, timeoutSeconds: 60 });
-        await this.untilServed();
-        return await work();
-      } finally {
-        await wipe();
-      }
-    };
-    const busy = (): Error => new Refusal(`another trial is running on ${this.stack.name}. Wait for it to end.`);
-    return withFileLock(path.join(folder, TRIAL), attempt, busy);
+    }
   }
 
   untilServed(): Promise<void> {
