@@ -55,6 +55,9 @@ export function mendCheckpoint(stack: Stack, backend: Backend): void {
         fs.rmSync(path.join(folder, sidecar), { force: true });
     }
   }
+  // It also stops at a damaged meta.yaml. Version 1 is the layout in which `file` was found.
+  const meta = path.join(backend.folder, ".pulumi", "meta.yaml");
+  if (!/^version: *\d/m.test(readIfPresent(meta) ?? "")) writeAtomically(meta, "version: 1\n", 0o644);
   const fallback = fs.existsSync(copyPath(stack)) && !deploymentIn(file) && fallbackFor(stack, file);
   if (!fallback) return;
   writeAtomically(file, fs.readFileSync(fallback));

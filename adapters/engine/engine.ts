@@ -6,9 +6,9 @@ import {
   backendAt,
   backendEnvironment,
   backendOf,
+  BARE_PROJECT,
   creationOf,
   EMPTY_PASSPHRASE,
-  PROJECT,
   type Backend,
 } from "../stack/backend";
 import { openLog } from "../stack/logs";
@@ -65,7 +65,7 @@ export class Engine {
         : new Engine(stack, backendOf(stack), passphraseEnvironment(stack, false));
       const config = configFile(scratch, stack);
       if (fromNothing) {
-        fs.writeFileSync(path.join(scratch, "Pulumi.yaml"), `name: ${PROJECT}\nruntime: nodejs\n`);
+        fs.writeFileSync(path.join(scratch, "Pulumi.yaml"), BARE_PROJECT);
         await engine.createStack(scratch);
       } else {
         fs.writeFileSync(config, readIfPresent(configFile(stack.root, stack)) ?? "");

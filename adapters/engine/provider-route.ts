@@ -16,5 +16,7 @@ export async function rememberProviderRoute(stack: Stack, kubeconfig: string): P
 
 /** True after a move to or from a tunnel or a VIP, or once the credentials were renewed. */
 export function providerRouteIsStale(stack: Stack, kubeconfig: string): boolean {
-  return (readIfPresent(digestPath(stack)) ?? digestOf(kubeconfig)) !== digestOf(kubeconfig);
+  const kept = readIfPresent(digestPath(stack)) ?? "";
+  // A damaged file says no more than a missing one, and the next run writes it again.
+  return /^[0-9a-f]{16}$/.test(kept) && kept !== digestOf(kubeconfig);
 }

@@ -1,8 +1,10 @@
 // What the CLI, the program and the runner share during one run: the topology it began with, and their events.
 import fs from "node:fs";
 import path from "node:path";
+import { z } from "zod";
 import type { RunEvent } from "../../model/engine/run";
 import { messageOf, Refusal } from "../../model/common/errors";
+import { parsedAs } from "../../model/common/json";
 import { readIfPresent, writeAtomically } from "../system/files";
 import { isAlive } from "../system/liveness";
 import { projectRoot } from "../system/project";
@@ -20,7 +22,7 @@ const RUN = "run.json";
 const EVENTS = "events.jsonl";
 
 function readJson<T>(file: string): T | undefined {
-  return JSON.parse(readIfPresent(file) ?? "null") ?? undefined;
+  return parsedAs(z.custom<T>(), readIfPresent(file) ?? "");
 }
 
 /** For the CLI, which names the folder to the engine in NESTOR_RUN, and removes it. */

@@ -4,7 +4,7 @@ import path from "node:path";
 import { digestOf, sha256 } from "../../model/common/digest";
 import { NestorError, Refusal, Unreachable } from "../../model/common/errors";
 import { shellCommand } from "../../model/common/shell";
-import { writeAtomically } from "../system/files";
+import { readIfPresent, writeAtomically } from "../system/files";
 import { readRecord, requireRecord } from "../stack/identity-record";
 import { driverOf } from "../machines/driver";
 import type { SshRoute } from "../machines/types";
@@ -95,7 +95,8 @@ export function routeOptions(stack: Stack, route: SshRoute): string[] {
 
 export function pinnedKeyOptions(stack: Stack, hostKeys: readonly string[]): string[] {
   const file = path.join(stack.folder, "known-hosts", digestOf(hostKeys));
-  if (!fs.existsSync(file)) writeAtomically(file, hostKeys.map((key) => `${KEY_ALIAS} ${key}\n`).join(""));
+  const text = hostKeys.map((key) => `${KEY_ALIAS} ${key}\n`).join("");
+  if (readIfPresent(file) !== text) writeAtomically(file, text);
   return settings({ StrictHostKeyChecking: "yes", UserKnownHostsFile: pathSetting(file) });
 }
 

@@ -12,7 +12,7 @@ import {
   type Credentials,
 } from "../../model/hosts/kubeconfig";
 import { controlNodes } from "../../model/topology/nodes";
-import { writeAtomically } from "../system/files";
+import { readIfPresent, writeAtomically } from "../system/files";
 import { readRecord, requireRecord, updateRecord } from "../stack/identity-record";
 import { mergeContext, removeContext } from "../stack/kubeconfig/edit";
 import { credentialsIn, credentialsInTexts, type NamedCredentials } from "../stack/kubeconfig/read";
@@ -102,7 +102,7 @@ export async function providerKubeconfig(stack: Stack): Promise<string> {
 function provedCopy(stack: Stack, credentials: Credentials): string {
   const text = JSON.stringify(kubeconfigOf(stack.name, credentials));
   const kubeconfig = path.join(provedCopies(stack), digestOf(text));
-  if (!fs.existsSync(kubeconfig)) writeAtomically(kubeconfig, text);
+  if (readIfPresent(kubeconfig) !== text) writeAtomically(kubeconfig, text);
   return kubeconfig;
 }
 

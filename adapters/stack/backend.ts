@@ -4,12 +4,14 @@ import fs from "node:fs";
 import { homedir } from "node:os";
 import path from "node:path";
 import { NestorError } from "../../model/common/errors";
-import { writeAtomically } from "../system/files";
+import { readIfPresent, writeAtomically } from "../system/files";
 import { attempt, describeFailure, type Outcome, type RunOptions } from "../system/process";
 import { toolPath } from "../system/project";
 import type { Stack } from ".";
 
 export const PROJECT = "nestor";
+/** The Pulumi.yaml of a project with no program. */
+export const BARE_PROJECT = `name: ${PROJECT}\nruntime: nodejs\n`;
 export const PROJECT_BACKEND_URL = "file://./.nestor/state";
 export const EMPTY_PASSPHRASE = { PULUMI_CONFIG_PASSPHRASE: "", PULUMI_CONFIG_PASSPHRASE_FILE: undefined };
 
@@ -71,7 +73,7 @@ export function backendEnvironment({ url }: Backend): NodeJS.ProcessEnv {
 function callOf(backend: Backend, args: readonly string[], env?: NodeJS.ProcessEnv): [string, string[], RunOptions] {
   const cwd = path.join(backend.root, ".nestor", "cache", "backend");
   const project = path.join(cwd, "Pulumi.yaml");
-  if (!fs.existsSync(project)) writeAtomically(project, `name: ${PROJECT}\nruntime: nodejs\n`);
+  if (readIfPresent(project) !== BARE_PROJECT) writeAtomically(project, BARE_PROJECT);
   const options = { cwd, env: { ...backendEnvironment(backend), ...(env ?? EMPTY_PASSPHRASE) } };
   return [toolPath("pulumi", backend.root), ["--non-interactive", ...args], options];
 }

@@ -104,7 +104,19 @@ test("a chart is fetched once, and held to its SHA-256 from then on", async () =
   expect((await exits(1, bundle())).stderr).toContain(refusal);
   fs.rmSync(cached);
   expect((await exits(1, bundle())).stderr).toContain(refusal);
-  expect([requests, fs.existsSync(cached), fs.existsSync(lastBundle())]).toEqual([2, false, false]);
+  expect([requests, fs.existsSync(cached), fs.existsSync(lastBundle())]).toEqual([3, false, false]);
+});
+
+test.each([0, 40])("a chart, its digest and its render are made again when cut to %d bytes", async (length) => {
+  const { bundle, cached } = machine();
+  const whole = JSON.parse((await succeeds(bundle())).stdout);
+  const cache = cached.slice(0, -IN_SOURCES.length);
+  const digest = `${cache}${IN_SOURCES.replace("sources", "source-digests")}.sha256`;
+  const renders = fs.readdirSync(`${cache}renders`).map((name) => `${cache}renders/${name}`);
+  expect(renders).toHaveLength(1);
+  for (const file of [cached, digest, ...renders]) fs.truncateSync(file, length);
+  expect(JSON.parse((await succeeds(bundle())).stdout)).toMatchObject({ sources: whole.sources, images: whole.images });
+  expect([fs.readFileSync(cached), fs.readFileSync(digest, "utf8")]).toEqual([genuine, `${sha256(genuine)}\n`]);
 });
 
 test("a proxy's page is not taken for the chart, nor recorded", async () => {

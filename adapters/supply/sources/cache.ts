@@ -21,19 +21,24 @@ function digestFile({ id, version }: Source, file: string): string {
   return path.join(cacheRoot(), "source-digests", `${id}-${version}`, `${file}.sha256`);
 }
 
-/** Throws unless `content` is what was first recorded for that file. False if nothing is recorded yet. */
+/** Empty if there is none. What is left of a truncated one still binds. */
+function recordedDigest(source: Source, file: string): string {
+  return /^[0-9a-f]*/.exec(readIfPresent(digestFile(source, file))?.trim() ?? "")?.[0] ?? "";
+}
+
+/** Throws unless `content` is what was first recorded for that file. False if its digest is yet to be recorded. */
 export function matchesRecord(source: Source, file: string, content: Buffer, origin: string): boolean {
   const record = digestFile(source, file);
-  const [recorded, pinned, found] = [readIfPresent(record)?.trim(), source.sha256?.[file], sha256(content)];
+  const [recorded, pinned, found] = [recordedDigest(source, file), source.sha256?.[file], sha256(content)];
   if (pinned && pinned !== found) {
     throw new NestorError(
       `${origin} is not ${describeSource(source)}: it has SHA-256 ${found}, and that release has ${pinned}. Get it again.`,
     );
   }
-  if (recorded === undefined || recorded === found) return recorded !== undefined;
+  if (found.startsWith(recorded)) return recorded === found;
   throw new NestorError(
     `The source ${describeSource(source)} has changed: ${origin} has SHA-256 ${found}, and ${recorded} was recorded. ` +
-      `Delete ${sourceFolder(source)} to fetch it again. If you trust the new content, delete ${record} too.`,
+      `If you trust the new content, delete ${record}.`,
   );
 }
 
@@ -51,14 +56,23 @@ export interface FetchOptions {
   readonly mirror?: string;
 }
 
+function isIntact(source: Source, file: string, content: Buffer): boolean {
+  return content.length > 0 && sha256(content).startsWith(source.sha256?.[file] ?? recordedDigest(source, file));
+}
+
+/** A damaged copy counts as none, so it is downloaded again and held to the same digest. */
 async function fileOf(source: Source, file: string, url: string, { fetch, mirror }: FetchOptions): Promise<Buffer> {
   const cached = path.join(sourceFolder(source), file);
-  const present = fs.existsSync(cached);
-  if (!present && !fetch) throw new Unreachable("it is not in the cache");
-  const fetched = (): Promise<Buffer> =>
-    mirror ? download(`${mirror}/${bundledPath(source, file)}`).catch(() => download(url)) : download(url);
-  const content = present ? fs.readFileSync(cached) : await fetched();
-  storeFile(source, file, content, present ? cached : url);
+  const kept = fs.existsSync(cached) ? fs.readFileSync(cached) : undefined;
+  if (kept && isIntact(source, file, kept)) {
+    storeFile(source, file, kept, cached);
+    return kept;
+  }
+  if (!fetch) throw new Unreachable(kept ? `${cached} is damaged` : "it is not in the cache");
+  const content = await (mirror
+    ? download(`${mirror}/${bundledPath(source, file)}`).catch(() => download(url))
+    : download(url));
+  storeFile(source, file, content, url);
   return content;
 }
 

@@ -1,5 +1,7 @@
 import path from "node:path";
+import { z } from "zod";
 import { sha256 } from "../../../model/common/digest";
+import { parsedAs } from "../../../model/common/json";
 import type { KubeObject } from "../../../model/phase/kube-object";
 import type { PhasePlan, SourceUse } from "../../../model/phase";
 import type { ExpandedPhase } from "../../../model/upstream/source-check";
@@ -35,8 +37,8 @@ async function render(source: Source, files: SourceFiles, release: Release): Pro
     JSON.stringify([RENDER_FORMAT, [...files.values()].map((file) => sha256(file)), isChart && release, source.adds]),
   );
   const file = path.join(cacheRoot(), "renders", `${source.id}-${key.slice(0, 32)}.json`);
-  const kept = readIfPresent(file);
-  if (kept) return JSON.parse(kept) as KubeObject[];
+  const kept = parsedAs(z.array(z.custom<KubeObject>()), readIfPresent(file) ?? "");
+  if (kept) return kept;
   const text = isChart ? await renderChart(source, files, release) : [...files.values()].join("\n---\n");
   const objects = slimmed(await parseManifests(text, `The source ${describeSource(source)}`));
   writeAtomically(file, JSON.stringify(objects));

@@ -1,9 +1,11 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { BuildOptions } from "esbuild";
+import { z } from "zod";
 import { readIfPresent, writeAtomically } from "../../../adapters/system/files";
 import { cacheRoot, packageRoot } from "../../../adapters/system/project";
 import { sha256 } from "../../../model/common/digest";
+import { parsedAs } from "../../../model/common/json";
 
 export type PortalFiles = Readonly<Record<string, string>>;
 
@@ -50,8 +52,8 @@ export function portalFiles(root: string = packageRoot): PortalFiles {
   const tooling = [__filename, require.resolve("esbuild/package.json")].map((file) => fs.readFileSync(file, "utf8"));
   const key = sha256(JSON.stringify([sources, contents, tooling]));
   const cacheFile = path.join(cacheRoot(), "portal", `${key}.json`);
-  const cached = readIfPresent(cacheFile);
-  if (cached) return JSON.parse(cached) as PortalFiles;
+  const cached = parsedAs(z.record(z.string(), z.string()), readIfPresent(cacheFile) ?? "");
+  if (cached) return cached;
 
   const files = Object.fromEntries(
     Object.entries(BUILDS).map(([name, options]) => [name, build(root, sources, options)]),
