@@ -1,3 +1,4 @@
+import { RETENTIONS } from "../model/topology/destruction";
 import { PROFILES } from "../model/topology/graph";
 import type { CommandSpec } from "./command";
 
@@ -13,6 +14,10 @@ export const GROUPS: Readonly<Record<string, string>> = {
   certs: "Look after the control plane's certificates",
 };
 
+const SHORTEN = {
+  "--shorten-retention <names>": `let these keep less than they do, which deletes data: ${RETENTIONS.join(", ")}`,
+};
+
 export const COMMANDS: readonly CommandSpec[] = [
   {
     name: "preview",
@@ -22,6 +27,7 @@ export const COMMANDS: readonly CommandSpec[] = [
     options: {
       "--detailed-exitcode": "exit 3 if anything is pending",
       "--out <file>": "save the plan, for `up --plan`",
+      ...SHORTEN,
     },
     examples: ["nestor preview -s banc", "nestor preview -s dirqual --detailed-exitcode"],
   },
@@ -31,7 +37,7 @@ export const COMMANDS: readonly CommandSpec[] = [
     stack: "changes",
     lock: "engine",
     json: true,
-    options: { "--plan <file>": "apply a saved plan, unless anything has changed since" },
+    options: { "--plan <file>": "apply a saved plan, unless anything has changed since", ...SHORTEN },
     examples: ["nestor up -s sandbox", "nestor up -s dirqual --plan reviewed.json"],
   },
   {
@@ -40,6 +46,7 @@ export const COMMANDS: readonly CommandSpec[] = [
     stack: "changes",
     lock: "engine",
     json: true,
+    options: SHORTEN,
     examples: ["nestor next -s banc"],
   },
   {

@@ -4,7 +4,9 @@ import { selectedStack } from "../adapters/stack/selection";
 import { isProdExample, openStack, openStackFile, type Stack } from "../adapters/stack";
 import { loadOwnPhases } from "../components/base/mount";
 import { Refusal, UsageError } from "../model/common/errors";
+import { RETENTIONS } from "../model/topology/destruction";
 import type { CommandSpec, Invocation } from "./command";
+import { oneOf, textOption } from "./options";
 
 type Options = Invocation["options"];
 
@@ -61,7 +63,10 @@ export function invocationOf(spec: CommandSpec, args: readonly string[], options
     options,
     async stack() {
       const changes = spec.stack === "changes" && !spec.onlyReads?.(options, args);
-      const stack = chooseStack(changes, options);
+      const shortens = textOption(options, "shortenRetention")
+        ?.split(",")
+        .map((name) => oneOf("--shorten-retention", name, RETENTIONS));
+      const stack = { ...chooseStack(changes, options), shortens };
       stack.warnings.forEach(warn);
       if (!spec.offline) await (await import("./runs/receive")).receive(stack, warn);
       if (changes && !options.dryRun) await lock(spec, stack);

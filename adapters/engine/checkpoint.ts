@@ -28,9 +28,10 @@ function deploymentIn(file: string): object | undefined {
   }
 }
 
+const writtenAt = (file: string): number => fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
 /** The newest sound state of the run that tore `file`. Every step since is safe to repeat. */
 function fallbackFor(stack: Stack, file: string): string | undefined {
-  const writtenAt = (one: string): number => fs.statSync(one, { throwIfNoEntry: false })?.mtimeMs ?? 0;
   const began = writtenAt(copyPath(stack));
   return [`${file}.bak`, copyPath(stack)].find((one) => began > 0 && writtenAt(one) >= began && deploymentIn(one));
 }
@@ -42,6 +43,29 @@ export function readCheckpoint(stack: Stack, backend: Backend): object | undefin
   const deployment = deploymentIn(file) ?? deploymentIn(fallbackFor(stack, file) ?? file);
   if (deployment) return deployment;
   throw new NestorError(`The state in ${file} is damaged. Restore it from ${file}.bak, or from your backup.`);
+}
+
+/** For a state file that is gone or was made anew: its newest copy that `fits`, and the file. */
+export function newestCopyOfState(
+  stack: Stack,
+  { folder }: Backend,
+  fits: (deployment: object) => boolean,
+): { copy: string; file: string } | undefined {
+  if (!folder) return undefined;
+  const file = path.join(folder, ".pulumi", "stacks", PROJECT, `${stack.name}.json`);
+  // Pulumi adds one at the end of each run. The .bak is one step behind, and the next write replaces it.
+  const backups = path.join(folder, ".pulumi", "backups", PROJECT, stack.name);
+  const copy = [
+    ...entriesOf(backups)
+      .reverse()
+      .map((entry) => path.join(backups, entry)),
+    `${file}.bak`,
+    copyPath(stack),
+  ]
+    .filter((one) => !one.endsWith(".gz"))
+    .sort((one, other) => writtenAt(other) - writtenAt(one))
+    .find((one) => fits(deploymentIn(one) ?? {}));
+  return copy ? { copy, file } : undefined;
 }
 
 /** Before Pulumi is given the backend. */

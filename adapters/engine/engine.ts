@@ -18,6 +18,7 @@ import type { Stack } from "../stack";
 import { mendCheckpoint, sparingState } from "./checkpoint";
 import { eventOf, type EngineEvent } from "./events";
 import { heldByAnother } from "./locks";
+import { refuseLostState } from "./lost-state";
 import { passphraseEnvironment, rememberPassphraseChoice, saltIn, setSalt, wrongPassphrase } from "./passphrase";
 import { removeEmptyFolders, sweepProviders } from "./provider-litter";
 import { createRunFolder, eventsIn } from "./run-folder";
@@ -46,6 +47,7 @@ export class Engine {
 
   /** Creates the stack on first use. One that holds nothing takes the passphrase that is exported now. */
   static async open(stack: Stack): Promise<Engine> {
+    refuseLostState(stack);
     const isEmpty = !hasState(stack);
     const engine = new Engine(stack, backendOf(stack), passphraseEnvironment(stack, isEmpty));
     const stored = storedState(stack);

@@ -5,6 +5,7 @@ import { answerOf, askBackend, creationOf, removalOf, type Backend } from "../st
 import { relink, sendFiles } from "../stack/shared-files";
 import type { Stack } from "../stack";
 import { holding, releaseDeadLocks } from "./locks";
+import { refuseLostState } from "./lost-state";
 import { passphraseEnvironment, wrongPassphrase } from "./passphrase";
 import { forgetExports, hasState, readState, storedState } from "./state";
 
@@ -48,6 +49,7 @@ export async function moveStack(stack: Stack, from: Backend, to: Backend, commit
   if (!storedState(stack, from)) {
     // Another clone has put it there, and this one has nothing to add.
     if (storedState(stack, to)) return commit();
+    refuseLostState(stack);
     await sendFiles(stack, to);
     commit();
     return relink(stack, from, to);

@@ -195,6 +195,8 @@ export async function forgetCluster(stack: Stack): Promise<void> {
     ...record,
     fingerprint: undefined,
     adopted: undefined,
+    leftovers: undefined,
+    mounted: undefined,
     converging: undefined,
   }));
 }

@@ -1,47 +1,67 @@
-import { describeRef, type ObjectRef } from "../../model/phase/kube-object";
+// The Gateways, routes and address pools that the original's earlier releases made, and that nothing uses any more.
 import { messageOf, NestorError, Unreachable } from "../../model/common/errors";
+import type { Leftover } from "../../model/hosts/identity";
+import { describeRef, PHASE_LABEL, resourceNameOf, type KubeObject } from "../../model/phase/kube-object";
 import type { Kubectl } from "./kubectl";
 
-/** In the order of removal: what uses an address goes before what hands it out. */
-const LEGACY_RESOURCES = [
-  "httproute.gateway.networking.k8s.io",
-  "gateway.gateway.networking.k8s.io",
-  "ciliuml2announcementpolicy.cilium.io",
-  "ciliumloadbalancerippool.cilium.io",
+type Live = KubeObject & { readonly metadata: { readonly uid: string } };
+
+const INTERFACES = [
+  ...["dagster/dagster", "gitea/gitea", "mail/mailpit", "marquez/marquez"],
+  ...["mlflow/mlflow", "monitoring/grafana", "portal/portal"],
 ];
+
+/** Their names, in the order of removal: what uses an address goes before what hands it out. */
+const ORIGINALS: Readonly<Record<string, { readonly plural: string; readonly names: readonly string[] }>> = {
+  "httproute.gateway.networking.k8s.io": { plural: "httproutes", names: [...INTERFACES, "argocd/argocd-server"] },
+  "gateway.gateway.networking.k8s.io": {
+    plural: "gateways",
+    names: [...INTERFACES, "argocd/argocd", "default/test-http"],
+  },
+  "ciliuml2announcementpolicy.cilium.io": { plural: "ciliuml2announcementpolicies", names: ["default-l2"] },
+  "ciliumloadbalancerippool.cilium.io": { plural: "ciliumloadbalancerippools", names: ["default-pool"] },
+};
 
 const DELETE_TIMEOUT_SECONDS = 60;
 
-/** What is left of exposure by host name and load-balancer address. Empty where those kinds do not exist. */
-export async function legacyExposure(kubectl: Kubectl): Promise<ObjectRef[]> {
-  const found = await Promise.all(
-    LEGACY_RESOURCES.map(async (resource) =>
-      (await kubectl.list(resource)).map(({ metadata: { namespace, name } }) => ({ resource, namespace, name })),
-    ),
+/** For `stack adopt`. One that a phase has taken over is that phase's. */
+export async function findLeftovers(kubectl: Kubectl): Promise<Leftover[]> {
+  const found = Object.entries(ORIGINALS).map(async ([resource, { names }]) =>
+    (await kubectl.list<Live>(resource))
+      .filter((object) => names.includes(resourceNameOf(object)) && !object.metadata.labels?.[PHASE_LABEL])
+      .map(({ metadata: { namespace, name, uid } }) => ({ resource, namespace, name, uid })),
   );
-  return found.flat();
+  return (await Promise.all(found)).flat();
 }
 
-/** Removes exactly `refs`, which the operator has confirmed: an object made since is left alone. So are the CRDs. */
-export async function removeLegacyExposure(kubectl: Kubectl, refs: readonly ObjectRef[]): Promise<void> {
-  for (const ref of refs) {
-    const scope = ref.namespace ? ["-n", ref.namespace] : [];
-    const args = [
-      "delete",
-      ref.resource,
-      ref.name,
-      ...scope,
-      "--ignore-not-found",
-      `--timeout=${DELETE_TIMEOUT_SECONDS}s`,
-    ];
-    try {
-      await kubectl.run(args, { timeoutSeconds: DELETE_TIMEOUT_SECONDS + 15 });
-    } catch (error) {
+/** Those of `listed` that are still there. An object made since under the same name is another. */
+export async function remainingLeftovers(kubectl: Kubectl, listed: readonly Leftover[]): Promise<Leftover[]> {
+  return (await findLeftovers(kubectl)).filter(({ uid }) => listed.some((leftover) => leftover.uid === uid));
+}
+
+async function remove(kubectl: Kubectl, leftover: Leftover): Promise<void> {
+  const { resource, namespace, name, uid } = leftover;
+  const live = await kubectl.get<Live>(leftover);
+  if (live?.metadata.uid !== uid || live.metadata.labels?.[PHASE_LABEL]) return;
+  // Only the API itself takes a precondition.
+  const url = `/apis/${live.apiVersion}${namespace ? `/namespaces/${namespace}` : ""}/${ORIGINALS[resource]?.plural}/${name}`;
+  const input = JSON.stringify({ apiVersion: "v1", kind: "DeleteOptions", preconditions: { uid } });
+  await kubectl.run(["delete", "--raw", url, "-f", "-"], { input, timeoutSeconds: 30 });
+  const wait = ["wait", "--for=delete", `${resource}/${name}`, `--timeout=${DELETE_TIMEOUT_SECONDS}s`];
+  await kubectl.run([...wait, ...(namespace ? ["-n", namespace] : [])], {
+    timeoutSeconds: DELETE_TIMEOUT_SECONDS + 15,
+  });
+}
+
+/** Their CRDs stay. */
+export async function removeLeftovers(kubectl: Kubectl, leftovers: readonly Leftover[]): Promise<void> {
+  for (const leftover of leftovers) {
+    await remove(kubectl, leftover).catch((error: unknown) => {
       if (error instanceof Unreachable) throw error;
       throw new NestorError(
-        `The leftover ${describeRef(ref)} was not removed (${messageOf(error)}). ` +
+        `The leftover ${describeRef(leftover)} was not removed (${messageOf(error)}). ` +
           "If a finalizer holds it and its controller is gone, clear the finalizer and run `nestor up` again.",
       );
-    }
+    });
   }
 }

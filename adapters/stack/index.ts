@@ -1,4 +1,5 @@
 import path from "node:path";
+import type { RetentionName } from "../../model/topology/destruction";
 import type { Topology } from "../../model/topology/types";
 import { projectRoot } from "../system/project";
 import { findTopologyFile, readTopologyFile } from "./topology-file";
@@ -13,6 +14,8 @@ export interface Stack {
   readonly file: string;
   readonly topology: Topology;
   readonly warnings: readonly string[];
+  /** The retentions that this command was asked to shorten. */
+  readonly shortens?: readonly RetentionName[];
 }
 
 export function stackFolder(root: string, name: string): string {

@@ -4,6 +4,7 @@ import { pendingSchedule, syncSchedule } from "../../adapters/backup/schedule";
 import { manifestOf } from "../../adapters/backup/verify";
 import { requireCluster } from "../../adapters/cluster/control-plane";
 import { withEngineLock } from "../../adapters/engine/locks";
+import { refuseLostState } from "../../adapters/engine/lost-state";
 import { refuseHalfRestored } from "../../adapters/stack/restoring";
 import { chooseBackup, describeNotCopied } from "../../model/backup/catalogue";
 import { messageOf } from "../../model/common/errors";
@@ -12,6 +13,7 @@ import { prepareChange } from "../cluster-work";
 import type { CommandRunner } from "../command";
 import { warn } from "../invocation";
 import { resumeEngine } from "../runs/changes";
+import { acceptBackupRetention } from "../runs/schedule";
 import { setUp } from "../runs/tools";
 
 export const run: CommandRunner = async (invocation) => {
@@ -19,6 +21,8 @@ export const run: CommandRunner = async (invocation) => {
   const repository = new Repository(stack);
   requireCluster(stack);
   refuseHalfRestored(stack);
+  refuseLostState(stack);
+  await acceptBackupRetention(stack);
   await setUp(stack, ["pulumi", "restic"]);
   const work = await prepareChange(stack);
   if (!repository.passphrase) warn("this bench has no passphrase, so anybody who has the backup can read it.");

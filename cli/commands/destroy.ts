@@ -1,3 +1,4 @@
+import { hasLostState } from "../../adapters/engine/lost-state";
 import { readState } from "../../adapters/engine/state";
 import { readRecord, refuseChangedDriver } from "../../adapters/stack/identity-record";
 import { forgetStackFiles, shareFiles } from "../../adapters/stack/shared-files";
@@ -22,10 +23,9 @@ export const run: CommandRunner = async (invocation) => {
   // A driver finds machines by the stack's random id, so these are its own whatever the cluster's health.
   const machines = (await (await provisionerOf(stack)).list(stack)).map(({ node }) => node);
   await invocation.confirm(`Destroy ${stack.name} (${machines.join(", ") || "no machine left"}), with all its data?`);
-  if (resources.length) await setUp(stack, ["pulumi"]);
-  await recorded(stack, "destroy", async () =>
-    clearBench(stack, resources.length ? await resumeEngine(stack) : undefined),
-  );
+  const clearsState = resources.length > 0 && !hasLostState(stack);
+  if (clearsState) await setUp(stack, ["pulumi"]);
+  await recorded(stack, "destroy", async () => clearBench(stack, clearsState ? await resumeEngine(stack) : undefined));
   forgetStackFiles(stack);
   await shareFiles(stack);
   invocation.report({ stack: stack.name, machines }, () => `${stack.name} is destroyed.`);

@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import { bindCandidate, examine, type Candidate } from "../../adapters/cluster/adoption";
 import { clusterOf, credentialsPath, publishContext } from "../../adapters/kube/credentials";
+import { commandToRecoverState, hasLostState, refuseLostState } from "../../adapters/engine/lost-state";
 import { readState } from "../../adapters/engine/state";
 import { surveyHosts } from "../../adapters/hosts/survey";
 import { bindHosts, refuseForeignHosts } from "../../adapters/hosts/claim";
@@ -12,6 +13,7 @@ import {
   updateRecord,
 } from "../../adapters/stack/identity-record";
 import { credentialsIn } from "../../adapters/stack/kubeconfig/read";
+import { findLeftovers } from "../../adapters/kube/legacy-exposure";
 import { handOver, unowned } from "../../adapters/kube/perimeter/hand-over";
 import { handOverFields, surveyTakeOver } from "../../adapters/kube/take-over";
 import { shareFiles } from "../../adapters/stack/shared-files";
@@ -57,6 +59,14 @@ async function phasesToTakeOver(stack: Stack, list: unknown): Promise<ResolvedPh
   });
 }
 
+/** Once, so that nothing made after the adoption can pass for one. */
+async function listLeftovers(stack: Stack): Promise<void> {
+  const leftovers = await findLeftovers(await clusterOf(stack));
+  if (leftovers.length === 0) return;
+  await updateRecord(stack, (record) => ({ ...record, leftovers }));
+  for (const leftover of leftovers) console.log(`leftover that \`up\` offers to remove: ${describeRef(leftover)}`);
+}
+
 async function bind(invocation: Invocation, stack: Stack): Promise<void> {
   const { resources = [] } = readState(stack);
   const recorded = recordedPhases(resources);
@@ -78,6 +88,7 @@ async function bind(invocation: Invocation, stack: Stack): Promise<void> {
     throw error;
   }
   await bindCandidate(stack, candidate);
+  if (!before?.fingerprint && !lostId) await listLeftovers(stack);
 }
 
 /** For hosts that were reinstalled, or given other addresses, before the stack had a cluster. */
@@ -123,10 +134,14 @@ export const run: CommandRunner = async (invocation) => {
   const stack = await invocation.stack();
   refuseProdExample(stack);
   if (hasOnlyHosts(stack)) return rebindBareHosts(invocation, stack);
+  // Taking every phase over keeps the live passwords. A copy of state is better, since it has the seed.
+  const takesAll = invocation.options.takeOver === "all";
+  if (!takesAll || commandToRecoverState(stack)) refuseLostState(stack);
   await setUpToPreview(stack);
   const phases = await phasesToTakeOver(stack, invocation.options.takeOver);
   await bind(invocation, stack);
   for (const phase of phases) await takeOver(invocation, stack, phase);
+  if (takesAll && hasLostState(stack)) await updateRecord(stack, (record) => ({ ...record, mounted: false }));
   const notice = await publishContext(stack);
   if (notice) warn(notice);
   console.log(`${stack.name} is bound. See what is left to do with \`nestor preview -s ${stack.name}\`.`);

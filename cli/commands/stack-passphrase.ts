@@ -1,4 +1,5 @@
 import { rekeying } from "../../adapters/backup/keys";
+import { refuseLostState } from "../../adapters/engine/lost-state";
 import { passphraseOf, rememberPassphraseChoice } from "../../adapters/engine/passphrase";
 import { hasState } from "../../adapters/engine/state";
 import { shareFiles } from "../../adapters/stack/shared-files";
@@ -21,6 +22,7 @@ async function newPassphrase(file: string | undefined): Promise<string> {
 
 export const run: CommandRunner = async (invocation) => {
   const stack = await invocation.stack();
+  refuseLostState(stack);
   if (!hasState(stack))
     return console.log(
       `${stack.name} holds nothing yet, and takes the passphrase that is exported at its first \`up\`.`,

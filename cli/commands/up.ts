@@ -1,5 +1,6 @@
+import { withEngineLock } from "../../adapters/engine/locks";
 import { clusterOf } from "../../adapters/kube/credentials";
-import { removeLegacyExposure } from "../../adapters/kube/legacy-exposure";
+import { removeLeftovers } from "../../adapters/kube/legacy-exposure";
 import { describeRef } from "../../model/phase/kube-object";
 import type { CommandRunner } from "../command";
 import { mount } from "../runs/changes";
@@ -30,7 +31,7 @@ export const run: CommandRunner = async (invocation) => {
   const removesLeftovers = leftovers.length > 0 && (await invocation.agrees(`Also remove the leftovers ${named}?`));
   const phases = await mount(stack, situation);
   if (removesLeftovers) {
-    await removeLegacyExposure(await clusterOf(stack), leftovers);
+    await withEngineLock(stack, async () => removeLeftovers(await clusterOf(stack), leftovers));
     console.error(`Removed ${named}.`);
   }
   await reportMount(invocation, stack, phases);

@@ -2,6 +2,7 @@
 import { Engine, type EngineRun } from "../../adapters/engine/engine";
 import { failureOf } from "../../adapters/engine/failure";
 import { describeLock, releaseDeadLocks, withEngineLock } from "../../adapters/engine/locks";
+import { hasLostState } from "../../adapters/engine/lost-state";
 import { readState } from "../../adapters/engine/state";
 import { removeAllMachines } from "../../adapters/cluster/bench";
 import { setRestoreStage } from "../../adapters/stack/restoring";
@@ -90,6 +91,8 @@ function follow(stack: Stack, engine: Engine, { command, shown, calls }: Job): P
 
 /** Mounts the whole topology, or `only` these phases. */
 export async function mount(stack: Stack, situation: Situation, only?: readonly string[]): Promise<PhaseOutcome[]> {
+  // With its machines gone, a bench that has lost its state too has nothing left to lose.
+  if (situation.vanished && hasLostState(stack)) await clearBench(stack, undefined);
   const engine = await resumeEngine(stack);
   if (situation.vanished) await clearBench(stack, engine);
   const sequence = sequenceOf(stack.topology);

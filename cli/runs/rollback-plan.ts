@@ -1,3 +1,4 @@
+import { refuseLostState } from "../../adapters/engine/lost-state";
 import { readState } from "../../adapters/engine/state";
 import { clusterIsProved, proveIdentity } from "../../adapters/kube/guard";
 import type { Stack } from "../../adapters/stack";
@@ -16,6 +17,7 @@ export function phasesToRemove(stack: Stack, phase: string, cascade: boolean): s
     throw new UsageError(`There is no phase called ${phase}. ${suggest(phase, known)}`);
   }
   refuseStateWithoutRecord(stack, recorded);
+  refuseLostState(stack);
   if (!recorded.some(({ name }) => name === phase)) return [];
   const downstream = dependentsOf(phase, Object.fromEntries(recorded.map(({ name, needs }) => [name, needs])));
   const dependents = recorded

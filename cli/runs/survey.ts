@@ -2,16 +2,17 @@ import { clusterOf, providerKubeconfig } from "../../adapters/kube/credentials";
 import { pendingSchedule } from "../../adapters/backup/schedule";
 import { Engine } from "../../adapters/engine/engine";
 import { failureOf } from "../../adapters/engine/failure";
+import { refuseLostState } from "../../adapters/engine/lost-state";
 import { providerRouteIsStale } from "../../adapters/engine/provider-route";
 import { hasState } from "../../adapters/engine/state";
 import { PROJECT } from "../../adapters/stack/backend";
 import { clusterIsProved, proveIdentity } from "../../adapters/kube/guard";
 import { readRecord } from "../../adapters/stack/identity-record";
-import { legacyExposure } from "../../adapters/kube/legacy-exposure";
+import { remainingLeftovers } from "../../adapters/kube/legacy-exposure";
 import { benchHasVanished } from "../../adapters/cluster/bench";
 import type { Stack } from "../../adapters/stack";
 import type { Verdict } from "../../model/phase/checks";
-import type { ObjectRef } from "../../model/phase/kube-object";
+import type { Leftover } from "../../model/hosts/identity";
 import { pendingPhases, planOf, type PlannedPhase } from "../../model/engine/run";
 import { sequenceOf } from "../../model/phase/sequence";
 import { refreshFlags } from "./refresh";
@@ -24,8 +25,8 @@ export interface Situation {
   readonly refreshable: boolean;
   /** Every machine of the bench is gone, so what state remembers is gone with them. */
   readonly vanished: boolean;
-  /** Gateways and address pools that an adopted cluster still has. */
-  readonly leftovers: readonly ObjectRef[];
+  /** What `stack adopt` listed of the original's Gateways and address pools, and is still there. */
+  readonly leftovers: readonly Leftover[];
 }
 
 export interface StackPlan extends Situation {
@@ -40,13 +41,15 @@ const STALE_ROUTE = "the way to the API has changed since the last `up`, so obje
 export async function situationOf(stack: Stack): Promise<Situation> {
   const proof = await proveIdentity(stack);
   const clusterAnswers = clusterIsProved(proof);
-  const adopted = clusterAnswers && readRecord(stack)?.adopted;
+  const vanished = !clusterAnswers && (await benchHasVanished(stack));
+  if (!vanished) refuseLostState(stack);
+  const listed = (clusterAnswers && readRecord(stack)?.leftovers) || [];
   return {
     proof,
     clusterAnswers,
     refreshable: clusterAnswers && !providerRouteIsStale(stack, await providerKubeconfig(stack)),
-    vanished: !clusterAnswers && (await benchHasVanished(stack)),
-    leftovers: adopted ? await legacyExposure(await clusterOf(stack)) : [],
+    vanished,
+    leftovers: listed.length > 0 ? await remainingLeftovers(await clusterOf(stack), listed) : [],
   };
 }
 

@@ -4,19 +4,14 @@ import { clusterOf } from "../../adapters/kube/credentials";
 import { exportedPassphrase } from "../../adapters/engine/passphrase";
 import { readRecord, recordPath } from "../../adapters/stack/identity-record";
 import { isProdExample, type Stack } from "../../adapters/stack";
-import { holdsData, refuseUnlessDisposable } from "../../model/topology/destruction";
-import {
-  kindOfType,
-  nameOfUrn,
-  undeclaredObjects,
-  type RecordedPhase,
-  type StateResource,
-} from "../../model/engine/state";
+import { refuseUnlessDisposable } from "../../model/topology/destruction";
+import type { RecordedPhase } from "../../model/engine/state";
 import { NestorError, Refusal } from "../../model/common/errors";
 import { refuseUnsafeChange, type LiveVersions } from "../../model/cluster/refusals";
-import { ownObjects } from "../../model/phase/plan-contents";
 import type { ResolvedPhase } from "./resolve";
 import type { LiveNode } from "../../model/phase/live-objects";
+
+export { refuseLostData } from "./data-guard";
 
 export function refuseProdExample(stack: Stack): void {
   if (!isProdExample(stack)) return;
@@ -52,20 +47,6 @@ export function refuseLostPhases(
       `${names} was mounted before the bench became disposable, and is still protected. ` +
         "Put it back in the topology, run `nestor up` once, then take it out.",
     );
-  }
-}
-
-/** The engine would come to `protect` last, once it had made the run's other changes. */
-export function refuseLostData(
-  stack: Stack,
-  resources: readonly StateResource[],
-  phases: readonly ResolvedPhase[],
-): void {
-  for (const { name, plan } of phases.filter((phase) => obstaclesTo(phase).length === 0)) {
-    const lost = undeclaredObjects(resources, name, ownObjects(plan))
-      .filter(({ type }) => holdsData(kindOfType(type)))
-      .map(({ urn, type }) => `${kindOfType(type)} ${nameOfUrn(urn)}`);
-    if (lost.length) refuseUnlessDisposable(stack.topology, `dropping ${lost.join(", ")} from the phase ${name}`);
   }
 }
 

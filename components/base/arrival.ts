@@ -1,7 +1,9 @@
 // The program's first steps, before it reads state.
+import { benchHasVanished } from "../../adapters/cluster/bench";
 import { awaitUnfinishedChange } from "../../adapters/cluster/settle";
 import { runningEngine } from "../../adapters/engine/ancestor";
 import { refuseWhileLeased } from "../../adapters/engine/locks";
+import { hasLostState, refuseLostState } from "../../adapters/engine/lost-state";
 import { sweepProviders } from "../../adapters/engine/provider-litter";
 import { runOfCli } from "../../adapters/engine/run-folder";
 import { receiveStack } from "../../adapters/engine/shared-stack";
@@ -33,6 +35,7 @@ export async function arrive(stack: Stack, isPreview: boolean): Promise<void> {
   // Again under the lock: another clone's run may have ended since our command line looked.
   if (isBare || !isPreview) await receiveStack(stack);
   refuseHalfRestored(stack);
+  if (hasLostState(stack) && !(await benchHasVanished(stack))) refuseLostState(stack);
   if (isBare && readRecord(stack)?.converging && runningEngine()?.verb === "up")
     await awaitUnfinishedChange(stack, console.error);
 }

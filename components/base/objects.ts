@@ -1,6 +1,6 @@
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { holdsData } from "../../model/topology/destruction";
+import { holdsData } from "../../model/phase/stateless";
 import { nameOfUrn, type StateResource } from "../../model/engine/state";
 import { PHASE_LABEL, resourceNameOf, type KubeObject } from "../../model/phase/kube-object";
 import { storedForm } from "../../model/common/stored-form";
@@ -60,7 +60,7 @@ function declareObject(object: KubeObject, scope: ObjectScope, dependsOn: pulumi
     parent: scope.parent,
     provider: scope.provider,
     dependsOn,
-    protect: scope.protectData && holdsData(object.kind),
+    protect: scope.protectData && holdsData(object),
   });
 }
 

@@ -3,7 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { providerKubeconfig } from "../../adapters/kube/credentials";
 import { rememberProviderRoute } from "../../adapters/engine/provider-route";
 import { clusterIsProved } from "../../adapters/kube/guard";
-import { readRecord } from "../../adapters/stack/identity-record";
+import { readRecord, updateRecord } from "../../adapters/stack/identity-record";
 import type { Stack } from "../../adapters/stack";
 import type { Gatekeeper } from "./clearance";
 import { stopping } from "./stop";
@@ -25,6 +25,13 @@ export function provedKubeconfig(stack: Stack, bootstrap: Phase, gatekeeper: Gat
   return pulumi.secret(kubeconfig) as unknown as pulumi.Output<string>;
 }
 
+/** The secret seed comes next. */
+async function recordProvider(stack: Stack, kubeconfig: string): Promise<void> {
+  const record = readRecord(stack);
+  if (record?.fingerprint && !record.mounted) await updateRecord(stack, (current) => ({ ...current, mounted: true }));
+  await rememberProviderRoute(stack, kubeconfig);
+}
+
 export function clusterProvider(stack: Stack, bootstrap: Phase, kubeconfig: pulumi.Output<string>): k8s.Provider {
   const settings: k8s.ProviderArgs = {
     kubeconfig,
@@ -40,6 +47,6 @@ export function clusterProvider(stack: Stack, bootstrap: Phase, kubeconfig: pulu
   };
   const provider = new k8s.Provider("cluster", settings, { parent: bootstrap, dependsOn: [bootstrap.seal] });
   if (!pulumi.runtime.isDryRun())
-    pulumi.all([kubeconfig, provider.urn]).apply(([text]) => stopping(() => rememberProviderRoute(stack, text)));
+    pulumi.all([kubeconfig, provider.urn]).apply(([text]) => stopping(() => recordProvider(stack, text)));
   return provider;
 }

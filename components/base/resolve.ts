@@ -7,6 +7,7 @@ import { planAddons } from "../addons";
 import { plansOf } from "../catalogue";
 import { loadImages } from "../runner/lifecycle";
 import { checkCalls } from "../runner/lookup";
+import { withStoredData, type LiveData } from "./data-guard";
 
 /** A phase of the sequence with its edges, and its sources turned into objects. */
 export interface ResolvedPhase {
@@ -14,6 +15,7 @@ export interface ResolvedPhase {
   readonly needs: readonly string[];
   readonly plan: PhasePlan;
   readonly missingSources: readonly string[];
+  readonly live?: LiveData;
 }
 
 function withImagesLoaded(topology: Topology, plan: PhasePlan): PhasePlan {
@@ -53,11 +55,12 @@ export async function resolvePhases(stack: Stack): Promise<ResolvedPhase[]> {
   const { topology } = stack;
   const plans = checkedPlans(topology);
   const addons = await planAddons(stack, plans);
-  return Promise.all(
+  const phases = await Promise.all(
     Object.entries(needsOf(topology)).map(async ([name, needs]) => {
       const addon = addons.get(name);
       const { plan, missingSources } = await expand(topology, addon?.plan ?? (plans.get(name) as PhasePlan));
       return { name, needs, plan, missingSources: addon?.missingSources ?? missingSources };
     }),
   );
+  return withStoredData(stack, phases);
 }

@@ -4,6 +4,7 @@ import { awaitGate } from "../../adapters/verdicts/checks";
 import { clusterOf } from "../../adapters/kube/credentials";
 import { driverOf } from "../../adapters/machines/driver";
 import { foreignObjects, tracesOf, wipePerimeter } from "../../adapters/kube/perimeter";
+import { updateRecord } from "../../adapters/stack/identity-record";
 import type { Stack } from "../../adapters/stack";
 import type { Gate } from "../../model/phase/checks";
 import { isDisposable } from "../../model/topology/destruction";
@@ -62,6 +63,8 @@ export const leavePhase = defineTask("leave-phase", footprint, async (context) =
     const left = await traces(context);
     if (left.length) throw new NestorError(`The phase ${context.phase} left traces: ${left.join(", ")}. Try again.`);
   }
+  // The secret seed has gone with it, on purpose.
+  if (context.phase === "bootstrap") await updateRecord(context.stack, (record) => ({ ...record, mounted: false }));
   const cleanup = context.input.perimeter.nodeCleanup;
   if (!cleanup) return;
   context.progress("cleaning the nodes");

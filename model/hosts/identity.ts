@@ -16,6 +16,13 @@ const hostSchema = z.looseObject({
   marked: z.boolean(),
 });
 
+const leftoverSchema = z.object({
+  resource: z.string(),
+  namespace: z.string().optional(),
+  name: z.string(),
+  uid: z.string(),
+});
+
 /** What a stack is bound to. */
 export const recordSchema = z.looseObject({
   format: z.literal(IDENTITY_FORMAT),
@@ -28,6 +35,12 @@ export const recordSchema = z.looseObject({
   fingerprint: z.string().optional(),
   /** The cluster ran before nestor knew it, so nestor never runs init or reset there. */
   adopted: z.boolean().optional(),
+  /** What the original had left on it when it was adopted. `up` deletes no other object that is not nestor's. */
+  leftovers: z.array(leftoverSchema).optional(),
+  /** State has held this cluster's secrets, so an empty one is a lost one. */
+  mounted: z.boolean().optional(),
+  /** `backups.keep`, as it was last applied. */
+  backupsKept: z.record(z.string(), z.number()).optional(),
   /** A reset of every node has begun, so the next mount finishes it first. */
   resetting: z.boolean().optional(),
   /** A change of the cluster's members has begun, so `bootstrap` needs repair whatever the file now says. */
@@ -40,6 +53,8 @@ export const recordSchema = z.looseObject({
 /** Fields that a newer nestor wrote are kept in the file, and left out of these types. */
 export type BoundHost = Readonly<z.infer<z.ZodObject<typeof hostSchema.shape>>>;
 export type IdentityRecord = Readonly<z.infer<z.ZodObject<typeof recordSchema.shape>>>;
+
+export type Leftover = z.infer<typeof leftoverSchema>;
 
 export function markerOf({ stack, id }: Pick<IdentityRecord, "stack" | "id">): string {
   return `${stack} ${id}`;

@@ -59,4 +59,10 @@ function* recentKubernetes({ kubernetes }: TopologyFile, topology: Topology): It
   }
 }
 
-export const platformRules = [knownParts, knownServices, recentKubernetes];
+function* keptOnProd(_: TopologyFile, { kind, persistence }: Topology): Iterable<Problem> {
+  if (kind !== "prod" || persistence !== "ephemeral") return;
+  const message = "ephemeral takes no database backup and no snapshot, so it is for benches. Use bounded or full.";
+  yield { path: ["persistence", "mode"], message };
+}
+
+export const platformRules = [knownParts, knownServices, recentKubernetes, keptOnProd];

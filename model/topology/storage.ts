@@ -49,12 +49,14 @@ export function s3StoreOf({ storage }: Topology): S3Store {
   return S3_STORES[storage.backend];
 }
 
+/** The ObjectStore that holds the retention of PostgreSQL's backups. */
+export const POSTGRES_BACKUP_STORE = { namespace: "postgres", name: "pg-backup" };
+
 export interface Retention {
   /** Its size limit is given for a volume of 10Gi, and grows with it. */
   readonly prometheus: { readonly time: string; readonly gigabytesOfTen: number };
   readonly loki: string;
-  /** Without `keep`, backups are kept for ever. */
-  readonly databaseBackups: { readonly keep?: string; readonly suspended: boolean };
+  readonly databaseBackups: { readonly keep: string; readonly suspended: boolean };
   readonly cephReclaimPolicy: "Delete" | "Retain";
   /** For the bucket of the logs alone: backups follow their own retention, and artifacts are kept. */
   readonly bucketExpiryDays?: number;
@@ -65,7 +67,7 @@ const RETENTION: Readonly<Record<Persistence, Retention>> = {
   full: {
     prometheus: { time: "15d", gigabytesOfTen: 9 },
     loki: "168h",
-    databaseBackups: { suspended: false },
+    databaseBackups: { keep: "30d", suspended: false },
     cephReclaimPolicy: "Delete",
     volumeSnapshotsSuspended: false,
   },

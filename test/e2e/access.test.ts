@@ -1,10 +1,9 @@
-// `nestor access`, the portal's bundle and the removal of legacy exposure, against a real API server.
+// `nestor access` and the portal's bundle, against a real API server.
 import execa from "execa";
 import { once } from "node:events";
 import fs from "node:fs";
 import net from "node:net";
 import path from "node:path";
-import { legacyExposure, removeLegacyExposure } from "../../adapters/kube/legacy-exposure";
 import { exposureOf } from "../../components/bricks/exposure";
 import { phase } from "../../components/phases/portal";
 import { ownObjects } from "../../model/phase/plan-contents";
@@ -154,35 +153,4 @@ test("the bundle runs on its own role, which reads no Secret, and reports a role
     portal.kill();
     await portal;
   }
-});
-
-test("legacy exposure is listed, and only what was listed is removed", async () => {
-  expect(await legacyExposure(api.kubectl)).toEqual([]);
-  const kinds = [
-    ["gateway.networking.k8s.io", "HTTPRoute", "httproutes", "gitea"],
-    ["gateway.networking.k8s.io", "Gateway", "gateways", "gitea"],
-    ["cilium.io", "CiliumL2AnnouncementPolicy", "ciliuml2announcementpolicies"],
-    ["cilium.io", "CiliumLoadBalancerIPPool", "ciliumloadbalancerippools"],
-  ] as [string, string, string, string?][];
-  const versions = [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } }];
-  await api.apply(
-    ...kinds.map(([group, kind, plural, namespace]) => ({
-      apiVersion: "apiextensions.k8s.io/v1",
-      kind: "CustomResourceDefinition",
-      metadata: { name: `${plural}.${group}`, annotations: { "api-approved.kubernetes.io": "unapproved, a test" } },
-      spec: { group, names: { kind, plural }, scope: namespace ? "Namespaced" : "Cluster", versions },
-    })),
-  );
-  const old = kinds.map(([group, kind, , namespace]) => object(kind, namespace, "old", {}, `${group}/v1`));
-  // New kinds are served a moment after they are defined.
-  while (
-    await api.apply(...old).catch((error) => /no matches|could not find/.test(error.message) || Promise.reject(error))
-  );
-
-  const refs = await legacyExposure(api.kubectl);
-  expect(refs.map(({ resource }) => resource.split(".")[0])).toEqual(kinds.map(([, kind]) => kind.toLowerCase()));
-  await api.apply(object("Gateway", "gitea", "since", {}, "gateway.networking.k8s.io/v1"));
-  await removeLegacyExposure(api.kubectl, refs);
-  await removeLegacyExposure(api.kubectl, refs);
-  expect((await legacyExposure(api.kubectl)).map(({ name }) => name)).toEqual(["since"]);
 });

@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { phaseOfUrn } from "../../model/engine/state";
 import type { Registered } from "../support/mocked-program";
+import { statePath } from "../support/plans";
 import { runProgram, storeState } from "../support/program";
 import { createProject, type Project } from "../support/project";
 import { topologyText } from "../support/topology";
@@ -115,7 +116,51 @@ describe("a removal", () => {
   });
 });
 
+describe("an object that holds data", () => {
+  const set = (spec: object) => ({ ...object("StatefulSet"), apiVersion: "apps/v1", spec });
+  const deleting = { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete", whenScaled: "Delete" } };
+  const queue = { ...object("RabbitmqCluster"), apiVersion: "rabbitmq.com/v1beta1" };
+  const holding = (...objects: object[]) =>
+    ({ ...NOTES, plan: { ...NOTES.plan, steps: [{ kind: "objects", objects }] } }) as any;
+  const db = set({ ...deleting, replicas: 2, serviceName: "a" });
+  let stored: Registered[];
+
+  beforeAll(async () => {
+    declare();
+    fs.rmSync(path.join(project.root, statePath("lab")), { force: true });
+    stored = (await runProgram(project, "lab", { mode: "up", phases: [holding(queue, db)] })).registered;
+  });
+
+  test("is protected", () => {
+    const objects = stored.filter(({ urn, type }) => phaseOfUrn(urn) === "notes" && type.startsWith("kubernetes:"));
+    expect(objects.map(({ protect }) => protect)).toEqual([true, true]);
+  });
+
+  test.each([
+    ["renamed", [{ ...queue, metadata: { name: "other" } }, db], /dropping RabbitmqCluster default\/notes/],
+    ["given another version", [{ ...queue, apiVersion: "rabbitmq.com/v1" }, db], /dropping RabbitmqCluster/],
+    ["dropped with its claims", [queue], /dropping StatefulSet default\/notes/],
+    ["replaced", [queue, set({ ...db.spec, serviceName: "b" })], /replacing statefulset default\/notes/],
+    ["scaled down", [queue, set({ ...db.spec, replicas: 1 })], /scaling down statefulset default\/notes/],
+  ])("is not %s, even where state does not protect it", async (_, objects, reason) => {
+    storeState(
+      project,
+      "lab",
+      stored.map((resource) => ({ ...resource, protect: false })),
+    );
+    await expectRefusal(run(holding(...objects)), reason);
+  });
+});
+
 describe("nothing is declared", () => {
+  test("for a record whose state is gone, but for a cluster that was never mounted", async () => {
+    fs.rmSync(path.join(project.root, statePath("lab")));
+    bind({ fingerprint: "ab", mounted: true });
+    await expectRefusal(run(), /has no state for it/);
+    bind({});
+    expect((await run()).refusal).toBeUndefined();
+  });
+
   test("for state without its record, or with another clone's", async () => {
     fs.rmSync(path.join(project.root, RECORD));
     await expectRefusal(run(), /found no file.*stack adopt/);

@@ -45,6 +45,7 @@ describe.each([
     use();
     const file = place.endsWith("/") ? place + fs.readdirSync(path.join(project.root, place))[0] : place;
     const whole = project.read(file);
+    expect(damage(whole)).not.toBe(whole);
     project.write(file, damage(whole));
     use();
     expect(project.read(file)).toBe(whole);

@@ -1,7 +1,7 @@
 // PostgreSQL's backups to S3, by the Barman Cloud plugin.
 import type { Check } from "../../../model/phase/checks";
 import { refOf, type KubeObject } from "../../../model/phase/kube-object";
-import { retentionOf, s3StoreOf } from "../../../model/topology/storage";
+import { POSTGRES_BACKUP_STORE, retentionOf, s3StoreOf } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { image } from "../../../model/upstream/images";
 import { bucketFor, type Bucket } from "../../bricks/buckets";
@@ -13,43 +13,41 @@ import { rolledOut } from "../../bricks/workload";
 import { CLUSTER, CNPG_API, OPERATOR } from "./postgres-names";
 
 const PLUGIN = "barman-cloud.cloudnative-pg.io";
-const BACKUP_STORE = "pg-backup";
 const { namespace } = CLUSTER;
 const BUCKET = { claim: "cnpg-backups", bucket: "cnpg-backups", namespace, secret: "pg-backup-s3" };
 
 export const BARMAN = { namespace: OPERATOR.namespace, name: "barman-cloud" };
-export const ARCHIVER = { name: PLUGIN, isWALArchiver: true, parameters: { barmanObjectName: BACKUP_STORE } };
+export const ARCHIVER = {
+  name: PLUGIN,
+  isWALArchiver: true,
+  parameters: { barmanObjectName: POSTGRES_BACKUP_STORE.name },
+};
 
 function backupStore(topology: Topology, bucket: Bucket): KubeObject {
   const { endpoint, region } = s3StoreOf(topology);
   const { keep } = retentionOf(topology).databaseBackups;
   const { name } = bucket.secret;
-  return customResource(
-    "barmancloud.cnpg.io/v1",
-    "ObjectStore",
-    { namespace, name: BACKUP_STORE },
-    {
-      ...(keep && { retentionPolicy: keep }),
-      configuration: {
-        destinationPath: `s3://${bucket.name}/`,
-        endpointURL: endpoint,
-        s3Credentials: {
-          accessKeyId: { name, key: "ACCESS_KEY_ID" },
-          secretAccessKey: { name, key: "ACCESS_SECRET_KEY" },
-        },
-        wal: { compression: "gzip" },
-        data: { compression: "gzip" },
+  return customResource("barmancloud.cnpg.io/v1", "ObjectStore", POSTGRES_BACKUP_STORE, {
+    retentionPolicy: keep,
+    configuration: {
+      destinationPath: `s3://${bucket.name}/`,
+      endpointURL: endpoint,
+      s3Credentials: {
+        accessKeyId: { name, key: "ACCESS_KEY_ID" },
+        secretAccessKey: { name, key: "ACCESS_SECRET_KEY" },
       },
-      instanceSidecarConfiguration: {
-        env: [
-          { name: "AWS_DEFAULT_REGION", value: region },
-          // Stores other than Amazon's may refuse the checksums that boto3 now adds by default.
-          { name: "AWS_REQUEST_CHECKSUM_CALCULATION", value: "when_required" },
-          { name: "AWS_RESPONSE_CHECKSUM_VALIDATION", value: "when_required" },
-        ],
-      },
+      wal: { compression: "gzip" },
+      data: { compression: "gzip" },
     },
-  );
+    instanceSidecarConfiguration: {
+      env: [
+        { name: "AWS_DEFAULT_REGION", value: region },
+        // Stores other than Amazon's may refuse the checksums that boto3 now adds by default.
+        { name: "AWS_REQUEST_CHECKSUM_CALCULATION", value: "when_required" },
+        { name: "AWS_RESPONSE_CHECKSUM_VALIDATION", value: "when_required" },
+      ],
+    },
+  });
 }
 
 /** The archived WAL is of no use without a base backup, so the first is taken at once. */
