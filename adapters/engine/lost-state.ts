@@ -9,16 +9,16 @@ import { isDisposable } from "../../model/topology/destruction";
 import { backendOf } from "../stack/backend";
 import { readRecord } from "../stack/identity-record";
 import { restoreStage } from "../stack/restoring";
-import { stackFiles } from "../stack/shared-files";
 import type { Stack } from "../stack";
 import { newestCopyOfState } from "./checkpoint";
+import { hasProviderRoute } from "./provider-route";
 import { readState, type Deployment } from "./state";
 
 /** A stack that was only adopted has a cluster and no state yet. */
 function wasMounted(stack: Stack, { fingerprint, mounted, adopted, hosts }: IdentityRecord): boolean {
   if (!fingerprint) return false;
   // For a record that does not say: a run left its digest, or created the cluster.
-  return mounted ?? ("provider-digest" in stackFiles(stack) || (!adopted && Object.keys(hosts).length > 0));
+  return mounted ?? (hasProviderRoute(stack) || (!adopted && Object.keys(hosts).length > 0));
 }
 
 export function hasLostState(stack: Stack): boolean {

@@ -14,6 +14,11 @@ export async function rememberProviderRoute(stack: Stack, kubeconfig: string): P
   await shareFiles(stack);
 }
 
+/** Whether a run has ever reached the cluster. */
+export function hasProviderRoute(stack: Stack): boolean {
+  return readIfPresent(digestPath(stack)) !== undefined;
+}
+
 /** True after a move to or from a tunnel or a VIP, or once the credentials were renewed. */
 export function providerRouteIsStale(stack: Stack, kubeconfig: string): boolean {
   const kept = readIfPresent(digestPath(stack)) ?? "";

@@ -2,6 +2,7 @@ import fs from "node:fs";
 import { bindCandidate, examine, type Candidate } from "../../adapters/cluster/adoption";
 import { clusterOf, credentialsPath, publishContext } from "../../adapters/kube/credentials";
 import { commandToRecoverState, hasLostState, refuseLostState } from "../../adapters/engine/lost-state";
+import { hasProviderRoute } from "../../adapters/engine/provider-route";
 import { readState } from "../../adapters/engine/state";
 import { surveyHosts } from "../../adapters/hosts/survey";
 import { bindHosts, refuseForeignHosts } from "../../adapters/hosts/claim";
@@ -59,11 +60,12 @@ async function phasesToTakeOver(stack: Stack, list: unknown): Promise<ResolvedPh
   });
 }
 
-/** Once, so that nothing made after the adoption can pass for one. */
-async function listLeftovers(stack: Stack): Promise<void> {
+/** Leftovers are listed this once, so that nothing made after the adoption can pass for one. */
+async function recordFirstAdoption(stack: Stack): Promise<void> {
   const leftovers = await findLeftovers(await clusterOf(stack));
-  if (leftovers.length === 0) return;
-  await updateRecord(stack, (record) => ({ ...record, leftovers }));
+  // A stack that has lost both its record and its state may still show that it was mounted.
+  const mounted = hasProviderRoute(stack);
+  await updateRecord(stack, (record) => ({ ...record, leftovers, mounted }));
   for (const leftover of leftovers) console.log(`leftover that \`up\` offers to remove: ${describeRef(leftover)}`);
 }
 
@@ -88,7 +90,7 @@ async function bind(invocation: Invocation, stack: Stack): Promise<void> {
     throw error;
   }
   await bindCandidate(stack, candidate);
-  if (!before?.fingerprint && !lostId) await listLeftovers(stack);
+  if (!before?.fingerprint && !lostId) await recordFirstAdoption(stack);
 }
 
 /** For hosts that were reinstalled, or given other addresses, before the stack had a cluster. */

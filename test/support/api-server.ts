@@ -107,7 +107,7 @@ export class ApiServer {
     const file = path.resolve(stack.root, stack.topology.kubeconfig ?? path.join(stack.folder, "kubeconfig"));
     writeAtomically(file, this.kubeconfigText(stack.name));
     const fingerprint = new X509Certificate(this.certificates()).fingerprint256.replaceAll(":", "").toLowerCase();
-    await updateRecord(stack, (record) => ({ ...record, fingerprint }));
+    await updateRecord(stack, (record) => ({ mounted: false, ...record, fingerprint }));
   }
 
   /** The API accepts connections and answers nothing, as behind a dead link, until `thaw`. */
