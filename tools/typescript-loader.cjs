@@ -23,28 +23,40 @@ const ownFolder = path.dirname(__dirname) + path.sep;
 const BUNDLED = ["zod", "yaml", "commander", "semver", "ipaddr.js"];
 const bundles = new Map();
 
+const DIGEST_BYTES = 32;
+const digestOf = (content) => createHash("sha256").update(content).digest();
+
 function cacheFile(...parts) {
-  return path.join(cache, createHash("sha256").update(compiler).update(parts.join("\0")).digest("hex"));
+  return path.join(cache, digestOf([compiler, "with digest", ...parts].join("\0")).toString("hex"));
 }
 
-function recall(file, encoding) {
+function read(file) {
   try {
-    return fs.readFileSync(file, encoding);
+    return fs.readFileSync(file);
   } catch {
     return undefined;
   }
 }
 
+/** Each file starts with the digest of the rest, so a damaged one counts as missing. V8 does not check its own. */
+function recall(file) {
+  const stored = read(file);
+  const content = stored?.subarray(DIGEST_BYTES);
+  return content && digestOf(content).equals(stored.subarray(0, DIGEST_BYTES)) ? content : undefined;
+}
+
 function remember(file, content) {
   try {
     fs.mkdirSync(cache, { recursive: true });
-    fs.writeFileSync(`${file}.${process.pid}`, content);
+    fs.writeFileSync(`${file}.${process.pid}`, Buffer.concat([digestOf(content), Buffer.from(content)]));
     fs.renameSync(`${file}.${process.pid}`, file);
   } catch {
     // A read-only cache only costs time.
   }
   return content;
 }
+
+const cachedText = (file, make) => recall(file)?.toString() ?? remember(file, make());
 
 function compile(source, sourcefile, sourcemap = false) {
   const options = { loader: "ts", format: "cjs", target: "node20", sourcefile, sourcemap };
@@ -60,7 +72,7 @@ function bundle(name) {
 
 /** A bundle is kept under the pinned version's name, so no other version may go into it. */
 function isPinned(name) {
-  const manifests = require.resolve.paths(name).map((folder) => recall(path.join(folder, name, "package.json")));
+  const manifests = require.resolve.paths(name).map((folder) => read(path.join(folder, name, "package.json")));
   return JSON.parse(manifests.find(Boolean) ?? "{}").version === dependencies[name];
 }
 
@@ -70,7 +82,10 @@ function loadBundle(name) {
   // The tag follows V8's flags, which Pulumi's SDK changes.
   const bytecode = () => `${file}-${v8.cachedDataVersionTag()}`;
   const cachedData = recall(bytecode());
-  const script = new vm.Script(recall(file, "utf8") ?? remember(file, bundle(name)), { filename: name, cachedData });
+  const script = new vm.Script(
+    cachedText(file, () => bundle(name)),
+    { filename: name, cachedData },
+  );
   // At exit, it also holds the functions that this run compiled on the way.
   if (!cachedData || script.cachedDataRejected)
     process.once("exit", () => remember(bytecode(), script.createCachedData()));
@@ -87,8 +102,8 @@ function load(module, filename) {
     module.require = (id) => (BUNDLED.includes(id) ? (bundles.get(id) ?? loadBundle(id)) : plain(id));
   }
   const source = fs.readFileSync(filename, "utf8");
-  const file = cacheFile(source);
-  return module._compile(recall(file, "utf8") ?? remember(file, compile(source, filename)), filename);
+  const code = cachedText(cacheFile(source), () => compile(source, filename));
+  return module._compile(code, filename);
 }
 
 require.extensions[".ts"] = load;
