@@ -1,16 +1,22 @@
 import fs from "node:fs";
 import path from "node:path";
 import { Unreachable } from "../../model/common/errors";
-import { attempt, describeFailure } from "./process";
+import { attempt, describeFailure, type Outcome } from "./process";
 import { inScratchFolder } from "./files";
 
 export interface GetOptions {
   readonly headers?: Readonly<Record<string, string>>;
-  /** For the whole exchange. Without it, only a connection that stalls is given up. */
+  /** For the whole exchange. Without it, only a connection that stalls is given up, after a second try. */
   readonly seconds?: number;
 }
 
 const PATIENCE = ["--connect-timeout", "10", "--speed-limit", "1", "--speed-time", "30"];
+const TIMEOUT = 28;
+/** curl's exit codes for: no such proxy, no such host, no connection, no answer in time. */
+const NO_ANSWER = [5, 6, 7, TIMEOUT];
+
+/** The host itself is unreachable, and not just one of its files. */
+export class NoAnswer extends Unreachable {}
 
 export function isLoopback(host: string): boolean {
   return /^(localhost|127(\.\d+){3})(:|$)/.test(host);
@@ -41,8 +47,13 @@ export async function httpGet(url: URL | string, { headers = {}, seconds }: GetO
     ];
     fs.writeFileSync(body, "");
     const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\n`);
-    const outcome = await attempt("curl", args, { input: lines.join("") });
-    if (outcome.exitCode !== 0) throw new Unreachable(describeFailure(outcome).replace(/^curl: \(\d+\) /, ""));
+    const curl = (): Promise<Outcome> => attempt("curl", args, { input: lines.join("") });
+    // curl's own --retry would also wait out a rate limit, however long.
+    const outcome = await curl().then((first) => (first.exitCode === TIMEOUT && !seconds ? curl() : first));
+    if (outcome.exitCode !== 0) {
+      const reason = describeFailure(outcome).replace(/^curl: \(\d+\) /, "");
+      throw NO_ANSWER.includes(outcome.exitCode) ? new NoAnswer(reason) : new Unreachable(reason);
+    }
     return responseOf(fs.readFileSync(heads, "latin1"), fs.readFileSync(body));
   });
 }

@@ -1,13 +1,15 @@
+import fs from "node:fs";
+import path from "node:path";
 import { run } from "../system/process";
 import { NestorError } from "../../model/common/errors";
 import { exclusively, type Progress } from "./cache";
 import { findOnPath } from "./search-path";
 
-/** Debian's package for each program. */
+/** Debian's package for each program, or for each file that is given by its absolute path. */
 export type SystemPackages = Readonly<Record<string, string>>;
 
 function missingOf(packages: SystemPackages): [program: string, debianPackage: string][] {
-  return Object.entries(packages).filter(([program]) => !findOnPath(program));
+  return Object.entries(packages).filter(([name]) => !(path.isAbsolute(name) ? fs.existsSync(name) : findOnPath(name)));
 }
 
 export function requireSystemPackages(packages: SystemPackages): void {

@@ -7,9 +7,9 @@ import { installSystemPackages } from "./apt";
 import { buildOnce, exclusively } from "./cache";
 import { condaEnvironment } from "./conda";
 import { commandProvider, engine, kubernetesProvider, languageHost } from "./pulumi";
+import { HELM_VERSION, KUBECTL_VERSION, LIMA_VERSION, officialRelease, orWithoutConda } from "./releases";
 import { findOnPath } from "./search-path";
 import type { Installation, Tool } from "./tool";
-import { HELM_VERSION, KUBECTL_VERSION, orWithoutConda } from "./without-conda";
 
 const ANSIBLE = ["ansible-core=2.19.3", "python=3.13"];
 const ANSIBLE_LINT = ["ansible-lint==25.12.2", "ansible-core==2.19.3"];
@@ -33,18 +33,24 @@ function usersOwn(program: string): Installation | undefined {
   return file ? { origin: `${file}, found on PATH`, links: { [`bin/${program}`]: file } } : undefined;
 }
 
-const condaLima = fromConda("lima", ["lima-vm=2.0.3"], ["limactl"]);
+const condaLima = fromConda("lima", [`lima-vm=${LIMA_VERSION}`], ["limactl"]);
+/** On macOS, micromamba signs limactl again as it installs it, without the entitlement that VMs need. */
+const condaLimaWorks = process.platform !== "darwin";
 
 function askForLima(cause: unknown): never {
   throw new NestorError(
-    `Install Lima (https://lima-vm.io) and put limactl on PATH. conda-forge gave none: ${messageOf(cause)}`,
+    `Cannot get Lima's release: ${messageOf(cause)}\nInstall Lima (https://lima-vm.io), put limactl on PATH and run this again.`,
   );
 }
 
-/** The user's own comes first: it made the VMs that they already have. */
+/** The user's own comes first, even if it is installed later: it made the VMs that they already have. */
 const lima: Tool = {
-  ...condaLima,
-  obtain: async (progress) => usersOwn("limactl") ?? condaLima.obtain(progress).catch(askForLima),
+  pins: () => (condaLimaWorks ? condaLima.pins() : LIMA_VERSION),
+  isSuperseded: (origin) => origin !== (usersOwn("limactl")?.origin ?? origin),
+  async obtain(progress) {
+    const release = (): Promise<Installation> => officialRelease("limactl", progress).catch(askForLima);
+    return usersOwn("limactl") ?? (condaLimaWorks ? condaLima.obtain(progress).catch(release) : release());
+  },
 };
 
 const runner: Tool = {
@@ -121,6 +127,7 @@ export const TOOLS = {
   ...RUN_TOOLS,
   ...TEST_TOOLS,
   shellcheck: fromConda("shellcheck", ["shellcheck=0.11.0"]),
+  actionlint: fromConda("actionlint", ["actionlint=1.7.12"]),
   ruff: fromConda("ruff", ["ruff=0.16.9"]),
   "ansible-lint": ansibleLint,
   chromium,

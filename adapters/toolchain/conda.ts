@@ -19,10 +19,12 @@ export async function condaEnvironment(name: string, packages: readonly string[]
     const program = micromamba(name);
     const places = ["--root-prefix", path.join(cacheRoot(), "micromamba"), "--prefix", path.join(target, "env")];
     const channel = ["--override-channels", "--channel", "conda-forge"];
+    // By default it only warns of a damaged file in its package cache, and links that into the new environment.
+    const checks = ["--safety-checks", "enabled"];
     // One at a time: they share an index and a package cache.
     await exclusively("micromamba", async () => {
       progress(`${name}: installing ${packages.join(", ")} from conda-forge`);
-      await run(program, ["create", "--yes", "--quiet", ...places, ...channel, ...packages], {
+      await run(program, ["create", "--yes", "--quiet", ...checks, ...places, ...channel, ...packages], {
         env: { MAMBA_REGISTER_ENVS: "false" },
       });
     });

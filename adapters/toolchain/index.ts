@@ -1,8 +1,10 @@
 import type { Verdict } from "../../model/phase/checks";
-import { allFinished, type Progress } from "./cache";
+import { toolsFolder } from "../system/project";
+import { allFinished, leadsToDamage, type Progress } from "./cache";
 import { RUN_TOOLS, TOOLS, type ToolName } from "./catalogue";
 import { link, receiptOf } from "./links";
 import { isMakeshift } from "./stand-ins";
+import type { Tool } from "./tool";
 
 export type { Progress, ToolName };
 
@@ -31,7 +33,12 @@ export async function ensureTools(names: readonly ToolName[], options: SetupOpti
   const makeshifts = [...wanted].filter((name) => isMakeshift(receipts.get(name)?.origin ?? ""));
   // All together, so that the engine and its plugins come from the same place.
   const due = askAgain || makeshifts.some((name) => Date.now() - (receipts.get(name)?.madeAt ?? 0) > DAY_MS);
-  const missing = [...wanted].filter((name) => !receipts.get(name) || (due && makeshifts.includes(name)));
+  const missing = [...wanted].filter((name) => {
+    const receipt = receipts.get(name);
+    if (!receipt || (due && makeshifts.includes(name))) return true;
+    const links = receipt.places.map((place) => `${toolsFolder(root)}/../${place}`);
+    return (TOOLS[name] as Tool).isSuperseded?.(receipt.origin) || leadsToDamage(links);
+  });
   await allFinished(missing.map(async (name) => link(name, TOOLS[name], await TOOLS[name].obtain(progress), root)));
 }
 

@@ -8,7 +8,7 @@ import { dependencies } from "../../package.json";
 import { buildOnce, folderOf, isBuilt, type CacheEntry, type Progress } from "./cache";
 import { goEntry, goProgram, KUBERNETES_PROVIDER_VERSION, PULUMI_VERSION } from "./go";
 import { findOnPath, isExecutable } from "./search-path";
-import { BUILT, STAND_IN } from "./stand-ins";
+import { BUILT, requireStandInsAllowed, STAND_IN } from "./stand-ins";
 import type { Installation, Tool } from "./tool";
 
 interface Program {
@@ -88,15 +88,21 @@ function plugin(kind: string, name: string, version: string, { file, origin }: P
 }
 
 function standIn(program: string, progress: Progress): Program {
+  requireStandInsAllowed(program);
   progress(`${program}: using ${STAND_IN}`);
   return { file: path.join(packageRoot, "tools", "stand-ins", program), origin: STAND_IN };
+}
+
+function built(program: "pulumi" | "kubernetes-provider", progress: Progress): Promise<string> {
+  requireStandInsAllowed(program);
+  return goProgram(program, progress);
 }
 
 export const engine: Tool = {
   pins: () => [goEntry("pulumi"), fs.readFileSync(WRAPPER, "utf8")],
   async obtain(progress) {
     const { file, origin } = (await officialEngine(progress)) ?? {
-      file: await goProgram("pulumi", progress),
+      file: await built("pulumi", progress),
       origin: `${PULUMI_VERSION}, ${BUILT}`,
     };
     return { origin, links: { "pulumi/bin/pulumi": file }, copies: { "bin/pulumi": WRAPPER } };
@@ -126,7 +132,7 @@ export const kubernetesProvider: Tool = {
   pins: () => [goEntry("kubernetes-provider"), fs.readFileSync(PROVIDER_WRAPPER, "utf8")],
   async obtain(progress) {
     const program = (await officialProvider("kubernetes", KUBERNETES_PROVIDER_VERSION, progress)) ?? {
-      file: await goProgram("kubernetes-provider", progress),
+      file: await built("kubernetes-provider", progress),
       origin: BUILT,
     };
     const place = `pulumi/${pluginPlace("resource", "kubernetes", KUBERNETES_PROVIDER_VERSION)}`;

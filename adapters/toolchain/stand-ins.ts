@@ -1,8 +1,15 @@
 // What takes the place of Pulumi's releases when they cannot be downloaded. A tool's receipt tells by its origin.
+import { NestorError } from "../../model/common/errors";
 import { lastReceipt } from "./links";
 
 export const BUILT = "built from Go modules";
 export const STAND_IN = "nestor's stand-in, as the official release could not be downloaded";
+
+/** Where upstream should be reachable, as in CI, a fallback would hide that a download is broken. */
+export function requireStandInsAllowed(what: string): void {
+  if (!process.env.NESTOR_NO_STAND_INS) return;
+  throw new NestorError(`Cannot get ${what} from upstream, and NESTOR_NO_STAND_INS forbids a stand-in.`);
+}
 
 export function isMakeshift(origin: string): boolean {
   return origin.endsWith(STAND_IN) || origin.endsWith(BUILT);

@@ -14,5 +14,7 @@ export interface Installation {
 export interface Tool {
   /** As JSON. When they change, the tool is set up again. */
   pins(): unknown;
+  /** Whether a better one than that of this origin has appeared since it was linked. */
+  isSuperseded?(origin: string): boolean;
   obtain(progress: Progress): Promise<Installation>;
 }

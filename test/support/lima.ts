@@ -20,7 +20,7 @@ export async function createLima(guest?: string) {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), "lima-"));
   const at = (...parts: string[]) => path.join(folder, ...parts);
   const real = fs.realpathSync(toolPath("limactl", packageRoot));
-  for (const made of ["bin", "share", "image", "templates/_images", "home", "tmp"])
+  for (const made of ["bin", "share", "image", "templates/_images", "home", "tmp", "path"])
     fs.mkdirSync(at(made), { recursive: true });
   fs.copyFileSync(real, at("bin/limactl"));
   await run("cp", ["-rL", path.join(real, "../../share/lima"), at("share")]);
@@ -48,9 +48,13 @@ export async function createLima(guest?: string) {
   fs.writeFileSync(at("limactl"), `#!/bin/sh\n${handOver}\nexec ${command} "$@"\n`, { mode: 0o755 });
   if (asRoot) await run("chown", ["-R", `${NOBODY}:${NOBODY}`, folder]);
 
+  // Set-up would otherwise replace the link with a limactl of the developer's own.
+  fs.symlinkSync(at("limactl"), at("path/limactl"));
+
   const before = { ...process.env };
   Object.assign(process.env, {
     LIMA_HOME: at("home/.lima"),
+    PATH: `${at("path")}:${process.env.PATH}`,
     LIMA_TEMPLATES_PATH: at("templates"),
     XDG_STATE_HOME: at("state"),
     // Programs use the wide instructions of a later processor, and those are slow to emulate.
@@ -63,7 +67,12 @@ export async function createLima(guest?: string) {
       .filter((file) => file.endsWith(ending))
       .map((file) => at("home/.lima", file));
   const linkInto = (root: string) =>
-    link("lima", TOOLS.lima, { origin: "the test's own", links: { "bin/limactl": at("limactl") } }, root);
+    link(
+      "lima",
+      TOOLS.lima,
+      { origin: `${at("path/limactl")}, found on PATH`, links: { "bin/limactl": at("limactl") } },
+      root,
+    );
   /** Ends Lima's SSH connection to each VM, and the forwards with it. */
   async function dropConnections() {
     for (const socket of filesEndingIn("/ssh.sock"))

@@ -4,6 +4,7 @@ import os from "node:os";
 import path from "node:path";
 import { packageRoot } from "../../adapters/system/project";
 import { toolReport } from "../../adapters/toolchain";
+import { requireSystemPackages } from "../../adapters/toolchain/apt";
 import { buildOnce, folderOf, isBuilt } from "../../adapters/toolchain/cache";
 import { condaEnvironment } from "../../adapters/toolchain/conda";
 import { KUBERNETES_PROVIDER_VERSION, PULUMI_VERSION } from "../../adapters/toolchain/go";
@@ -53,6 +54,22 @@ describe("the cache", () => {
     expect(isBuilt(entry)).toBe(true);
   });
 
+  test.each([
+    ["is cut short", "lib/file", (file) => fs.truncateSync(file, 1)],
+    ["is lost", "lib/file", (file) => fs.rmSync(file)],
+    ["lists them and is garbled", ".complete", (file) => fs.writeFileSync(file, "[[")],
+  ])("builds again when a file %s", async (_, name, damage) => {
+    const build = jest.fn(async (target) => void write(path.relative(folder, `${target}/lib/file`), "whole"));
+    damage(path.join(await buildOnce(entry, silent, build), name));
+    expect(fs.readFileSync(`${await buildOnce(entry, silent, build)}/lib/file`, "utf8")).toBe("whole");
+    expect(build).toHaveBeenCalledTimes(2);
+  });
+
+  test("keeps a build whose marker lists no files", () => {
+    write(path.relative(folder, `${folderOf(entry)}/.complete`), "");
+    expect(isBuilt(entry)).toBe(true);
+  });
+
   test("makes another process wait for the build under way", async () => {
     const script = `require("./adapters/toolchain/cache.ts").buildOnce(${JSON.stringify(entry)}, console.log, () => process.exit(9)).then(console.log)`;
     let finished;
@@ -69,6 +86,13 @@ describe("the cache", () => {
     delete process.env.MAMBA_EXE;
     await expect(condaEnvironment("helm", ["x=1"], silent)).rejects.toThrow(/micromamba is missing.*helm. Install it/);
   });
+});
+
+test("a system package may be asked for by one of its files, as Debian's keyring is", () => {
+  const keys = path.join(folder, "keys.gpg");
+  expect(() => requireSystemPackages({ [keys]: "some-keyring" })).toThrow("sudo apt-get install some-keyring");
+  fs.writeFileSync(keys, "");
+  expect(() => requireSystemPackages({ [keys]: "some-keyring" })).not.toThrow();
 });
 
 describe(".tools", () => {
@@ -140,12 +164,20 @@ describe("the TypeScript loader", () => {
     expect(await node(write("a.ts", "console.log(2 as number)"))).toBe("2");
   });
 
-  test("reads a topology alike with a cold, a warm and an unwritable cache", async () => {
+  test("reads a topology alike with a cold, a warm, a damaged and an unwritable cache", async () => {
     const script =
       'JSON.stringify(require("./adapters/stack/topology-file.ts").readTopologyFile("topologies/banc.example.yaml"))';
     const cold = await node("-p", script);
     expect(JSON.parse(cold).topology.stack).toBe("banc");
     expect(await node("-p", script)).toBe(cold);
+    const compiled = path.join(folder, "cache/nestor/compiled");
+    for (const damage of [(content) => content.subarray(0, content.length >> 1), (content) => content.fill(0, 200)]) {
+      for (const name of fs.readdirSync(compiled)) {
+        const content = fs.readFileSync(path.join(compiled, name));
+        if (content.length > 200) fs.writeFileSync(path.join(compiled, name), damage(content));
+      }
+      expect(await node("-p", script)).toBe(cold);
+    }
     process.env.XDG_CACHE_HOME = write("a file", "");
     expect(await node("-p", script)).toBe(cold);
   });

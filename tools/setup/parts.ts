@@ -2,6 +2,7 @@ import { ensureTools, SSH_PACKAGES, type SetupOptions } from "../../adapters/too
 import { installSystemPackages } from "../../adapters/toolchain/apt";
 import { allFinished } from "../../adapters/toolchain/cache";
 import { RUN_TOOLS, TEST_TOOLS, TOOLS, type ToolName } from "../../adapters/toolchain/catalogue";
+import { findOnPath } from "../../adapters/toolchain/search-path";
 import { UsageError } from "../../model/common/errors";
 import { isLinuxRoot, requireLinuxRoot } from "../closed-network";
 import { supplySandbox } from "./node-supply";
@@ -10,11 +11,15 @@ import { brickImages, platformImages } from "../../adapters/supply/mirror/assemb
 import { allPhases } from "../../model/phase/registry";
 import { networkImages } from "../../model/upstream/images/cluster";
 
-const CORE_TOOLS = (Object.keys(RUN_TOOLS) as ToolName[]).filter((name) => name !== "lima");
+/** Lima is a Mac's only bench. Elsewhere it is linked if the user has it, and not downloaded. */
+function coreTools(): ToolName[] {
+  const withLima = process.platform === "darwin" || findOnPath("limactl") !== undefined;
+  return (Object.keys(RUN_TOOLS) as ToolName[]).filter((name) => name !== "lima" || withLima);
+}
 
 const PARTS = {
   core: (options) =>
-    allFinished([ensureTools(CORE_TOOLS, options), installSystemPackages(SSH_PACKAGES, options.progress)]),
+    allFinished([ensureTools(coreTools(), options), installSystemPackages(SSH_PACKAGES, options.progress)]),
   sandbox: ({ progress }) => supplySandbox(progress),
   cilium: ({ progress }) => ensureSandboxSupplies({ versions: [], images: networkImages("cilium") }, progress),
   bricks: ({ progress }) => ensureSandboxSupplies({ versions: [], images: brickImages() }, progress),

@@ -40,7 +40,13 @@ function causeOf(outcome: Outcome): string {
 }
 
 export async function limactl(stack: Stack, args: readonly string[], options: RunOptions = {}): Promise<string> {
-  const outcome = await attempt(toolPath("limactl", stack.root), ["--tty=false", ...args], { cwd: "/", ...options });
+  const program = toolPath("limactl", stack.root);
+  if (!fs.existsSync(program)) {
+    throw new NestorError(
+      `Lima is not set up in this project. \`nestor up -s ${stack.name}\` does that, or in a checkout \`npm run setup -- lima\`.`,
+    );
+  }
+  const outcome = await attempt(program, ["--tty=false", ...args], { cwd: "/", ...options });
   if (outcome.exitCode !== 0) throw new NestorError(`limactl ${args[0]} failed: ${causeOf(outcome)}`);
   return outcome.stdout;
 }

@@ -1,8 +1,11 @@
 import fs from "node:fs";
+import path from "node:path";
 import { coerce, lt } from "semver";
 import { NestorError } from "../../../model/common/errors";
 import { checkNameLength, vmDisks } from "../../../model/hosts/lima/names";
 import { overlaps } from "../../../model/hosts/sandbox-subnet";
+import { attempt } from "../../system/process";
+import { toolPath } from "../../system/project";
 import { requireSystemPackages } from "../../toolchain/apt";
 import type { Stack } from "../../stack";
 import { sharedSubnet } from "./leases";
@@ -10,6 +13,7 @@ import { limactl, limaHome } from "./limactl";
 
 const OLDEST_LIMA = "2.0.0";
 const KVM = "/dev/kvm";
+const ENTITLEMENT = "com.apple.security.virtualization";
 
 function requireQemu(): void {
   const [machine, debianPackage] = process.arch === "arm64" ? ["aarch64", "arm"] : ["x86_64", "x86"];
@@ -27,6 +31,19 @@ function requireQemu(): void {
   }
 }
 
+/** macOS starts no VM for a program whose signature lacks it, which Lima finds out only after the image's download. */
+async function requireEntitlement({ root }: Stack): Promise<void> {
+  const program = fs.realpathSync(toolPath("limactl", root));
+  const signature = await attempt("codesign", ["--display", "--entitlements", "-", "--xml", program]);
+  // A script, or a version manager's shim, says nothing of the program that it runs.
+  if (signature.exitCode !== 0 || path.basename(program) !== "limactl") return;
+  if (signature.stdout.includes(ENTITLEMENT)) return;
+  throw new NestorError(
+    `${program} cannot start VMs: its signature lacks the entitlement ${ENTITLEMENT}. ` +
+      "Run `brew install lima`, put that limactl first on PATH, and run this again.",
+  );
+}
+
 /** All that can be known to fail, for every node, before any VM is created. */
 export async function requireLimaHost(stack: Stack, id: string): Promise<void> {
   const { nodes, network } = stack.topology;
@@ -42,4 +59,5 @@ export async function requireLimaHost(stack: Stack, id: string): Promise<void> {
     throw new NestorError(`Lima is at ${version.version}, and nestor needs ${OLDEST_LIMA} or later. Upgrade it.`);
   }
   if (process.platform === "linux") requireQemu();
+  if (process.platform === "darwin") await requireEntitlement(stack);
 }

@@ -11,6 +11,8 @@ import { ARCHITECTURE } from "./pieces";
 
 export const DEBIAN_URL = "http://deb.debian.org/debian";
 const DEBIAN_KEYS = "/usr/share/keyrings/debian-archive-keyring.gpg";
+/** Ubuntu does not install it by default. */
+export const DEBIAN_KEYRING = { [DEBIAN_KEYS]: "debian-archive-keyring" };
 
 function debianSources(suite: string): string {
   const places = [
@@ -76,17 +78,13 @@ export async function withApt(
 }
 
 /** Debian's `packages`, and all that they depend on. */
-export function downloadFromDebian(
+export async function downloadFromDebian(
   packages: readonly string[],
   folder: string,
   progress: Progress,
   suite: string = DEBIAN_SUITE,
 ): Promise<void> {
-  if (!fs.existsSync(DEBIAN_KEYS)) {
-    throw new NestorError(
-      "Packages are gathered with apt and Debian's keys. Run this on Debian or Ubuntu, with debian-archive-keyring.",
-    );
-  }
+  await installSystemPackages(DEBIAN_KEYRING, progress);
   const sources = (): string => debianSources(suite);
   return withApt(sources, { folder, progress }, (aptGet) => aptGet("install", "--download-only", ...packages));
 }

@@ -1,9 +1,9 @@
 import fs from "node:fs";
-import os from "node:os";
-import { NestorError } from "../../../model/common/errors";
+import { NestorError, Unreachable } from "../../../model/common/errors";
 import type { Site } from "../../../model/topology/types";
-import { attempt } from "../../system/process";
+import { httpGet } from "../../system/http-get";
 import { buildOnce, folderOf, isBuilt, type CacheEntry, type Progress } from "../../toolchain/cache";
+import { requireStandInsAllowed } from "../../toolchain/stand-ins";
 
 export const ARCHITECTURE: string = process.arch === "x64" ? "amd64" : process.arch;
 
@@ -43,10 +43,11 @@ export interface Piece extends Obtained {
 const answers = new Map<string, Promise<boolean>>();
 
 async function ask(url: string): Promise<boolean> {
-  const quietly = ["--disable", "--silent", "--location", "--output", os.devNull, "--write-out", "%{http_code}"];
-  const { stdout } = await attempt("curl", [...quietly, "--connect-timeout", "3", "--max-time", "20", "--url", url]);
+  const response = await httpGet(url).catch((error: unknown) => {
+    if (!(error instanceof Unreachable)) throw error;
+  });
   // A registry asks everybody for a token, and a repository may lack the version. A proxy's refusal is neither.
-  return ["200", "401", "404"].includes(stdout);
+  return [200, 401, 404].includes(response?.status ?? 0);
 }
 
 function isReachable(url: string): Promise<boolean> {
@@ -67,6 +68,7 @@ export async function obtain({ what, upstream, assembled }: Origins, { fresh, pr
       kept === upstream && fs.statSync(folderOf(kept.entry)).mtime.toDateString() !== new Date().toDateString();
     return build(upstream, isStale ? { name, pins: [pins, new Date().toDateString()] } : upstream.entry);
   }
+  if (assembled && kept !== upstream) requireStandInsAllowed(what);
   if (kept) return from(kept, folderOf(kept.entry));
   if (assembled) return build(assembled);
   throw new NestorError(

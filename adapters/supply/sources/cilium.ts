@@ -8,6 +8,7 @@ import type { KubeObject } from "../../../model/phase/kube-object";
 import { describeSource, sourceOf } from "../../../model/upstream/sources";
 import type { Topology } from "../../../model/topology/types";
 import { mapMappings, slimmed } from "../../../model/upstream/objects";
+import { requireStandInsAllowed } from "../../toolchain/stand-ins";
 import { filesOf, whyMissing, type SourceFiles } from "./cache";
 import { renderChart } from "./helm";
 import { parseManifests } from "./manifest-text";
@@ -33,6 +34,7 @@ export async function ciliumObjects(
 /** Undefined where a mirror has to do without. Elsewhere, a chart that can't be had is an error. */
 export async function ciliumChart(topology: Topology): Promise<SourceFiles | undefined> {
   const chart = await filesOf(CILIUM_CHART, { fetch: true });
+  if (!chart) requireStandInsAllowed("Cilium's chart");
   if (chart || namesImagesByTag(topology)) return chart;
   throw new NestorError(
     `Cannot get the chart ${describeSource(CILIUM_CHART)}: ${whyMissing(CILIUM_CHART.id)}. Go online, or see ` +
