@@ -8,7 +8,9 @@ export function isLinuxRoot(): boolean {
 
 export function requireLinuxRoot(what: string): void {
   if (isLinuxRoot()) return;
-  throw new NestorError(`Only root on Linux can run ${what}. Try again behind: sudo env "PATH=$PATH"`);
+  const remedy =
+    process.platform === "linux" ? 'Try again behind: sudo env "PATH=$PATH"' : "Use a Linux machine or VM.";
+  throw new NestorError(`Only root on Linux can run ${what}. ${remedy}`);
 }
 
 /** The same command in a new network namespace that has only loopback, so that nothing it dials is real. */

@@ -11,7 +11,7 @@ import * as original from "../support/original";
 import { statePath } from "../support/plans";
 import { createProject, exits, succeeds, type Project } from "../support/project";
 import { given } from "../support/skip";
-import { rookCrds } from "../support/stand-in-sources";
+import { rookCrds } from "../support/crds";
 import { ownObjectsOnly } from "../support/take-over-phases";
 import { topologyText } from "../support/topology";
 

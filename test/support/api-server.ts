@@ -16,14 +16,13 @@ import { packageRoot, toolPath } from "../../adapters/system/project";
 import type { Stack } from "../../adapters/stack";
 import { holds, type Live } from "../../model/verdicts/health/live";
 import type { Workload } from "../../model/verdicts/health/objects";
-import type { KubeObject, ObjectRef } from "../../model/phase/kube-object";
+import type { ObjectRef } from "../../model/phase/kube-object";
 import { ensureTools } from "../../adapters/toolchain";
+import { hasSharedCrds, sharedCrds } from "./crds";
 
-export const SHARED_CRDS = path.resolve(packageRoot, "..", "shared", "crds");
+export { hasSharedCrds, sharedCrds };
+
 const START_SECONDS = 150;
-
-/** Tests that call `loadCrds` skip without it. */
-export const hasSharedCrds = fs.existsSync(SHARED_CRDS);
 
 export async function freePorts(count: number): Promise<number[]> {
   const servers = Array.from({ length: count }, () => net.createServer().listen(0, "127.0.0.1"));
@@ -210,14 +209,6 @@ export class ApiServer {
       contexts: [{ name, context: { cluster: name, user: `${name}-admin` } }],
     });
   }
-}
-
-/** The CRDs of the shared bundles whose file names start so, or of all. */
-export function sharedCrds(...bundles: readonly string[]): KubeObject[] {
-  return fs
-    .readdirSync(SHARED_CRDS)
-    .filter((file) => bundles.length === 0 || bundles.some((bundle) => file.startsWith(bundle)))
-    .flatMap((file) => JSON.parse(fs.readFileSync(path.join(SHARED_CRDS, file), "utf8")).items);
 }
 
 /** Give the `beforeAll` that calls it three minutes, and `stop()` the server in `afterAll`. */

@@ -2,10 +2,9 @@
 // name that a phase waits for. `nestor artifact check-sources` holds those names against the real files.
 import fs from "node:fs";
 import path from "node:path";
-import { parseAllDocuments } from "yaml";
-import { allSources, sourceOf } from "../../model/upstream/sources";
-import { SHARED_CRDS, sharedCrds } from "./api-server";
+import { allSources } from "../../model/upstream/sources";
 import { chartArchive } from "./charts";
+import { rookCrds, sharedCrds } from "./crds";
 
 const object = (apiVersion: string, kind: string, name: string, body: object = {}) => ({
   apiVersion,
@@ -40,13 +39,6 @@ function snapshotCrds() {
 /** Only those of the kinds that the phases create: each costs the API server and the engine most of a second. */
 function crds(bundle: string, ...kinds: string[]) {
   return sharedCrds(bundle).filter(({ spec }) => kinds.includes(spec.names.kind));
-}
-
-/** The pinned release has fields that the shared bundle's lacks. */
-export function rookCrds(...kinds: string[]) {
-  const file = path.join(SHARED_CRDS, "../sources", `rook-${sourceOf("rook").version}`, "crds.yaml");
-  const all = parseAllDocuments(fs.readFileSync(file, "utf8")).map((document) => document.toJS());
-  return all.filter((crd) => kinds.includes(crd?.spec.names.kind));
 }
 
 const STACK = "kube-prometheus-stack";

@@ -1,6 +1,9 @@
 // What is set up for a test on real programs. Anything that one test alone needs goes in its `<name>.prepare.ts`.
 import type { SetupOptions, ToolName } from "../../adapters/toolchain";
+import { installSystemPackages, type SystemPackages } from "../../adapters/toolchain/apt";
 import { allFinished } from "../../adapters/toolchain/cache";
+import { findOnPath } from "../../adapters/toolchain/search-path";
+import { isLinuxRoot } from "../closed-network";
 import { supplySandbox } from "./node-supply";
 import { ensureParts, PART_NAMES, type Part } from "./parts";
 import { builtInPhase } from "../../components/catalogue";
@@ -11,16 +14,40 @@ export type Need = Part | ToolName | "quick-sandbox";
 
 export const SLOW_PHASES: readonly string[] = PHASE_NAMES.filter((name) => builtInPhase(name).slow);
 
+/**
+ * The suites that need no root and dial nothing but loopback, so that they are safe outside a closed network. Each has
+ * what set-up gets for it, and the programs that only root could install.
+ */
+const WITHOUT_ROOT: readonly { files: RegExp; needs: readonly Need[]; packages?: SystemPackages }[] = [
+  { files: /\/e2e\/inert-inventory\.test/, needs: [] },
+  { files: /\/e2e\/pulumi-plugins\.test/, needs: ["core"] },
+  { files: /\/e2e\/portal-page\.test/, needs: [], packages: { chromium: "chromium" } },
+  { files: /\/e2e\/lima-template\.test/, needs: ["lima"], packages: { "qemu-img": "qemu-utils" } },
+  // The test API server runs on Linux alone, under setpriv.
+  {
+    files: /\/e2e\/(access|drain|parallel-upgrade|perimeter-wipe)\.test/,
+    needs: ["api-server"],
+    packages: { setpriv: "util-linux" },
+  },
+];
+
+const withoutRoot = (file: string): (typeof WITHOUT_ROOT)[number] | undefined =>
+  WITHOUT_ROOT.find(({ files }) => files.test(file));
+
+/** What this machine lacks to run a file of the e2e or slow suite, if anything. */
+export function lackOf(file: string, asRoot: boolean = isLinuxRoot()): string | undefined {
+  if (asRoot) return undefined;
+  const row = withoutRoot(file);
+  if (!row) return "root on Linux";
+  return Object.keys(row.packages ?? {}).find((program) => !findOnPath(program));
+}
+
 /** The first row that matches a file decides. */
 const NEEDS: readonly (readonly [RegExp, readonly Need[]])[] = [
-  [/\/lima-(template|vm)\.test/, ["tests"]],
+  [/\/lima-vm\.test/, ["tests"]],
   [/\/lima-kubernetes\.test/, ["core", "tests"]],
-  [/\/e2e\/(digests|inert-inventory)\.test/, ["tests"]],
-  [/\/e2e\/portal-page\.test/, ["core", "tests", "chromium"]],
-  [
-    /\/e2e\/(access|bare-pulumi|checks|discovery|drain|parallel-upgrade|perimeter-wipe|pulumi-plugins|sources|stored-state)\.test/,
-    ["core", "tests"],
-  ],
+  [/\/e2e\/digests\.test/, ["tests"]],
+  [/\/e2e\/(bare-pulumi|checks|discovery|sources|stored-state)\.test/, ["core", "tests"]],
   [/\/slow\/(added-phase|addons-api|keeping)\.test/, ["core", "tests"]],
   [/\/test\/(e2e\/[^/]+$|slow\/(kubeadm-validation|reach|side-by-side)\.test)/, ["core", "tests", "quick-sandbox"]],
   [/\/slow\/(platform-run|bundle-images)\.test/, [...PART_NAMES, "chromium"]],
@@ -28,12 +55,16 @@ const NEEDS: readonly (readonly [RegExp, readonly Need[]])[] = [
 
 export function needsOf(files: readonly string[]): Need[] {
   const usual: Need[] = [...PART_NAMES.filter((part) => part !== "platform"), "chromium"];
-  return [...new Set(files.flatMap((file) => NEEDS.find(([pattern]) => pattern.test(file))?.[1] ?? usual))];
+  const of = (file: string): readonly Need[] | undefined =>
+    withoutRoot(file)?.needs ?? NEEDS.find(([pattern]) => pattern.test(file))?.[1];
+  return [...new Set(files.flatMap((file) => of(file) ?? usual))];
 }
 
 export async function ensureNeedsOf(files: readonly string[], options: SetupOptions): Promise<void> {
   const needs = needsOf(files);
+  const packages = files.map((file) => withoutRoot(file)?.packages ?? {});
   await allFinished([
+    installSystemPackages(Object.assign({}, ...packages), options.progress),
     ensureParts(
       needs.filter((need) => need !== "quick-sandbox"),
       options,
