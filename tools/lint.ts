@@ -42,6 +42,12 @@ const LINTERS: readonly Linter[] = [
   // The portal's script has the browser's globals, which nothing else may see.
   { name: "tsc", args: () => ["--project", "artifacts/portal/browser"] },
   { name: "shellcheck", tools: ["shellcheck"], args: shellScripts },
+  // It hands each step's script to shellcheck.
+  {
+    name: "actionlint",
+    tools: ["actionlint", "shellcheck"],
+    args: () => ["-shellcheck", toolPath("shellcheck", packageRoot)],
+  },
   { name: "ruff", tools: ["ruff"], args: () => ["check", "--no-cache", "--quiet", "."] },
 ];
 
