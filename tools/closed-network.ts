@@ -1,3 +1,4 @@
+import { SUDO } from "../adapters/system/sudo";
 import { NestorError } from "../model/common/errors";
 
 export const CLOSED_NETWORK_PACKAGES = { ip: "iproute2", unshare: "util-linux" };
@@ -8,8 +9,7 @@ export function isLinuxRoot(): boolean {
 
 export function requireLinuxRoot(what: string): void {
   if (isLinuxRoot()) return;
-  const remedy =
-    process.platform === "linux" ? 'Try again behind: sudo env "PATH=$PATH"' : "Use a Linux machine or VM.";
+  const remedy = process.platform === "linux" ? `Try again behind: ${SUDO}` : "Use a Linux machine or VM.";
   throw new NestorError(`Only root on Linux can run ${what}. ${remedy}`);
 }
 

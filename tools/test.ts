@@ -8,6 +8,7 @@ import { filesOf as fetchSource, whyMissing } from "../adapters/supply/sources/c
 import { readIfPresent } from "../adapters/system/files";
 import { attempt, run } from "../adapters/system/process";
 import { cacheRoot, packageRoot } from "../adapters/system/project";
+import { SUDO } from "../adapters/system/sudo";
 import { messageOf, NestorError, UsageError } from "../model/common/errors";
 import { allSources } from "../model/upstream/sources";
 import { CLOSED_NETWORK_PACKAGES, inClosedNetwork, isLinuxRoot } from "./closed-network";
@@ -125,7 +126,7 @@ runScript(async (args) => {
   for (const title of skipped)
     console.log(`${isFailure(title) ? "Failed, as --strict allows no skip" : "Skipped"}: ${title}`);
   if (unfit.length > 0 && process.platform === "linux")
-    console.log('To run those files too, put this before the command: sudo env "PATH=$PATH"');
+    console.log(`To run those files too, put this before the command: ${SUDO}`);
   const refused = skipped.filter(isFailure).length;
   console.log(`${tally.passed} passed, ${tally.failed + refused} failed, ${skipped.length - refused} skipped`);
   return tally.failed + refused > 0 ? 1 : 0;
