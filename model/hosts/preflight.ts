@@ -1,5 +1,5 @@
 import type { Verdict } from "../phase/checks";
-import { phaseNamed } from "../phase/registry";
+import { ownPhases } from "../phase/registry";
 import { sequenceOf } from "../phase/sequence";
 import { spansOverlap } from "../topology/addresses";
 import type { Topology } from "../topology/types";
@@ -122,8 +122,12 @@ function judgePool({ node, network }: HostFacts, pool: readonly string[]): Judge
   return [!own, found, "Pick free addresses."];
 }
 
+/** Named here, since `doctor` loads no built-in phase. */
+const BUILDING_PHASES = ["buildkit", "dataops", "mlflow"];
+
 export function buildsImages(topology: Topology): boolean {
-  return sequenceOf(topology).some((name) => name === "buildkit" || phaseNamed(name)?.builds?.length);
+  const building = [...BUILDING_PHASES, ...ownPhases().flatMap(({ name, builds }) => (builds?.length ? name : []))];
+  return sequenceOf(topology).some((name) => building.includes(name));
 }
 
 /** For a host that restricts them, where a phase builds images. */

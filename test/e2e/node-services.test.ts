@@ -5,7 +5,6 @@ import { removeAllMachines, startMachine } from "../../adapters/cluster/bench";
 import { claimHosts } from "../../adapters/hosts/claim";
 import { closeConnections, runOnNode } from "../../adapters/hosts/ssh";
 import { eventually } from "../../adapters/system/wait";
-import "../../components/catalogue";
 import { allowUserNamespacesOnNodes } from "../../components/phases/buildkit/user-namespaces";
 import { MARKER_PATH } from "../../model/hosts/identity";
 import { createBench } from "../support/bench";

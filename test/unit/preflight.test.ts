@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import "../../components/catalogue";
 import { claimObstacle, judgeHosts, judgeSurvey, type HostFacts } from "../../model/hosts/preflight";
+import { allPhases } from "../../model/phase/registry";
 import { topologyOf } from "../support/topology";
 import { shellCommand } from "../../model/common/shell";
 
@@ -53,7 +54,7 @@ test("where images are built, a server's restriction of user namespaces is lifte
   const verdictOn = (layer: string, changes: Partial<HostFacts>) =>
     judgeHosts([host("a", changes)], topologyOf({ layers: [layer] })).find(({ id }) => id === "a/builds");
   const [server, container] = [false, true].map((isContainer) => ({ isContainer, restrictsUserNamespaces: true }));
-  for (const layer of ["buildkit", "dataops", "mlflow"]) {
+  for (const layer of ["buildkit", ...allPhases().flatMap(({ name, builds }) => (builds ? name : []))]) {
     expect(verdictOn(layer, server!)).toMatchObject({ status: "ok", detail: expect.stringMatching(/sets kernel\./) });
     expect(verdictOn(layer, container!)).toMatchObject({ status: "fail", detail: expect.stringMatching(/sysctl -w/) });
     expect(verdictOn(layer, { isContainer: true })).toBeUndefined();
