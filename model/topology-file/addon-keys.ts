@@ -6,14 +6,17 @@ const chart = is
     repository: is
       .text(
         "an http, https or oci URL with no login in it",
-        (text) => /^(https?|oci):\/\/\w[\w.-]*(:\d{1,5})?(\/[\w.:/~+-]*)?$/.test(text) && URL.canParse(text),
+        (text) => /^[a-z]+:/.test(text) && is.isPlainUrl(text, ["http", "https", "oci"]),
       )
       .describe("A Helm repository, or an `oci://` one."),
     name: is.account.describe("The chart's name there."),
     version: is
-      .text("one exact version, such as 1.0.0", /^v?\d+\.\d+\.\d+(-[\w.-]+)?(\+[\w.-]+)?$/)
+      .text(
+        "one exact version, such as 1.0.0",
+        /^v?\d+\.\d+\.\d+(-[a-zA-Z\d-]+(\.[a-zA-Z\d-]+)*)?(\+[a-zA-Z\d-]+(\.[a-zA-Z\d-]+)*)?$/,
+      )
       .describe("Its exact version."),
-    path: is.filePath.describe("A chart's folder or archive, in place of the three above."),
+    path: is.path.describe("A chart's folder or archive, in place of the three above."),
   })
   .meta({ type: ["object", "string"] });
 
@@ -30,7 +33,7 @@ const ui = is
   })
   .meta({ required: ["service"] });
 
-const paths = is.oneOrMore(is.filePath).meta({ type: ["array", "string"] });
+const paths = is.oneOrMore(is.path).meta({ type: ["array", "string"] });
 
 const addon = is
   .section({

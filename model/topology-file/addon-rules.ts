@@ -22,6 +22,8 @@ function* wholeAddons({ addons = [] }: TopologyFile): Iterable<Problem> {
     const remote = [chart?.repository, chart?.name, chart?.version].filter(Boolean).length;
     if (chart && remote !== (chart.path ? 0 : 3))
       yield { path: at("chart"), message: "write either its path, or its repository, name and version." };
+    if (chart?.repository?.startsWith("oci:") && /[A-Z]/.test(new URL(chart.repository).pathname + (chart.name ?? "")))
+      yield { path: at("chart"), message: "an OCI registry takes no capitals in a name. Write it in lower case." };
     for (const key of CHART_INPUTS.filter((one) => addon[one] && !chart))
       yield { path: at(key), message: "only a chart takes values. Add one, or take these out.", given: [at("chart")] };
     for (const [place, { service }] of uis.entries()) {

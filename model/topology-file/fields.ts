@@ -1,7 +1,16 @@
 // The kinds of value in a topology file. Scalars arrive as the text that was typed, so each kind reads its own.
 import { z } from "zod";
 import { suggest } from "../common/suggestion";
-import { DNS_LABEL, DNS_NAME, isCidr, isHost, isIpv4 } from "../topology/addresses";
+import {
+  DNS_LABEL,
+  DNS_NAME,
+  isCidr,
+  isDiallable,
+  isGroupAddress,
+  isHost,
+  isHostAndPort,
+  isIpv4,
+} from "../topology/addresses";
 import { quoted } from "./problem";
 
 type ErrorOption = { error: (issue: { input?: unknown }) => string };
@@ -82,8 +91,8 @@ export function bytesOf(size: string): number {
   return Math.round(Number(amount) * 1024 ** ("MGT".indexOf(unit.toUpperCase()) + 2));
 }
 
-export const size = text("a size with its unit, such as 12GiB", (input) => {
-  return bytesOf(input) > 0 && Number.isSafeInteger(bytesOf(input));
+export const size = text("a size of 1MiB or more with its unit, such as 12GiB", (input) => {
+  return bytesOf(input) >= 2 ** 20 && Number.isSafeInteger(bytesOf(input));
 });
 const DURATION = /^(?:(\d{1,3})h)?(?:(\d{1,5})m)?(?:(\d{1,6})s?)?$/;
 
@@ -95,31 +104,47 @@ export function secondsOf(duration: string): number {
 export const duration = text("a time of up to 24h, such as 90s or 10m", (input) => {
   return secondsOf(input) > 0 && secondsOf(input) <= 86_400;
 }).meta({ type: ["string", "integer"] });
-export const networkInterface = text("a network interface", /^\w[\w.:-]{0,14}$/);
+export const networkInterface = text("a network interface, such as eth0, with no :alias", /^\w[\w.-]{0,14}$/);
 export const port = integer(1, 65535);
 export const anyText = text("one line of text");
-export const filePath = text("a path, which may start with ~/", /^(?!~[^/])\P{Cc}+$/u).refine(
-  (input) => !/\$[{(]|\$[A-Z_]|%[A-Z_]{3,}%/.test(input.replace(/^(\$HOME|\$\{HOME\})(?=\/|$)/, "")),
-  expected("the path itself: variables are not expanded, but for a leading ~/ or $HOME/"),
+/** Of a file or a folder. */
+export const path = text("a path, which may start with ~/", /^(?!~[^/])\P{Cc}+$/u)
+  .refine(
+    (input) => !/\$[{(]|\$[A-Z_]|%[A-Z_]{3,}%/.test(input.replace(/^(\$HOME|\$\{HOME\})(?=\/|$)/, "")),
+    expected("the path itself: variables are not expanded, but for a leading ~/ or $HOME/"),
+  )
+  .refine(fitsFileSystem, expected("a shorter path: no file system takes a name of over 255 characters"));
+export const filePath = path.refine(
+  (input) => !/^(~|\$HOME|\$\{HOME\}|\.\.?)?\/*$/.test(input) || input === "",
+  expected("the path of a file: this is a folder"),
 );
-const hasUsablePort = (input: string): boolean => {
-  const port = Number(/:(\d+)$/.exec(input)?.[1] ?? 1);
-  return port > 0 && port < 65536;
-};
-export const host = text("an IP address or a host name", isHost);
+
+export function fitsFileSystem(input: string): boolean {
+  return input.length < 4096 && input.split("/").every((name) => name.length <= 255);
+}
+
+/** With one of these schemes, a host that can be dialled, and no login, query or fragment. */
+export function isPlainUrl(input: string, schemes: readonly string[] = ["http", "https"]): boolean {
+  const [, scheme = "", authority = ""] = /^(\w+):\/\/([^/]+)(\/[\w.:/~+-]*)?$/.exec(input) ?? [];
+  return schemes.includes(scheme.toLowerCase()) && isHostAndPort(authority) && URL.canParse(input);
+}
+
+export const host = text("the IP address or the host name of one machine", isDiallable);
+export const sshHost = text(
+  "the IP address, the host name or the SSH alias of one machine",
+  (input) => isHost(input) && !isGroupAddress(input),
+);
 export const ipv4 = text("an IPv4 address, such as 192.0.2.10", isIpv4);
 export const cidr = text("an IPv4 range, such as 10.244.0.0/16", isCidr);
-export const hostAndPort = text(
-  "host or host:port",
-  (input) => /^\w[\w.-]*(:\d{1,5})?$/.test(input) && hasUsablePort(input),
-);
-export const url = text(
-  "an http or https URL with no login in it, such as http://10.0.0.5:8080",
-  (input) => /^https?:\/\/\w[\w.-]*(:\d{1,5})?(\/[\w.:/~+-]*)?$/i.test(input) && URL.canParse(input),
-);
+export const hostAndPort = text("host or host:port, with a port from 1 to 65535", isHostAndPort);
+export const url = text("an http or https URL with no login in it, such as http://10.0.0.5:8080", isPlainUrl);
 export const account = text("a name of letters, digits, dots, dashes and underscores", /^\w[\w.-]*$/);
-export const mailAddress = text("a mail address", /^[\w.+'=-]+@[\w.-]+$/);
-export const device = text("a device, such as vdb or /dev/disk/by-id/…", /^(?!.*\.\.)(\/dev\/[\w./:@+-]+|\w[\w-]*)$/);
+export const mailAddress = text("a mail address", /^[\w.+'=-]+@[\w-]+(\.[\w-]+)*\.?$/);
+const NO_DISK = /\.\.|\/$|^(\/dev\/)?(null|zero|full|u?random|console|tty\w*|std(in|out|err)|disk(\/by-\w+)?|mapper)$/;
+export const device = text(
+  "a block device, such as vdb or /dev/disk/by-id/…",
+  (input) => /^(\/dev\/[\w./:@+-]+|\w[\w-]*)$/.test(input) && !NO_DISK.test(input) && fitsFileSystem(input),
+);
 export const label = text("a name that Kubernetes takes: up to 63 lower-case letters, digits and dashes", DNS_LABEL);
 export const nodeName = text(
   "a name that Kubernetes takes: up to 63 lower-case letters, digits, dashes and dots, with a letter or digit at each end",

@@ -9,9 +9,16 @@ const UNSCHEDULED_MAX_AGE_HOURS = 168;
 
 const backendUrl = is.text(
   "the URL of a Pulumi backend with no password in it, such as s3://bucket/prefix or file:///srv/state",
-  /^(file|s3|gs|azblob|postgres|https?):\/\/(?![^/]*:[^/]*@|.*[?&]password=)\P{Cc}+$/u,
+  (text) =>
+    /^(file|s3|gs|azblob|postgres|https?):\/\/(?![^/]*:[^/]*@|.*[?&]password=)\P{Cc}+$/u.test(text) &&
+    (/^(file|postgres):/.test(text) || (/^\w+:\/\/[^/?]/.test(text) && URL.canParse(text))),
 );
-const place = is.text("s3://bucket/prefix, or a folder", /^(s3:\/\/[\w.-]+(\/[\w./-]*)?|(?![\w+]+:|~[^/])\P{Cc}+)$/u);
+const place = is.text(
+  "s3://bucket/prefix, or a folder",
+  (text) => /^(s3:\/\/[\w.-]+(\/[\w./-]*)?|(?![\w+]+:|~[^/])\P{Cc}+)$/u.test(text) && is.fitsFileSystem(text),
+);
+/** What restic's S3 client takes, whatever the server. */
+const BUCKET = /^(?!(\d+\.){3}\d+$|.*(\.\.|\.-|-\.))[a-z\d][\w.:-]{1,61}[a-z\d]$/i;
 const count = is.integer(0, 9999);
 
 export const keepingKeys = {
@@ -67,6 +74,10 @@ function* wholeBackups({ backups }: KeepingFile): Iterable<Problem> {
     if (isBucket(to) && !backups[key]) yield at(key, "backups to S3 need this key. Add it.");
     if (!isBucket(to) && backups[key]) yield at(key, "backups.to is a folder. Write s3://bucket/prefix, or drop this.");
   }
+  // To restic, a path in the endpoint names the bucket.
+  const [, bucket = ""] = `${new URL(backups.endpoint ?? "s3://-").pathname}/${to.slice("s3://".length)}`.split(/\/+/);
+  if (isBucket(to) && !BUCKET.test(bucket))
+    yield at("to", `${bucket} can't name a bucket. Use 3 to 63 letters, digits and dashes, with no dash at an end.`);
   if (schedule !== "none" && !isBucket(to) && !to.startsWith("/"))
     yield at("schedule", "the control nodes can't reach that folder. Use S3, or an absolute path that they mount too.");
 }

@@ -1,10 +1,9 @@
 // The fields of KubeletConfiguration v1beta1, up to Kubernetes 1.34, with the values that the kubelet starts with.
 import { z } from "zod";
 import { isIp } from "../topology/addresses";
+import { amountOf, secondsIn } from "./go-values";
 
 const MOST_INT32 = 2 ** 31 - 1;
-const GO_DURATION = /^(0|(\d+(\.\d+)?(ns|us|µs|ms|s|m|h))+)$/;
-const QUANTITY = /^\d+(\.\d+)?([KMGTPE]i|[numkMGTPE]|e\d+)?$/;
 const PERCENTAGE = /^(100|\d{1,2}(\.\d+)?)%$/;
 const SIGNALS = [
   ...["memory.available", "allocatableMemory.available", "pid.available"],
@@ -19,8 +18,14 @@ const oneOf = (...values: string[]): z.ZodType => kind(`one of ${values.join(", 
 const byName = (names: string[], value: z.ZodType, what: string): z.ZodType =>
   kind(`a mapping from ${names.join(", ")} to ${what}`, z.partialRecord(z.enum(names), value));
 const texts = z.array(z.string());
-const duration = z.string().regex(GO_DURATION);
-const quantity = z.string().regex(QUANTITY);
+const lasting = (min: number, max: number = Infinity): z.ZodType =>
+  z.string().refine((text) => secondsIn(text) >= min && secondsIn(text) <= max);
+const duration = lasting(0);
+const quantity = z.string().refine((text) => amountOf(text) >= 0);
+const percentage = z.string().regex(PERCENTAGE);
+const isCpuSet = (text: string): boolean =>
+  /^(\d+(-\d+)?(,\d+(-\d+)?)*)?$/.test(text) &&
+  [...text.matchAll(/(\d+)-(\d+)/g)].every(([, first, last]) => Number(first) <= Number(last));
 
 const KINDS: [names: string, schema: z.ZodType][] = [
   [
@@ -33,9 +38,13 @@ const KINDS: [names: string, schema: z.ZodType][] = [
   [
     `syncFrequency fileCheckFrequency httpCheckFrequency streamingConnectionIdleTimeout nodeStatusUpdateFrequency
      nodeStatusReportFrequency imageMinimumGCAge imageMaximumGCAge volumeStatsAggPeriod cpuManagerReconcilePeriod
-     runtimeRequestTimeout cpuCFSQuotaPeriod evictionPressureTransitionPeriod containerLogMonitorInterval
-     shutdownGracePeriod shutdownGracePeriodCriticalPods`,
+     runtimeRequestTimeout evictionPressureTransitionPeriod containerLogMonitorInterval`,
     kind("a time with its unit, such as 30s", duration),
+  ],
+  ["cpuCFSQuotaPeriod", kind("a time from 1ms to 1s", lasting(0.001, 1))],
+  [
+    "shutdownGracePeriod shutdownGracePeriodCriticalPods",
+    kind("0s, or a time of 1s or more", lasting(0, 0).or(lasting(1))),
   ],
   [
     `registryPullQPS registryBurst eventRecordQPS eventBurst maxPods maxOpenFiles kubeAPIQPS kubeAPIBurst podsPerCore
@@ -51,15 +60,25 @@ const KINDS: [names: string, schema: z.ZodType][] = [
   ["readOnlyPort", whole(0, 65535)],
   ["memoryThrottlingFactor", kind("a number over 0, and up to 1", z.number().gt(0).max(1))],
   [
-    `podLogsDir staticPodURL tlsCertFile tlsPrivateKeyFile kubeletCgroups systemCgroups cgroupRoot podCIDR resolvConf
-     contentType reservedSystemCPUs showHiddenMetricsForVersion systemReservedCgroup kubeReservedCgroup volumePluginDir
-     providerID imageServiceEndpoint imagePullCredentialsVerificationPolicy`,
+    `staticPodURL tlsCertFile tlsPrivateKeyFile kubeletCgroups systemCgroups cgroupRoot podCIDR resolvConf
+     contentType showHiddenMetricsForVersion systemReservedCgroup kubeReservedCgroup volumePluginDir
+     providerID imageServiceEndpoint`,
     kind("text, in quotes if it looks like a number", z.string()),
   ],
-  ["tlsCipherSuites allowedUnsafeSysctls preloadedImagesVerificationAllowlist", kind("a list of texts", texts)],
+  ["podLogsDir", kind("a path in ASCII with no slash at its end", z.string().regex(/^(?!.+\/$)[ -~]*$/))],
+  ["reservedSystemCPUs", kind('CPUs by number, in quotes, such as "0-1,4"', z.string().refine(isCpuSet))],
+  [
+    "tlsCipherSuites",
+    kind("a list of Go's names, such as TLS_AES_128_GCM_SHA256", z.array(z.string().regex(/^TLS_\w+$/))),
+  ],
+  ["allowedUnsafeSysctls preloadedImagesVerificationAllowlist", kind("a list of texts", texts)],
   ["clusterDNS", kind("a list of IP addresses", z.array(z.string().refine(isIp)))],
   ["containerLogMaxSize", kind("a size, such as 10Mi", quantity)],
   ["tlsMinVersion", oneOf("VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13")],
+  [
+    "imagePullCredentialsVerificationPolicy",
+    oneOf("NeverVerify", "NeverVerifyPreloadedImages", "NeverVerifyAllowlistedImages", "AlwaysVerify"),
+  ],
   ["cpuManagerPolicy", oneOf("none", "static")],
   ["memoryManagerPolicy", oneOf("None", "Static")],
   ["topologyManagerPolicy", oneOf("none", "best-effort", "restricted", "single-numa-node")],
@@ -79,8 +98,12 @@ const KINDS: [names: string, schema: z.ZodType][] = [
     byName(["cpu", "memory", "ephemeral-storage", "pid"], quantity, 'amounts as text, such as 500m or "1"'),
   ],
   [
-    "evictionHard evictionSoft evictionMinimumReclaim",
-    byName(SIGNALS, quantity.or(z.string().regex(PERCENTAGE)), "amounts, such as 500Mi or 10%"),
+    "evictionHard evictionSoft",
+    byName(SIGNALS, quantity.refine(amountOf).or(percentage), "amounts over 0, such as 500Mi or 10%, or 0% for none"),
+  ],
+  [
+    "evictionMinimumReclaim",
+    byName(SIGNALS, quantity.or(percentage.refine(parseFloat)), 'amounts, such as 500Mi or 10%, or "0" for none'),
   ],
   ["evictionSoftGracePeriod", byName(SIGNALS, duration, "times, such as 1m")],
   [
@@ -88,7 +111,41 @@ const KINDS: [names: string, schema: z.ZodType][] = [
     kind("a mapping to texts, in quotes", z.record(z.string(), z.string())),
   ],
   ["staticPodURLHeader", kind("a mapping to lists of texts", z.record(z.string(), texts))],
-  ["memorySwap logging tracing crashLoopBackOff userNamespaces", kind("a mapping", z.record(z.string(), z.unknown()))],
+  [
+    "memorySwap",
+    kind(
+      "a swapBehavior of NoSwap or LimitedSwap",
+      z.looseObject({ swapBehavior: z.enum(["", "NoSwap", "LimitedSwap"]).nullish() }),
+    ),
+  ],
+  [
+    "logging",
+    kind(
+      "a mapping whose format is text or json, and whose verbosity is a whole number",
+      z.looseObject({ format: z.enum(["", "text", "json"]).nullish(), verbosity: whole(0).nullish() }),
+    ),
+  ],
+  [
+    "tracing",
+    kind(
+      "a mapping whose samplingRatePerMillion is up to 1000000",
+      z.looseObject({ samplingRatePerMillion: whole(0, 1e6).nullish() }),
+    ),
+  ],
+  [
+    "crashLoopBackOff",
+    kind(
+      "a maxContainerRestartPeriod from 1s to 5m",
+      z.looseObject({ maxContainerRestartPeriod: lasting(1, 300).nullish() }),
+    ),
+  ],
+  [
+    "userNamespaces",
+    kind(
+      "an idsPerPod that is a multiple of 65536",
+      z.looseObject({ idsPerPod: z.int().positive().multipleOf(65536).nullish() }),
+    ),
+  ],
   ["shutdownGracePeriodByPodPriority reservedMemory", kind("a list of mappings", z.array(z.looseObject({})))],
 ];
 

@@ -1,13 +1,16 @@
 import { suggest } from "../common/suggestion";
+import { takenPorts } from "../hosts/ports";
 import type { Topology } from "../topology/types";
 import { minorNumber, NEWEST_MOUNTED_MINOR } from "../topology/versions";
 import { fieldAt } from "../upstream/objects";
+import { secondsIn } from "./go-values";
 import { FIRST_MINOR, KUBELET_FIELDS, RESERVED_FIELDS } from "./kubelet-fields";
 import type { Problem } from "./problem";
 import type { TopologyFile } from "./schema";
 
 const PATH = ["kubernetes", "kubelet"];
-const UNITS: Record<string, number> = { h: 3600, m: 60, s: 1, ms: 1e-3, us: 1e-6, µs: 1e-6, ns: 1e-9 };
+/** The four of the control plane, and one of the pod network. */
+const FEWEST_PODS = 5;
 
 function faultOf(field: string, value: unknown, minor: number): string | undefined {
   const [schema, instead] = [KUBELET_FIELDS.get(field), RESERVED_FIELDS.get(field)];
@@ -27,15 +30,25 @@ function* knownFields(_: TopologyFile, { tuning, kubernetesVersion }: Topology):
 }
 
 /** What the kubelet checks across fields, with its defaults. */
-function* fittingFields(_: TopologyFile, { tuning, kubernetesVersion, driver }: Topology): Iterable<Problem> {
+function* fittingFields(_: TopologyFile, { tuning, kubernetesVersion, driver, network }: Topology): Iterable<Problem> {
   const set = tuning.kubelet;
   if (Object.entries(set).some(([field, value]) => faultOf(field, value, minorNumber(kubernetesVersion)))) return;
-  const seconds = (field: string, usual: string = "0"): number =>
-    [...String(set[field] ?? usual).matchAll(/([\d.]+)([a-zµ]+)/g)].reduce(
-      (sum, [, amount, unit = ""]) => sum + Number(amount) * (UNITS[unit] ?? 0),
-      0,
-    );
-  const enforced = (set.enforceNodeAllocatable ?? []) as string[];
+  const seconds = (field: string, usual: string = "0"): number => secondsIn(String(set[field] ?? usual));
+  const enforced = (set.enforceNodeAllocatable ?? ["pods"]) as string[];
+  // Later minors may turn these gates on by default.
+  const lacksGate = (gate: string, stage: string = "AllAlpha"): boolean =>
+    minorNumber(kubernetesVersion) <= NEWEST_MOUNTED_MINOR &&
+    !(fieldAt(set, "featureGates", gate) ?? fieldAt(set, "featureGates", stage));
+  const gated: [isSet: unknown, field: string, gate: string, stage?: string][] = [
+    [Math.round(seconds("cpuCFSQuotaPeriod", "100ms") * 1e6) !== 1e5, "cpuCFSQuotaPeriod", "CustomCPUCFSQuotaPeriod"],
+    [fieldAt(set, "crashLoopBackOff", "maxContainerRestartPeriod"), "crashLoopBackOff", "KubeletCrashLoopBackOffMax"],
+    [
+      set.imagePullCredentialsVerificationPolicy,
+      "imagePullCredentialsVerificationPolicy",
+      "KubeletEnsureSecretPulledImages",
+    ],
+    [set.enableSystemLogQuery, "enableSystemLogQuery", "NodeLogQuery", "AllBeta"],
+  ];
   const high = Number(set.imageGCHighThresholdPercent ?? (driver === "sandbox" ? 100 : 85));
   const graceless = Object.keys(set.evictionSoft ?? {}).filter((one) => !fieldAt(set, "evictionSoftGracePeriod", one));
   const reservesCpu =
@@ -70,6 +83,27 @@ function* fittingFields(_: TopologyFile, { tuning, kubernetesVersion, driver }: 
     [set.memoryManagerPolicy === "Static" && !set.reservedMemory, "reservedMemory for the Static memoryManagerPolicy"],
     [set.systemCgroups && !set.cgroupRoot, "a cgroupRoot for systemCgroups"],
     [enforced.includes("none") && enforced.length > 1, "none alone in enforceNodeAllocatable"],
+    [
+      new Set(enforced.map((one) => one.split("-")[0])).size < enforced.length,
+      "each entry once in enforceNodeAllocatable",
+    ],
+    [
+      set.cgroupsPerQOS === false && enforced.some((one) => one !== "none"),
+      "cgroupsPerQOS, or none in enforceNodeAllocatable",
+    ],
+    [
+      set.reservedSystemCPUs && (set.systemReservedCgroup || set.kubeReservedCgroup),
+      "either reservedSystemCPUs or the reserved cgroups",
+    ],
+    [!set.tlsCertFile !== !set.tlsPrivateKeyFile, "both tlsCertFile and tlsPrivateKeyFile"],
+    [
+      takenPorts([{ port: Number(set.readOnlyPort), program: "" }], true, network.cni).length,
+      "a readOnlyPort that the cluster does not use, such as 10255",
+    ],
+    ...gated.map(([isSet, field, gate, stage]): [unknown, string] => [
+      isSet && lacksGate(gate, stage),
+      `${gate}: true in featureGates for ${field}`,
+    ]),
     ...["system", "kube"].map((who): [unknown, string] => [
       enforced.some((one) => one.startsWith(who)) && !set[`${who}ReservedCgroup`],
       `a ${who}ReservedCgroup to enforce ${who}-reserved`,
@@ -79,4 +113,11 @@ function* fittingFields(_: TopologyFile, { tuning, kubernetesVersion, driver }: 
     yield { path: PATH, message: `the kubelet would not start. It needs ${what}.` };
 }
 
-export const kubeletRules = [knownFields, fittingFields];
+function* roomForControlPlane(_: TopologyFile, { tuning: { kubelet } }: Topology): Iterable<Problem> {
+  // To the kubelet, 0 means its default.
+  if (!Number.isInteger(kubelet.maxPods) || Number(kubelet.maxPods) <= 0 || Number(kubelet.maxPods) >= FEWEST_PODS)
+    return;
+  yield { path: [...PATH, "maxPods"], message: `a control node runs ${FEWEST_PODS} pods before any other. Raise it.` };
+}
+
+export const kubeletRules = [knownFields, fittingFields, roomForControlPlane];

@@ -1,4 +1,5 @@
-import { contains, isUsableRange, networkOf, prefixLength, rangesOverlap } from "../topology/addresses";
+import { layeredSequence } from "../phase/sequence";
+import { contains, isLoopback, isUsableRange, networkOf, prefixLength, rangesOverlap } from "../topology/addresses";
 import { controlNodes } from "../topology/nodes";
 import type { KeyPath, Problem } from "./problem";
 import type { TopologyFile } from "./schema";
@@ -8,6 +9,7 @@ import type { Topology } from "../topology/types";
 const LIMA_RANGE = "192.168.104.0/24";
 /** Kubernetes gives each node this much of the pod range. */
 const NODE_PREFIX = 24;
+const NODE_PREFIX_V6 = 64;
 /** 16 bits of nodes, and 20 of services. */
 const WIDEST = { pods: NODE_PREFIX - 16, services: 32 - 20 };
 const PODS: KeyPath = ["network", "pod_cidr"];
@@ -103,4 +105,38 @@ function* balancedControlPlane({ network }: TopologyFile, topology: Topology): I
   }
 }
 
-export const networkRules = [soundRanges, addressesOutsideRanges, usableAddresses, balancedControlPlane];
+/** The pod ranges that have no share for some of the nodes. */
+export function* narrowPodRanges({ nodes, network, tuning }: Topology): Iterable<Problem> {
+  const ranges = [
+    ["pod_cidr", network.podCidr, NODE_PREFIX],
+    ["pod_cidr_v6", tuning.podCidrV6, NODE_PREFIX_V6],
+  ] as const;
+  for (const [key, range, share] of ranges) {
+    const room = 2 ** (share - Number(range?.split("/")[1]));
+    const message = `${range} has a /${share} for only ${room} of the ${nodes.length} nodes. Widen it.`;
+    if (room >= 1 && room < nodes.length) yield { path: ["network", key], message };
+  }
+}
+
+/** An adopted cluster, or Cilium with values of the site's, may give each node a smaller share. Those get a warning. */
+function roomForNodes({ charts, network }: TopologyFile, topology: Topology): Iterable<Problem> {
+  const isSet = network?.pod_cidr ?? network?.pod_cidr_v6;
+  return topology.kind === "bench" && isSet && !charts?.cilium?.ipam ? narrowPodRanges(topology) : [];
+}
+
+function* outsideProbe(_: TopologyFile, topology: Topology): Iterable<Problem> {
+  const { egressProbe: host = "" } = topology.network;
+  if (!(isLoopback(host) || host.includes(":")) || !layeredSequence(topology).includes("dataops")) return;
+  const message =
+    "a pod dials this to prove its way out. Name another machine, by name or IPv4 address, or write none.";
+  yield { path: ["network", "egress_probe"], message };
+}
+
+export const networkRules = [
+  soundRanges,
+  roomForNodes,
+  addressesOutsideRanges,
+  usableAddresses,
+  balancedControlPlane,
+  outsideProbe,
+];

@@ -2,12 +2,19 @@
 import type { z } from "zod";
 import type { PlatformSettings } from "../topology/platform-settings";
 import * as is from "./fields";
+import { amountOf } from "./go-values";
+
+/** Linux runs on no more. */
+const MOST_CORES = 8192;
 
 const size = is.section({
   storage: is.size.describe("Its volume, which can grow and never shrink."),
   memory: is.size.describe("Its memory limit."),
   cpu: is
-    .text("a number of cores, such as 2 or 250m", /^(?![0.]+m?$)(\d+m|\d+(\.\d{1,3})?)$/)
+    .text(
+      `a number of cores up to ${MOST_CORES}, such as 2 or 250m`,
+      (text) => /^(\d+m|\d+(\.\d{1,3})?)$/.test(text) && amountOf(text) > 0 && amountOf(text) <= MOST_CORES,
+    )
     .describe("Its CPU request."),
 });
 

@@ -14,6 +14,8 @@ import { siteRules } from "./site-rules";
 import type { Topology } from "../topology/types";
 import { MOST_NODES } from "../hosts/sandbox-subnet";
 import { addonRules } from "./addon-rules";
+import { capacityRules } from "./capacity-rules";
+import { giteaRules } from "./gitea-rules";
 import { kubeletRules } from "./kubelet-rules";
 import { tuningRules } from "./tuning-rules";
 import {
@@ -198,6 +200,8 @@ const RULES: readonly Rule[] = [
   ...networkRules,
   ...tuningRules,
   ...kubeletRules,
+  ...capacityRules,
+  ...giteaRules,
   ...addonRules,
   ...siteRules,
   ...platformRules,

@@ -1,5 +1,6 @@
 // The file as it is written. Descriptions become editors' hints and docs/topology.md.
 import { z } from "zod";
+import { isHostAndPort } from "../topology/addresses";
 import { LAYER_NAMES, PROFILES } from "../topology/graph";
 import { addonKeys } from "./addon-keys";
 import * as is from "./fields";
@@ -14,9 +15,18 @@ function inert(reason: string, schema: z.ZodType = is.anyText): z.ZodType {
   return schema.meta({ deprecated: true, description: reason });
 }
 
+/** Each bracket is closed, and each range in one ascends: Rook compiles the pattern, and a node's shell expands it. */
+function isDeviceGlob(glob: string): boolean {
+  const ranges = [...glob.matchAll(/\[[^\]]*\]/g)].flatMap(([set]) => [...set.slice(1, -1).matchAll(/(.)-(.)/g)]);
+  return (
+    /^(?!.*\.\.|.*\/$)\/dev\/([\w./:@+*?!-]|\[[\w.:@+!-]+\])+$/.test(glob) &&
+    ranges.every(([, first = "", last = ""]) => first <= last)
+  );
+}
+
 const resources = section({
-  cpus: is.integer(1, 1024).describe("Default: 4."),
-  memory: is.size.describe("Default: 12GiB."),
+  cpus: is.integer(1, 1024).describe("On Lima, 2 or more. Default: 4."),
+  memory: is.size.describe("On Lima, 4GiB or more. Default: 12GiB."),
   disk: is.size.describe("The system disk. Default: 40GiB."),
 });
 
@@ -25,14 +35,16 @@ const ssh = section({
   port: is.port.describe("The SSH port."),
   key: is.filePath.describe("The private key's file."),
   bastion: is
-    .text("[user@]host[:port]", /^(\w[\w.-]*@)?(\w[\w.-]*|\[[\da-f:]+\])(:\d{1,5})?$/i)
+    .text("[user@]host[:port], or for an IPv6 address an alias from your SSH configuration", (text) =>
+      isHostAndPort(text.replace(/^\w[\w.-]*@/, "")),
+    )
     .describe("A jump host: `[user@]host[:port]`, or an alias from your SSH configuration."),
 });
 
 const disk = section({
   name: is.device.describe("`vdb`, or a path. On servers, prefer `/dev/disk/by-id/…`: letters change on reboot."),
   role: is.choice(["data", "metadata"]).describe("Default: data."),
-  size: is.size.describe("On a bench. Default: 10GiB for data, 5GiB for metadata."),
+  size: is.size.describe("On a bench. Ceph takes 5GiB or more. Default: 10GiB for data, 5GiB for metadata."),
 }).meta({ type: ["object", "string"], required: ["name"] });
 
 const node = section({
@@ -40,7 +52,9 @@ const node = section({
   roles: is
     .words(is.choice(["control", "worker", "storage"]))
     .describe("Control nodes run workloads too, unless they are dedicated."),
-  address: is.host.describe("Where an existing server is reached. Default: its name, through your SSH configuration."),
+  address: is.sshHost.describe(
+    "Where an existing server is reached. Default: its name, through your SSH configuration.",
+  ),
   private_address: is.ipv4.describe("Its address in the cluster, on a server that has several."),
   retire: is.flag.describe("Drains the node and takes it out of the cluster. Default: false."),
   resources: resources.describe("Overrides `resources`, key by key."),
@@ -114,9 +128,7 @@ const gitea = section({
   argocd_ns: is.label.describe("Argo CD's namespace. Default: argocd."),
   admin_user: is.account.describe("Default: atlas-admin."),
   admin_email: is.mailAddress.describe("Default: atlas-admin@example-org.lan."),
-  svc: is
-    .text("an http or https URL with no credentials", /^https?:\/\/[\w.-]+(:\d{1,5})?(\/[\w./-]*)?$/)
-    .describe("Gitea's URL inside the cluster. Default: that of its Service."),
+  svc: is.url.describe("Gitea's URL inside the cluster. Default: that of its Service."),
   org: is.account.describe("The seeded organisation, and the Argo CD project. Default: atlas."),
   repo: is.account.describe("The seeded repository. Default: workflows."),
   org_cluster: is.account.describe("The organisation of prod's app-of-apps. Default: cluster."),
@@ -170,7 +182,7 @@ export const topologySchema = section({
   ceph: section({
     nvme_block_device: is.device.describe("The metadata device. Default: the first declared metadata disk."),
     data_device_glob: is
-      .text("a pattern under /dev, such as /dev/sd[a-l]", /^(?!.*\.\.)\/dev\/[\w./:@+*?![\]-]+$/)
+      .text("a pattern under /dev, such as /dev/sd[a-l]", isDeviceGlob)
       .describe("The data disks of nodes that declare none."),
   }),
   persistence: section({

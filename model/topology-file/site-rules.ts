@@ -1,10 +1,11 @@
+import { isHostAndPort, isLoopback } from "../topology/addresses";
 import type { Problem } from "./problem";
 import type { TopologyFile } from "./schema";
 
 function* wholeRegistries({ site }: TopologyFile): Iterable<Problem> {
   for (const [name, { username, password_file }] of Object.entries(site?.registries ?? {})) {
     const path = ["site", "registries", name];
-    if (!/^\w[\w-]*((\.[\w-]+)+(:\d{1,5})?|:\d{1,5})$/.test(name)) {
+    if (!/[.:]/.test(name) || !isHostAndPort(name)) {
       yield { path, message: "this is no registry's name. Write it as an image does, such as docker.io or quay.io." };
     }
     if (username && !password_file) {
@@ -18,7 +19,7 @@ function* wholeRegistries({ site }: TopologyFile): Iterable<Problem> {
 
 /** Nodes dial these, and a node's loopback is its own. */
 function* addressesOfOthers({ site }: TopologyFile): Iterable<Problem> {
-  if (site?.mirror && /^(localhost|127\.[\d.]+|0\.0\.0\.0)$/.test(new URL(site.mirror).hostname)) {
+  if (site?.mirror && isLoopback(new URL(site.mirror).hostname)) {
     const message = "to a node, that is the node itself. Write the address at which the nodes reach the mirror.";
     yield { path: ["site", "mirror"], message };
   }

@@ -1,10 +1,12 @@
 // The keys that mark nodes and tune the cluster.
 import { z } from "zod";
-import { DNS_NAME, isIp, isIpv4, isIpv6Range, spanOf } from "../topology/addresses";
+import { DNS_NAME, isDiallable, isHostAndPort, isIp, isIpv4, isIpv6Range, spanOf } from "../topology/addresses";
 import { parseTaint } from "../topology/tuning";
 import * as is from "./fields";
 
 const NAME_PART = /^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i;
+/** The API's own name must fit in front of it. */
+const LONGEST_DOMAIN = 253 - "kubernetes.default.svc.".length;
 const EFFECTS = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
 const isDomain = (text: string): boolean => text.length <= 253 && DNS_NAME.test(text) && !/^[\d.]+$/.test(text);
@@ -21,8 +23,7 @@ function isTaint(text: string): boolean {
 }
 
 function isDnsServer(text: string): boolean {
-  const [, address = "", port] = /^(.*):(\d{1,5})$/.exec(text) ?? [];
-  return isIp(text) || (isIpv4(address) && Number(port) > 0 && Number(port) < 65536);
+  return isIp(text) ? isDiallable(text) : isIpv4(text.replace(/:\d+$/, "")) && isHostAndPort(text);
 }
 
 const SCALARS = ["string", "number", "boolean"];
@@ -74,10 +75,13 @@ export const networkKeys = {
     )
     .describe("Both are fixed once the cluster is created."),
   cluster_domain: is
-    .text("a lower-case domain, such as k8s.example.org", isDomain)
+    .text(
+      `a lower-case domain of up to ${LONGEST_DOMAIN} characters, such as k8s.example.org`,
+      (text) => isDomain(text) && text.length <= LONGEST_DOMAIN,
+    )
     .describe("Fixed once the cluster is created. Default: cluster.local."),
   upstream_dns: is
-    .words(is.text("an IP address, or an IPv4 address with its port", isDnsServer))
+    .words(is.text("an IP address of one machine, or an IPv4 address with its port", isDnsServer))
     .describe("Where cluster DNS sends other names. Default: the nodes' own resolvers."),
   ntp_servers: is.words(is.host).describe("The nodes' time servers. Default: those that they have."),
   mtu: is.integer(1280, 65520).describe("That of the network between the nodes, as pods are to use it."),

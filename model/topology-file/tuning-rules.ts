@@ -1,7 +1,9 @@
 import { AUDIT_LOG_FOLDER, breaksApiServer, reservedFlag } from "../cluster/component-flags";
-import { ipv6RangesOverlap, isUsableRange, spansOverlap } from "../topology/addresses";
+import { ipv6RangesOverlap, isUsableRange, spanOf, spansOverlap } from "../topology/addresses";
 import { COMPONENT_NAMES, COMPONENTS, DEDICATED_TAINT, parseTaint, type Flags } from "../topology/tuning";
 import type { Topology } from "../topology/types";
+import { minorNumber } from "../topology/versions";
+import { flagFault } from "./flag-kinds";
 import type { Problem } from "./problem";
 import type { TopologyFile } from "./schema";
 import { isLabelKey } from "./tuning-keys";
@@ -29,14 +31,16 @@ function* soundMarks({ nodes = [], kubernetes }: TopologyFile): Iterable<Problem
   }
 }
 
-function* soundFlags(_: TopologyFile, { tuning }: Topology): Iterable<Problem> {
+function* soundFlags(_: TopologyFile, { tuning, kubernetesVersion }: Topology): Iterable<Problem> {
   for (const component of COMPONENT_NAMES) {
-    for (const name of Object.keys(tuning.flags[component])) {
+    for (const [name, values] of Object.entries(tuning.flags[component])) {
       const path = ["kubernetes", COMPONENTS[component].key, "args", name];
       const instead = reservedFlag(component, name);
+      const message = /^[a-z][a-z0-9-]*$/.test(name)
+        ? flagFault(component, name, values, minorNumber(kubernetesVersion))
+        : "this can't name a flag. Write it with no dashes in front, then a colon and its value.";
       if (instead) yield { path, message: `nestor sets this flag. ${instead}` };
-      if (/^[a-z][a-z0-9-]*$/.test(name)) continue;
-      yield { path, message: "this can't name a flag. Write it with no dashes in front, then a colon and its value." };
+      else if (message) yield { path, message };
     }
   }
 }
@@ -75,7 +79,9 @@ function* soundResolvers(_: TopologyFile, { tuning, network }: Topology): Iterab
       message: `to CoreDNS, ${server} is itself, and it stops at such a loop. Name a resolver of the site.`,
     };
   }
-  for (const server of tuning.upstreamDns.filter((one) => one === network.serviceCidr.replace(/0\/\d+$/, "10"))) {
+  // kubeadm gives cluster DNS the tenth address of the range.
+  const clusterDns = (spanOf(network.serviceCidr)?.[0] ?? 0) + 10;
+  for (const server of tuning.upstreamDns.filter((one) => spanOf(one.replace(/:53$/, ""))?.[0] === clusterDns)) {
     yield {
       path,
       message: `${server} is cluster DNS itself, and it stops at such a loop. Name a resolver of the site.`,

@@ -1,5 +1,6 @@
-import { prefixLength } from "../topology/addresses";
+import { isCidr } from "../topology/addresses";
 import { ALL_KEYS } from "./keys";
+import { narrowPodRanges } from "./network-rules";
 import { controlNodes, storageNodes } from "../topology/nodes";
 import type { KeyPath, Problem } from "./problem";
 import type { TopologyFile } from "./schema";
@@ -84,11 +85,7 @@ function* doubtfulNodes({ nodes = [] }: TopologyFile, topology: Topology): Itera
     const message = `etcd on ${controls} control nodes survives no more losses than on ${controls - 1}. Use an odd number.`;
     yield { path: ["nodes"], message };
   }
-  const room = 2 ** (24 - prefixLength(topology.network.podCidr));
-  if (topology.nodes.length > room) {
-    const message = `${topology.network.podCidr} has a /24 for only ${room} of the ${topology.nodes.length} nodes. Widen it.`;
-    yield { path: ["network", "pod_cidr"], message };
-  }
+  yield* narrowPodRanges(topology);
   for (const [index, { roles = [] }] of nodes.entries()) {
     const message = "a node with the role storage alone joins as a worker. Add worker to say so.";
     if (roles.every((role) => role === "storage")) yield { path: ["nodes", index, "roles"], message };
@@ -130,7 +127,7 @@ function* doubtfulTuning(_: TopologyFile, topology: Topology): Iterable<Problem>
 function* disklessCeph(_: TopologyFile, topology: Topology): Iterable<Problem> {
   const { backend, dataDeviceGlob } = topology.storage;
   const bare = storageNodes(topology).filter(({ disks }) => !disks.some(({ role }) => role === "data"));
-  if (backend !== "ceph" || topology.kind !== "prod" || dataDeviceGlob || bare.length === 0) return;
+  if (backend !== "ceph" || dataDeviceGlob || bare.length === 0) return;
   const names = bare
     .slice(0, 5)
     .map(({ name }) => name)
@@ -139,9 +136,29 @@ function* disklessCeph(_: TopologyFile, topology: Topology): Iterable<Problem> {
   yield { path: ["storage", "backend"], message };
 }
 
+/** These mount, and then fail whoever relies on them. */
+function* deadEnds({ site }: TopologyFile, { gitea }: Topology): Iterable<Problem> {
+  for (const [index, entry] of (site?.no_proxy ?? []).entries()) {
+    const message = `${entry} is no range, so it matches nothing. Write one such as 10.0.0.0/8.`;
+    if (entry.includes("/") && !isCidr(entry)) yield { path: ["site", "no_proxy", index], message };
+  }
+  const [, namespace = gitea.namespace] = /\/\/gitea-http\.([\w-]+)\.svc\b/.exec(gitea.serviceUrl) ?? [];
+  if (namespace !== gitea.namespace) {
+    const message = `Gitea is in ${gitea.namespace}, so Argo CD will not find it in ${namespace}. Take this key out.`;
+    yield { path: ["gitea", "svc"], message };
+  }
+}
+
 /** What loads, but may not do what its writer thinks. */
 export function warningsOf(file: TopologyFile, topology: Topology): Problem[] {
-  return [noEffect, oldModes, doubtfulNodes, doubtfulTuning, disklessCeph, oldRepository, untriedVersion].flatMap(
-    (rule) => [...rule(file, topology)],
-  );
+  return [
+    noEffect,
+    oldModes,
+    doubtfulNodes,
+    doubtfulTuning,
+    disklessCeph,
+    deadEnds,
+    oldRepository,
+    untriedVersion,
+  ].flatMap((rule) => [...rule(file, topology)]);
 }

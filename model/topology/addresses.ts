@@ -14,6 +14,27 @@ export function isHost(text: string): boolean {
   return /^\w[\w.-]{0,252}$/.test(text) || isIp(text);
 }
 
+/** No connection can be made to a multicast or broadcast address. */
+export function isGroupAddress(text: string): boolean {
+  return isIp(text) && ["multicast", "broadcast"].includes((isIpv4(text) ? IPv4 : IPv6).parse(text).range());
+}
+
+/** A host that a resolver can look up, or an address that can be dialled. Unlike an SSH alias, it follows DNS. */
+export function isDiallable(text: string): boolean {
+  return isHost(text) && !isGroupAddress(text) && (isIp(text) || /^([\w-]{1,63}\.)*[\w-]{1,63}\.?$/.test(text));
+}
+
+/** `host` or `host:port`, where the host is no IPv6 address. */
+export function isHostAndPort(text: string): boolean {
+  const [, host = "", port = 1] = /^([^:]+)(?::(\d{1,5}))?$/.exec(text) ?? [];
+  return isDiallable(host) && Number(port) > 0 && Number(port) < 65536;
+}
+
+/** To whoever dials it, this host is itself. */
+export function isLoopback(host: string): boolean {
+  return /^(localhost\.?|127\.[\d.]+|0\.0\.0\.0|::1?)$/i.test(host);
+}
+
 export function isCidr(text: string): boolean {
   return IPv4.isValidCIDRFourPartDecimal(text);
 }

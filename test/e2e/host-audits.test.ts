@@ -37,7 +37,7 @@ const audit = async (code: number, name: string) =>
 
 beforeAll(async () => {
   server = await startApiServer({ serviceCidr: "127.96.0.0/16" });
-  const disks = [{ name: "vdb", size: "1GiB" }];
+  const disks = [{ name: "vdb", size: "5GiB" }];
   const nodes = [["control", "worker"], ["worker"], ["worker"]].map((roles, i) => ({
     name: `n${i + 1}`,
     roles,

@@ -6,11 +6,14 @@ import os from "node:os";
 import path from "node:path";
 import { parseAllDocuments, stringify } from "yaml";
 import { kubernetesPrograms } from "../../adapters/supply/mirror/assembled/kubernetes";
+import { reservedFlag } from "../../model/cluster/component-flags";
 import { initConfig } from "../../model/cluster/kubeadm-config";
 import { clusterSettings } from "../../model/cluster/kubeadm-settings";
+import { flagFault } from "../../model/topology-file/flag-kinds";
 import { KUBELET_FIELDS } from "../../model/topology-file/kubelet-fields";
 import { TopologyError } from "../../model/topology-file/problem";
 import { resolveTopology } from "../../model/topology-file/resolve";
+import { COMPONENT_NAMES, COMPONENTS } from "../../model/topology/tuning";
 import type { Topology } from "../../model/topology/types";
 import { BLANK } from "../support/cluster-view";
 import { topologyOf } from "../support/topology";
@@ -94,7 +97,11 @@ const files = fc.record({
   kubernetes: some({
     api_server: some({
       extra_sans: fc.array(name, { maxLength: 2 }),
-      args: fc.dictionary(mostly(word, "--v", "a=b", ""), fc.string(), { maxKeys: 2, noNullPrototype: true }),
+      args: fc.dictionary(
+        mostly(fc.constantFrom("api-audiences", "external-hostname"), "--v", "a=b", ""),
+        fc.string(),
+        { maxKeys: 2, noNullPrototype: true },
+      ),
     }),
   }),
 });
@@ -137,7 +144,7 @@ test("kubeadm takes each dual stack that validates", async () => {
 });
 
 test("each field of the kubelet's that nestor knows is one, of the type that nestor takes", async () => {
-  const named = ["none", "None", "pod", "Watch", "VersionTLS12", "10Mi", "1m"];
+  const named = ["none", "None", "pod", "Watch", "VersionTLS12", "10Mi", "1m", "1s", "AlwaysVerify", "0"];
   const samples = [
     true,
     2,
@@ -158,4 +165,25 @@ test("each field of the kubelet's that nestor knows is one, of the type that nes
   const withFields = (fields: object) => ({ ...plain, tuning: { ...plain.tuning, kubelet: { ...fields } } });
   expect(await complaintOf(withFields(Object.fromEntries(kubelet)))).toBe("");
   expect(await complaintOf(withFields({ maxPod: 1 }))).toContain("maxPod");
+});
+
+test.each(COMPONENT_NAMES)("each flag that the real %s lists is known, and judged by its type", async (component) => {
+  const program = path.join(await kubernetesPrograms("1.34.3", console.error), COMPONENTS[component].program);
+  const listed = [...(await execa(program, ["--help"])).stdout.matchAll(/^ {2,6}(?:-\w, )?--([\w-]+)(?: (\S+))?/gm)];
+  const samples: Record<string, string> = {
+    bool: "false",
+    duration: "1h30m",
+    int: "2",
+    int32: "2",
+    Level: "2",
+    float: "0.5",
+    float32: "0.5",
+  };
+  const misjudged = listed.filter(([, name = "", type = "bool"]) => {
+    const fault = (...values: string[]) => flagFault(component, name, values, 34);
+    const sample = samples[type];
+    return !reservedFlag(component, name) && (sample ? fault(sample) || !fault("word") : fault());
+  });
+  expect(listed.length).toBeGreaterThan(50);
+  expect(misjudged.map(([, name]) => name)).toEqual([]);
 });

@@ -39,10 +39,10 @@ test("a running cluster takes the settings, which preview names first", async ()
   expect(await bench.pidOf("etcd")).toBe(etcd);
 });
 
-test("a mistyped flag stops nothing, and one that breaks the API server is put back", async () => {
+test("a flag of an older Kubernetes stops nothing, and one that breaks the API server is put back", async () => {
   const started = await bench.pidOf("kube-apiserver");
-  bench.declare(file({ "evnt-ttl": "1h" }));
-  expect((await exits(1, bench.nestor("up", "--yes"))).stderr).toContain("unknown flag: --evnt-ttl");
+  bench.declare(file({ "cloud-provider": "external" }));
+  expect((await exits(1, bench.nestor("up", "--yes"))).stderr).toContain("unknown flag: --cloud-provider");
   expect(await bench.pidOf("kube-apiserver")).toBe(started);
 
   bench.declare(file({ "enable-admission-plugins": "NoSuchPlugin" }));

@@ -14,7 +14,7 @@ function answers(ceph: object, a: object, others: object = {}) {
     roles: [name === "b" ? "control" : "worker", "storage"],
     ...(name === "a" ? a : others),
   }));
-  const topology = topologyOf({ storage: { backend: "ceph" }, ceph, nodes });
+  const topology = topologyOf({ target_kind: "prod", storage: { backend: "ceph" }, ceph, nodes });
   const node = topology.nodes[0]!;
   return [
     cephNodesOf(topology).find(({ name }) => name === "a"),

@@ -85,6 +85,7 @@ test("the order of the nodes in the file changes no plan", () => {
     disks: [`vd${name}`, { name: `sd${name}`, role: "metadata" }],
   }));
   const file = {
+    machines: { driver: "sandbox" },
     storage: { backend: "ceph" },
     layers: layersOn("ceph"),
     hardening: { enabled: true },

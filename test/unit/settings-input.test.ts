@@ -120,10 +120,15 @@ test("a number that would not survive as one stays as it was typed", () => {
 
 test("labels and flags keep their text, empty or spaced", () => {
   const { topology } = parse(
-    `${node("labels: {a: 007, b: 1.10, c: no, d: '', e: }")}\n${api("p: ' x: ', q: '', r: [1, 2], s: 010")}`,
+    `${node("labels: {a: 007, b: 1.10, c: no, d: '', e: }")}\n${api("external-hostname: ' x: ', cert-dir: '', api-audiences: [1, 2], v: 010")}`,
   );
   expect(topology.nodes[0]!.labels).toEqual({ a: "007", b: "1.10", c: "no", d: "", e: "" });
-  expect(topology.tuning.flags.apiServer).toEqual({ p: [" x: "], q: [""], r: ["1", "2"], s: ["010"] });
+  expect(topology.tuning.flags.apiServer).toEqual({
+    "external-hostname": [" x: "],
+    "cert-dir": [""],
+    "api-audiences": ["1", "2"],
+    v: ["010"],
+  });
 });
 
 test("a control node is tainted only when the file asks, and when it is no worker", () => {

@@ -106,7 +106,7 @@ test("the OSD count is declared, else counted from disks, else from disks_per_no
       roles: at ? ["worker", "storage"] : ["control"],
       disks,
     }));
-    return topologyOf({ storage: { backend: "ceph", ...storage }, nodes }).storage.osdExpected;
+    return topologyOf({ target_kind: "prod", storage: { backend: "ceph", ...storage }, nodes }).storage.osdExpected;
   };
   const disks = ["vdb", { name: "vdc", role: "metadata" }];
   const counts = [

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { coerce, lt } from "semver";
 import { NestorError } from "../../../model/common/errors";
-import { checkNameLength, vmDisks } from "../../../model/hosts/lima/names";
+import { checkNameLength } from "../../../model/hosts/lima/names";
 import { overlaps } from "../../../model/hosts/sandbox-subnet";
 import { attempt } from "../../system/process";
 import { toolPath } from "../../system/project";
@@ -47,10 +47,7 @@ async function requireEntitlement({ root }: Stack): Promise<void> {
 /** All that can be known to fail, for every node, before any VM is created. */
 export async function requireLimaHost(stack: Stack, id: string): Promise<void> {
   const { nodes, network } = stack.topology;
-  for (const node of nodes) {
-    checkNameLength(limaHome(), id, node.name, process.platform);
-    vmDisks(node.name, node);
-  }
+  for (const node of nodes) checkNameLength(limaHome(), id, node.name, process.platform);
   const clash = [network.podCidr, network.serviceCidr].find((range) => overlaps(sharedSubnet(), range));
   if (clash) throw new NestorError(`The range ${clash} overlaps Lima's network, ${sharedSubnet()}. Choose another.`);
 

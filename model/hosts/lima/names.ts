@@ -1,13 +1,14 @@
 import { devicePath } from "../../topology/ceph-disks";
 import { NestorError } from "../../common/errors";
-import type { Disk, TopologyNode } from "../../topology/types";
+import type { TopologyNode } from "../../topology/types";
 
 /** Lima's longest socket, below the VM's folder. ssh adds the suffix while it creates it. */
 const LONGEST_SOCKET = "/ssh.sock.1234567890123456";
 const MAX_HOSTNAME = 63;
+const ID_LENGTH = 12;
 
 export function vmPrefix(id: string): string {
-  return `nestor-${id.slice(0, 12)}-`;
+  return `nestor-${id.slice(0, ID_LENGTH)}-`;
 }
 
 /** Lima refuses two separators in a row, so `a--b` is written `a_2_b`. No node's name has an underscore. */
@@ -31,29 +32,28 @@ export interface VmDisk {
   readonly bytes: number;
 }
 
-/** In the order that gives each its declared letter: a guest names its disks by position, from vdb on. */
+/** A guest names its disks by position, from vdb on. */
+export function vmDiskNames(count: number): string[] {
+  return Array.from({ length: count }, (_, index) => `vd${String.fromCharCode("b".charCodeAt(0) + index)}`);
+}
+
+/** In the order that gives each its declared letter. */
 export function vmDisks(vm: string, node: TopologyNode): VmDisk[] {
-  const devices = node.disks.map((_, index) => `vd${String.fromCharCode("b".charCodeAt(0) + index)}`);
-  const declaredAs = (device: string): Disk | undefined =>
-    node.disks.find(({ name }) => devicePath(name) === devicePath(device));
-  return devices.map((device) => {
-    const disk = declaredAs(device);
-    if (disk) return { name: `${vm}_${device}`, device, bytes: disk.bytes };
-    throw new NestorError(
-      `${node.name} declares the disks ${node.disks.map(({ name }) => name).join(", ")}, but a Lima VM calls them ` +
-        `${devices.join(", ")}. Use those names.`,
-    );
+  return vmDiskNames(node.disks.length).flatMap((device) => {
+    const disk = node.disks.find(({ name }) => devicePath(name) === devicePath(device));
+    return disk ? { name: `${vm}_${device}`, device, bytes: disk.bytes } : [];
   });
+}
+
+/** By how many characters the guest's host name would be too long, whatever the stack's id. */
+export function hostnameExcess(node: string): number {
+  return `lima-${vmName("0".repeat(ID_LENGTH), node)}`.length - MAX_HOSTNAME;
 }
 
 export function checkNameLength(limaHome: string, id: string, node: string, platform: string): void {
   const vm = vmName(id, node);
   const socketLimit = platform === "darwin" ? 103 : 107;
-  const overHostname = `lima-${vm}`.length - MAX_HOSTNAME;
   const overSocket = new TextEncoder().encode(`${limaHome}/${vm}${LONGEST_SOCKET}`).length - socketLimit;
-  if (overHostname > 0) {
-    throw new NestorError(`The name ${node} is too long for a Lima VM. Shorten it by ${overHostname} characters.`);
-  }
   if (overSocket > 0) {
     throw new NestorError(
       `The sockets in ${limaHome}/${vm} would have a path that is ${overSocket} bytes too long for this system. ` +
