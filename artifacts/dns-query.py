@@ -7,12 +7,14 @@ import sys
 
 TRIES = 4
 SECONDS_PER_TRY = 0.5
+EXIT_TIMED_OUT = 75
 
 server, name = sys.argv[1:3]
 labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
 # Header: a random id, recursion desired, one question. Question: type A, class IN.
 query = os.urandom(2) + struct.pack("!5H", 0x0100, 1, 0, 0, 0) + labels + struct.pack("!B2H", 0, 1, 1)
 
+fault: str | None = None
 for _ in range(TRIES):
     # A new socket is a new flow, which the Service may send to another pod.
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as udp:
@@ -21,6 +23,8 @@ for _ in range(TRIES):
             udp.connect((server, 53))
             udp.send(query)
             reply = udp.recv(512)
+        except TimeoutError:
+            continue
         except OSError as error:
             fault = str(error)
             continue
@@ -31,4 +35,4 @@ for _ in range(TRIES):
         print(socket.inet_ntoa(reply[record + 10 : record + 14]))
         sys.exit(0)
     fault = f"no address in its reply (code {flags & 15})"
-sys.exit(fault)
+sys.exit(fault or EXIT_TIMED_OUT)

@@ -22,7 +22,7 @@ try:
     response = connection.getresponse()
     answer = {"status": response.status, "body": response.read(BODY_LIMIT).decode(errors="replace")}
 except TimeoutError:
-    answer = {"error": "no answer in time"}
+    answer = {"error": "no answer in time", "timedOut": True}
 except (OSError, http.client.HTTPException) as error:
     answer = {"error": str(error)}
 print(json.dumps(answer))

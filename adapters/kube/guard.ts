@@ -2,6 +2,7 @@ import type { Verdict } from "../../model/phase/checks";
 import { messageOf, Refusal, Unreachable } from "../../model/common/errors";
 import { MARKER_PATH, markerOf, type IdentityRecord } from "../../model/hosts/identity";
 import { shortFingerprint } from "../../model/hosts/kubeconfig";
+import { skipped } from "../../model/verdicts/health/live";
 import { clusterOf, kubectlOn, provedCredentials, provedRoute, refuseForeignCredentials } from "./credentials";
 import { readRecord, refuseChangedDriver, requireRecord } from "../stack/identity-record";
 import type { Kubectl } from "./kubectl";
@@ -17,7 +18,7 @@ async function verdictOf(id: string, proof: () => Promise<string>): Promise<Verd
   try {
     return { id, status: "ok", detail: await proof() };
   } catch (error) {
-    if (error instanceof Unreachable) return { id, status: "skip", detail: error.message };
+    if (error instanceof Unreachable) return { id, ...skipped(error) };
     throw error;
   }
 }
@@ -34,7 +35,7 @@ async function proveCluster(stack: Stack, fingerprint: string): Promise<string> 
       cause.includes("signed by unknown authority") ||
       (cause.includes("x509:") && (await isFromAnotherAuthority(route.credentials)));
     // Credentials that have expired, or a server that is starting, say nothing against its identity.
-    if (!isStranger) throw new Unreachable(cause);
+    if (!isStranger) throw error instanceof Unreachable ? error : new Unreachable(cause);
     throw new Refusal(
       `another cluster answers at ${provedCredentials(stack).cluster.server}: expected ${shortFingerprint(fingerprint)}, that of the ` +
         `stack ${stack.name}, found a certificate from another CA. Check that address, and any tunnel or forward to it.`,
@@ -79,6 +80,21 @@ export async function proveIdentity(stack: Stack): Promise<Verdict[]> {
 
 export function clusterIsProved(proof: readonly Verdict[]): boolean {
   return proof.some(({ id, status }) => id === CLUSTER_PROOF && status === "ok");
+}
+
+/** Targets that are known not to answer, or not to be the stack's, each with the reason. They are not dialled. */
+export interface Unconfirmed {
+  readonly cluster?: string;
+  readonly hosts?: Readonly<Record<string, string>>;
+}
+
+export function unreachableIn(proof: readonly Verdict[]): Unconfirmed {
+  const skips = proof.filter(({ status }) => status === "skip");
+  const hosts = skips.filter(({ id }) => id !== CLUSTER_PROOF).map(({ id, detail }) => [id.split("/")[1], detail]);
+  return {
+    cluster: skips.find(({ id }) => id === CLUSTER_PROOF)?.detail,
+    hosts: Object.fromEntries(hosts) as Record<string, string>,
+  };
 }
 
 /** The stack's cluster, once it has answered. Refuses if another does, and throws `Unreachable` if none does. */

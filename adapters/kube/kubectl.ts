@@ -1,5 +1,6 @@
 import path from "node:path";
-import { NestorError, Unreachable } from "../../model/common/errors";
+import pLimit from "p-limit";
+import { NestorError, TimedOut, Unreachable } from "../../model/common/errors";
 import type { KubeObject, ObjectRef } from "../../model/phase/kube-object";
 import { attempt, describeFailure, TIMED_OUT, type Outcome, type RunOptions } from "../system/process";
 import { projectRoot, toolPath } from "../system/project";
@@ -37,7 +38,11 @@ const LISTENING = /Forwarding from 127\.0\.0\.1:(\d+) /;
 const READ_TIMEOUT_SECONDS = 10;
 const UNKNOWN_KIND = /doesn't have a resource type|could not find the requested resource/;
 const NO_ANSWER =
-  /Unable to connect|connection .*refused|was refused|no route to host|unreachable|deadline exceeded|Client\.Timeout|i\/o timeout|connection reset|\bEOF\b|x509:/;
+  /Unable to connect|connection .*refused|was refused|no route to host|unreachable|deadline exceeded|Client\.Timeout|i\/o timeout|connection reset|\bEOF\b|x509:|handshake timeout/;
+const LATE = /deadline exceeded|Client\.Timeout|i\/o timeout|handshake timeout|timed out/;
+/** Each read is a process of its own. Its time limit starts with its turn. */
+export const READS_AT_ONCE = 6;
+const inTurn = pLimit(READS_AT_ONCE);
 
 /** The one way to a Kubernetes API. Every call names its kubeconfig and context. */
 export class Kubectl {
@@ -82,7 +87,7 @@ export class Kubectl {
   }
 
   raw(apiPath: string, timeoutSeconds: number = READ_TIMEOUT_SECONDS): Promise<string> {
-    return this.run(["get", "--raw", apiPath], { timeoutSeconds });
+    return inTurn(() => this.run(["get", "--raw", apiPath], { timeoutSeconds }));
   }
 
   /** Forwards a port of this machine's loopback, until `signal` aborts or kubectl gives up. */
@@ -105,7 +110,7 @@ export class Kubectl {
 
   /** The JSON that `kubectl get` prints, or `undefined` if the cluster does not know a kind. */
   async read(args: readonly string[], timeoutSeconds: number = READ_TIMEOUT_SECONDS): Promise<string | undefined> {
-    const outcome = await this.attempt(["get", ...args, "-o", "json"], { timeoutSeconds });
+    const outcome = await inTurn(() => this.attempt(["get", ...args, "-o", "json"], { timeoutSeconds }));
     const unknownKind = outcome.exitCode !== 0 && UNKNOWN_KIND.test(outcome.stderr) && !NO_ANSWER.test(outcome.stderr);
     return unknownKind ? undefined : this.stdoutOf(outcome);
   }
@@ -118,7 +123,8 @@ export class Kubectl {
     }
     const target = this.way.tunnel?.target;
     const place = target ? ` at ${target.host}:${target.port}, through a control node's SSH` : "";
-    throw new Unreachable(`the cluster's API does not answer${place}: ${cause.split("\n").at(-1)}`);
+    const Failure = outcome.exitCode === TIMED_OUT || LATE.test(outcome.stderr) ? TimedOut : Unreachable;
+    throw new Failure(`the cluster's API does not answer${place}: ${cause.split("\n").at(-1)}`);
   }
 }
 

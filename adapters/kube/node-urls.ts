@@ -10,7 +10,8 @@ import type { LiveService, LiveNode, LivePod } from "../../model/phase/live-obje
 export type ExposedPort = Omit<Extract<Check, { kind: "http" }>, "kind">;
 export type NodeUrl = { readonly url: string; readonly node: string };
 type Problem = { readonly problem: string };
-export type HttpAnswer = { readonly status: number; readonly body: string } | { readonly error: string };
+export type HttpAnswer =
+  { readonly status: number; readonly body: string } | { readonly error: string; readonly timedOut?: boolean };
 
 /** Without `nodes`, the port is open on every node. */
 type Opening = { readonly port: number; readonly nodes?: readonly (string | undefined)[] } | Problem;
@@ -63,6 +64,8 @@ export function requestUrl(url: string, timeoutSeconds: number): Promise<HttpAns
       });
       response.on("close", () => resolve({ status: response.statusCode ?? 0, body }));
     });
-    request.on("error", (error) => resolve({ error: signal.aborted ? "no answer in time" : error.message }));
+    request.on("error", (error) =>
+      resolve(signal.aborted ? { error: "no answer in time", timedOut: true } : { error: error.message }),
+    );
   });
 }

@@ -29,7 +29,7 @@ export interface Outcome {
 
 export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 export const TIMED_OUT = 124;
-const KILLED = 137;
+export const KILLED = 137;
 const running = new Set<execa.ExecaChildProcess>();
 
 /** Under sudo, PATH may be a user's, which on Debian lacks the folders of root's own programs. */

@@ -1,5 +1,6 @@
 // What a run will refuse and disturb, found before its first resource. A preview and an `up` run the same code.
 import * as pulumi from "@pulumi/pulumi";
+import pLimit from "p-limit";
 import { forecastCluster } from "../../adapters/cluster/forecast";
 import { tell } from "../../adapters/engine/run-folder";
 import { clusterOf } from "../../adapters/kube/credentials";
@@ -11,6 +12,8 @@ import type { Stack } from "../../adapters/stack";
 import { describeVolume } from "../../model/cluster/forecast";
 import { fitted } from "../../model/cluster/take-over";
 import { digestOf } from "../../model/common/digest";
+import { Unreachable } from "../../model/common/errors";
+import { unconfirmedWarning } from "../../model/engine/run";
 import { awaitsSchema } from "../../model/upstream/new-schemas";
 import { ENTRY, SEAL } from "../../model/engine/runner-call";
 import { commandEnvironment, kindOfType, nameOfUrn, recordedPhases, undeclaredObjects } from "../../model/engine/state";
@@ -21,6 +24,13 @@ import { converge } from "../phases/bootstrap/tasks";
 import { refuseForeignObjects } from "../runner/lifecycle";
 import { obstaclesTo } from "./admission";
 import type { ResolvedPhase } from "./resolve";
+
+/** How many phases are probed at the same time. */
+export const PHASES_AT_ONCE = 4;
+
+export function warnUnconfirmed(phase: string, reason: string, component?: pulumi.Resource): void {
+  void pulumi.log.warn(unconfirmedWarning(phase, reason), component);
+}
 
 function announce(phase: string, effects: readonly string[]): void {
   for (const message of effects) {
@@ -91,8 +101,20 @@ export async function foresee(
   const changed = declared.filter((_, at) => hasChanged(stored, phases[at] as ResolvedPhase));
   for (const phase of changed) await foreseeNodes(stack, phase, clusterAnswers);
   if (!clusterAnswers) return;
+  const inTurn = pLimit(PHASES_AT_ONCE);
+  let outage: Unreachable | undefined;
+  // A phase's `entry` makes this check again before it changes anything.
   const checks = changed.map(({ name, plan }) =>
-    refuseForeignObjects(stack, name, footprintOf(plan.perimeter, ownObjects(plan))),
+    inTurn(async () => {
+      try {
+        if (outage) throw outage;
+        await refuseForeignObjects(stack, name, footprintOf(plan.perimeter, ownObjects(plan)));
+      } catch (error) {
+        if (!(error instanceof Unreachable)) throw error;
+        outage = error;
+        announce(name, [`whether it meets objects that nestor did not create is unconfirmed: ${error.message}`]);
+      }
+    }),
   );
   // In the order of the phases, so that the words don't depend on which answer came first.
   for (const check of await Promise.allSettled(checks)) if (check.status === "rejected") throw check.reason;

@@ -2,24 +2,35 @@ import * as pulumi from "@pulumi/pulumi";
 import { readRecord } from "../../adapters/stack/identity-record";
 import type { Stack } from "../../adapters/stack";
 import { endpointsOf } from "../../model/contract";
+import type { StateResource } from "../../model/engine/state";
 import type { Phase } from "./phase";
+
+type EndpointUrl = { id: string; url: unknown };
 
 export interface StackOutputs {
   readonly fingerprint: pulumi.Output<string | undefined>;
   readonly nodes: pulumi.Output<{ name: string; address?: string }[]>;
-  readonly endpoints: pulumi.Output<{ id: string; url: unknown }[]>;
+  readonly endpoints: pulumi.Output<EndpointUrl[]>;
   readonly kubeconfig: pulumi.Output<string>;
 }
 
-async function endpointUrls(stack: Stack): Promise<{ id: string; url: unknown }[]> {
+/** A cluster that can't be read has not lost its endpoints, so those in state stay. */
+async function endpointUrls(stack: Stack, stored: readonly StateResource[]): Promise<EndpointUrl[]> {
   if (!endpointsOf(stack.topology).some(({ exposed }) => exposed)) return [];
   const { accessList } = await import("../../adapters/kube/access");
-  const endpoints = await accessList(stack).catch(() => []);
+  const outputs = stored.find(({ type }) => type === "pulumi:pulumi:Stack")?.outputs as { endpoints?: unknown };
+  const earlier = Array.isArray(outputs?.endpoints) ? (outputs.endpoints as EndpointUrl[]) : [];
+  const endpoints = await accessList(stack).catch(() => earlier);
   return endpoints.filter(({ url }) => url).map(({ id, url }) => ({ id, url }));
 }
 
 /** Read once every phase is sealed, and unknown in the preview of a run that would change one. */
-export function stackOutputs(stack: Stack, phases: readonly Phase[], kubeconfig: pulumi.Output<string>): StackOutputs {
+export function stackOutputs(
+  stack: Stack,
+  stored: readonly StateResource[],
+  phases: readonly Phase[],
+  kubeconfig: pulumi.Output<string>,
+): StackOutputs {
   const sealed = pulumi.all(phases.map(({ seal }) => seal.stdout));
   const record = pulumi.unsecret(sealed).apply(() => readRecord(stack));
   return {
@@ -27,7 +38,7 @@ export function stackOutputs(stack: Stack, phases: readonly Phase[], kubeconfig:
     nodes: record.apply((found) =>
       stack.topology.nodes.map(({ name }) => ({ name, address: found?.hosts[name]?.address })),
     ),
-    endpoints: record.apply(() => endpointUrls(stack)),
+    endpoints: record.apply(() => endpointUrls(stack, stored)),
     kubeconfig,
   };
 }

@@ -19,7 +19,7 @@ import type { PhaseDefinition } from "../../model/phase";
 import { registerOwn } from "../../model/phase/registry";
 import * as admission from "./admission";
 import { arrive } from "./arrival";
-import { Gatekeeper } from "./clearance";
+import { Precheck } from "./precheck";
 import { fittedPhases, foresee, hasChanged } from "./foresight";
 import { stackOutputs, type StackOutputs } from "./outputs";
 import { Phase, type PhaseSite } from "./phase";
@@ -41,7 +41,7 @@ async function admit(
   stack: Stack,
   recorded: RecordedPhase[],
   phases: ResolvedPhase[],
-  gatekeeper: Gatekeeper,
+  precheck: Precheck,
 ): Promise<void> {
   admission.refuseStateWithoutRecord(stack, recorded);
   admission.refuseLostPhases(stack, recorded, phases);
@@ -56,7 +56,7 @@ async function admit(
   if (notice && !process.env.NESTOR_CLI_PID) void pulumi.log.warn(notice);
   const standIns = stack.topology.kind === "prod" && standInWarning(stack.root);
   if (standIns) void pulumi.log.warn(standIns);
-  await admission.refuseUnsafeMembership(stack, clusterIsProved(await gatekeeper.prove()));
+  await admission.refuseUnsafeMembership(stack, clusterIsProved(await precheck.prove()));
 }
 
 function once<T>(make: () => T): () => T {
@@ -73,7 +73,7 @@ function declarePhases(
   stack: Stack,
   stored: readonly StateResource[],
   resolved: readonly ResolvedPhase[],
-  gatekeeper: Gatekeeper,
+  precheck: Precheck,
 ): StackOutputs {
   const phases = new Map<string, Phase>();
   const declared = (name: string): Phase => {
@@ -81,7 +81,7 @@ function declarePhases(
     if (!phase) throw new NestorError(`Objects and secrets need the phase ${name} to be mounted first.`);
     return phase;
   };
-  const kubeconfig = once(() => provedKubeconfig(stack, declared("bootstrap"), gatekeeper));
+  const kubeconfig = once(() => provedKubeconfig(stack, declared("bootstrap"), precheck));
   const deleteGuard = deleteGuardOf(stack);
   const afterBootstrap = (): pulumi.CustomResourceOptions => {
     const parent = declared("bootstrap");
@@ -102,7 +102,7 @@ function declarePhases(
     clear: (phase, component) =>
       stopping(async () => {
         await Promise.all(awaitedBy(phase.name, stack.topology.hardening).map(declared).map(whenSealed));
-        return gatekeeper.clear(phase, component);
+        return precheck.clear(phase, component);
       }),
   };
   // A targeted run creates every provider all the same, and ours can't come before `bootstrap`.
@@ -113,12 +113,12 @@ function declarePhases(
     for (const obstacle of admission.obstaclesTo(phase)) void pulumi.log.warn(obstacle, component);
     phases.set(phase.name, component);
   }
-  if (machinesAlone) return stackOutputs(stack, [...phases.values()], pulumi.secret(""));
+  if (machinesAlone) return stackOutputs(stack, stored, [...phases.values()], pulumi.secret(""));
   // These belong to `bootstrap` whatever the layers, so that adding a layer changes no other phase.
   site.provider();
   site.seed();
   site.kept();
-  return stackOutputs(stack, [...phases.values()], kubeconfig());
+  return stackOutputs(stack, stored, [...phases.values()], kubeconfig());
 }
 
 export function runProgram(own: readonly PhaseDefinition[]): Promise<StackOutputs> {
@@ -130,14 +130,14 @@ export function runProgram(own: readonly PhaseDefinition[]): Promise<StackOutput
     const recorded = recordedPhases(resources);
     const declared = await resolvePhases(stack);
     const phases = fittedPhases(stack, declared);
-    const gatekeeper = new Gatekeeper(stack, recorded, (phase) => hasChanged(resources, phase));
+    const precheck = new Precheck(stack, recorded, (phase) => hasChanged(resources, phase));
     admission.refuseLostData(stack, resources, phases);
-    await admit(stack, recorded, phases, gatekeeper);
-    const clusterAnswers = clusterIsProved(await gatekeeper.prove());
+    await admit(stack, recorded, phases, precheck);
+    const clusterAnswers = clusterIsProved(await precheck.prove());
     await foresee(stack, resources, declared, clusterAnswers);
     if (clusterAnswers) await refuseShrinkingVolumes(stack);
     if (!pulumi.runtime.isDryRun() && !readRecord(stack)) await updateRecord(stack);
     if (!pulumi.runtime.isDryRun()) keepForRunner(stack);
-    return declarePhases(stack, resources, phases, gatekeeper);
+    return declarePhases(stack, resources, phases, precheck);
   });
 }

@@ -5,7 +5,7 @@ import { rememberProviderRoute } from "../../adapters/engine/provider-route";
 import { clusterIsProved } from "../../adapters/kube/guard";
 import { readRecord, updateRecord } from "../../adapters/stack/identity-record";
 import type { Stack } from "../../adapters/stack";
-import type { Gatekeeper } from "./clearance";
+import type { Precheck } from "./precheck";
 import { stopping } from "./stop";
 import type { Phase } from "./phase";
 
@@ -13,12 +13,14 @@ import type { Phase } from "./phase";
 const NO_CLUSTER = JSON.stringify({ apiVersion: "v1", kind: "Config" });
 
 /** The credentials themselves, never a path: state then holds the CA, and any other cluster fails TLS. */
-export function provedKubeconfig(stack: Stack, bootstrap: Phase, gatekeeper: Gatekeeper): pulumi.Output<string> {
+export function provedKubeconfig(stack: Stack, bootstrap: Phase, precheck: Precheck): pulumi.Output<string> {
   const read = (): Promise<string> => providerKubeconfig(stack);
   const kubeconfig = bootstrap.seal.urn.apply(() =>
     stopping(async () => {
-      if (clusterIsProved(await gatekeeper.prove())) return pulumi.output(await read());
-      // With no cluster to see, the seal is still to run. Its output is then unknown, and so nothing is dialled.
+      if (clusterIsProved(await precheck.prove())) return pulumi.output(await read());
+      // The provider dials nothing while its kubeconfig is unknown.
+      if (pulumi.runtime.isDryRun() && readRecord(stack)?.fingerprint)
+        return pulumi.output(pulumi.unknown) as unknown as pulumi.Output<string>;
       return bootstrap.seal.stdout.apply(async () => (readRecord(stack)?.fingerprint ? stopping(read) : NO_CLUSTER));
     }),
   );

@@ -22,6 +22,9 @@ export class Refusal extends NestorError {
 /** The target could not be read. That proves nothing either way, so checks report it as `skip`. */
 export class Unreachable extends NestorError {}
 
+/** No answer came in time. Unlike a refused connection, that does not show that the target is down. */
+export class TimedOut extends Unreachable {}
+
 export function messageOf(error: unknown): string {
   return typeof error === "object" && error !== null && "message" in error ? String(error.message) : String(error);
 }

@@ -42,7 +42,7 @@ export interface PlannedPhase {
   readonly digest: string;
   /** How many Kubernetes objects it declares. */
   readonly objects: number;
-  /** What its probes found wrong. */
+  /** What its probes found wrong, or could not check. */
   readonly findings: readonly string[];
   /** `create deployment registry/registry`. */
   readonly changes: readonly string[];
@@ -53,7 +53,13 @@ export interface PlannedPhase {
 
 /** The engine says this of each object while no cluster answers, and plans an update that compares nothing. */
 const PROVIDER_UNKNOWN = "The provider for this resource has inputs that are not known";
+const PROVIDER_TYPE = "pulumi:providers:kubernetes";
 const CHANGING = ["create", "update", "replace", "delete"];
+
+/** The warning for a check that timed out or could not run. */
+export function unconfirmedWarning(phase: string, reason: string): string {
+  return `${phase} is unconfirmed: ${reason}`;
+}
 
 export function isChange({ op }: EngineStep): boolean {
   return CHANGING.includes(op);
@@ -104,20 +110,26 @@ export function planOf(
     const said = notes.filter(({ urn }) => urn && phaseOfUrn(urn) === name);
     const warnings = said.filter(({ severity }) => severity === "warning").map(({ message }) => message);
     const compared = !warnings.some((warning) => warning.startsWith(PROVIDER_UNKNOWN));
+    const unconfirmed = unconfirmedWarning(name, "");
+    const reasons = warnings.flatMap((text) => (text.startsWith(unconfirmed) ? text.slice(unconfirmed.length) : []));
+    // With no cluster to compare with, the engine plans an update of the provider and of every object.
+    const isGuess = (step: EngineStep): boolean =>
+      step.op === "update" && (isObject(step) ? !compared : reasons.length > 0 && step.type === PROVIDER_TYPE);
+    const known = own.filter((step) => !isGuess(step));
     const told = (wanted: RunEvent["kind"]): string[] =>
       events.filter(({ kind, phase }) => kind === wanted && phase === name).map(({ message }) => message);
     return {
       name,
-      action: actionOf(own),
+      action: actionOf(known),
       digest: digestIn(own.findLast(({ urn }) => isPhaseCommand(urn, SEAL))?.new),
       objects: new Set(own.filter((step) => isObject(step) && step.op !== "refresh").map(({ urn }) => urn)).size,
-      findings: told("repair"),
+      findings: [...told("repair"), ...reasons.map((reason) => `unconfirmed: ${reason}`)],
       effects: told("effect"),
-      changes: own
-        .filter((step) => isChange(step) && isObject(step) && (compared || step.op !== "update"))
+      changes: known
+        .filter((step) => isChange(step) && isObject(step))
         .map(describeStep)
         .sort(),
-      warnings: warnings.filter((warning) => !warning.startsWith(PROVIDER_UNKNOWN)),
+      warnings: warnings.filter((warning) => !warning.startsWith(PROVIDER_UNKNOWN) && !warning.startsWith(unconfirmed)),
     };
   });
 }

@@ -43,6 +43,8 @@ export interface Verdict {
   readonly detail: string;
   /** It holds nothing back, and someone should still look. */
   readonly degraded?: true;
+  /** It is a `skip` because no answer came in time. */
+  readonly timedOut?: true;
 }
 
 export interface Gate {

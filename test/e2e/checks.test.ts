@@ -2,6 +2,8 @@ import { once } from "node:events";
 import http from "node:http";
 import type { AddressInfo } from "node:net";
 import { awaitGate, judge } from "../../adapters/verdicts/checks";
+import { kubectlOn } from "../../adapters/kube/credentials";
+import { READS_AT_ONCE } from "../../adapters/kube/kubectl";
 import type { Stack } from "../../adapters/stack";
 import type { Check, Verdict } from "../../model/phase/checks";
 import { hasSharedCrds, startApiServer, type ApiServer } from "../support/api-server";
@@ -163,7 +165,9 @@ given(
 });
 
 test("a UI is asked at its observed node port, or at its host port", async () => {
-  const ui = http.createServer((request, response) => response.writeHead(Number(request.url?.slice(1))).end());
+  const ui = http.createServer((request, response) => {
+    if (request.url !== "/never") response.writeHead(Number(request.url?.slice(1))).end();
+  });
   await once(ui.listen(31_417, "127.0.0.1"), "listening");
   const { port } = ui.address() as AddressInfo;
   const byService = { kind: "http", namespace, via: { service: "ui" }, scheme: "http", path: "/302" } as const;
@@ -182,10 +186,26 @@ test("a UI is asked at its observed node port, or at its host port", async () =>
       answers,
       `fail: http://127.0.0.1:${port}/502 answers 502`,
     ]);
+    expect(await look({ ...byService, path: "/never" })).toEqual(matching(/^skip: .* no answer in time/));
   } finally {
     await once(ui.close(), "close");
   }
   expect(await look(byService)).toEqual(matching(/^fail: .* does not answer: .*ECONNREFUSED/));
+});
+
+test("however many reads are asked for, only a few are under way at a time", async () => {
+  let [open, most] = [0, 0];
+  const slow = http.createServer((_, response) => {
+    most = Math.max(most, ++open);
+    setTimeout(() => (open--, response.end("{}")), 1500);
+  });
+  await once(slow.listen(0, "127.0.0.1"), "listening");
+  const cluster = { server: `http://127.0.0.1:${(slow.address() as AddressInfo).port}` };
+  const client = kubectlOn(stack, { credentials: { cluster, user: {} } });
+  const reads = Array.from({ length: READS_AT_ONCE * 2 }, (_, index) => client.raw(`/${index}`));
+  await Promise.all(reads).finally(() => slow.close());
+  expect(most).toBeGreaterThan(1);
+  expect(most).toBeLessThanOrEqual(READS_AT_ONCE);
 });
 
 test("a gate returns once its checks hold", async () => {

@@ -78,6 +78,13 @@ describe("a repair", () => {
     expect(revisionsOf((await run()).registered, "machines")).toEqual(["2"]);
   });
 
+  test("does not start for a check that can't run, which is reported with its reason", async () => {
+    const gate = { checks: [{ kind: "on-nodes", description: "it is there", command: ["true"] }], timeoutSeconds: 5 };
+    const { registered, said } = await run({ ...NOTES, plan: { ...NOTES.plan, gate } });
+    expect(revisionsOf(registered, "notes")).toEqual(["0"]);
+    expect(said).toMatch(/notes is unconfirmed: node1 is not bound to the stack/);
+  });
+
   test("takes up a mount that never came to its seal", async () => {
     storeState(
       project,

@@ -32,8 +32,8 @@ export const DAMAGE: Damage[] = [
   ["a deleted namespace", ["portal"], run("delete namespace portal")],
   ["a deleted Node", ["bootstrap"], run(`delete node ${SPARE_NODE}`)],
   ["a file deleted on a node", ["registry"], (bench) => bench.onNode("node1", "rm", REGISTRY.hostsFile)],
-  // The registry's gate asks every node, and what can't be confirmed is not ok.
-  ["a stopped machine", ["machines", "bootstrap", "registry"], (bench) => bench.stopMachine(SPARE_NODE)],
+  // The registry's gate asks every node, so it is unconfirmed, which starts no repair.
+  ["a stopped machine", ["machines", "bootstrap"], (bench) => bench.stopMachine(SPARE_NODE)],
 ];
 
 export const repairsOf = (phases: string[]) => Object.fromEntries(phases.map((phase) => [phase, "repair"]));

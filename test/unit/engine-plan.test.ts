@@ -1,4 +1,4 @@
-import { planOf, type EngineStep } from "../../model/engine/run";
+import { planOf, unconfirmedWarning, type EngineStep } from "../../model/engine/run";
 
 const COMMAND = "command:local:Command";
 const urnOf = (phase: string, type: string, name: string) =>
@@ -58,6 +58,15 @@ describe("a phase's details", () => {
         changes: ["create configmap registry/web", "update service registry/web"],
         warnings: ["slow"],
       },
+    ]);
+  });
+
+  test("show a check that could not run as a finding, which is no reason to repair", () => {
+    const type = "pulumi:providers:kubernetes";
+    const guesses = [object("update"), { op: "update", type, urn: urnOf("registry", type, "cluster") }, seal("same")];
+    const blind = warning("The provider for this resource has inputs that are not known during preview.");
+    expect(planOf(guesses, [blind, warning(unconfirmedWarning("registry", "no answer"))], [])).toMatchObject([
+      { action: "none", findings: ["unconfirmed: no answer"], warnings: [] },
     ]);
   });
 

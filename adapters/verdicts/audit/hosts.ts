@@ -1,7 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import path from "node:path";
-import { diskQuestion, failWith, type AuditedHost, type AuditFacts } from "../../../model/verdicts/audit/host-facts";
+import { diskQuestion, type AuditedHost, type AuditFacts } from "../../../model/verdicts/audit/host-facts";
 import type { Verdict } from "../../../model/phase/checks";
 import { messageOf } from "../../../model/common/errors";
 import { skip } from "../../../model/verdicts/health/live";
@@ -32,7 +32,7 @@ async function auditHost(observer: Observer, node: TopologyNode, classify: Class
   if (outcome.exitCode !== 0) {
     const cause = lastLines(describeFailure(outcome), 1);
     const remedy = `run \`nestor doctor -s ${name}\`: a node needs python3, and sudo with no password`;
-    return [{ id: `host/${node.name}`, ...failWith(`it answers, but can't be read: ${cause}`, remedy) }];
+    return [{ id: `host/${node.name}`, ...skip(`it answers, but can't be read: ${cause}. Remedy: ${remedy}.`) }];
   }
   const printed = JSON.parse(outcome.stdout) as Printed;
   const expiries = Object.entries(printed.certificates).map(([file, text]) => [file, expiryOf(text)] as const);

@@ -1,12 +1,17 @@
 import type { Check, Gate, Verdict } from "../../../model/phase/checks";
-import { messageOf, NestorError, Refusal, REFUSAL_PREFIX } from "../../../model/common/errors";
+import { NestorError, Refusal, REFUSAL_PREFIX } from "../../../model/common/errors";
 import { checkId } from "../../../model/verdicts/health/check-names";
-import { skip } from "../../../model/verdicts/health/live";
+import { skipped } from "../../../model/verdicts/health/live";
+import { namesOf } from "../../../model/cluster/hosts";
+import { controlNodes } from "../../../model/topology/nodes";
+import { CLUSTER_PROOF, unreachableIn, type Unconfirmed } from "../../kube/guard";
+import { readRecord } from "../../stack/identity-record";
 import type { Stack } from "../../stack";
 import { poll } from "../../system/wait";
 import { diagnose } from "./diagnosis";
 import { observe } from "./observe";
 import { Observer } from "./observer";
+import { observeApiServer } from "./on-hosts";
 
 export const LOOK_SECONDS = 8;
 /** A gate runs while the machine is at its busiest, and has time. */
@@ -17,18 +22,40 @@ const PACE = { pauseMs: 500, growth: 1.05, longestPauseMs: 4000 };
 export function judgeWith(observer: Observer, checks: readonly Check[]): Promise<Verdict[]> {
   const verdicts = checks.map(async (check) => ({
     id: checkId(check),
-    ...(await observer.inTime(observe(observer, check)).catch((error) => skip(messageOf(error)))),
+    ...(await observer.inTime(observe(observer, check)).catch(skipped)),
   }));
   return Promise.all(verdicts);
 }
 
 /** One verdict for each check, in order. Read-only. What can't be read or proved is `skip`: it never throws. */
-export function judge(stack: Stack, checks: readonly Check[]): Promise<Verdict[]> {
-  return judgeWith(new Observer(stack, LOOK_SECONDS), checks);
+export function judge(
+  stack: Stack,
+  checks: readonly Check[],
+  unconfirmed: Unconfirmed = {},
+  seconds: number = LOOK_SECONDS,
+): Promise<Verdict[]> {
+  return judgeWith(new Observer(stack, seconds, unconfirmed), checks);
+}
+
+/**
+ * For an API that failed the identity proof: what shows that it is down, as a repair could fix. A refused connection
+ * does, and so do credentials that no longer work. After a timeout, only a control node's own word does.
+ */
+export async function whyApiIsDown(stack: Stack, proof: readonly Verdict[]): Promise<string[]> {
+  const api = proof.find(({ id }) => id === CLUSTER_PROOF);
+  const unconfirmed = unreachableIn(proof);
+  const bound = namesOf(controlNodes(stack.topology)).filter((name) => readRecord(stack)?.hosts[name]);
+  const reachable = bound.filter((name) => !unconfirmed.hosts?.[name]);
+  // This machine may be the one that is cut off.
+  if (bound.length > 0 && reachable.length === 0) return [];
+  if (api && !api.timedOut) return [api.detail];
+  const observer = new Observer(stack, GATE_LOOK_SECONDS, unconfirmed);
+  const findings = await Promise.all(reachable.map((node) => observeApiServer(observer, node).catch(skipped)));
+  return findings.filter(({ status }) => status === "fail").map(({ detail }) => detail);
 }
 
 async function timedOut(stack: Stack, gate: Gate, verdicts: readonly Verdict[]): Promise<NestorError> {
-  const failing = gate.checks.filter((_, index) => verdicts[index]?.status === "fail");
+  const failing = gate.checks.filter((_, index) => verdicts[index]?.status === "fail" || verdicts[index]?.timedOut);
   const lines = [
     ...new Set(verdicts.filter(({ status }) => status !== "ok").map(({ detail }) => detail)),
     ...(await diagnose(new Observer(stack, GATE_LOOK_SECONDS), failing)),

@@ -1,8 +1,19 @@
 import { readFileSync } from "node:fs";
 import path from "node:path";
-import { messageOf, Unreachable } from "../../../model/common/errors";
-import { combine, fail, ok, skip, type Finding, type Live } from "../../../model/verdicts/health/live";
+import { Unreachable } from "../../../model/common/errors";
+import {
+  combine,
+  fail,
+  ok,
+  skip,
+  skipped,
+  timedOut,
+  type Finding,
+  type Live,
+} from "../../../model/verdicts/health/live";
 import { classifyMachines, classifyUnits, readyAddresses } from "../../../model/verdicts/health/nodes";
+import { classifyObject, classifyRollout, type Workload } from "../../../model/verdicts/health/objects";
+import { API_SERVER_PORT } from "../../../model/cluster/kubeadm-settings";
 import { markerOf, ORIGIN_PATH } from "../../../model/hosts/identity";
 import { readRecord } from "../../stack/identity-record";
 import { driverOf } from "../../machines/driver";
@@ -12,6 +23,10 @@ import type { Observer } from "./observer";
 import type { LiveNode } from "../../../model/phase/live-objects";
 
 const DNS_SERVICE = { resource: "service", namespace: "kube-system", name: "kube-dns" };
+const DNS_SERVERS = { resource: "deployment.apps", namespace: "kube-system", name: "coredns" };
+/** Exit codes of dns-query.py, and of curl. */
+const DNS_EXIT = { failed: 1, timedOut: 75 };
+const CURL_REFUSED = 7;
 const KNOWN_NAME = "kubernetes.default.svc.cluster.local";
 /** A node that has just died stays Ready for most of a minute, so a second and a third are asked if it is slow. */
 const SECOND_OPINION_MS = 2500;
@@ -24,7 +39,7 @@ export async function observeMachines({ stack }: Observer): Promise<Finding> {
 }
 
 export function skipIfUnreachable(error: unknown): Finding {
-  if (error instanceof Unreachable) return skip(messageOf(error));
+  if (error instanceof Unreachable) return skipped(error);
   throw error;
 }
 
@@ -63,11 +78,27 @@ export async function observeUnits(
   return combine(await Promise.all(findings), `no node has stopped ${units.join(" or ")}`);
 }
 
+/** Asks a control node's API server from that node, past any balancer and any network. */
+export async function observeApiServer(observer: Observer, node: string): Promise<Finding> {
+  const url = `https://127.0.0.1:${API_SERVER_PORT}/readyz`;
+  const flags = ["--silent", "--insecure", "--noproxy", "127.0.0.1", "--max-time", "5", "--output", "/dev/null"];
+  const { exitCode, stdout } = await observer.onNode(node, ["curl", ...flags, "--write-out", "%{http_code}", url], {});
+  if (exitCode === CURL_REFUSED) return fail(`the API server of ${node} is not running`);
+  if (exitCode !== 0) return skip(`the API server of ${node} does not answer`);
+  return Number(stdout) >= 500 ? fail(`the API server of ${node} is not ready`) : ok(node);
+}
+
 async function askDns(observer: Observer, node: string, server: string): Promise<Finding> {
   const input = readFileSync(path.join(packageRoot, "artifacts", "dns-query.py"), "utf8");
   const outcome = await observer.onNode(node, ["python3", "-IS", "-", server, KNOWN_NAME], { input });
   if (outcome.exitCode === 0) return ok(`cluster DNS resolves ${KNOWN_NAME} to ${outcome.stdout.trim()}`);
-  return fail(`cluster DNS at ${server} does not answer ${node}: ${lastLines(describeFailure(outcome), 1)}`);
+  const cause = lastLines(describeFailure(outcome), 1);
+  if (outcome.exitCode === DNS_EXIT.failed) return fail(`cluster DNS at ${server} does not answer ${node}: ${cause}`);
+  if (outcome.exitCode !== DNS_EXIT.timedOut) return skip(`${node} can't ask cluster DNS: ${cause}`);
+  // Some pod networks drop a query that has no pod to go to.
+  const servers = await (await observer.cluster()).get<Workload>(DNS_SERVERS);
+  const rollout = servers && classifyObject(DNS_SERVERS, servers, classifyRollout);
+  return rollout?.status === "fail" ? rollout : timedOut(`cluster DNS at ${server} does not answer ${node} in time`);
 }
 
 /** A real query to the DNS Service's address, so it also proves that Services are routed. */

@@ -1,8 +1,8 @@
-import { fail, ok, type Finding } from "./live";
+import { fail, ok, timedOut, type Finding } from "./live";
 
 /** A redirect or a demand to log in shows that the application itself answered. */
-export function classifyHttp(url: string, answer: { status: number } | { error: string }): Finding {
-  if ("error" in answer) return fail(`${url} does not answer: ${answer.error}`);
+export function classifyHttp(url: string, answer: { status: number } | { error: string; timedOut?: boolean }): Finding {
+  if ("error" in answer) return (answer.timedOut ? timedOut : fail)(`${url} does not answer: ${answer.error}`);
   const { status } = answer;
   const isUp = (status >= 200 && status < 310) || status === 401 || status === 403;
   return (isUp ? ok : fail)(`${url} answers ${status}`);

@@ -1,3 +1,4 @@
+import { messageOf, TimedOut } from "../../common/errors";
 import type { Verdict } from "../../phase/checks";
 import type { LiveMetadata } from "../../phase/live-objects";
 
@@ -24,6 +25,12 @@ export type Finding = Omit<Verdict, "id">;
 export const ok = (detail: string): Finding => ({ status: "ok", detail });
 export const fail = (detail: string): Finding => ({ status: "fail", detail });
 export const skip = (detail: string): Finding => ({ status: "skip", detail });
+export const timedOut = (detail: string): Finding => ({ ...skip(detail), timedOut: true });
+
+/** For `catch`: a check that could not run. */
+export function skipped(error: unknown): Finding {
+  return (error instanceof TimedOut ? timedOut : skip)(messageOf(error));
+}
 
 /** A failure outweighs a doubt, and a doubt outweighs any number of successes. */
 export function combine(findings: readonly Finding[], whenAllHold: string): Finding {
@@ -31,7 +38,8 @@ export function combine(findings: readonly Finding[], whenAllHold: string): Find
   if (findings.length === 0) return skip("there is nothing to check");
   if (faults.length === 0) return ok(whenAllHold);
   const detail = faults.map((fault) => fault.detail).join("; ");
-  return faults.some(({ status }) => status === "fail") ? fail(detail) : skip(detail);
+  if (faults.some(({ status }) => status === "fail")) return fail(detail);
+  return faults.some((fault) => fault.timedOut) ? timedOut(detail) : skip(detail);
 }
 
 export function conditionOf(object: Live, type: string): Condition | undefined {
