@@ -1,9 +1,12 @@
 // What Ubuntu's servers and a Mac's VMs do otherwise, played on one sandbox node with no cluster.
+import fs from "node:fs";
+import path from "node:path";
 import { peerOf } from "../../adapters/backup/schedule";
 import { runPlaybook } from "../../adapters/ansible/run";
 import { removeAllMachines, startMachine } from "../../adapters/cluster/bench";
 import { claimHosts } from "../../adapters/hosts/claim";
 import { closeConnections, runOnNode } from "../../adapters/hosts/ssh";
+import { packageRoot } from "../../adapters/system/project";
 import { eventually } from "../../adapters/system/wait";
 import { allowUserNamespacesOnNodes } from "../../components/phases/buildkit/user-namespaces";
 import { MARKER_PATH } from "../../model/hosts/identity";
@@ -20,6 +23,7 @@ const replaceProgram = (name: string, script: string) =>
   on(`printf '#!/bin/sh\\n%s\\n' '${script}' >/usr/local/bin/${name}; chmod +x /usr/local/bin/${name}`);
 
 beforeAll(async () => {
+  fs.symlinkSync(path.join(packageRoot, ".tools"), path.join(bench.root, ".tools"));
   await startMachine(stack, "one");
   await claimHosts(stack);
 }, 300_000);
