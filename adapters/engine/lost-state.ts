@@ -44,7 +44,7 @@ export function refuseLostState(stack: Stack): void {
   const { name, topology } = stack;
   const command = commandToRecoverState(stack);
   const remedies = [
-    `Restore that backend from your backup, or copy ${name}.json.bak to ${name}.json if its .pulumi/stacks/nestor has one.`,
+    `Restore that backend from your backup, or copy the newest file of its .pulumi/backups/nestor/${name} to .pulumi/stacks/nestor/${name}.json.`,
     `If there is no copy and the cluster runs, \`nestor stack adopt -s ${name} --take-over all\` keeps its live passwords.`,
     ...(topology.backups ? [`If the cluster is lost too, run \`nestor backup restore -s ${name}\`.`] : []),
     ...(isDisposable(topology) ? [`To start again, run \`nestor destroy -s ${name}\`.`] : []),

@@ -14,7 +14,7 @@ import { ownObjects } from "../../model/phase/plan-contents";
 import { holdsData, scalesClaimsAway } from "../../model/phase/stateless";
 import { describeShorter, isDisposable } from "../../model/topology/destruction";
 import { refuseShorterRetention, refuseUnlessDisposable } from "../../model/topology/destruction";
-import { POSTGRES_BACKUP_STORE } from "../../model/topology/storage";
+import { POSTGRES_BACKUP_STORE, retentionOf } from "../../model/topology/storage";
 import { fieldAt } from "../../model/upstream/objects";
 import type { ResolvedPhase } from "./resolve";
 
@@ -34,7 +34,11 @@ const isBackupStore = (object: KubeObject): boolean =>
 /** The default limit on PostgreSQL's backups is for a new store. One that has none keeps all, until that is asked for. */
 function sparingBackups(stack: Stack, phase: ResolvedPhase, stored: readonly StateResource[]): ResolvedPhase {
   const store = ownObjects(phase.plan).find(isBackupStore);
-  if (!store || stack.topology.persistence !== "full" || stack.shortens?.includes("postgres-backups")) return phase;
+  const { topology } = stack;
+  const isDefault =
+    topology.persistence === "full" &&
+    fieldAt(store, "spec", "retentionPolicy") === retentionOf(topology).databaseBackups.keep;
+  if (!store || !isDefault || stack.shortens?.includes("postgres-backups")) return phase;
   const before = objectChanges(stored, phase.name, [store]).find(({ after }) => after)?.before;
   if (before ? fieldAt(before, "spec", "retentionPolicy") : !readTakeOver(stack).phases.includes(phase.name))
     return phase;

@@ -163,12 +163,12 @@ test("a lost state is refused, and the command that is printed brings it back", 
   fs.rmSync(inside(statePath("site")));
   for (const line of ["preview", "up --yes", "stack adopt --take-over all --yes", "stack move file://./other --yes"])
     expect((await exits(2, nestor(line))).stderr).toContain("has no state for it");
-  await succeeds(project.pulumi(["stack", "init", "site"], { env }));
-  expect((await pulumi("up --yes")).all).toContain("has no state for it");
   expect(project.read(`${statePath("site")}.bak`)).toBe(copy);
 
-  // With no preview the engine writes a checkpoint, and so a .bak, before it starts the program.
+  // This replaces the .bak, and runs no program that could refuse.
+  await succeeds(project.pulumi(["stack", "init", "site"], { env }));
   const { all } = await pulumi("up --yes --skip-preview");
+  expect(all).toContain("has no state for it");
   await execa("sh", ["-c", /cp \S+ \S+/.exec(all!)![0]]);
   expect((await succeeds(nestor("up --yes"))).stdout).toContain("nothing to do");
   expect(await password()).toBe(before);
