@@ -85,6 +85,8 @@ export class Precheck {
     const noApi = name === "machines" ? undefined : unreachableIn(proof).cluster;
     if (noApi && name === "bootstrap") faults.push(...(await whyApiIsDown(this.stack, proof)));
     if (faults.length > 0) return faults;
+    // `up` probes the phase once the cluster is back and may then repair it, which the plan must show.
+    if (noApi && this.repaired.has("bootstrap") && pulumi.runtime.isDryRun()) return [`unconfirmed: ${noApi}`];
 
     for (const reason of new Set([...(noApi ? [noApi] : []), ...detailsOf("skip")]))
       warnUnconfirmed(name, reason, component);

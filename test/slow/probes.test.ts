@@ -97,7 +97,7 @@ test("declaring 5,000 objects does not make a sound phase look broken", async ()
   expect(stdout).not.toContain("unconfirmed");
 });
 
-test("an API that refuses connections is down, and bootstrap is to repair", async () => {
+test("an API that refuses connections is down, and every phase is to repair", async () => {
   await server.powerOff();
-  expect(await pendingActions(project, "lab")).toEqual({ bootstrap: "repair" });
+  expect(await pendingActions(project, "lab")).toEqual({ bootstrap: "repair", web: "repair" });
 });
