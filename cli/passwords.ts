@@ -1,13 +1,11 @@
-import fs from "node:fs";
+import { readPassword } from "../adapters/system/user-file";
 import { messageOf, UsageError } from "../model/common/errors";
 
 export function passwordIn(file: string, flag: string): string {
   try {
-    const [password] = fs.readFileSync(file, "utf8").split(/\r?\n/);
-    if (!password) throw new Error("its first line is empty");
-    return password;
+    return readPassword(file);
   } catch (error) {
-    throw new UsageError(`${flag}: cannot read a password from ${file} (${messageOf(error)}).`);
+    throw new UsageError(`${flag}: ${messageOf(error)}`);
   }
 }
 

@@ -1,46 +1,47 @@
 import { X509Certificate } from "node:crypto";
-import fs from "node:fs";
 import path from "node:path";
 import type { ClusterSettings } from "../../model/cluster/kubeadm-settings";
-import { messageOf, NestorError } from "../../model/common/errors";
 import { nodeSupply, type NodeSupply } from "../../model/cluster/supply";
 import type { Site } from "../../model/topology/types";
 import { driverOf } from "../machines/driver";
 import type { Stack } from "../stack";
-import { encodingOf } from "../system/text-encoding";
+import { underKey } from "../stack/named-file";
+import { decoded, fileError, readBytes, readPassword as passwordIn } from "../system/user-file";
+
+const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
+/** Either end of a certificate, or a file that stops within a first line. */
+const REMNANT = /-----(BEGIN|END) [A-Z\d ]*CERTIFICATE(?! REQUEST)|(^|\n)-+(B[A-Z ]*)?\s*$/;
 
 /** `key` is the one that names the file. */
-function readNamed<T>({ root, file }: Stack, key: string, name: string, parse: (text: string, bytes: Buffer) => T): T {
-  try {
-    const bytes = fs.readFileSync(path.resolve(root, name));
-    return parse(
-      encodingOf(bytes)
-        .decode(bytes)
-        .replace(/^\uFEFF/, ""),
-      bytes,
-    );
-  } catch (error) {
-    throw new NestorError(`Cannot read ${name} (${messageOf(error)}). Mend ${key} in ${file}.`);
-  }
+export function readPassword(stack: Stack, key: string, name: string): string {
+  return underKey(stack, key, () => passwordIn(path.resolve(stack.root, name)));
 }
 
-/** The file's first line. */
-export function readPassword(stack: Stack, key: string, name: string): string {
-  return readNamed(stack, key, name, (text) => {
-    const [password] = text.split(/[\r\n]/);
-    if (!password) throw new Error("its first line is empty");
-    return password;
-  });
+function certificateIn(data: string | Buffer): X509Certificate | undefined {
+  try {
+    return new X509Certificate(data);
+  } catch {
+    return undefined;
+  }
 }
 
 /** The certificates alone, so that a key kept in the same file goes nowhere. */
-function authorityIn(text: string, bytes: Buffer): string {
-  const certificates = text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [bytes];
-  try {
-    return certificates.map((one) => new X509Certificate(one).toString()).join("");
-  } catch {
-    throw new Error("it is not a certificate, in PEM or DER");
+function readCertificates(file: string): string {
+  const bytes = readBytes(file);
+  const text = decoded(bytes)
+    ?.split(/[\r\n]/)
+    .flatMap((line) => line.trim() || [])
+    .join("\n");
+  if (text === undefined) {
+    const der = certificateIn(bytes);
+    if (der?.raw.equals(bytes)) return der.toString();
+    throw fileError(file, "this is neither UTF-8 text nor one certificate in DER. Save it as PEM, in UTF-8.");
   }
+  const certificates = (text.match(CERTIFICATE) ?? []).map(certificateIn);
+  if (certificates.includes(undefined) || REMNANT.test(text.replace(CERTIFICATE, "")))
+    throw fileError(file, "a certificate in it is cut short, damaged or not plain PEM. Copy it again, whole.");
+  if (certificates.length === 0) throw fileError(file, "it holds no certificate. Name a file in PEM or DER.");
+  return certificates.join("");
 }
 
 /** The topology's, unless the driver supplies its machines itself. */
@@ -54,6 +55,9 @@ export async function supplyOf(stack: Stack, settings: ClusterSettings): Promise
   const passwords = Object.entries(site.registries).flatMap(([name, { passwordFile }]) =>
     passwordFile ? [[name, readPassword(stack, `site.registries.${name}.password_file`, passwordFile)]] : [],
   );
-  const authority = site.caFile ? readNamed(stack, "site.ca_file", site.caFile, authorityIn) : "";
+  const { caFile } = site;
+  const authority = caFile
+    ? underKey(stack, "site.ca_file", () => readCertificates(path.resolve(stack.root, caFile)))
+    : "";
   return nodeSupply(site, { authority, passwords: Object.fromEntries(passwords) }, settings);
 }

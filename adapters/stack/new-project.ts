@@ -3,7 +3,8 @@ import path from "node:path";
 import { parseDocument } from "yaml";
 import { messageOf, NestorError } from "../../model/common/errors";
 import { name as PACKAGE } from "../../package.json";
-import { readIfPresent, writeAtomically } from "../system/files";
+import { writeAtomically } from "../system/files";
+import { readText } from "../system/user-file";
 import { packageRoot } from "../system/project";
 
 const PROGRAM = `import { mountStack } from "${PACKAGE}";
@@ -58,9 +59,10 @@ function packagesToLink(folder: string): Record<string, string> {
 }
 
 function refuseEsModules(file: string): void {
+  const text = fs.existsSync(file) ? readText(file) : "{}";
   let manifest: { type?: string } | null;
   try {
-    manifest = JSON.parse(readIfPresent(file) ?? "{}");
+    manifest = JSON.parse(text);
   } catch (error) {
     throw new NestorError(`Cannot read ${file}: ${messageOf(error)}. Mend it and try again. Nothing was written.`);
   }
@@ -69,7 +71,8 @@ function refuseEsModules(file: string): void {
 }
 
 function ignoreFileFor(folder: string): string {
-  const own = readIfPresent(path.join(folder, ".gitignore"))?.trimEnd().split(/\r?\n/) ?? [];
+  const file = path.join(folder, ".gitignore");
+  const own = fs.existsSync(file) ? readText(file).trimEnd().split(/\r?\n/) : [];
   return `${[...own, ...IGNORED.filter((line) => !own.includes(line))].join("\n")}\n`;
 }
 
@@ -102,7 +105,7 @@ export function writeProject(folder: string): string[] {
   ];
   if (links.length > 0 && !absent("package.json")) {
     // npm would prune links that the file does not list.
-    const own = JSON.parse(fs.readFileSync(path.join(folder, "package.json"), "utf8")) as { dependencies?: object };
+    const own = JSON.parse(readText(path.join(folder, "package.json"))) as { dependencies?: object };
     files.push(["package.json", json({ ...own, dependencies: { ...dependencies, ...own.dependencies } })]);
   }
   for (const [name, target] of links) {

@@ -1,9 +1,10 @@
 import fs from "node:fs";
+import { getBOMEncoding } from "whatwg-encoding";
 import { NestorError } from "../../model/common/errors";
 import { applyEdits, type Edit } from "../../model/topology-file/edit";
 import { TopologyError } from "../../model/topology-file/problem";
 import { writeAtomically } from "../system/files";
-import { encodingOf } from "../system/text-encoding";
+import { readBytes, textOf } from "../system/user-file";
 import { parseTopologyAt, shownPath } from "./topology-file";
 import { isExampleFile } from "../../model/topology-file/stack-name";
 
@@ -15,11 +16,16 @@ export interface Rewrite {
   write(): void;
 }
 
+function encodedLike(original: Buffer, text: string): Buffer {
+  const encoding = getBOMEncoding(original);
+  const bytes = Buffer.from(encoding ? `\uFEFF${text}` : text, encoding?.startsWith("UTF-16") ? "utf16le" : "utf8");
+  return encoding === "UTF-16BE" ? bytes.swap16() : bytes;
+}
+
 /** Prepares an edit of a topology file, in its own encoding. It throws if the result would not be valid. */
 export function rewriteOf(source: string, edits: readonly Edit[]): Rewrite {
-  const original = fs.readFileSync(source);
-  const encoding = encodingOf(original);
-  const before = encoding.decode(original);
+  const original = readBytes(source);
+  const before = textOf(source, original);
   const after = applyEdits(before, edits);
   const file = isExampleFile(source) ? source.replace(/\.example(?=\.\w+$)/i, "") : source;
   try {
@@ -32,7 +38,7 @@ export function rewriteOf(source: string, edits: readonly Edit[]): Rewrite {
     if (!fs.readFileSync(source).equals(original)) {
       throw new NestorError(`${shownPath(source)} was changed meanwhile, so nothing was written. Run this again.`);
     }
-    writeAtomically(file, encoding.encode(after), fs.statSync(source).mode & 0o777);
+    writeAtomically(file, encodedLike(original, after), fs.statSync(source).mode & 0o777);
   };
   return { file, before, after, write };
 }

@@ -1,12 +1,11 @@
 import path from "node:path";
 import { packageRoot } from "../../adapters/system/project";
-import { shownPath } from "../../adapters/stack/topology-file";
+import { MIB, readText, shownPath } from "../../adapters/system/user-file";
 import { UsageError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 import { DERIVED_FILES, derivedFileIn } from "../derived-files";
 import { textOption } from "../options";
 import { unifiedDiff } from "../unified-diff";
-import { readInput } from "../output-file";
 
 const GOLDEN_INVENTORY = path.join(packageRoot, "artifacts", "ansible", "hosts.example.yaml");
 
@@ -15,7 +14,8 @@ export const run: CommandRunner = async ({ options, stack, report }) => {
   const file = textOption(options, "against") ?? (what === "inventory" ? shownPath(GOLDEN_INVENTORY) : undefined);
   if (file === undefined) throw new UsageError(`--what ${what} has no default reference. Name one with --against.`);
   const { name, topology } = await stack();
-  const reference = { name: file, text: readInput(file, "`nestor artifact generate -o` writes one.").toString() };
+  // Git may have checked it out with CRLF.
+  const reference = { name: file, text: readText(file, 16 * MIB).replaceAll("\r\n", "\n") };
   const derived = { name: `${what} of ${name}`, text: DERIVED_FILES[what](topology) };
   const same = reference.text === derived.text;
   report({ stack: name, what, against: file, same }, () =>

@@ -1,4 +1,5 @@
 import type { Stack } from "../../adapters/stack";
+import type { ChartContext } from "../../adapters/supply/addons/chart";
 import { NestorError } from "../../model/common/errors";
 import type { PhasePlan } from "../../model/phase";
 import { ownObjects } from "../../model/phase/plan-contents";
@@ -19,6 +20,7 @@ const OF_KUBERNETES = ["default", "kube-system", "kube-public", "kube-node-lease
 export async function planAddons(
   stack: Stack,
   phases: ReadonlyMap<string, PhasePlan>,
+  context: ChartContext = { warn: (text) => console.error(`warning: ${text}`) },
 ): Promise<Map<string, PlannedAddon>> {
   const { topology } = stack;
   const planned = new Map<string, PlannedAddon>();
@@ -31,7 +33,10 @@ export async function planAddons(
   );
   for (const addon of inNeedsOrder(topology.addons)) {
     const { name, chart, timeoutSeconds } = addon;
-    const [rendered, written] = await Promise.all([chartObjects(stack, addon), manifestObjects(stack, addon)]);
+    const [rendered, written] = await Promise.all([
+      chartObjects(stack, addon, context),
+      manifestObjects(stack, addon, context.warn),
+    ]);
     if (!rendered) {
       const plan = { perimeter: {}, steps: [], gate: { checks: [], timeoutSeconds } };
       planned.set(name, { plan, missingSources: [`the chart ${Object.values(chart ?? {}).join(" ")}`] });

@@ -1,3 +1,4 @@
+import { mountedTexts } from "../../adapters/engine/mounted-texts";
 import type { Stack } from "../../adapters/stack";
 import type { PhasePlan, Step } from "../../model/phase";
 import { imagesOf } from "../../model/phase/plan-contents";
@@ -54,7 +55,13 @@ export function checkedPlans(topology: Topology): Map<string, PhasePlan> {
 export async function resolvePhases(stack: Stack): Promise<ResolvedPhase[]> {
   const { topology } = stack;
   const plans = checkedPlans(topology);
-  const addons = await planAddons(stack, plans);
+  const warnings: string[] = [];
+  const addons = await planAddons(stack, plans, {
+    warn: (text) => warnings.push(text),
+    mountedTexts: (addon) => mountedTexts(stack, addon),
+  });
+  // The SDK is slow to load. Outside the engine, it prints to stderr.
+  for (const text of warnings) await (await import("@pulumi/pulumi")).log.warn(text);
   const phases = await Promise.all(
     Object.entries(needsOf(topology)).map(async ([name, needs]) => {
       const addon = addons.get(name);

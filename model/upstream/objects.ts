@@ -96,3 +96,9 @@ export function mapStrings(data: unknown, edit: (text: string) => unknown): unkn
   if (!isMapping(data)) return data;
   return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, mapStrings(value, edit)]));
 }
+
+export function stringsIn(data: unknown): string[] {
+  const found: string[] = [];
+  mapStrings(data, (text) => found.push(text));
+  return found;
+}

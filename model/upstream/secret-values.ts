@@ -1,7 +1,7 @@
 // A chart may encode, join or hash a secret. Whatever comes out otherwise with another secret is therefore secret too.
 import type { KubeObject } from "../phase/kube-object";
 import { secretText } from "../phase/placeholders";
-import { isMapping, mapStrings } from "./objects";
+import { isMapping, mapStrings, stringsIn } from "./objects";
 
 function withValue(data: unknown, [key, ...rest]: readonly string[], value: string): unknown {
   if (key === undefined) return value;
@@ -11,17 +11,42 @@ function withValue(data: unknown, [key, ...rest]: readonly string[], value: stri
   return { ...mapping, [key]: withValue(mapping[key], rest, value) };
 }
 
-/** `secrets` are by dotted path, where `\.` is a dot within a key, as in Helm. */
+/** In a dotted path, `\.` is a dot within a key, as in Helm. */
+function keysOf(dotted: string): string[] {
+  return dotted.split(/(?<!\\)\./).map((key) => key.replaceAll("\\.", "."));
+}
+
+/** The place where `withSecrets` puts a value, as Helm's --set-file spells it. */
+export function helmPathOf(values: object, dotted: string): string {
+  let data: unknown = values;
+  const steps = keysOf(dotted).map((key) => {
+    const isIndex = Array.isArray(data) && /^\d+$/.test(key);
+    data = isIndex || isMapping(data) ? (data as Record<string, unknown>)[key] : undefined;
+    return isIndex ? `[${key}]` : `.${key.replace(/[\\.,=[]/g, "\\$&")}`;
+  });
+  return steps.join("").slice(1);
+}
+
+/** Objects are JSON, so base64 is the only form in which they can hold bytes. */
+export function holdsInBase64(objects: readonly KubeObject[], bytes: Buffer): boolean {
+  const encoded = bytes.toString("base64");
+  return stringsIn(objects).some((text) => {
+    const content = Buffer.from(text, "base64");
+    return text.includes(encoded) || content.includes(bytes) || content.includes(encoded);
+  });
+}
+
+/** `secrets` are by dotted path. */
 export function withSecrets(values: object, secrets: Readonly<Record<string, string>>): unknown {
-  const keysOf = (dotted: string): string[] => dotted.split(/(?<!\\)\./).map((key) => key.replaceAll("\\.", "."));
   return Object.entries(secrets).reduce<unknown>(
     (all, [dotted, secret]) => withValue(all, keysOf(dotted), secret),
     values,
   );
 }
 
-/** Another text of the same shape, which a chart's checks are likely to let pass. */
-export function decoyOf(secret: string): string {
+/** Another secret of the same shape, which a chart's checks are likely to let pass. */
+export function decoyOf(secret: string | Buffer): string | Buffer {
+  if (typeof secret !== "string") return Buffer.alloc(secret.length, secret[0] === 0xaa ? 0xab : 0xaa);
   const alikes = (one: string): string[] => [...(/\d/.test(one) ? "12" : /[a-z]/.test(one) ? "ab" : "AB")];
   const other = (one: string): string => alikes(one).find((alike) => alike !== one) ?? one;
   return /[a-z\d]/i.test(secret) ? secret.replace(/[a-z\d]/gi, other) : `${secret}a`;
@@ -37,8 +62,7 @@ export function withoutSecrets(objects: readonly KubeObject[], secrets: readonly
 
 /** Marks the texts that `decoyed` lacks. What names an object stays plain, since state has it in the clear. */
 export function withSecretsMarked(objects: readonly KubeObject[], decoyed: readonly KubeObject[]): KubeObject[] {
-  const plain = new Set<string>();
-  mapStrings(decoyed, (text) => plain.add(text));
+  const plain = new Set(stringsIn(decoyed));
   return objects.map((object) => {
     const marked = mapStrings(object, (text) => (plain.has(text) ? text : secretText(text))) as KubeObject;
     const { apiVersion, kind, metadata } = object;

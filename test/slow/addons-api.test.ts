@@ -7,7 +7,7 @@ import type { AddressInfo } from "node:net";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { toolPath } from "../../adapters/system/project";
-import { GREETING, PASSWORD, SHOP_ADDON, TEAM_ADDON, writeAddonFiles } from "../support/addons";
+import { GREETING, PASSWORD, SHOP_ADDON, SIZED, TEAM_ADDON, writeAddonFiles } from "../support/addons";
 import { startApiServer, type ApiServer } from "../support/api-server";
 import { createProject, exits, succeeds, type Project } from "../support/project";
 import { topologyText } from "../support/topology";
@@ -90,6 +90,31 @@ test("a changed secret is an update, and a deleted object a repair", async () =>
   expect(await live("configmap", "notes", "team")).toBeDefined();
 });
 
+test("a secret that is in state as it was misread stays, and the next one arrives byte for byte", async () => {
+  const file = path.join(project.root, "topologies/addons/password");
+  const mounted = async () => Buffer.from((await live("secret", "shop", "shop")).data.password, "base64");
+  fs.writeFileSync(file, "ÈÉÊË");
+  await up();
+  fs.writeFileSync(file, "ÈÉÊË", "latin1");
+  expect((await up()).stderr).toContain("keeps that value");
+  expect(await mounted()).toEqual(Buffer.from("ÈÉÊË"));
+  fs.writeFileSync(file, "ÈÉÊ", "latin1");
+  await up();
+  expect(await mounted()).toEqual(Buffer.from("c8c9ca", "hex"));
+  expect(await actions()).toMatchObject({ shop: "none" });
+});
+
+test.each(SIZED)("preview refuses %s at the size at which the API does", async (_, limit, objectOf) => {
+  const create = (size: number) =>
+    server.kubectl.run(["create", "--dry-run=server", "-f", "-"], { input: JSON.stringify(objectOf(size)) });
+  await create(limit);
+  await expect(create(limit + 1)).rejects.toThrow(/too long/i);
+  project.write("topologies/big/a.json", JSON.stringify(objectOf(limit + 1)));
+  declare(SHOP_ADDON, TEAM_ADDON, { name: "big", manifests: "big" });
+  const { stderr } = await exits(1, nestor("preview")).finally(() => declare(SHOP_ADDON, TEAM_ADDON));
+  expect(stderr).toContain(`the API takes ${limit} at most`);
+});
+
 test("preview refuses a field that the CRD lacks, unless the same run brings it", async () => {
   const file = "topologies/addons/team.yaml";
   project.write(file, project.read(file).replace("first: ada", "$&, second: eve"));
@@ -138,7 +163,7 @@ test("a chart comes from its repository once, and one that is out of reach stops
 
 test.each<[string, object, string, RegExp]>([
   ["a missing file", { manifests: "none.yaml" }, "", /there is no topologies\/none.yaml or none.yaml/],
-  ["broken YAML", {}, "a: [", /bad.yaml is not valid YAML/],
+  ["broken YAML", {}, "a: [", /bad.yaml:1: the indentation is off, or a bracket is not closed/],
   ["a file of values", {}, "replicas: 2", /bad.yaml: its object 1 lacks apiVersion, kind, metadata.name/],
   ["an empty file", {}, "# nothing", /has no object/],
   [

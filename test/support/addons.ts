@@ -93,3 +93,21 @@ export const SHOP_ADDON = {
   values: { greeting: GREETING },
   secret_files: { "auth.password": "addons/password" },
 };
+
+const sized = (kind: string, fields: object) => ({ apiVersion: "v1", kind, metadata: { name: "a" }, ...fields });
+const encoded = (size: number) => Buffer.alloc(size).toString("base64");
+
+/** The API's limits, each with an object of a given size. */
+export const SIZED: [string, number, (size: number) => object][] = [
+  ["a ConfigMap", 2 ** 20, (size) => sized("ConfigMap", { data: { a: "é" }, binaryData: { b: encoded(size - 2) } })],
+  [
+    "a Secret",
+    2 ** 20,
+    (size) => sized("Secret", { data: { a: encoded(size - 1), b: encoded(9) }, stringData: { b: "x" } }),
+  ],
+  [
+    "annotations",
+    2 ** 18,
+    (size) => sized("ConfigMap", { metadata: { name: "a", annotations: { k: "x".repeat(size - 1) } } }),
+  ],
+];

@@ -73,7 +73,9 @@ describe("the stack's context", () => {
 
   test("leaves a damaged file as it is", async () => {
     const config = file("config", "clusters: [");
-    await expect(mergeContext(config, "banc", ours)).rejects.toThrow("is not a kubeconfig");
+    await expect(mergeContext(config, "banc", ours)).rejects.toThrow(
+      "config:1: the indentation is off, or a bracket is not closed",
+    );
     expect(fs.readFileSync(config, "utf8")).toBe("clusters: [");
   });
 });

@@ -73,7 +73,7 @@ describe("a site's files", () => {
     const clean = await stampOf(pem, "sécret");
     const utf16 = (text: string) => Buffer.from(`\uFEFF${text.replaceAll("\n", "\r\n")}`, "utf16le");
     expect(await stampOf(utf16(pem), utf16("sécret\n"))).toBe(clean);
-    expect(await stampOf(new X509Certificate(pem).raw, Buffer.from("sécret", "latin1"))).toBe(clean);
+    expect(await stampOf(new X509Certificate(pem).raw, "sécret\r")).toBe(clean);
     expect(await stampOf(`Bag Attributes\n${pem}-----BEGIN PRIVATE KEY-----\nAA==\n`, "\uFEFFsécret\nnote")).toBe(
       clean,
     );
@@ -81,8 +81,18 @@ describe("a site's files", () => {
   });
 
   test("are named, with their key, when they are of no use", async () => {
-    await expect(stampOf("<html>", "pw")).rejects.toThrow(/ca \(it is not a certificate.*Mend site.ca_file/);
-    await expect(stampOf(pem, "\n")).rejects.toThrow(/is empty.*site.registries.quay.io.password_file/);
+    await expect(stampOf("<html>", "pw")).rejects.toThrow(/site.ca_file: .*ca: it holds no certificate/);
+    await expect(stampOf(pem, "\n")).rejects.toThrow(/site.registries.quay.io.password_file: .*is empty/);
+    await expect(stampOf(pem, Buffer.from("sécret", "latin1"))).rejects.toThrow("Save it as UTF-8");
+  });
+
+  test("are refused if a second certificate is cut short, wherever that is", async () => {
+    const second = rootCertificates[1];
+    for (const length of [3, 12, 27, 400, second.length - 1])
+      await expect(stampOf(pem + second.slice(0, length), "pw")).rejects.toThrow("cut short");
+    await expect(stampOf(pem + second.slice(100), "pw")).rejects.toThrow("cut short");
+    const der = new X509Certificate(pem).raw;
+    await expect(stampOf(Buffer.concat([der, der]), "pw")).rejects.toThrow("nor one certificate in DER");
   });
 });
 

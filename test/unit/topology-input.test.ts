@@ -129,9 +129,12 @@ describe("on disk", () => {
   test.each([
     ["UTF-16LE", Buffer.from(`\uFEFF${text}`, "utf16le")],
     ["UTF-16BE", Buffer.from(`\uFEFF${text}`, "utf16le").swap16()],
-    ["UTF-16 with no mark", Buffer.from(text, "utf16le")],
-    ["Latin-1", Buffer.from(text, "latin1")],
   ])("%s", (_, bytes) => expect(readTopologyFile(write("saved.yaml", bytes)).topology.kubeconfig).toBe("/clés/config"));
+
+  test.each(["utf16le", "latin1"] as const)("%s with no mark is refused", (encoding) => {
+    const file = write("saved.yaml", Buffer.from(text, encoding));
+    expect(() => readTopologyFile(file)).toThrow(/saved\.yaml: .*Save it as UTF-8/);
+  });
 
   test("the limit is 1 MiB exactly", () => {
     const padded = (bytes: number) => write("big.yaml", `${NODE}#`.padEnd(bytes, "x"));

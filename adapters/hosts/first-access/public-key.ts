@@ -1,7 +1,8 @@
+import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { NestorError } from "../../../model/common/errors";
-import { readIfPresent } from "../../system/files";
+import { readText } from "../../system/user-file";
 import { driverOf } from "../../machines/driver";
 import { attempt } from "../../system/process";
 import type { Stack } from "../../stack";
@@ -15,7 +16,7 @@ export async function publicKeyFor(stack: Stack, node: string, given?: string): 
   const file = given ?? `${privateKey}.pub`;
   const derived = async (): Promise<string> =>
     given ? "" : (await attempt("ssh-keygen", ["-y", "-P", "", "-f", privateKey])).stdout;
-  const line = (readIfPresent(file) ?? (await derived())).trim();
+  const line = (fs.existsSync(file) ? readText(file) : await derived()).trim();
   if (PUBLIC_KEY.test(line)) return line;
   throw new NestorError(
     `${file} ${line ? "does not hold one public key" : "is missing or empty"}. ` +

@@ -4,11 +4,10 @@ import { isMap, isSeq, parseDocument, type Document } from "yaml";
 import { NestorError } from "../../../model/common/errors";
 import { fingerprintOf, kubeconfigOf, type ClusterEntry, type Credentials } from "../../../model/hosts/kubeconfig";
 import type { Kubeconfig } from "../../../model/hosts/kubeconfig";
-import { readIfPresent, writeAtomically } from "../../system/files";
+import { writeAtomically } from "../../system/files";
 import { poll, unlessHeld } from "../../system/wait";
-import { inlineFiles } from "./read";
+import { inlineFiles, parseKubeconfig, readKubeconfigText, SECTIONS } from "./read";
 
-const SECTIONS = ["clusters", "users", "contexts"] as const;
 const EMPTY = "apiVersion: v1\nkind: Config\n";
 
 /** kubectl's own lock is a file beside the kubeconfig that only one process can create. */
@@ -23,9 +22,11 @@ async function edit(file: string, change: (document: Document) => boolean): Prom
   fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
   await takeKubectlLock(`${file}.lock`);
   try {
-    const document = parseDocument(readIfPresent(file)?.trim() || EMPTY);
+    const text = readKubeconfigText(file);
+    parseKubeconfig(text, file);
+    const document = parseDocument(text.trim() || EMPTY);
     if (document.errors.length || !isMap(document.contents)) {
-      throw new NestorError(`${file} is not a kubeconfig. Mend it, or move it away.`);
+      throw new NestorError(`${file} is not a kubeconfig. Fix it, or move it away.`);
     }
     if (change(document)) writeAtomically(file, document.toString({ lineWidth: 0 }));
   } finally {

@@ -1,8 +1,10 @@
+import fs from "node:fs";
 import path from "node:path";
-import { parse } from "yaml";
 import { NestorError } from "../../../model/common/errors";
 import type { ClusterEntry, Credentials, Kubeconfig } from "../../../model/hosts/kubeconfig";
-import { readIfPresent } from "../../system/files";
+import { isMapping } from "../../../model/upstream/objects";
+import { readBytes, readText } from "../../system/user-file";
+import { MAX_YAML_BYTES, yamlDocuments } from "../yaml-documents";
 
 export interface NamedCredentials extends Credentials {
   readonly context: string;
@@ -10,6 +12,7 @@ export interface NamedCredentials extends Credentials {
 
 type Fields = Record<string, unknown>;
 
+export const SECTIONS = ["clusters", "users", "contexts"] as const;
 const FILE_FIELDS = ["certificate-authority", "client-certificate", "client-key"];
 
 /** Sorted, so that the same credentials give the same text from whichever file they came. */
@@ -18,23 +21,23 @@ export function inlineFiles(entry: Fields, file: string): Fields {
     const named = path.resolve(path.dirname(file), String(value));
     if (field === "tokenFile") return [[field, named]];
     if (!FILE_FIELDS.includes(field)) return [[field, value]];
-    const content = entry[`${field}-data`] ? undefined : readIfPresent(named);
-    return content === undefined ? [] : [[`${field}-data`, Buffer.from(content).toString("base64")]];
+    if (entry[`${field}-data`] || !value || !fs.existsSync(named)) return [];
+    return [[`${field}-data`, readBytes(named).toString("base64")]];
   });
   return Object.fromEntries(fields.sort(([one], [other]) => one.localeCompare(other)));
 }
 
-function parseKubeconfig(text: string, file: string): Partial<Kubeconfig> {
-  try {
-    const config = (parse(text) ?? {}) as Partial<Kubeconfig>;
-    const sections = [config.clusters, config.users, config.contexts];
-    if (typeof config === "object" && sections.every((section) => (section ?? []).every(({ name }) => name !== null))) {
-      return config;
-    }
-  } catch {
-    // The parser's message would quote the file, keys and all.
-  }
-  throw new NestorError(`${file} is not a kubeconfig. Mend it, or move it away.`);
+/** One that does not exist is empty, as in kubectl. */
+export function readKubeconfigText(file: string): string {
+  return fs.existsSync(file) ? readText(file, MAX_YAML_BYTES) : "";
+}
+
+export function parseKubeconfig(text: string, file: string): Partial<Kubeconfig> {
+  const config: unknown = yamlDocuments(text, file)[0]?.toJS() ?? {};
+  const isSection = (entries: unknown): boolean =>
+    Array.isArray(entries) && entries.every((entry) => isMapping(entry) && entry.name !== null);
+  if (isMapping(config) && SECTIONS.every((section) => isSection(config[section] ?? []))) return config;
+  throw new NestorError(`${file} is not a kubeconfig. Fix it, or move it away.`);
 }
 
 /** Every context of these files, the current one first. As in kubectl, the first file to define a name wins. */
@@ -60,5 +63,5 @@ export function credentialsInTexts(sources: readonly { file: string; text: strin
 }
 
 export function credentialsIn(files: readonly string[]): NamedCredentials[] {
-  return credentialsInTexts(files.map((file) => ({ file, text: readIfPresent(file) ?? "" })));
+  return credentialsInTexts(files.map((file) => ({ file, text: readKubeconfigText(file) })));
 }
