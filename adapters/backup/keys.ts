@@ -21,7 +21,8 @@ export async function rekeying(
   { old, phrase }: { old: string; phrase: string },
   change: () => Promise<void>,
 ): Promise<void> {
-  const before = stack.topology.backups && new Repository(stack, old);
+  // The two are the same when only the state has a misread passphrase.
+  const before = old !== phrase && stack.topology.backups && new Repository(stack, old);
   if (!before || !(await before.exists())) return change();
   const after = new Repository(stack, phrase);
   const former = (await keysOf(before)).find(({ current }) => current);

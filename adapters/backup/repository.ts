@@ -1,14 +1,15 @@
 // A stack's restic repository.
-import fs from "node:fs";
 import path from "node:path";
-import { messageOf, NestorError, UsageError } from "../../model/common/errors";
+import { NestorError, UsageError } from "../../model/common/errors";
 import { backupsIn, type Backup, type Snapshot } from "../../model/backup/catalogue";
 import { isBucket, type Backups } from "../../model/topology/keeping-settings";
-import { passphraseOf, wrongPassphrase } from "../engine/passphrase";
+import { passphraseOf, refuseUndecodedPassphrase, wrongPassphrase } from "../engine/passphrase";
 import { attempt, describeFailure, type Outcome, type RunOptions } from "../system/process";
 import { toolPath } from "../system/project";
 import { readRecord } from "../stack/identity-record";
+import { underKey } from "../stack/named-file";
 import type { Stack } from "../stack";
+import { readS3Keys } from "./s3-keys";
 
 const NO_REPOSITORY = 10;
 export const WRONG_PASSWORD = 12;
@@ -20,29 +21,13 @@ export function backupsOf({ topology, file }: Stack): Backups {
   throw new UsageError(`${file} has no backups.to. Add \`backups: { to: FOLDER }\`, or an s3:// address.`);
 }
 
-function s3Keys(stack: Stack, credentialsFile: string): Record<string, string> {
-  const file = path.resolve(stack.root, credentialsFile);
-  let text: string;
-  try {
-    text = fs.readFileSync(file, "utf8");
-  } catch (error) {
-    throw new NestorError(`backups.credentials_file can't be read (${messageOf(error)}). Mend it in ${stack.file}.`);
-  }
-  const valueOf = (name: string): string => {
-    const value = new RegExp(`^\\s*(?:export +)?${name} *= *["']?([^\\s"']+)`, "im").exec(text)?.[1];
-    if (value) return value;
-    throw new NestorError(`${file} has no ${name}. Add a line \`${name}=…\`.`);
-  };
-  return Object.fromEntries(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].map((name) => [name, valueOf(name)]));
-}
-
 /** All that restic needs to find it, here or on a node. */
 export function placeOf(stack: Stack): Record<string, string> {
   const { to, endpoint, credentialsFile = "" } = backupsOf(stack);
   if (!isBucket(to)) return { RESTIC_REPOSITORY: path.resolve(stack.root, to, stack.name) };
   return {
     RESTIC_REPOSITORY: `s3:${endpoint}/${to.slice("s3://".length)}/${stack.name}`,
-    ...s3Keys(stack, credentialsFile),
+    ...underKey(stack, "backups.credentials_file", () => readS3Keys(path.resolve(stack.root, credentialsFile))),
   };
 }
 
@@ -94,7 +79,9 @@ export class Repository {
   }
 
   async create(): Promise<void> {
-    if (!(await this.exists())) await this.run(["init"]);
+    if (await this.exists()) return;
+    if (this.passphrase) refuseUndecodedPassphrase(this.stack);
+    await this.run(["init"]);
   }
 
   /** Oldest first. A stack that has a cluster sees its own alone, and not those of a former one of its name. */

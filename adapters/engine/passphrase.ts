@@ -1,35 +1,148 @@
+// Pulumi takes a passphrase file's bytes as they are, so only plain UTF-8 gives it the passphrase as it was typed.
+// Any other file is refused at its first use. A stack that already has state under such a file still opens with it.
+import { createDecipheriv, pbkdf2Sync } from "node:crypto";
+import fs from "node:fs";
 import path from "node:path";
-import { UsageError } from "../../model/common/errors";
+import { z } from "zod";
+import { messageOf, UsageError } from "../../model/common/errors";
+import { parsedAs } from "../../model/common/json";
 import { readIfPresent, writeAtomically } from "../system/files";
+import { decoded, readBytes } from "../system/user-file";
 import { EMPTY_PASSPHRASE } from "../stack/backend";
+import { restoreStage } from "../stack/restoring";
 import type { Stack } from "../stack";
+import { readState } from "./state";
 
 type Choice = "empty" | "exported";
 
+interface PassphraseFile {
+  readonly file: string;
+  /** What restic gets. It is the passphrase as typed, if the file can be decoded. */
+  readonly phrase: string;
+  readonly isAsTyped: boolean;
+  /** Whether Pulumi, reading the file itself, gets `phrase`. */
+  readonly isPlain: boolean;
+}
+
 const SETTINGS_FORMAT = 1;
 const SALT = /^encryptionsalt: *(\S*)\n?/m;
+/** What Go trims. Unlike JavaScript, it keeps a byte order mark. */
+const GO_SPACE = /^\p{White_Space}+|\p{White_Space}+$/gu;
+const NOT_PLAIN = "is not plain UTF-8: it has a byte order mark, or another encoding";
+
+function readPassphraseFile(file: string, source: string): PassphraseFile {
+  try {
+    const bytes = readBytes(file);
+    const [typed, lossy] = [decoded(bytes)?.trim(), bytes.toString()];
+    // Backups may exist under the lossy reading, unless it has a NUL, which no variable can hold.
+    const phrase = lossy.includes("\0") ? (typed ?? lossy.replaceAll("\0", "").trim()) : lossy.trim();
+    return { file, phrase, isAsTyped: phrase === typed, isPlain: lossy.replace(GO_SPACE, "") === typed };
+  } catch (error) {
+    throw new UsageError(`${source}: ${messageOf(error)}`);
+  }
+}
+
+function exportedFile(): PassphraseFile | undefined {
+  const { PULUMI_CONFIG_PASSPHRASE: phrase, PULUMI_CONFIG_PASSPHRASE_FILE: file } = process.env;
+  if (phrase !== undefined || !file) return undefined;
+  if (fs.existsSync(file) && fs.statSync(file).isFIFO()) {
+    throw new UsageError(
+      `PULUMI_CONFIG_PASSPHRASE_FILE names the pipe ${file}, which can be read only once. Export PULUMI_CONFIG_PASSPHRASE instead.`,
+    );
+  }
+  return readPassphraseFile(file, "PULUMI_CONFIG_PASSPHRASE_FILE");
+}
 
 export function exportedPassphrase(): string | undefined {
-  const { PULUMI_CONFIG_PASSPHRASE: phrase, PULUMI_CONFIG_PASSPHRASE_FILE: file } = process.env;
-  if (phrase !== undefined || !file) return phrase;
-  const text = readIfPresent(file);
-  if (text === undefined) throw new UsageError(`PULUMI_CONFIG_PASSPHRASE_FILE names ${file}, which does not exist.`);
-  return text.trim();
+  return exportedFile()?.phrase ?? process.env.PULUMI_CONFIG_PASSPHRASE;
+}
+
+function notPlain(file: string, next: string): UsageError {
+  return new UsageError(
+    `The passphrase file ${file} ${NOT_PLAIN}, so Pulumi would not read it as it was typed. ` +
+      `Write the passphrase to a new file, in UTF-8 with no byte order mark, and ${next}.`,
+  );
+}
+
+/** The passphrase that `file` will give once it is exported. `flag` names it. */
+export function newPassphraseIn(file: string, flag: string): string {
+  const { phrase, isPlain } = readPassphraseFile(file, flag);
+  if (!isPlain) throw notPlain(file, `name that with ${flag}`);
+  // Pulumi and restic read one line for a new passphrase, but the whole file to open with it.
+  if (!phrase || /[\r\n]/.test(phrase)) throw new UsageError(`${flag}: ${file} must hold one line: the passphrase.`);
+  return phrase;
+}
+
+/** Before a stack's first state is written. */
+export function refuseMisreadPassphrase({ name }: Stack): void {
+  const exported = exportedFile();
+  if (exported?.isPlain === false) throw notPlain(exported.file, `export that for \`nestor up -s ${name}\``);
+}
+
+function rekeyingOf({ name }: Stack): string {
+  return `run \`nestor stack passphrase -s ${name} --new-file NEW_FILE\` while the old one is exported`;
+}
+
+/** Before a stack's first backup is written. */
+export function refuseUndecodedPassphrase(stack: Stack): void {
+  const exported = exportedFile();
+  if (exported?.isAsTyped === false) throw notPlain(exported.file, rekeyingOf(stack));
+}
+
+/** Deriving a key takes a good part of a second, by design. */
+const verified = new Map<string, boolean>();
+
+/** Pulumi's salt ends with a word that is encrypted under the passphrase. Undefined if state has no salt. */
+function opensState(stack: Stack, phrase: string): boolean | undefined {
+  const stored = readState(stack).secrets_providers?.state?.salt;
+  if (!stored) return undefined;
+  const id = `${stored} ${phrase}`;
+  if (verified.has(id)) return verified.get(id);
+  const [, salt, , nonce, body] = stored.split(":").map((part) => Buffer.from(part, "base64"));
+  if (!salt || !nonce || !body) return false;
+  const key = pbkdf2Sync(phrase, salt, 1_000_000, 32, "sha256");
+  const word = createDecipheriv("aes-256-gcm", key, nonce).update(body.subarray(0, -16));
+  return verified.set(id, word.toString() === "pulumi").get(id);
+}
+
+const warned = new Set<string>();
+
+/** State that was made under a file that is not plain has either the file's bytes for a passphrase, or `phrase`. */
+function fileEnvironment(stack: Stack, isNew: boolean): NodeJS.ProcessEnv {
+  const exported = exportedFile();
+  if (!exported || exported.isPlain) return {};
+  // A restore needs the file that opens its backup.
+  if (isNew && !restoreStage(stack)) refuseMisreadPassphrase(stack);
+  const { file, phrase, isAsTyped } = exported;
+  const opens = isNew || opensState(stack, phrase) !== false;
+  const fix = opens && isAsTyped ? "export that" : rekeyingOf(stack);
+  if (!warned.has(file)) console.error(`warning: ${notPlain(file, fix).message}`);
+  warned.add(file);
+  return opens ? { PULUMI_CONFIG_PASSPHRASE: phrase } : {};
 }
 
 function settingsPath(stack: Stack): string {
   return path.join(stack.folder, "passphrase.json");
 }
 
+/** A damaged record is made again from state. */
 function rememberedChoice(stack: Stack): Choice | undefined {
   const text = readIfPresent(settingsPath(stack));
-  return text ? (JSON.parse(text) as { passphrase: Choice }).passphrase : undefined;
+  if (text === undefined) return undefined;
+  const recorded = parsedAs(z.object({ passphrase: z.enum(["empty", "exported"]) }), text)?.passphrase;
+  if (recorded) return recorded;
+  const isEmpty = opensState(stack, "");
+  return isEmpty === undefined ? undefined : remember(stack, isEmpty ? "empty" : "exported");
+}
+
+function remember(stack: Stack, passphrase: Choice): Choice {
+  writeAtomically(settingsPath(stack), `${JSON.stringify({ format: SETTINGS_FORMAT, passphrase })}\n`);
+  return passphrase;
 }
 
 /** One shell serves both stacks, so a bench made with no passphrase must not be handed production's later. */
 export function rememberPassphraseChoice(stack: Stack, phrase: string | undefined = exportedPassphrase()): void {
-  const passphrase: Choice = phrase ? "exported" : "empty";
-  writeAtomically(settingsPath(stack), `${JSON.stringify({ format: SETTINGS_FORMAT, passphrase })}\n`);
+  remember(stack, phrase ? "exported" : "empty");
 }
 
 /** The variables that give the engine this stack's passphrase. */
@@ -37,7 +150,7 @@ export function passphraseEnvironment(stack: Stack, isNew: boolean): NodeJS.Proc
   const choice = isNew ? undefined : rememberedChoice(stack);
   const isBench = stack.topology.kind === "bench";
   if (isBench && choice === "empty") return EMPTY_PASSPHRASE;
-  if (exportedPassphrase()) return {};
+  if (exportedPassphrase()) return fileEnvironment(stack, isNew);
   if (isBench && !choice) return EMPTY_PASSPHRASE;
   const reason = isBench ? "was created with a passphrase" : "is prod, so its state holds admin credentials";
   throw new UsageError(
@@ -48,6 +161,11 @@ export function passphraseEnvironment(stack: Stack, isNew: boolean): NodeJS.Proc
 /** For what else it encrypts. Empty on a bench that has none. */
 export function passphraseOf(stack: Stack): string {
   return passphraseEnvironment(stack, false) === EMPTY_PASSPHRASE ? "" : (exportedPassphrase() ?? "");
+}
+
+/** Whether state and backups have `phrase` already. */
+export function isPassphraseOf(stack: Stack, phrase: string): boolean {
+  return phrase === passphraseOf(stack) && (exportedFile()?.isPlain !== false || opensState(stack, phrase) === true);
 }
 
 export function wrongPassphrase({ name }: Stack): UsageError {

@@ -1,20 +1,26 @@
 import { rekeying } from "../../adapters/backup/keys";
 import { refuseLostState } from "../../adapters/engine/lost-state";
-import { passphraseOf, rememberPassphraseChoice } from "../../adapters/engine/passphrase";
+import {
+  isPassphraseOf,
+  newPassphraseIn,
+  passphraseOf,
+  rememberPassphraseChoice,
+} from "../../adapters/engine/passphrase";
 import { hasState } from "../../adapters/engine/state";
 import { shareFiles } from "../../adapters/stack/shared-files";
 import { UsageError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 import { textOption } from "../options";
-import { askPassword, passwordIn } from "../passwords";
+import { askPassword } from "../passwords";
 import { resumeEngine } from "../runs/changes";
 import { setUp } from "../runs/tools";
 
 const FLAG = "--new-file";
 
 async function newPassphrase(file: string | undefined): Promise<string> {
-  const phrase = file ? passwordIn(file, FLAG) : await askPassword("The new passphrase", FLAG);
-  if (!file && phrase !== (await askPassword("Once more", FLAG))) throw new UsageError("They differ. Try again.");
+  if (file) return newPassphraseIn(file, FLAG);
+  const phrase = await askPassword("The new passphrase", FLAG);
+  if (phrase !== (await askPassword("Once more", FLAG))) throw new UsageError("They differ. Try again.");
   // Pulumi would drop them here, and keep them in PULUMI_CONFIG_PASSPHRASE.
   if (phrase !== phrase.trim()) throw new UsageError("A passphrase can't start or end with a space. Choose another.");
   return phrase;
@@ -29,7 +35,7 @@ export const run: CommandRunner = async (invocation) => {
     );
   const old = passphraseOf(stack);
   const phrase = await newPassphrase(textOption(invocation.options, "newFile"));
-  if (phrase === old) throw new UsageError("That is the passphrase in use. Choose another.");
+  if (isPassphraseOf(stack, phrase)) throw new UsageError("That is the passphrase in use. Choose another.");
   await invocation.confirm(`Change the passphrase of ${stack.name}?`);
   await setUp(stack, stack.topology.backups ? ["pulumi", "restic"] : ["pulumi"]);
   const engine = await resumeEngine(stack);

@@ -4,9 +4,11 @@ import { awaitUnfinishedChange } from "../../adapters/cluster/settle";
 import { runningEngine } from "../../adapters/engine/ancestor";
 import { refuseWhileLeased } from "../../adapters/engine/locks";
 import { hasLostState, refuseLostState } from "../../adapters/engine/lost-state";
+import { refuseMisreadPassphrase } from "../../adapters/engine/passphrase";
 import { sweepProviders } from "../../adapters/engine/provider-litter";
 import { runOfCli } from "../../adapters/engine/run-folder";
 import { receiveStack } from "../../adapters/engine/shared-stack";
+import { hasState } from "../../adapters/engine/state";
 import { backendOf, runningBackend } from "../../adapters/stack/backend";
 import { readRecord } from "../../adapters/stack/identity-record";
 import { refuseHalfRestored } from "../../adapters/stack/restoring";
@@ -27,6 +29,7 @@ function refuseOtherBackend(stack: Stack): void {
 export async function arrive(stack: Stack, isPreview: boolean): Promise<void> {
   const isBare = !runOfCli();
   if (isBare) refuseOtherBackend(stack);
+  if (isBare && !hasState(stack)) refuseMisreadPassphrase(stack);
   // A half-mounted phase has no seal to refuse for it.
   if (isBare && !isDisposable(stack.topology) && runningEngine()?.verb === "destroy")
     refuseUnlessDisposable(stack.topology, `destroying phases of ${stack.name}`);
