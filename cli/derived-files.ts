@@ -10,6 +10,12 @@ export const DERIVED_FILES = {
   "run-params": (topology: Topology): string => yamlText({ ...topology, sequence: sequenceOf(topology) }),
 };
 
+/** The inventory says so. The parameters have two keys that no topology can have. */
+export function isDerivedFile(text: string): boolean {
+  const hasKey = (key: string): boolean => new RegExp(`^${key}:`, "m").test(text);
+  return text.startsWith("# Written by `nestor artifact generate`") || ["kubernetesVersion", "sequence"].every(hasKey);
+}
+
 export function derivedFileIn(options: Invocation["options"]): keyof typeof DERIVED_FILES {
   return choiceOption(options, "what", ["inventory", "run-params"]) ?? "inventory";
 }

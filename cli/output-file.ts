@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import { writeAtomically } from "../adapters/system/files";
-import { messageOf, NestorError } from "../model/common/errors";
+import { isReplaceable } from "../adapters/system/user-file";
+import { messageOf, NestorError, Refusal } from "../model/common/errors";
 
 /** With no `mode`, a file that exists keeps its own. */
 export function writeOutputSilently(file: string, content: string | Buffer, mode?: number): void {
@@ -10,6 +11,12 @@ export function writeOutputSilently(file: string, content: string | Buffer, mode
   } catch (error) {
     throw new NestorError(`Cannot write ${file} (${messageOf(error)}). Name another file.`);
   }
+}
+
+/** Before an option writes to a file that the user names. `what` is what `isOwn` recognizes. */
+export function refuseForeignFile(file: string, what: string, isOwn: (text: string) => boolean): void {
+  if (isReplaceable(file, isOwn)) return;
+  throw new Refusal(`${file} exists, and is not ${what}. Name another file, or remove that one.`);
 }
 
 /** Writes what `-o` asked for. */

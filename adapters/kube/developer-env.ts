@@ -1,11 +1,22 @@
 import path from "node:path";
 import { clusterHostOf, endpointSpecs } from "../../model/contract";
-import { developerVariables, envFileText } from "../../model/contract/env-file";
-import { messageOf, NestorError } from "../../model/common/errors";
+import { developerVariables, envFileText, isEnvFile } from "../../model/contract/env-file";
+import { messageOf, NestorError, Refusal } from "../../model/common/errors";
+import { allPhases } from "../../model/phase/registry";
 import { readSecret, type Access } from "./access";
 import { writeAtomically } from "../system/files";
+import { isReplaceable } from "../system/user-file";
 import type { Kubectl } from "./kubectl";
 import type { Stack } from "../stack";
+
+function refuseForeignEnv({ topology }: Stack, file: string): void {
+  const endpoints = allPhases().flatMap((phase) => phase.endpoints?.(topology) ?? []);
+  const names = endpoints.flatMap(({ variables = {} }) => Object.keys(variables));
+  if (isReplaceable(file, (text) => isEnvFile(text, names))) return;
+  throw new Refusal(
+    `${file} has lines that nestor did not write, and they would be lost. Name another file, such as .env.nestor.`,
+  );
+}
 
 /** Writes the env file, and returns the ids of the endpoints that it could only give an in-cluster name for. */
 export async function writeDeveloperEnv(
@@ -14,6 +25,7 @@ export async function writeDeveloperEnv(
   endpoints: readonly Access[],
   file: string,
 ): Promise<string[]> {
+  refuseForeignEnv(stack, file);
   const specs = endpointSpecs(stack.topology).filter(({ variables }) => variables);
   const present = endpoints.filter(({ id, verdict }) => verdict !== "missing" && specs.some((spec) => spec.id === id));
   if (present.length === 0) {

@@ -1,11 +1,13 @@
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { z } from "zod";
-import { readIfPresent } from "../../adapters/system/files";
+import { MIB, readText } from "../../adapters/system/user-file";
 import { readRecord } from "../../adapters/stack/identity-record";
 import type { Stack } from "../../adapters/stack";
 import { digestOf, sha256 } from "../../model/common/digest";
 import { NestorError, Refusal } from "../../model/common/errors";
-import { writeOutput } from "../output-file";
+import { parsedAs } from "../../model/common/json";
+import { refuseForeignFile, writeOutput } from "../output-file";
 import type { StackPlan } from "./survey";
 
 const savedPlanSchema = z.object({
@@ -49,15 +51,14 @@ function savedForm(stack: Stack, { phases, leftovers }: StackPlan): SavedPlan {
 }
 
 export function savePlan(file: string, stack: Stack, plan: StackPlan): void {
+  refuseForeignFile(file, "a saved plan", (text) => parsedAs(savedPlanSchema, text) !== undefined);
   writeOutput(file, `${JSON.stringify(savedForm(stack, plan), null, 2)}\n`);
 }
 
 export function readSavedPlan(file: string): SavedPlan {
-  try {
-    return savedPlanSchema.parse(JSON.parse(readIfPresent(file) ?? ""));
-  } catch {
-    throw new NestorError(`${file} is missing, or is not a saved plan. Make one with \`nestor preview --out FILE\`.`);
-  }
+  const saved = existsSync(file) && parsedAs(savedPlanSchema, readText(file, 16 * MIB));
+  if (saved) return saved;
+  throw new NestorError(`${file} is missing, or is not a saved plan. Make one with \`nestor preview --out FILE\`.`);
 }
 
 export function refuseStalePlan(saved: SavedPlan, stack: Stack, plan: StackPlan): void {

@@ -19,3 +19,11 @@ export function envFileText(stack: string, variables: Readonly<Record<string, st
   const lines = Object.entries(variables).map(([name, value]) => `${name}=${literal(value)}`);
   return [`# From \`nestor access -s ${stack}\`. It may hold a password: keep it out of Git.`, ...lines, ""].join("\n");
 }
+
+/** Whether `text` is what `envFileText` writes, with no line added. `names` are the variables that it may write. */
+export function isEnvFile(text: string, names: readonly string[]): boolean {
+  const [header = "", ...lines] = text.split(/\r?\n/).filter((line) => line.trim() !== "");
+  return (
+    header.startsWith("# From `nestor access -s ") && lines.every((line) => names.includes(line.split("=")[0] ?? ""))
+  );
+}

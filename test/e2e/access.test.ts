@@ -90,12 +90,26 @@ describe("access", () => {
     expect((await exits(2, access("--passwords", "--json"))).stdout).toBe("");
   });
 
+  const HEADER = "# From `nestor access -s other`. It may hold a password: keep it out of Git.\n";
+
+  test.each(["POSTGRES_HOST=mine\n", `${HEADER}API_KEY=mine\n`])("spares an env file with %j", async (text) => {
+    project.write(".env", text);
+    expect((await exits(2, access("--write-env", ".env"))).stderr).toContain(
+      ".env has lines that nestor did not write",
+    );
+    expect(project.read(".env")).toBe(text);
+  });
+
   test("writes an env file that only its owner reads, even over one that all could", async () => {
     const file = path.join(project.root, "app.env");
-    fs.writeFileSync(file, "OLD=1\n", { mode: 0o644 });
+    fs.writeFileSync(file, `${HEADER}MLFLOW_TRACKING_URI=old\n`, { mode: 0o644 });
     expect((await succeeds(access("--write-env", "app.env"))).all).not.toContain(PASSWORD);
     expect(fs.statSync(file).mode & 0o777).toBe(0o600);
-    const { stdout } = await execa("sh", ["-c", '. "$0"; echo "$POSTGRES_HOST|$POSTGRES_PASSWORD|$OLD"', file]);
+    const { stdout } = await execa("sh", [
+      "-c",
+      '. "$0"; echo "$POSTGRES_HOST|$POSTGRES_PASSWORD|$MLFLOW_TRACKING_URI"',
+      file,
+    ]);
     expect(stdout).toBe(`pg-rw.postgres.svc.cluster.local|${PASSWORD}|`);
   });
 
