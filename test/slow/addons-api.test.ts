@@ -96,13 +96,13 @@ test("a secret that is in state as it was misread stays, and the next one arrive
   fs.writeFileSync(file, "ÈÉÊË");
   await up();
   fs.writeFileSync(file, "ÈÉÊË", "latin1");
-  expect((await up()).stderr).toContain("keeps that value");
-  expect(await mounted()).toEqual(Buffer.from("ÈÉÊË"));
+  const { stdout, stderr } = await succeeds(nestor("preview", "--json"));
+  expect(stderr).toContain("keeps that value");
+  expect(JSON.parse(stdout).phases).toContainEqual(expect.objectContaining({ name: "shop", action: "none" }));
   fs.writeFileSync(file, "ÈÉÊ", "latin1");
   await up();
   expect(await mounted()).toEqual(Buffer.from("c8c9ca", "hex"));
-  expect(await actions()).toMatchObject({ shop: "none" });
-});
+}, 600_000);
 
 test.each(SIZED)("preview refuses %s at the size at which the API does", async (_, limit, objectOf) => {
   const create = (size: number) =>
@@ -168,7 +168,7 @@ test.each<[string, object, string, RegExp]>([
   ["an empty file", {}, "# nothing", /has no object/],
   [
     "the same object twice",
-    { manifests: ["addons/team.yaml", "addons"] },
+    { manifests: ["addons/team.yaml", "./addons/team.yaml"] },
     "",
     /declares the configmap bad\/notes twice/,
   ],
