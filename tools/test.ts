@@ -79,7 +79,8 @@ async function runJest(files: readonly string[], flags: readonly string[], tally
   const args = [JEST, ...flags, "--json", "--outputFile", outputFile, "--runTestsByPath", ...files];
   const command = isLinuxRoot() ? inClosedNetwork(process.execPath, args) : ([process.execPath, args] as const);
   // Tests have homes of their own, and must still find the tools. Some are tests of the stand-ins.
-  const env = { XDG_CACHE_HOME: path.dirname(cacheRoot()), NESTOR_NO_STAND_INS: undefined };
+  // With SUDO_UID, a test would take the user's own folder of sandboxes.
+  const env = { XDG_CACHE_HOME: path.dirname(cacheRoot()), NESTOR_NO_STAND_INS: undefined, SUDO_UID: undefined };
   const { exitCode } = await attempt(command[0], command[1], { cwd: packageRoot, env, interactive: true });
   const report = JSON.parse(readIfPresent(outputFile) ?? "{}") as Partial<JestReport>;
   fs.rmSync(folder, { recursive: true });
