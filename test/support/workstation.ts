@@ -49,7 +49,7 @@ function accountScript(publicKey: string) {
     echo '${USER} ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/${USER}
     mkdir ${HOME} && echo '/dev/vdb ${HOME} ext4 defaults 0 0' >>/etc/fstab && mount ${HOME}
     mkdir ${HOME}/.ssh && echo ${shellCommand([publicKey])} >${HOME}/.ssh/authorized_keys
-    echo 'PATH=$HOME/node/bin:$PATH' >${HOME}/.profile
+    echo 'export PATH=$HOME/node/bin:$PATH OPENSSL_CONF=/dev/null' >${HOME}/.profile
     chown ${USER}: ${HOME} && chown -hR ${USER}: ${HOME}/.ssh ${HOME}/.profile ${HOME}/nestor
     # A conda environment names the folder that it was made in.
     made=${shellCommand([path.join(cacheRoot(), "tools")])}
