@@ -1,6 +1,7 @@
 import path from "node:path";
 import { run } from "../system/process";
 import { cacheRoot } from "../system/project";
+import { SUDO } from "../system/sudo";
 import { NestorError } from "../../model/common/errors";
 import { buildOnce, exclusively, type Progress } from "./cache";
 import { findOnPath } from "./search-path";
@@ -9,7 +10,8 @@ function micromamba(wanted: string): string {
   const program = findOnPath("micromamba") ?? process.env.MAMBA_EXE;
   if (program) return program;
   throw new NestorError(
-    `micromamba is missing, and set-up needs it for ${wanted}. Install it (https://mamba.readthedocs.io), put it on PATH and run this again.`,
+    `micromamba is missing, and set-up needs it for ${wanted}. Install it (https://mamba.readthedocs.io), put it on PATH and run this again.` +
+      (process.env.SUDO_USER ? ` If it is on your own PATH, keep that under sudo: ${SUDO}` : ""),
   );
 }
 

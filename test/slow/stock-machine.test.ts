@@ -25,7 +25,7 @@ const clusterId = () => output("./nestor kubectl -s sandbox get namespace kube-s
 const portalPage = () => output(`curl -fsS --retry 60 --retry-delay 5 --retry-all-errors ${portal}`);
 
 beforeAll(async () => {
-  vm = await startWorkstation(22);
+  vm = await startWorkstation();
   await output(`cat >topologies/sandbox.yaml <<'EOF'\n${ONE_NODE}\nEOF`);
 });
 

@@ -18,8 +18,8 @@ const SSH_PORT = 2222;
 /** Entries of the cache that only the tests use, and that would double the disk. */
 const TESTS_OWN = /^(node-\d+|[a-z]+-guest|api-server|ansible-lint|lima|seaweedfs)-[0-9a-f]+$/;
 
-export function ensureNode(major: number, progress: (line: string) => void = () => undefined) {
-  return condaEnvironment(`node-${major}`, [`nodejs=${major}`], progress);
+export function ensureNode(progress: (line: string) => void = () => undefined) {
+  return condaEnvironment("node-22", ["nodejs=22"], progress);
 }
 
 /** A disk with the clone, its packages, Node.js and the cache of tools, since the VM has no network. */
@@ -56,11 +56,11 @@ function accountScript(publicKey: string) {
     [ -e "$made" ] || { mkdir -p "\${made%/*}" && ln -s ${HOME}/.cache/nestor/tools "$made"; }`;
 }
 
-export async function startWorkstation(nodeMajor: number) {
+export async function startWorkstation() {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-workstation-"));
   const at = (name: string) => path.join(folder, name);
   const guest = await ensureWorkstationGuest();
-  await makeHomeDisk(at("home.raw"), await ensureNode(nodeMajor));
+  await makeHomeDisk(at("home.raw"), await ensureNode());
   await run("qemu-img", ["create", "-f", "qcow2", "-F", "qcow2", "-b", `${guest}/root.qcow2`, at("root.qcow2")]);
   await run("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", at("key")]);
   const publicKey = fs.readFileSync(at("key.pub"), "utf8").trim();

@@ -46,7 +46,7 @@ export function lackOf(file: string, asRoot: boolean = isLinuxRoot()): string | 
 const NEEDS: readonly (readonly [RegExp, readonly Need[]])[] = [
   [/\/lima-vm\.test/, ["tests"]],
   [/\/lima-kubernetes\.test/, ["core", "tests"]],
-  [/\/stock-machine\.test/, ["core", "quick-sandbox"]],
+  [/\/stock-machine\.test/, []],
   [/\/e2e\/digests\.test/, ["tests"]],
   [/\/e2e\/(bare-pulumi|checks|discovery|sources|stored-state)\.test/, ["core", "tests"]],
   [/\/slow\/(added-phase|addons-api|keeping)\.test/, ["core", "tests"]],

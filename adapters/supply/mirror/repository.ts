@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import type { AptSource } from "../../../model/cluster/supply/packages";
 import { run } from "../../system/process";
+import { cacheRoot } from "../../system/project";
 import { installSystemPackages } from "../../toolchain/apt";
 import { buildOnce, type Progress } from "../../toolchain/cache";
 import { packagesIn } from "./apt-download";
@@ -55,7 +56,9 @@ async function writeIndex(folder: string, { suite, component, key }: Layout, arm
 export async function repositoryOf(layout: Layout, folders: readonly string[], progress: Progress): Promise<string> {
   const key = await signingKey(progress);
   const { name, suite, component } = layout;
-  const entry = { name: `apt-${name}`, pins: [suite, component, layout.key, folders.toSorted(), key] };
+  // By name, so that a cache that was moved or copied still holds it.
+  const parts = folders.map((folder) => path.relative(cacheRoot(), folder)).sort();
+  const entry = { name: `apt-${name}`, pins: [suite, component, layout.key, parts, key] };
   return buildOnce(entry, progress, async (target) => {
     await installSystemPackages({ "apt-ftparchive": "apt-utils" }, progress);
     fs.mkdirSync(path.join(target, "pool"));
