@@ -3,6 +3,7 @@ import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
 import { stringify } from "yaml";
+import { hasLostState } from "../../adapters/engine/lost-state";
 import { closeConnections } from "../../adapters/hosts/ssh";
 import { removeLeftovers } from "../../adapters/kube/legacy-exposure";
 import { requireRecord } from "../../adapters/stack/identity-record";
@@ -11,6 +12,8 @@ import { startApiServer, type ApiServer } from "../support/api-server";
 import { statePath } from "../support/plans";
 import { createProject, exits, succeeds } from "../support/project";
 import { SSH_USER, SshHosts } from "../support/ssh-hosts";
+import { topologyText } from "../support/topology";
+import { toyProgram } from "../support/toy-phases";
 
 jest.setTimeout(900_000);
 
@@ -181,4 +184,21 @@ test("with no copy left, taking every phase over keeps the live passwords", asyn
   await succeeds(nestor("stack adopt --take-over all --yes"));
   await succeeds(nestor("up --yes"));
   expect([await password(), await policy(), requireRecord(stack()).mounted]).toEqual([before, "7d", true]);
+});
+
+test("a bench mounts again once all of it is rolled back, and is destroyed with no state", async () => {
+  const toy = topologyText({ machines: { driver: "sandbox" }, disposable: true });
+  const bench = createProject({ topologies: { toy }, index: toyProgram(true) });
+  const run = (line: string) => bench.nestor([...line.split(" "), "-s", "toy", "--yes"]);
+  try {
+    for (const name of ["base", "base-extra", "top"]) bench.write(`drop-${name}`, "");
+    await api.bind(bench.stack("toy"));
+    for (const line of ["up", "rollback machines --cascade", "up"]) await succeeds(run(line));
+    fs.rmSync(path.join(bench.root, ".nestor/state/.pulumi"), { recursive: true });
+    expect((await exits(2, run("up"))).stderr).toContain("nestor destroy -s toy");
+    await succeeds(run("destroy"));
+    expect(hasLostState(bench.stack("toy"))).toBe(false);
+  } finally {
+    bench.remove();
+  }
 });
