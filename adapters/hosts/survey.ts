@@ -4,8 +4,9 @@ import { parseListeners } from "../../model/hosts/ports";
 import { Unreachable } from "../../model/common/errors";
 import { parseHostNetwork } from "../../model/hosts/host-network";
 import { MARKER_PATH, ORIGIN_PATH } from "../../model/hosts/identity";
-import { USER_NAMESPACE_SYSCTL, type HostFacts } from "../../model/hosts/preflight";
+import { buildsImages, judgeUserNamespaces, USER_NAMESPACE_SYSCTL, type HostFacts } from "../../model/hosts/preflight";
 import { isDirect } from "../../model/hosts/reach";
+import type { Verdict } from "../../model/phase/checks";
 import type { TopologyNode } from "../../model/topology/types";
 import { diallingOf } from "../machines/dialling";
 import { readRecord } from "../stack/identity-record";
@@ -13,6 +14,7 @@ import { driverOf } from "../machines/driver";
 import { explainSilence } from "./diagnosis";
 import { firstContact, NO_SSH, runOnNode } from "./ssh";
 import type { Stack } from "../stack";
+import { readIfPresent } from "../system/files";
 
 export interface Survey {
   readonly hosts: readonly HostFacts[];
@@ -131,6 +133,14 @@ async function surveyHost(stack: Stack, declared: TopologyNode, pinned: boolean)
     isContainer: answer("container") === "yes",
     restrictsUserNamespaces: answer("userNamespaces") === "1",
   };
+}
+
+/** A sandbox's nodes will run on this machine's kernel, which can be read before they exist. */
+export function checkSandboxKernel({ topology }: Stack): Verdict[] {
+  if (topology.driver !== "sandbox" || !buildsImages(topology)) return [];
+  if (readIfPresent(USER_NAMESPACE_FILE)?.trim() !== "1") return [];
+  const [, found, remedy] = judgeUserNamespaces({ isContainer: true });
+  return [{ id: "builds", status: "fail", detail: `${found}. ${remedy}` }];
 }
 
 interface SurveyOptions {

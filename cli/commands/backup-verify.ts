@@ -2,6 +2,7 @@ import { withWorkspace } from "../../adapters/ansible/workspace";
 import { Repository } from "../../adapters/backup/repository";
 import { verifyBackup } from "../../adapters/backup/verify";
 import { chooseBackup, describeNotCopied } from "../../model/backup/catalogue";
+import { restoreObstacles } from "../../model/backup/restorable";
 import { describeBackup } from "../backup-view";
 import type { CommandRunner } from "../command";
 import { warn } from "../invocation";
@@ -12,8 +13,18 @@ export const run: CommandRunner = async (invocation) => {
   const repository = new Repository(stack);
   await setUp(stack, ["restic"]);
   const backup = chooseBackup(await repository.backups(), invocation.args[0], repository.name);
-  const { manifest } = await withWorkspace((folder) => verifyBackup(repository, backup, folder));
+  const { manifest, record } = await withWorkspace((folder) => verifyBackup(repository, backup, folder));
   describeNotCopied(manifest).forEach(warn);
-  const document = { stack: stack.name, id: backup.id, ...manifest };
-  invocation.report(document, () => `Verified ${describeBackup(backup, manifest)}.`);
+  const obstacles = restoreObstacles(stack.topology, manifest, record);
+  const document = { stack: stack.name, id: backup.id, ...manifest, obstacles };
+  invocation.report(document, () =>
+    obstacles.length === 0
+      ? `Verified ${describeBackup(backup, manifest)}.`
+      : [
+          `The backup ${backup.id} is intact, but can't be restored onto ${stack.file} as it is now:`,
+          ...obstacles.map((obstacle) => `  ${obstacle}`),
+          `Take a new one with \`nestor backup create -s ${stack.name}\`, or restore this one with the topology that it had.`,
+        ].join("\n"),
+  );
+  return obstacles.length === 0 ? 0 : 1;
 };

@@ -1,4 +1,4 @@
-import { surveyHosts } from "../../adapters/hosts/survey";
+import { checkSandboxKernel, surveyHosts } from "../../adapters/hosts/survey";
 import { readRecord } from "../../adapters/stack/identity-record";
 import { projectRoot } from "../../adapters/system/project";
 import { selectedStack } from "../../adapters/stack/selection";
@@ -15,7 +15,8 @@ async function preflight(stack: Stack): Promise<Verdict[]> {
   const record = readRecord(stack);
   const skipped = (detail: string): Verdict[] => [{ id: "hosts", status: "skip", detail }];
   if (isProdExample(stack)) return skipped(`${stack.name} is an example, so its hosts are not dialled. Copy it first.`);
-  if (stack.topology.kind === "bench" && !record) return skipped(`${stack.name} has no machines yet`);
+  if (stack.topology.kind === "bench" && !record)
+    return [...checkSandboxKernel(stack), ...skipped(`${stack.name} has no machines yet`)];
   return judgeSurvey(await surveyHosts(stack), stack.topology, record && markerOf(record));
 }
 

@@ -119,3 +119,19 @@ test("a port, a clock, a clone and a route are named together, and up changes no
   expect((await exits(1, up)).stderr).toMatch(/nothing was changed[^]*port 6443 is taken/);
   expect(await hosts.sh("cp1", "ls /etc/nestor 2>/dev/null || true")).toBe("");
 });
+
+test("a sandbox that builds images has its host's kernel checked before it has any machine", async () => {
+  const bench = { target_kind: "bench", machines: { driver: "sandbox" }, layers: ["buildkit"] };
+  project.write("topologies/lab.yaml", stringify({ ...bench, nodes: [{ name: "cp1", roles: ["control"] }] }));
+  // A file in a mount namespace of its own stands for the kernel's setting.
+  const script = `mount -t tmpfs tmpfs /proc/sys/kernel; echo "$1" >/proc/sys/kernel/apparmor_restrict_unprivileged_userns
+    exec ./nestor doctor -s lab`;
+  const doctor = (value: string) =>
+    execa("unshare", ["--mount", "sh", "-ec", script, "sh", value], {
+      cwd: project.root,
+      env: project.env,
+      reject: false,
+    });
+  expect((await exits(1, doctor("1"))).stdout).toContain("sysctl -w kernel.apparmor_restrict_unprivileged_userns=0");
+  await exits(0, doctor("0"));
+});

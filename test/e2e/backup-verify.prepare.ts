@@ -1,0 +1,5 @@
+import { packageRoot } from "../../adapters/system/project";
+import { ensureTools } from "../../adapters/toolchain";
+import { runScript } from "../../tools/script";
+
+runScript(async () => void (await ensureTools(["restic"], { root: packageRoot, progress: console.error })));
