@@ -4,6 +4,7 @@ import path from "node:path";
 import { digestOf } from "../../model/common/digest";
 import { messageOf, NestorError, Refusal, Unreachable } from "../../model/common/errors";
 import { API_NAME } from "../../model/cluster/kubeadm-settings";
+import { urlOf } from "../../model/contract/names";
 import {
   fingerprintOf,
   kubeconfigOf,
@@ -144,8 +145,7 @@ export async function serverUrl(stack: Stack): Promise<string> {
     (await driver.virtualAddress(stack)) ??
     controlNodes(stack.topology).flatMap(({ name }) => hosts[name]?.address ?? [])[0];
   if (!address) throw new NestorError(`No control node of the stack ${stack.name} is bound yet. Run \`nestor up\`.`);
-  const { host, port } = await driver.reach(stack, { host: address, port: network.controlPlanePort });
-  return `https://${host}:${port}`;
+  return urlOf("https", await driver.reach(stack, { host: address, port: network.controlPlanePort }));
 }
 
 /** The context is a convenience, so trouble with the operator's file comes back as a notice and stops nothing. */

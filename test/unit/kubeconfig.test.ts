@@ -3,7 +3,12 @@ import path from "node:path";
 import { rootCertificates } from "node:tls";
 import { X509Certificate } from "node:crypto";
 import { parse, stringify } from "yaml";
-import { credentialsPath, exportedKubeconfigNotice, provedCredentials } from "../../adapters/kube/credentials";
+import {
+  credentialsPath,
+  exportedKubeconfigNotice,
+  provedCredentials,
+  serverUrl,
+} from "../../adapters/kube/credentials";
 import { writeAtomically } from "../../adapters/system/files";
 import { updateRecord } from "../../adapters/stack/identity-record";
 import { mergeContext, removeContext } from "../../adapters/stack/kubeconfig/edit";
@@ -35,6 +40,15 @@ test("the fingerprint is that of the CA whatever its line ends, and of the URL o
   const crlf = btoa(rootCertificates[0]!.replaceAll("\n", "\r\n"));
   expect(fingerprintOf({ server: "https://other", "certificate-authority-data": crlf })).toBe(expected);
   expect(fingerprintOf({ server: "https://a" })).not.toBe(fingerprintOf({ server: "https://b" }));
+});
+
+test.each([
+  ["2001:db8::1", "https://[2001:db8::1]:6443"],
+  ["api.example.org", "https://api.example.org:6443"],
+])("the endpoint %s is the server %s", async (endpoint, url) => {
+  const stack = bench.declare({ target_kind: "prod", network: { control_plane_endpoint: endpoint } });
+  await updateRecord(stack);
+  expect(await serverUrl(stack)).toBe(url);
 });
 
 describe("the stack's context", () => {
