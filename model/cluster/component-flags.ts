@@ -81,6 +81,8 @@ export function reservedFlag(component: Component, name: string): string | undef
 /** A cluster that another tool made may run with these, and a topology may not say them. */
 export function breaksApiServer(name: string, value: string): boolean {
   if (name === "audit-log-path") return value !== "-" && !value.startsWith(`${AUDIT_LOG_FOLDER}/`);
+  // AlwaysAllow turns anonymous-auth off.
+  if (name === "authorization-mode") return value.split(",").includes("AlwaysAllow");
   return name === "anonymous-auth" && value === "false";
 }
 

@@ -4,12 +4,13 @@ import { COMPONENT_NAMES, COMPONENTS, DEDICATED_TAINT, parseTaint, type Flags } 
 import type { Topology } from "../topology/types";
 import { minorNumber } from "../topology/versions";
 import { flagFault } from "./flag-kinds";
-import type { Problem } from "./problem";
+import { quoted, type Problem } from "./problem";
 import type { TopologyFile } from "./schema";
 import { isLabelKey } from "./tuning-keys";
 
 const OWN_LABEL = /^((beta\.)?kubernetes\.io\/(hostname|os|arch)|node-role\.kubernetes\.io\/control-plane)$/;
 const OWN_TAINT = /^node\.(kubernetes|cloudprovider\.kubernetes|cilium)\.io\//;
+const AUTHORIZATION_MODES = ["Node", "RBAC", "Webhook", "ABAC", "AlwaysDeny", "AlwaysAllow"];
 /** CoreDNS takes no more. */
 const MOST_RESOLVERS = 15;
 
@@ -45,12 +46,41 @@ function* soundFlags(_: TopologyFile, { tuning, kubernetesVersion }: Topology): 
   }
 }
 
+/** With either authorization-mode or authorization-config, kubeadm no longer gives its own Node,RBAC. */
+function authorizationNeeds(args: Flags): [fails: unknown, what: string][] {
+  const flag = (name: string): string | undefined => args[`authorization-${name}`]?.join();
+  const modes = flag("mode")?.split(",") ?? ["Node", "RBAC"];
+  if (flag("config") !== undefined) {
+    const hasOlder = Object.keys(args).some((name) => /^authorization-(mode$|webhook-)/.test(name));
+    return [
+      [!flag("config"), "a file in authorization-config. Left empty, it lets every user do everything"],
+      [hasOlder, "either authorization-config, or authorization-mode and the authorization-webhook flags"],
+    ];
+  }
+  const unknown = modes.find((mode) => !AUTHORIZATION_MODES.includes(mode));
+  if (!modes.includes("Node") || !modes.includes("RBAC")) return [[true, "Node and RBAC in authorization-mode"]];
+  const pair = (mode: string, file: string): [unknown, string] => [
+    modes.includes(mode) !== Boolean(flag(file)),
+    `both ${mode} in authorization-mode and authorization-${file}`,
+  ];
+  return [
+    [
+      breaksApiServer("authorization-mode", modes.join()),
+      "an authorization-mode without AlwaysAllow, which lets every user do everything and fails its own probes",
+    ],
+    [unknown !== undefined, `an authorization-mode such as Node,RBAC,Webhook: ${quoted(unknown ?? "")} is no mode`],
+    [new Set(modes).size < modes.length, "each mode once in authorization-mode"],
+    pair("Webhook", "webhook-config-file"),
+    pair("ABAC", "policy-file"),
+  ];
+}
+
 /** What the API server checks across its flags, of those that sites set most. */
 function* fittingApiFlags({ kubernetes }: TopologyFile): Iterable<Problem> {
   const args: Flags = kubernetes?.api_server?.args ?? {};
   const flag = (name: string): string | undefined => args[name]?.join();
   const hasOidc = Object.keys(args).some((name) => name.startsWith("oidc-"));
-  const [modes, log] = [flag("authorization-mode")?.split(","), flag("audit-log-path")];
+  const log = flag("audit-log-path");
   const needs: [fails: unknown, what: string][] = [
     [hasOidc && !(flag("oidc-issuer-url") && flag("oidc-client-id")), "both oidc-issuer-url and oidc-client-id"],
     [
@@ -58,7 +88,7 @@ function* fittingApiFlags({ kubernetes }: TopologyFile): Iterable<Problem> {
       "an https URL with no query in oidc-issuer-url",
     ],
     [hasOidc && flag("authentication-config"), "either authentication-config or the oidc flags"],
-    [modes && !(modes.includes("Node") && modes.includes("RBAC")), "Node and RBAC in authorization-mode"],
+    ...authorizationNeeds(args),
     [
       breaksApiServer("anonymous-auth", flag("anonymous-auth") ?? ""),
       "anonymous-auth for its own probes. Narrow it with authentication-config",

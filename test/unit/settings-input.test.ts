@@ -48,6 +48,13 @@ test.each<[string, RegExp]>([
   [api("oidc-client-id: k"), /both oidc-issuer-url and oidc-client-id/],
   [api("oidc-client-id: k, oidc-issuer-url: 'http://sso'"), /an https URL/],
   [api("authorization-mode: RBAC"), /Node and RBAC/],
+  [api("authorization-mode: 'Node,RBAC,AlwaysAllow'"), /without AlwaysAllow/],
+  [api("authorization-mode: 'Node,RBAC,webhook'"), /"webhook" is no mode/],
+  [api("authorization-mode: [Node, RBAC, Node]"), /each mode once/],
+  [api("authorization-mode: 'Node,RBAC,Webhook'"), /both Webhook .* authorization-webhook-config-file/],
+  [api("authorization-policy-file: abac.jsonl"), /both ABAC .* authorization-policy-file/],
+  [api("authorization-config: ''"), /a file in authorization-config/],
+  [api("authorization-config: a.yaml, authorization-mode: 'Node,RBAC'"), /either authorization-config/],
   [api("anonymous-auth: false"), /own probes/],
   [api("audit-log-path: /var/log/audit.log"), /audit-log-path in \/var\/log\/kubernetes\/audit/],
   [kubelet("max_pods: 200"), /no such field. Did you mean maxPods/],
@@ -87,6 +94,12 @@ test.each<[string, RegExp]>([
   ["addons: [{name: a, chart: {repository: 'https://example.org', name: a}}]", /repository, name and version/],
   ["addons: [{name: a, chart: {repository: 'https://example.org', name: a, version: ^1.0.0}}]", /one exact version/],
 ])("%s is refused, once", (text, cause) => expect(problemsOf(text)).toEqual([expect.stringMatching(cause)]));
+
+test.each([
+  "authorization-mode: [RBAC, Node]",
+  "authorization-mode: 'Node,Webhook,RBAC', authorization-webhook-config-file: hook.yaml",
+  "authorization-config: authorizers.yaml",
+])("the API server takes %s", (args) => expect(problemsOf(api(args))).toEqual([]));
 
 test("a sandbox takes as many nodes as it has addresses", () => {
   expect([problemsOf(sandbox(244)), problemsOf(sandbox(245))]).toEqual([

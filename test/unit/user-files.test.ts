@@ -170,6 +170,18 @@ test("a flag's file is decoded, and checked if it is YAML", () => {
   expect(() => readFlagFiles(stack)).toThrow(/audit-policy-file: .*policy:2: the key "rules" is a duplicate/);
 });
 
+test("a file of authorizers neither opens the cluster nor shuts its own programs out", () => {
+  const stack = bench.declare({ kubernetes: { api_server: { args: { "authorization-config": "authorizers" } } } });
+  const read = (...types: string[]) => {
+    write("authorizers", JSON.stringify({ authorizers: types.map((type) => ({ type })) }));
+    return () => readFlagFiles(stack);
+  };
+  expect(read("Node", "RBAC", "AlwaysAllow")).toThrow(/authorizers: AlwaysAllow lets anybody/);
+  expect(read("RBAC")).toThrow("types Node and RBAC");
+  expect(read("Node", "RBAC")).not.toThrow();
+  expect(read("Node", "Webhook")).not.toThrow();
+});
+
 test("a kubeconfig is read in UTF-16, and one that can't be decoded is not rewritten", async () => {
   const cluster = { server: "https://192.0.2.1:6443" };
   const config = { clusters: [{ name: "é", cluster }], contexts: [{ name: "é", context: { cluster: "é" } }] };
