@@ -33,7 +33,8 @@ is_free() { can_open "$1" 'O_RDONLY | O_EXCL'; }
 boot_devices() {
   local source
   { findmnt --fstab --evaluate --noheadings --output SOURCE || true; } | while read -r source; do
-    if [[ -b $source ]]; then stat --dereference --format '%Hr:%Lr' "$source"; fi
+    # Ubuntu 22.04's stat can't print them in decimal.
+    if [[ -b $source ]]; then lsblk --nodeps --noheadings --raw --output MAJ:MIN "$source"; fi
   done
 }
 

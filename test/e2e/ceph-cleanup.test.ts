@@ -78,6 +78,13 @@ test("what is not a disk is refused, what is absent is skipped, and a pattern st
   expect(await on("two", "ls /tmp")).not.toMatch(/^ran$/m);
 });
 
+test("a disk in /etc/fstab is spared on Ubuntu 22.04, whose stat prints no device numbers", async () => {
+  await on("two", "echo '/dev/vdb /srv ext4 defaults' >/etc/fstab");
+  const command = ["bash", "-c", `stat() { echo '?r:?r'; }\n${script}`, "cleanup.sh", "--check", "/dev/vdb"];
+  const outcome = await attemptOnNode(stack, "two", command, { sudo: true }).finally(() => on("two", ": >/etc/fstab"));
+  expect(outcome).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("is named in /etc/fstab") });
+});
+
 test("one disk is wiped beside a live monitor, whose store is deleted neither unasked nor while it runs", async () => {
   await on(
     "two",
