@@ -2,14 +2,13 @@ import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
 import { packageRoot } from "../../adapters/system/project";
+import { IN_CHECKOUT } from "./project";
 
 export const INSTALL_KINDS = ["tarball", "git"] as const;
 
 /** The checkout as it is now, committed or not, as a repository of its own. */
 async function repositoryIn(folder: string) {
-  const listing = await execa("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], {
-    cwd: packageRoot,
-  });
+  const listing = await execa("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], IN_CHECKOUT);
   for (const file of listing.stdout.split("\0").filter((file) => file && fs.existsSync(path.join(packageRoot, file)))) {
     fs.cpSync(path.join(packageRoot, file), path.join(folder, file));
   }

@@ -8,6 +8,9 @@ import { openStack } from "../../adapters/stack";
 const SOURCES = ["adapters", "artifacts", "cli", "components", "model", "tools", "test/support"];
 const FILES = ["index.ts", "nestor", "package.json", "package-lock.json", "Pulumi.yaml"];
 
+/** For git, which lets root read a user's repository only with the SUDO_UID that the tests run without. */
+export const IN_CHECKOUT = { cwd: packageRoot, env: { SUDO_UID: String(fs.statSync(packageRoot).uid) } };
+
 /** A copy of the checkout with its own HOME, state and tools folder. Only the cache of builds is shared. */
 export function createProject({
   topologies = {},
