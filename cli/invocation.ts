@@ -1,10 +1,13 @@
+import path from "node:path";
 import colors from "picocolors";
-import { keepProjectOwner, projectRoot } from "../adapters/system/project";
+import { alsoHandBack, keepProjectOwner, projectRoot } from "../adapters/system/project";
+import { sudoUser } from "../adapters/system/sudo";
 import { selectedStack } from "../adapters/stack/selection";
 import { isProdExample, openStack, openStackFile, type Stack } from "../adapters/stack";
 import { loadOwnPhases } from "../components/base/mount";
 import { Refusal, UsageError } from "../model/common/errors";
 import { RETENTIONS } from "../model/topology/destruction";
+import { isBucket } from "../model/topology/keeping-settings";
 import type { CommandSpec, Invocation } from "./command";
 import { oneOf, textOption } from "./options";
 
@@ -49,6 +52,14 @@ async function agrees(question: string, { yes }: Options): Promise<boolean> {
   return agreed === true;
 }
 
+/** Where a topology may have nestor write, besides the stack's own folder. */
+async function placesOf(stack: Stack): Promise<string[]> {
+  const { backendOf } = await import("../adapters/stack/backend");
+  const { kubeconfig, backups } = stack.topology;
+  const repository = backups && !isBucket(backups.to) ? path.join(backups.to, stack.name) : undefined;
+  return [kubeconfig, backendOf(stack).folder, repository].flatMap((one) => (one ? path.resolve(stack.root, one) : []));
+}
+
 async function lock(spec: CommandSpec, stack: Stack): Promise<void> {
   // An example's backend is never dialled, and every command refuses to change it.
   if (spec.lock === "none" || isProdExample(stack)) return;
@@ -68,6 +79,7 @@ export function invocationOf(spec: CommandSpec, args: readonly string[], options
         .map((name) => oneOf("--shorten-retention", name, RETENTIONS));
       const stack = { ...chooseStack(changes, options), shortens };
       stack.warnings.forEach(warn);
+      if (sudoUser(projectRoot)) alsoHandBack(...(await placesOf(stack)));
       if (!spec.offline) await (await import("./runs/receive")).receive(stack, warn);
       if (changes && !options.dryRun) await lock(spec, stack);
       if (process.env.KUBECONFIG) {

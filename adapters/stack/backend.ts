@@ -1,12 +1,11 @@
 // Where Pulumi keeps a stack's state, and the calls to it that run no program.
 import execa from "execa";
 import fs from "node:fs";
-import { homedir } from "node:os";
 import path from "node:path";
 import { NestorError } from "../../model/common/errors";
 import { readIfPresent, writeAtomically } from "../system/files";
 import { attempt, describeFailure, type Outcome, type RunOptions } from "../system/process";
-import { toolPath } from "../system/project";
+import { operatorHome, toolPath } from "../system/project";
 import type { Stack } from ".";
 
 export const PROJECT = "nestor";
@@ -33,7 +32,7 @@ export function backendAt(url: string, root: string): Backend {
   const shown = url.replace(/(\/\/[^/:@]*):[^/]*@/, "$1@").replace(/([?&]password=)[^&]*/i, "$1");
   if (!url.startsWith("file://")) return { root, url, name: shown };
   const [place = "", query] = url.slice("file://".length).split("?");
-  const folder = path.resolve(root, place.replace(/^~/, homedir()));
+  const folder = path.resolve(root, place.replace(/^~/, operatorHome));
   const name = folder === path.join(root, ".nestor", "state") ? PROJECT_BACKEND_URL : `file://${folder}`;
   return { root, url: `file://${folder}${query ? `?${query}` : ""}`, name, folder };
 }

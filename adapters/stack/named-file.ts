@@ -1,13 +1,13 @@
 import fs from "node:fs";
-import { homedir } from "node:os";
 import path from "node:path";
 import { NestorError } from "../../model/common/errors";
+import { operatorHome } from "../system/project";
 import { shownPath } from "../system/user-file";
 import type { Stack } from ".";
 
 /** A relative path is looked for beside the topology, then in the project's folder. */
 export function placesOf({ file, root }: Stack, named: string): string[] {
-  const spelt = named.replace(/^(~|\$HOME|\$\{HOME\})(?=\/|$)/, () => homedir());
+  const spelt = named.replace(/^(~|\$HOME|\$\{HOME\})(?=\/|$)/, () => operatorHome());
   return [...new Set([path.resolve(path.dirname(file), spelt), path.resolve(root, spelt)])];
 }
 

@@ -1,11 +1,11 @@
 import fs from "node:fs";
-import { homedir } from "node:os";
 import path from "node:path";
 import { NestorError } from "../../model/common/errors";
 import { suggest } from "../../model/common/suggestion";
 import { MAX_FILE_BYTES } from "../../model/topology-file/document";
 import { parseTopology, type ParsedTopology } from "../../model/topology-file/parse";
 import { isStackName, isTopologyFileName, requireStackName, stackNameOf } from "../../model/topology-file/stack-name";
+import { operatorHome } from "../system/project";
 import { fileError, readText, shownPath } from "../system/user-file";
 
 export { shownPath };
@@ -40,7 +40,7 @@ export function findTopologyFile(name: string, root: string): string {
 
 /** Judges `text` as if `file` held it. */
 export function parseTopologyAt(file: string, text: string): ParsedTopology {
-  return parseTopology(text, { stack: stackNameOf(path.basename(file)), file: shownPath(file), home: homedir() });
+  return parseTopology(text, { stack: stackNameOf(path.basename(file)), file: shownPath(file), home: operatorHome() });
 }
 
 export function readTopologyFile(file: string): ParsedTopology {

@@ -15,8 +15,8 @@ export function projectRoot(from: string = process.cwd()): string {
   }
 }
 
-/** The same with and without sudo, so that both find the same tools and machines. */
-function operatorHome(): string {
+/** What `~` stands for. It is the same with and without sudo, so that both find the same files, tools and machines. */
+export function operatorHome(): string {
   return sudoUser(projectRoot)?.home ?? homedir();
 }
 
@@ -30,13 +30,20 @@ export function stateFolder(): string {
   return path.join(process.env.XDG_STATE_HOME || path.join(operatorHome(), ".local", "state"), "nestor");
 }
 
+const namedPlaces: string[] = [];
+
+/** Under sudo, what root writes to these files and folders goes to the user too. */
+export function alsoHandBack(...places: string[]): void {
+  namedPlaces.push(...places);
+}
+
 /** Under sudo, gives what this process made to the user when it ends. Without sudo, refuses what root still holds. */
 export async function keepProjectOwner(): Promise<void> {
   const project = projectRoot();
   const user = sudoUser(() => project);
   if (!user) return refuseFilesOfRoot(project);
   const { onExit } = await import("signal-exit");
-  onExit(() => handBack(user, project, [cacheRoot(), stateFolder()]));
+  onExit(() => handBack(user, project, [cacheRoot(), stateFolder(), ...namedPlaces]));
 }
 
 export function toolsFolder(root: string = projectRoot()): string {

@@ -45,17 +45,14 @@ function ownFilesOf(project: string): string[] {
   return [...folders, ...settings].map((file) => fs.realpathSync(file));
 }
 
-function foldersBetween(home: string, folder: string): string[] {
-  const parent = path.dirname(folder);
-  return parent === home ? [] : [...foldersBetween(home, parent), parent];
-}
-
-/** Gives `user` what root has made in the project, and in those of the `shared` folders that are under their home. */
-export function handBack({ uid, gid, home }: Account, project: string, shared: readonly string[]): void {
-  const inHome = shared.filter((folder) => folder.startsWith(home + path.sep));
+/** Gives `user` what root has made in the project, and in those of the `places` that are in it or under their home. */
+export function handBack({ uid, gid, home }: Account, project: string, places: readonly string[]): void {
+  const isTheirs = (place: string): boolean => [home, project].some((top) => place.startsWith(top + path.sep));
+  const withParents = (place: string): string[] =>
+    isTheirs(place) && place !== project ? [...withParents(path.dirname(place)), place] : [];
   // find does not follow one of these that is a link to another project's.
   const fromNpm = ["node_modules", "types"].map((name) => path.join(project, name));
-  const trees = [...ownFilesOf(project), ...fromNpm, ...inHome.map((folder) => folder + path.sep)];
+  const trees = [...ownFilesOf(project), ...fromNpm, ...places.filter(isTheirs).map((place) => place + path.sep)];
   const spared = ROOT_FILESYSTEMS.flatMap((pattern) => ["-path", `*/nestor/${pattern}`, "-prune", "-o"]);
   const chown = ["-user", "0", "-exec", "chown", "-h", `${uid}:${gid}`, "{}", "+"];
   spawnSync("find", [...trees, "-xdev", ...spared, ...chown]);
@@ -63,7 +60,7 @@ export function handBack({ uid, gid, home }: Account, project: string, shared: r
   // Elsewhere, only this run's files are known to be ours: a topology, a saved plan, an env file.
   const isNew = (file: string): boolean => fs.lstatSync(file).mtimeMs >= performance.timeOrigin;
   const recent = [project, path.join(project, "topologies")].flatMap(filesIn).filter(isNew);
-  for (const file of [...recent, ...inHome.flatMap((folder) => foldersBetween(home, folder))]) {
+  for (const file of [...recent, ...places.flatMap(withParents).filter(fs.existsSync)]) {
     if (fs.lstatSync(file, { throwIfNoEntry: false })?.uid === 0) fs.lchownSync(file, uid, gid);
   }
 }

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { z } from "zod";
+import { operatorHome } from "../../adapters/system/project";
 import { MIB, readText } from "../../adapters/system/user-file";
 import { readRecord } from "../../adapters/stack/identity-record";
 import type { Stack } from "../../adapters/stack";
@@ -34,7 +34,7 @@ function savedForm(stack: Stack, { phases, leftovers }: StackPlan): SavedPlan {
     format: 1,
     stack: stack.name,
     // Another clone, under another home folder, may apply it.
-    topology: sha256(JSON.stringify(stack.topology).replaceAll(`"${homedir()}/`, '"~/')).slice(0, 16),
+    topology: sha256(JSON.stringify(stack.topology).replaceAll(`"${operatorHome()}/`, '"~/')).slice(0, 16),
     cluster: { id: record?.id ?? null, fingerprint: record?.fingerprint ?? null },
     // Phases that mount at the same time come in any order.
     phases: phases

@@ -4,6 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { handBack } from "../../adapters/system/sudo";
 import { createProject, exits, succeeds } from "../support/project";
+import { topologyText } from "../support/topology";
 
 const NOBODY = 65534;
 const project = createProject();
@@ -35,6 +36,24 @@ test("what a run under sudo makes is the owner's, and root's own file stays root
   expect((await execa("find", [project.root, "-user", "0"])).stdout).toBe(at("secret"));
   expect(ownerOf(at("node_modules/yaml"))).toBe(packagesOwner);
   await succeeds(asOwner("stack", "select", "banc"));
+});
+
+test("under sudo, ~ is the user's home, and the places that the topology names go back to them", async () => {
+  const home = at("../their home");
+  const written = [`${home}/.kube/lab`, `${home}/pulumi/.pulumi/meta.yaml`, at("kept/lab/config")];
+  for (const file of [...written, `${home}/policy.yaml`]) {
+    fs.mkdirSync(path.dirname(file), { recursive: true });
+    fs.writeFileSync(file, "{}\n");
+  }
+  project.write(".tools/bin/getent", `#!/bin/sh\necho 'nobody:x:${NOBODY}:${NOBODY}::${home}:/bin/sh'\n`);
+  fs.chmodSync(at(".tools/bin/getent"), 0o755);
+  const named = { kubeconfig: "~/.kube/lab", backend: { url: "file://~/pulumi" }, backups: { to: "kept" } };
+  const kubernetes = { api_server: { args: { "audit-policy-file": "~/policy.yaml" } } };
+  project.write("topologies/lab.yaml", topologyText({ ...named, kubernetes }));
+
+  await succeeds(project.nestor(["stack", "validate", "-s", "lab"], underSudo));
+  expect([...written, `${home}/.kube`, at("kept")].map(ownerOf)).toEqual(Array(5).fill(NOBODY));
+  expect(ownerOf(`${home}/policy.yaml`)).toBe(0);
 });
 
 test("files that root left are refused with a chown that works", async () => {
