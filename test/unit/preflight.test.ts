@@ -1,7 +1,15 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
+import fs from "node:fs";
 import "../../components/catalogue";
-import { claimObstacle, judgeHosts, judgeSurvey, type HostFacts } from "../../model/hosts/preflight";
+import { packageRoot } from "../../adapters/system/project";
+import {
+  claimObstacle,
+  judgeHosts,
+  judgeSurvey,
+  judgeUserNamespaces,
+  type HostFacts,
+} from "../../model/hosts/preflight";
 import { allPhases } from "../../model/phase/registry";
 import { topologyOf } from "../support/topology";
 import { shellCommand } from "../../model/common/shell";
@@ -60,6 +68,11 @@ test("where images are built, a server's restriction of user namespaces is lifte
     expect(verdictOn(layer, { isContainer: true })).toBeUndefined();
   }
   expect(verdictOn("registry", container!)).toBeUndefined();
+});
+
+test("the workflow applies that remedy to its Ubuntu runners, whose sandboxes build images", () => {
+  const [, command] = /`(.*)`/.exec(judgeUserNamespaces({ isContainer: true })[2])!;
+  expect(fs.readFileSync(`${packageRoot}/.github/actions/prepare/action.yaml`, "utf8")).toContain(`run: ${command}`);
 });
 
 test("a host needs python3, or apt to get it", () => {

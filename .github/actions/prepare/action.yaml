@@ -17,5 +17,9 @@ runs:
       if: runner.os == 'Linux'
       shell: bash
       run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet /usr/local/.ghcup /opt/hostedtoolcache/CodeQL
+    - name: Let rootless BuildKit make user namespaces, which nestor does not do on a sandbox's host
+      if: runner.os == 'Linux'
+      shell: bash
+      run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
     - shell: bash
       run: npm ci
