@@ -11,8 +11,6 @@ import { refuseUnsafeChange, type LiveVersions } from "../../model/cluster/refus
 import type { ResolvedPhase } from "./resolve";
 import type { LiveNode } from "../../model/phase/live-objects";
 
-export { refuseLostData } from "./data-guard";
-
 export function refuseProdExample(stack: Stack): void {
   if (!isProdExample(stack)) return;
   const { name } = stack;

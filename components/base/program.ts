@@ -19,6 +19,7 @@ import type { PhaseDefinition } from "../../model/phase";
 import { registerOwn } from "../../model/phase/registry";
 import * as admission from "./admission";
 import { arrive } from "./arrival";
+import { refuseLostData } from "./data-guard";
 import { Precheck } from "./precheck";
 import { fittedPhases, foresee, hasChanged } from "./foresight";
 import { stackOutputs, type StackOutputs } from "./outputs";
@@ -131,7 +132,7 @@ export function runProgram(own: readonly PhaseDefinition[]): Promise<StackOutput
     const declared = await resolvePhases(stack);
     const phases = fittedPhases(stack, declared);
     const precheck = new Precheck(stack, recorded, (phase) => hasChanged(resources, phase));
-    admission.refuseLostData(stack, resources, phases);
+    refuseLostData(stack, resources, phases);
     await admit(stack, recorded, phases, precheck);
     const clusterAnswers = clusterIsProved(await precheck.prove());
     await foresee(stack, resources, declared, clusterAnswers);
