@@ -8,14 +8,15 @@ import { needsOf, sequenceOf } from "../../model/phase/sequence";
 import type { CommandRunner } from "../command";
 import { warn } from "../invocation";
 
-/** Returns what it could not check. */
+/** Returns the add-ons' warnings, and what it could not check. */
 async function checkPlans(stack: Stack): Promise<string[]> {
   if (ownPhases().length + stack.topology.addons.length === 0) return [];
   const plans = (await import("../../components/base/resolve")).checkedPlans(stack.topology);
-  const addons = await (await import("../../components/addons")).planAddons(stack, plans);
-  return [...addons].flatMap(([name, { missingSources }]) =>
-    missingSources.map((source) => `the add-on ${name} is unchecked: ${source} is out of reach.`),
-  );
+  const { planAddons } = await import("../../components/addons");
+  const warnings: string[] = [];
+  for (const [name, { missingSources }] of await planAddons(stack, plans, { warn: (text) => warnings.push(text) }))
+    warnings.push(...missingSources.map((source) => `the add-on ${name} is unchecked: ${source} is out of reach.`));
+  return warnings;
 }
 
 export const run: CommandRunner = async (invocation) => {

@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { candidatesFor } from "../../cli/candidates";
 import { createProject, exits, succeeds } from "../support/project";
+import { topologyText } from "../support/topology";
 
 const project = createProject({ topologies: { broken: "nodes: 3\n" } });
 const nestor = (line: string) => project.nestor(line.split(" "));
@@ -80,4 +81,11 @@ test("a mistyped audit gets a suggestion, and -f serves only the forms that chan
   expect((await exits(2, nestor("audit secrity -s banc"))).stderr).toContain("Did you mean security?");
   await succeeds(nestor("test scenarios -f topologies/banc.example.yaml"));
   expect((await exits(2, nestor("test scenarios --run -f topologies/banc.example.yaml"))).stderr).toContain("Use -s");
+});
+
+test("an add-on's warnings are in the JSON of stack validate", async () => {
+  project.write("topologies/site.yaml", topologyText({ addons: [{ name: "team", manifests: "team" }] }));
+  project.write("topologies/team/a.yaml", "{ apiVersion: v1, kind: ConfigMap, metadata: { name: a } }");
+  project.write("topologies/team/b.txt", "");
+  expect((await json("stack validate -s site")).warnings).toEqual([expect.stringContaining("these are not: b.txt")]);
 });
