@@ -1,3 +1,4 @@
+import { scryptSync } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { authorizedKey, KEY_COMMENT, SCHEDULE_CHECK, scheduleFiles } from "../../model/backup/schedule";
@@ -24,7 +25,8 @@ import { scriptTexts } from "./scripts";
 
 const stampPath = (stack: Stack): string => path.join(stack.folder, "backup-schedule");
 
-function wantedStamp(stack: Stack): string | undefined {
+/** Of all but the S3 keys. */
+function settingsDigest(stack: Stack): string | undefined {
   const { backups, nodes } = stack.topology;
   if (!backups?.schedule) return undefined;
   const { to, endpoint, schedule, keep } = backups;
@@ -34,12 +36,27 @@ function wantedStamp(stack: Stack): string | undefined {
   return digestOf([to, endpoint, schedule, keep, hosts, times, scriptTexts()]);
 }
 
+/** It travels in clear with the identity record, so the S3 keys go through a hash that is slow to guess. */
+export function wantedStamp(stack: Stack): string | undefined {
+  const settings = settingsDigest(stack);
+  return settings && `${settings} ${scryptSync(JSON.stringify(placeOf(stack)), settings, 8).toString("hex")}`;
+}
+
+function installedStamp(stack: Stack): string | undefined {
+  return (readRecord(stack)?.fingerprint && readIfPresent(stampPath(stack))) || undefined;
+}
+
+/** Whether the nodes have the schedule that the file asks for, whatever their S3 keys. */
+export function scheduleIsInstalled(stack: Stack): boolean {
+  return installedStamp(stack)?.split(" ")[0] === settingsDigest(stack);
+}
+
 /** What `up` has to do about the schedule, if anything. */
 export function pendingSchedule(stack: Stack): string | undefined {
-  const wanted = wantedStamp(stack);
-  const installed = readRecord(stack)?.fingerprint && readIfPresent(stampPath(stack));
-  if ((installed || undefined) === wanted) return undefined;
-  return wanted ? `the control nodes get a ${stack.topology.backups?.schedule} schedule` : "the schedule is removed";
+  const period = stack.topology.backups?.schedule;
+  if (!scheduleIsInstalled(stack))
+    return period ? `the control nodes get a ${period} schedule` : "the schedule is removed";
+  return installedStamp(stack) === wantedStamp(stack) ? undefined : "the control nodes get the new S3 keys";
 }
 
 export async function peerOf(stack: Stack, name: string): Promise<Peer> {

@@ -1,6 +1,6 @@
 import { createBackup, stackPartOf } from "../../adapters/backup/create";
 import { Repository } from "../../adapters/backup/repository";
-import { pendingSchedule, syncSchedule } from "../../adapters/backup/schedule";
+import { scheduleIsInstalled, syncSchedule } from "../../adapters/backup/schedule";
 import { manifestOf } from "../../adapters/backup/verify";
 import { requireCluster } from "../../adapters/cluster/control-plane";
 import { withEngineLock } from "../../adapters/engine/locks";
@@ -32,7 +32,7 @@ export const run: CommandRunner = async (invocation) => {
     await repository.create();
     const made = await createBackup(work, repository, part);
     // New S3 keys reach the control nodes this way. A new schedule is for `up`, which shows it first.
-    if (!pendingSchedule(stack)) await syncSchedule(work, async () => part).catch((error) => warn(messageOf(error)));
+    if (scheduleIsInstalled(stack)) await syncSchedule(work, async () => part).catch((error) => warn(messageOf(error)));
     return made;
   });
   const backup = chooseBackup(await repository.backups(), id, repository.name);
