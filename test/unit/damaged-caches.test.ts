@@ -6,6 +6,8 @@ import { providerRouteIsStale, rememberProviderRoute } from "../../adapters/engi
 import { stackOfRun } from "../../adapters/engine/run-folder";
 import { pinnedKeyOptions } from "../../adapters/hosts/ssh";
 import { kubectlOn } from "../../adapters/kube/credentials";
+import { leasePort, leasesOf, releaseLeases } from "../../adapters/machines/lima/leases";
+import { readAddresses } from "../../adapters/machines/sandbox/addresses";
 import { askBackendNow, backendOf } from "../../adapters/stack/backend";
 import { portalFiles } from "../../components/phases/portal/bundle";
 import { storeState } from "../support/program";
@@ -15,18 +17,21 @@ import { topologyText } from "../support/topology";
 const project = createProject({ topologies: { lab: topologyText() } });
 const stack = project.stack("lab");
 const credentials = { cluster: { server: "https://192.0.2.1:6443" }, user: { token: "t" } };
-const { XDG_CACHE_HOME } = process.env;
+const { XDG_CACHE_HOME, XDG_STATE_HOME } = process.env;
 
 beforeAll(() => {
   process.env.XDG_CACHE_HOME = path.join(project.root, "cache");
+  process.env.XDG_STATE_HOME = path.join(project.root, "state");
   // The files are what is tested, so no tool has to start.
   fs.rmSync(path.join(project.root, ".tools"), { recursive: true, force: true });
   storeState(project, "lab", []);
 });
 
 afterAll(() => {
-  if (XDG_CACHE_HOME) process.env.XDG_CACHE_HOME = XDG_CACHE_HOME;
-  else delete process.env.XDG_CACHE_HOME;
+  for (const [name, value] of Object.entries({ XDG_CACHE_HOME, XDG_STATE_HOME })) {
+    if (value) process.env[name] = value;
+    else delete process.env[name];
+  }
   project.remove();
 });
 
@@ -57,6 +62,26 @@ describe.each([
     expect(providerRouteIsStale(stack, "tunnel")).toBe(true);
     project.write(file, damage(project.read(file)));
     expect(providerRouteIsStale(stack, "direct")).toBe(false);
+  });
+
+  test("Lima's leases are named, and a bench can go once they are removed", async () => {
+    const file = "state/nestor/lima-leases.json";
+    const port = await leasePort("bench", "api/cp1");
+    expect(leasesOf("bench").ports).toEqual({ "api/cp1": port });
+    project.write(file, damage(project.read(file)));
+    await expect(releaseLeases("bench")).rejects.toThrow(/lima-leases\.json is damaged.*remove it/);
+    fs.rmSync(path.join(project.root, file));
+    await releaseLeases("bench");
+  });
+
+  test("a sandbox's addresses come from their other copy, or else are named", () => {
+    const addresses = { format: 1, subnet: "192.0.2.0/24", nodes: { cp1: "192.0.2.11" } };
+    const sandbox: any = { folder: path.join(project.root, "kept"), runtimeFolder: path.join(project.root, "run") };
+    project.write("kept/addresses.json", damage(JSON.stringify(addresses)));
+    project.write("run/addresses.json", JSON.stringify(addresses));
+    expect(readAddresses(sandbox)).toEqual(addresses);
+    fs.rmSync(sandbox.runtimeFolder, { recursive: true });
+    expect(() => readAddresses(sandbox)).toThrow(/kept\/addresses\.json is damaged.*nestor destroy/);
   });
 
   test("run.json gives way to the topology file", () => {

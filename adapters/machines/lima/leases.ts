@@ -2,7 +2,9 @@ import { createServer } from "node:net";
 import path from "node:path";
 import ipaddr from "ipaddr.js";
 import { parse } from "yaml";
+import { z } from "zod";
 import { NestorError } from "../../../model/common/errors";
+import { parsedAs } from "../../../model/common/json";
 import { SHARED_NETWORK } from "../../../model/hosts/lima/template";
 import { readIfPresent, withFileLock, writeAtomically } from "../../system/files";
 import { stateFolder } from "../../system/project";
@@ -17,6 +19,10 @@ export interface Leases {
 
 type Benches = Readonly<Record<string, Leases>>;
 
+const fileSchema = z.object({
+  benches: z.record(z.string(), z.looseObject({ ports: z.record(z.string(), z.number()), vip: z.string().optional() })),
+});
+
 const FIRST_SPARE_PORT = 16443;
 const LAST_SPARE_PORT = 29999;
 const FIRST_UNPRIVILEGED_PORT = 1024;
@@ -28,7 +34,13 @@ function leasesFile(): string {
 }
 
 function readAll(): Benches {
-  return (JSON.parse(readIfPresent(leasesFile()) ?? "{}") as { benches?: Benches }).benches ?? {};
+  const text = readIfPresent(leasesFile());
+  const benches = text === undefined ? {} : parsedAs(fileSchema, text)?.benches;
+  if (benches) return benches;
+  throw new NestorError(
+    `${leasesFile()} is damaged. It has the ports and VIPs of your Lima benches. ` +
+      "Restore it, or else remove it, then `nestor destroy` each of them and mount it again.",
+  );
 }
 
 export function leasesOf(id: string): Leases {

@@ -1,5 +1,7 @@
 import path from "node:path";
+import { z } from "zod";
 import { NestorError } from "../../../model/common/errors";
+import { parsedAs } from "../../../model/common/json";
 import { chooseSubnet, isDefaultRoute, lease, overlaps, type Leases } from "../../../model/hosts/sandbox-subnet";
 import { entriesOf, readIfPresent, withFileLock, writeAtomically } from "../../system/files";
 import { run } from "../../system/process";
@@ -12,14 +14,23 @@ export interface Addresses {
 }
 
 const FILE = "addresses.json";
+const schema = z.object({ format: z.literal(1), subnet: z.cidrv4(), nodes: z.record(z.string(), z.ipv4()) });
 
+/** Undefined if the file is missing or damaged. */
 function addressesIn(folder: string): Addresses | undefined {
-  const text = readIfPresent(path.join(folder, FILE));
-  return text === undefined ? undefined : (JSON.parse(text) as Addresses);
+  return parsedAs(schema, readIfPresent(path.join(folder, FILE)) ?? "");
 }
 
-export function readAddresses(sandbox: Sandbox): Addresses | undefined {
-  return addressesIn(sandbox.folder);
+export function readAddresses({ folder, runtimeFolder }: Sandbox): Addresses | undefined {
+  const file = path.join(folder, FILE);
+  if (readIfPresent(file) === undefined) return undefined;
+  // Until the machine restarts there is a second copy, from which the next mount writes the first again.
+  const addresses = addressesIn(folder) ?? addressesIn(runtimeFolder);
+  if (addresses) return addresses;
+  throw new NestorError(
+    `${file} is damaged. It has the addresses of the sandbox's nodes. ` +
+      "Restore it, or else `nestor destroy` the bench and mount it again.",
+  );
 }
 
 export function addressOf(addresses: Addresses | undefined, node: string): string | undefined {
