@@ -126,7 +126,7 @@ function mapped<T, U>(record: Readonly<Record<string, T>>, change: (one: T, key:
   return Object.fromEntries(Object.entries(record).map(([key, one]) => [key, change(one, key)]));
 }
 
-/** A secret that was mounted as nestor 0.1.0 read its file stays as it is, until the file changes. */
+/** A secret that was mounted as nestor 0.2.0 read its file stays as it is, until the file changes. */
 async function secretsToMount(
   chart: Chart,
   { name }: Addon,

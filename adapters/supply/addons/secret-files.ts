@@ -7,7 +7,7 @@ export type Secret = string | Buffer;
 export interface SecretFile {
   readonly file: string;
   readonly secret: Secret;
-  /** What nestor 0.1.0 made of the same bytes, which a mounted add-on may have for a password. */
+  /** What nestor 0.2.0 made of the same bytes, which a mounted add-on may have for a password. */
   readonly former: string;
 }
 
