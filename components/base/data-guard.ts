@@ -37,6 +37,7 @@ function sparingBackups(stack: Stack, phase: ResolvedPhase, stored: readonly Sta
   const { topology } = stack;
   const isDefault =
     topology.persistence === "full" &&
+    !topology.databaseBackupDays &&
     fieldAt(store, "spec", "retentionPolicy") === retentionOf(topology).databaseBackups.keep;
   if (!store || !isDefault || stack.shortens?.includes("postgres-backups")) return phase;
   const before = objectChanges(stored, phase.name, [store]).find(({ after }) => after)?.before;

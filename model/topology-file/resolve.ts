@@ -148,6 +148,7 @@ export function resolveTopology(file: TopologyFile, stack: string, home: string)
     storage: storageOf(file, nodes),
     exposition: exposition === "hostport" || exposition === "none" ? exposition : "nodeport",
     persistence: file.persistence?.mode ?? "full",
+    databaseBackupDays: file.persistence?.database_backup_days,
     hardening: hardeningOf(file, home),
     kubeconfig: expandHome(file.kubeconfig, home),
     gitea: giteaOf(file),

@@ -187,6 +187,7 @@ export const topologySchema = section({
   }),
   persistence: section({
     mode: is.choice(["full", "bounded", "ephemeral"]).describe("How long data and backups are kept. Default: full."),
+    database_backup_days: is.integer(1, 9999).describe("How long PostgreSQL's backups are kept. Default: by the mode."),
   }),
   exposition: section({
     mode: is

@@ -88,6 +88,7 @@ const RETENTION: Readonly<Record<Persistence, Retention>> = {
   },
 };
 
-export function retentionOf({ persistence }: Topology): Retention {
-  return RETENTION[persistence];
+export function retentionOf({ persistence, databaseBackupDays: days }: Topology): Retention {
+  const retention = RETENTION[persistence];
+  return days ? { ...retention, databaseBackups: { ...retention.databaseBackups, keep: `${days}d` } } : retention;
 }

@@ -158,6 +158,8 @@ export interface Topology extends PlatformSettings, KeepingSettings {
   readonly storage: Storage;
   readonly exposition: Exposition;
   readonly persistence: Persistence;
+  /** Overrides what `persistence` gives. */
+  readonly databaseBackupDays?: number;
   readonly hardening: Hardening;
   /** Absolute, or relative to the project. */
   readonly kubeconfig?: string;

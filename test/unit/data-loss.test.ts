@@ -124,6 +124,15 @@ describe("the platform's retentions", () => {
     },
   );
 
+  test("database_backup_days keeps them longer, and is asked for by name where it keeps less", async () => {
+    const days = (database_backup_days: number, shortens?: string[]) =>
+      stackOf(file("full", { persistence: { database_backup_days } }), shortens);
+    expect(await plan(days(365), mount("full"))).toBe("365d");
+    const unlimited = mount("full", true);
+    await expect(plan(days(30), unlimited)).rejects.toThrow("postgres-backups (from no limit to 30d)");
+    expect(await plan(days(90, ["postgres-backups"]), unlimited)).toBe("90d");
+  });
+
   test("a take-over sets no limit", async () => {
     const stack = stackOf(file("full"));
     writeTakeOver(stack, { ...NO_TAKE_OVER, phases: ["dataops"] });

@@ -255,6 +255,7 @@ const ROWS: Row[] = [
   ["backups.to", long(256), long(255), /or a folder/],
   ...url("backups.endpoint", S3),
   ...file("backups.credentials_file", S3),
+  ...between("persistence.database_backup_days", 1, 9999),
   ...between("backups.keep.last", 1, 9999, S3),
   ...["daily", "weekly", "monthly"].flatMap((period) => between(`backups.keep.${period}`, 0, 9999, S3)),
   ...between("backups.max_age_hours", 1, 99999, S3),
