@@ -25,7 +25,7 @@ import { resolvePhases, type ResolvedPhase } from "../../components/base/resolve
 import { recordedFingerprint, recordedPhases } from "../../model/engine/state";
 import { describeKept } from "../../model/cluster/take-over";
 import { NestorError, UsageError } from "../../model/common/errors";
-import { footprintOf } from "../../model/phase/footprint";
+import { footprintToClaim } from "../../model/engine/object-changes";
 import { describeRef } from "../../model/phase/kube-object";
 import { ownObjects } from "../../model/phase/plan-contents";
 import { suggest } from "../../model/common/suggestion";
@@ -119,7 +119,7 @@ async function takeOver(invocation: Invocation, stack: Stack, phase: ResolvedPha
   const { name, plan, missingSources } = phase;
   if (missingSources.length > 0) throw new NestorError(`${name} was not handed over: it ${obstaclesTo(phase).join()}`);
   const [kubectl, objects, earlier] = [await clusterOf(stack), ownObjects(plan), readTakeOver(stack)];
-  const refs = await unowned(kubectl, name, footprintOf(plan.perimeter, objects));
+  const refs = await unowned(kubectl, name, footprintToClaim(readState(stack).resources ?? [], name, plan));
   const found = await surveyTakeOver(kubectl, name, objects, earlier);
   if (refs.length === 0 && found === earlier) return console.log(`${name} has nothing to take over.`);
   const kept = found.kept.filter((one) => !earlier.kept.includes(one));

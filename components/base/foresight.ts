@@ -18,7 +18,8 @@ import { awaitsSchema } from "../../model/upstream/new-schemas";
 import { ENTRY, SEAL } from "../../model/engine/runner-call";
 import { commandEnvironment, kindOfType, nameOfUrn, recordedPhases, undeclaredObjects } from "../../model/engine/state";
 import type { StateResource } from "../../model/engine/state";
-import { footprintOf, type PhaseFootprint } from "../../model/phase/footprint";
+import { footprintToClaim } from "../../model/engine/object-changes";
+import type { PhaseFootprint } from "../../model/phase/footprint";
 import { ownObjects } from "../../model/phase/plan-contents";
 import { converge } from "../phases/bootstrap/tasks";
 import { refuseForeignObjects } from "../runner/lifecycle";
@@ -73,6 +74,10 @@ async function lostVolumes(stack: Stack, stored: readonly StateResource[], name:
   return volumes.map((volume) => `${describeVolume(volume)} is deleted, with its data`);
 }
 
+function isBeingTakenOver(stack: Stack, stored: readonly StateResource[], phase: string): boolean {
+  return readTakeOver(stack).phases.includes(phase) && !commandEnvironment(stored, phase, SEAL);
+}
+
 async function effectsOf(
   stack: Stack,
   stored: readonly StateResource[],
@@ -83,7 +88,7 @@ async function effectsOf(
   const dropped = undeclaredObjects(obstaclesTo(phase).length > 0 ? [] : stored, phase.name, objects)
     .filter(({ type }) => kindOfType(type) === "PersistentVolumeClaim")
     .map(({ urn }) => `the claim ${nameOfUrn(urn)} is deleted, with its data`);
-  if (!takeOver.phases.includes(phase.name) || commandEnvironment(stored, phase.name, SEAL)) return dropped;
+  if (!isBeingTakenOver(stack, stored, phase.name)) return dropped;
   const namespaces = phase.plan.perimeter.namespaces ?? [];
   const ofAllPhases = all.flatMap(({ plan }) => ownObjects(plan));
   const scope = { objects, namespaces, ofAllPhases, awaitsSchema: awaitsSchema(stored, ofAllPhases) };
@@ -103,12 +108,14 @@ export async function foresee(
   if (!clusterAnswers) return;
   const inTurn = pLimit(PHASES_AT_ONCE);
   let outage: Unreachable | undefined;
-  // A phase's `entry` makes this check again before it changes anything.
+  // Outside the phase's namespaces, its `entry` makes this check again before it changes anything.
   const checks = changed.map(({ name, plan }) =>
     inTurn(async () => {
       try {
         if (outage) throw outage;
-        await refuseForeignObjects(stack, name, footprintOf(plan.perimeter, ownObjects(plan)));
+        // All that its namespaces hold has been handed over to a phase that is being taken over.
+        const wanted = footprintToClaim(isBeingTakenOver(stack, stored, name) ? [] : stored, name, plan);
+        await refuseForeignObjects(stack, name, wanted);
       } catch (error) {
         if (!(error instanceof Unreachable)) throw error;
         outage = error;

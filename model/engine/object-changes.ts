@@ -1,8 +1,11 @@
 // The objects that state holds, beside those that a phase now declares.
-import { resourceNameOf, resourceOf, type KubeObject } from "../phase/kube-object";
+import type { PhasePlan } from "../phase";
+import { footprintOf, type PhaseFootprint } from "../phase/footprint";
+import { refOf, resourceNameOf, resourceOf, type KubeObject } from "../phase/kube-object";
+import { ownObjects } from "../phase/plan-contents";
 import { bytesIn } from "../phase/sizes";
 import type { RetentionName, ShorterRetention } from "../topology/destruction";
-import { kindOfType, nameOfUrn, phaseOfUrn, type StateResource } from "./state";
+import { kindOfType, nameOfUrn, phaseOfUrn, recordedPhases, type StateResource } from "./state";
 
 export interface ObjectChange {
   readonly before: KubeObject;
@@ -36,6 +39,19 @@ export function objectChanges(
       const before = storedObject(resource);
       return { before, after: wanted.get(identityOf(before)), isProtected: resource.protect === true };
     });
+}
+
+/** Kubernetes puts these in every namespace. */
+const AUTOMATIC = ["ServiceAccount default", "ConfigMap kube-root-ca.crt"];
+
+/** Also names the objects that a phase in state adds to its own namespaces, where others may have made the same since. */
+export function footprintToClaim(resources: readonly StateResource[], phase: string, plan: PhasePlan): PhaseFootprint {
+  const objects = ownObjects(plan);
+  const footprint = footprintOf(plan.perimeter, objects);
+  if (!recordedPhases(resources).some(({ name }) => name === phase)) return footprint;
+  const known = new Set(objectChanges(resources, phase, objects).map(({ after }) => after));
+  const added = objects.filter((it) => !known.has(it) && !AUTOMATIC.includes(`${it.kind} ${it.metadata.name}`));
+  return { ...footprint, outside: [...footprint.outside, ...added.map(refOf)] };
 }
 
 const HOUR = 3600;
