@@ -36,9 +36,12 @@ import { wayTo } from "./scripts";
 import { dumpOf, type Verified } from "./verify";
 
 /** The machines are bound anew, and the cluster will be one that nestor has made. */
-function filesOf({ part, record: { format, stack, id, driver, fingerprint } }: Verified): StackFiles {
+export function filesOf({
+  part,
+  record: { format, stack, id, driver, fingerprint, backupsKept },
+}: Verified): StackFiles {
   const { "backup-schedule": _gone, ...files } = part.files;
-  const record = { format, stack, id, driver, fingerprint, hosts: {}, converging: true };
+  const record = { format, stack, id, driver, fingerprint, backupsKept, hosts: {}, converging: true };
   return { ...files, [RECORD_FILE]: JSON.stringify(record, null, 2), restoring: "rebuilding" };
 }
 

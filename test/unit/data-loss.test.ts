@@ -1,6 +1,8 @@
 import fs from "node:fs";
+import { filesOf } from "../../adapters/backup/restore";
 import { commandToRecoverState, hasLostState } from "../../adapters/engine/lost-state";
 import { updateRecord } from "../../adapters/stack/identity-record";
+import { writeStackFiles } from "../../adapters/stack/shared-files";
 import { writeTakeOver } from "../../adapters/stack/take-over";
 import { acceptBackupRetention, checkScheduleInputs } from "../../cli/runs/schedule";
 import { refuseLostData, withStoredData } from "../../components/base/data-guard";
@@ -173,6 +175,13 @@ describe("the platform's retentions", () => {
     await expect(acceptBackupRetention(keeping(7))).rejects.toThrow("--shorten-retention backups");
     await acceptBackupRetention(keeping(7, ["backups"]));
     expect(() => checkScheduleInputs(keeping(7))).not.toThrow();
+  });
+
+  test("nor does it go down with a restore from an older topology", async () => {
+    const stack = stackOf({ backups: { to: "backups", keep: { monthly: 6 } } });
+    const record = { ...(await updateRecord(stack)), backupsKept: { monthly: 24 } };
+    writeStackFiles(stack, filesOf({ part: { files: {} }, record } as any));
+    await expect(acceptBackupRetention(stack)).rejects.toThrow("backups (from monthly: 24 to 6)");
   });
 });
 
