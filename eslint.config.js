@@ -14,6 +14,17 @@ function noImportOf(...folders) {
   };
 }
 
+const OFFLINE = `${IMPORTS}[source.value=/^(\\.\\.${SLASH})+offline(${SLASH}|$)/]`;
+const NO_OFFLINE = {
+  selector: OFFLINE,
+  message: "offline/ imports the product, which calls it only through offline() in adapters/toolchain/stand-ins.ts.",
+};
+/** That one call is lazy, and takes the folder's index. */
+const ONLY_OFFLINE_INDEX = {
+  ...NO_OFFLINE,
+  selector: `${OFFLINE}:not(ImportExpression[source.value=/offline$/])`,
+};
+
 const NO_INPUT_OR_OUTPUT = {
   selector: `${IMPORTS}[importKind!="type"][source.value=/^(@pulumi|execa$|(node:)?(fs|child_process|os|https?|dns|tls)\\b)/]`,
   message: "model/ is pure: no I/O and no Pulumi.",
@@ -54,21 +65,23 @@ const ROOMS = {
   ],
 };
 
+function noLaterRoom(folder, room) {
+  const rooms = ROOMS[folder];
+  const later = rooms.slice(rooms.indexOf(room) + 1);
+  const message = `A room of ${folder}/ imports only from those before it: ${rooms.join(", ")}.`;
+  return later.length > 0 ? [{ ...noImportOf(...later), message }] : [];
+}
+
 function restrictRooms(folder, ...restrictions) {
   const rooms = ROOMS[folder];
   const noLooseFile = { selector: "Program", message: `Put this file in one of the rooms: ${rooms.join(", ")}.` };
-  const oneWay = (later) => ({
-    ...noImportOf(...later),
-    message: `A room of ${folder}/ imports only from those before it: ${rooms.join(", ")}.`,
-  });
   return [
     restrict(folder, ...restrictions, noLooseFile),
-    ...rooms.map((room, index) => {
-      const later = rooms.slice(index + 1);
-      return restrict(`${folder}/${room}`, ...restrictions, ...(later.length > 0 ? [oneWay(later)] : []));
-    }),
+    ...rooms.map((room) => restrict(`${folder}/${room}`, ...restrictions, ...noLaterRoom(folder, room))),
   ];
 }
+
+const ABOVE_ADAPTERS = ["components", "cli", "api", "tools"];
 
 module.exports = typescript.config(
   { ignores: [".tools", ".nestor", "types"] },
@@ -91,8 +104,14 @@ module.exports = typescript.config(
   { files: ["test/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
   // Loaders and mocks have to choose when a module loads.
   { files: ["**/*.{js,cjs}", "test/**"], rules: { "@typescript-eslint/no-require-imports": "off" } },
-  ...restrictRooms("model", noImportOf("adapters", "components", "cli", "api", "tools"), NO_INPUT_OR_OUTPUT),
-  ...restrictRooms("adapters", noImportOf("components", "cli", "api", "tools")),
-  restrict("components", noImportOf("cli", "api", "tools")),
-  restrict("cli", noImportOf("api", "tools")),
+  ...restrictRooms("model", noImportOf("adapters", ...ABOVE_ADAPTERS), NO_OFFLINE, NO_INPUT_OR_OUTPUT),
+  ...restrictRooms("adapters", noImportOf(...ABOVE_ADAPTERS), NO_OFFLINE),
+  {
+    ...restrict("", noImportOf(...ABOVE_ADAPTERS), ONLY_OFFLINE_INDEX, ...noLaterRoom("adapters", "toolchain")),
+    files: ["adapters/toolchain/stand-ins.ts"],
+  },
+  restrict("components", noImportOf("cli", "api", "tools"), NO_OFFLINE),
+  restrict("cli", noImportOf("api", "tools"), NO_OFFLINE),
+  restrict("api", NO_OFFLINE),
+  restrict("offline", noImportOf(...ABOVE_ADAPTERS)),
 );

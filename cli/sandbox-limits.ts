@@ -1,10 +1,11 @@
-import { brickImages, platformImages } from "../adapters/supply/mirror/assembled/images";
+import { offline } from "../adapters/toolchain/stand-ins";
 import { plansOf } from "../components/catalogue";
 import { imagesOf } from "../model/phase/plan-contents";
 import type { Topology } from "../model/topology/types";
 
 /** A sandbox's mirror can assemble many images. All others, and every chart, must come from their registries. */
-export function sandboxWarnings(topology: Topology): string[] {
+export async function sandboxWarnings(topology: Topology): Promise<string[]> {
+  const { brickImages, platformImages } = await offline();
   const upstream = [...plansOf(topology)].filter(
     ([, plan]) =>
       plan.steps.some(({ kind }) => kind === "source") ||

@@ -2,19 +2,21 @@ import fs from "node:fs";
 import path from "node:path";
 import { httpContent } from "../system/http-get";
 import { attempt, run } from "../system/process";
-import { packageRoot } from "../system/project";
 import { messageOf } from "../../model/common/errors";
 import { dependencies } from "../../package.json";
 import { buildOnce, folderOf, isBuilt, type CacheEntry, type Progress } from "./cache";
-import { goEntry, goProgram, KUBERNETES_PROVIDER_VERSION, PULUMI_VERSION } from "./go";
 import { findOnPath, isExecutable } from "./search-path";
-import { BUILT, requireStandInsAllowed, STAND_IN } from "./stand-ins";
+import { BUILT, offline, requireStandInsAllowed, STAND_IN } from "./stand-ins";
 import type { Installation, Tool } from "./tool";
 
 interface Program {
   readonly file: string;
   readonly origin: string;
 }
+
+// A test holds them equal to those of package.json and of offline/go-modules/.
+export const PULUMI_VERSION = "3.248.0";
+export const KUBERNETES_PROVIDER_VERSION = "4.25.0";
 
 const LANGUAGE_HOST = "pulumi-language-nodejs";
 const COMMAND_VERSION = dependencies["@pulumi/command"];
@@ -87,19 +89,19 @@ function plugin(kind: string, name: string, version: string, { file, origin }: P
   return { origin: `${version}, ${origin}`, links };
 }
 
-function standIn(program: string, progress: Progress): Program {
+async function standIn(program: string, progress: Progress): Promise<Program> {
   requireStandInsAllowed(program);
   progress(`${program}: using ${STAND_IN}`);
-  return { file: path.join(packageRoot, "tools", "stand-ins", program), origin: STAND_IN };
+  return { file: (await offline()).standInPlugin(program), origin: STAND_IN };
 }
 
-function built(program: "pulumi" | "kubernetes-provider", progress: Progress): Promise<string> {
+async function built(program: "pulumi" | "kubernetes-provider", progress: Progress): Promise<string> {
   requireStandInsAllowed(program);
-  return goProgram(program, progress);
+  return (await offline()).goProgram(program, progress);
 }
 
 export const engine: Tool = {
-  pins: () => [goEntry("pulumi"), fs.readFileSync(WRAPPER, "utf8")],
+  pins: () => [PULUMI_VERSION, fs.readFileSync(WRAPPER, "utf8")],
   async obtain(progress) {
     const { file, origin } = (await officialEngine(progress)) ?? {
       file: await built("pulumi", progress),
@@ -113,7 +115,7 @@ export const languageHost: Tool = {
   pins: () => PULUMI_VERSION,
   async obtain(progress) {
     const official = await officialEngine(progress);
-    if (!official) return plugin("language", "nodejs", PULUMI_VERSION, standIn(LANGUAGE_HOST, progress));
+    if (!official) return plugin("language", "nodejs", PULUMI_VERSION, await standIn(LANGUAGE_HOST, progress));
     const file = path.join(path.dirname(official.file), LANGUAGE_HOST);
     const retired = [`pulumi/${path.dirname(pluginPlace("language", "nodejs", PULUMI_VERSION))}`];
     return { origin: official.origin, links: { [`bin/${LANGUAGE_HOST}`]: file }, retired };
@@ -124,12 +126,17 @@ export const commandProvider: Tool = {
   pins: () => COMMAND_VERSION,
   async obtain(progress) {
     const official = await officialProvider("command", COMMAND_VERSION, progress);
-    return plugin("resource", "command", COMMAND_VERSION, official ?? standIn("pulumi-resource-command", progress));
+    return plugin(
+      "resource",
+      "command",
+      COMMAND_VERSION,
+      official ?? (await standIn("pulumi-resource-command", progress)),
+    );
   },
 };
 
 export const kubernetesProvider: Tool = {
-  pins: () => [goEntry("kubernetes-provider"), fs.readFileSync(PROVIDER_WRAPPER, "utf8")],
+  pins: () => [KUBERNETES_PROVIDER_VERSION, fs.readFileSync(PROVIDER_WRAPPER, "utf8")],
   async obtain(progress) {
     const program = (await officialProvider("kubernetes", KUBERNETES_PROVIDER_VERSION, progress)) ?? {
       file: await built("kubernetes-provider", progress),

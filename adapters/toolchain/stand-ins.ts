@@ -1,9 +1,16 @@
-// What takes the place of Pulumi's releases when they cannot be downloaded. A tool's receipt tells by its origin.
+// What takes upstream's place when it cannot be downloaded. A tool's receipt tells by its origin.
 import { NestorError } from "../../model/common/errors";
 import { lastReceipt } from "./links";
 
 export const BUILT = "built from Go modules";
 export const STAND_IN = "nestor's stand-in, as the official release could not be downloaded";
+
+export type Offline = typeof import("../../offline");
+
+/** The product's one way into offline/. */
+export function offline(): Promise<Offline> {
+  return import("../../offline");
+}
 
 /** Where upstream should be reachable, as in CI, a fallback would hide that a download is broken. */
 export function requireStandInsAllowed(what: string): void {

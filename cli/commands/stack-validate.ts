@@ -27,7 +27,7 @@ export const run: CommandRunner = async (invocation) => {
   if (!record?.adopted) readFlagFiles(stack);
   const limits = [
     ...(await checkPlans(stack)),
-    ...(topology.driver === "sandbox" ? (await import("../sandbox-limits")).sandboxWarnings(topology) : []),
+    ...(topology.driver === "sandbox" ? await (await import("../sandbox-limits")).sandboxWarnings(topology) : []),
   ];
   limits.forEach(warn);
   const warnings = [...ofFile, ...limits];

@@ -10,7 +10,7 @@ import { requireRecord } from "../../adapters/stack/identity-record";
 import { registryHas } from "../../components/phases/buildkit/builds";
 import { readKey } from "../../adapters/kube/keys";
 import type { Kubectl } from "../../adapters/kube/kubectl";
-import { unpackedDebian } from "../../adapters/supply/mirror/assembled/debian";
+import { unpackedDebian } from "../../offline/assembled/debian";
 import { brickProject, eventually, MINUTES } from "../support/brick-project";
 import { succeeds } from "../support/project";
 import { pushImage } from "../support/push-image";

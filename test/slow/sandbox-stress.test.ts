@@ -12,7 +12,7 @@ import { runOnNode } from "../../adapters/hosts/ssh";
 import type { Stack } from "../../adapters/stack";
 import { loadImages } from "../../components/runner/lifecycle";
 import { taggedImage, type ImageId } from "../../model/upstream/images";
-import { BRICK_RECIPES } from "../../adapters/supply/mirror/assembled/bricks";
+import { BRICK_RECIPES } from "../../offline/assembled/bricks";
 import { siteOf } from "../../adapters/ansible/site-supply";
 import { createBench } from "../support/bench";
 

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { unpackedDebian } from "../../adapters/supply/mirror/assembled/debian";
+import { unpackedDebian } from "../../offline/assembled/debian";
 
 export const cephFiles = () =>
   unpackedDebian(console.error, ["ceph-mon", "ceph-mgr", "ceph-osd", "dash", "coreutils"], "forky");

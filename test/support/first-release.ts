@@ -22,7 +22,7 @@ export async function goBackToFirstRelease({ root }: Project) {
   fs.rmSync(path.join(root, ".tools"), { recursive: true, force: true });
   await execa("sh", ["-c", 'git archive "$@" | tar -x -C "$0"', root, FIRST_RELEASE, ...CODE], IN_CHECKOUT);
   // The same engine, so that it is built once.
-  copy("tools/go");
+  fs.cpSync(path.join(packageRoot, "offline/go-modules"), path.join(root, "tools/go"), { recursive: true });
   return () => {
     clear();
     CODE.forEach(copy);

@@ -5,7 +5,7 @@ import path from "node:path";
 import { cacheRoot, packageRoot } from "../../adapters/system/project";
 import { openStack } from "../../adapters/stack";
 
-const SOURCES = ["adapters", "artifacts", "cli", "components", "model", "tools", "test/support"];
+const SOURCES = ["adapters", "artifacts", "cli", "components", "model", "offline", "tools", "test/support"];
 const FILES = ["index.ts", "nestor", "package.json", "package-lock.json", "Pulumi.yaml"];
 
 /** For git, which lets root read a user's repository only with the SUDO_UID that the tests run without. */

@@ -38,7 +38,7 @@ test("the tests that are said to have run exist", () => {
 test("the messages that troubleshooting explains are nestor's", () => {
   const messages = found(read("docs/troubleshooting.md"), /^\| `([A-Za-z][^`]* [^`]*)` +\|/gm);
   const isSaid = (message: string) =>
-    !execa.sync("grep", ["-rqF", message, "model", "adapters", "components", "cli"], {
+    !execa.sync("grep", ["-rqF", message, "model", "adapters", "components", "cli", "offline"], {
       cwd: packageRoot,
       reject: false,
     }).failed;

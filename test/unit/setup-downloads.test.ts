@@ -229,12 +229,19 @@ describe("the stand-ins", () => {
   test("are kept by other commands for a day, and no longer", async () => {
     publish();
     await asACommandDoes();
-    expect(fs.realpathSync(at(HOST))).toContain("stand-ins");
+    expect(fs.realpathSync(at(HOST))).toContain("offline/plugins");
     const receipt = at(".tools/receipts/language-host.json");
     const made = JSON.parse(fs.readFileSync(receipt, "utf8"));
     fs.writeFileSync(receipt, JSON.stringify({ ...made, madeAt: made.madeAt - 25 * 3600_000 }));
     await asACommandDoes();
     expect(await outputOf("pulumi-language-nodejs")).toBe("official 3.248.0");
+  });
+
+  test("are linked again when their links lead nowhere", async () => {
+    fs.rmSync(at(HOST));
+    fs.symlinkSync(path.join(packageRoot, "tools/stand-ins/pulumi-language-nodejs"), at(HOST));
+    await asACommandDoes();
+    expect(fs.realpathSync(at(HOST))).toContain("offline/plugins");
   });
 
   test("are reported by doctor for production alone", async () => {

@@ -7,7 +7,7 @@ import { toolReport } from "../../adapters/toolchain";
 import { requireSystemPackages } from "../../adapters/toolchain/apt";
 import { buildOnce, folderOf, isBuilt } from "../../adapters/toolchain/cache";
 import { condaEnvironment } from "../../adapters/toolchain/conda";
-import { KUBERNETES_PROVIDER_VERSION, PULUMI_VERSION } from "../../adapters/toolchain/go";
+import { KUBERNETES_PROVIDER_VERSION, PULUMI_VERSION } from "../../adapters/toolchain/pulumi";
 import { link, receiptOf } from "../../adapters/toolchain/links";
 import { findOnPath } from "../../adapters/toolchain/search-path";
 
@@ -189,6 +189,16 @@ test.each([
   ["adapters/cluster/a.ts", 'void import("../../cli/main");', true],
   ["components/a.ts", 'export * from "../cli/main";', true],
   ["components/a.ts", 'import "../adapters/system/files";', false],
+  ["adapters/toolchain/stand-ins.ts", 'void import("../../offline");', false],
+  ["adapters/toolchain/stand-ins.ts", 'import "../../offline/go";', true],
+  ["adapters/toolchain/stand-ins.ts", 'import "../supply/mirror/pieces";', true],
+  ["adapters/toolchain/pulumi.ts", 'void import("../../offline");', true],
+  ["model/cluster/a.ts", 'import "../../offline/cilium";', true],
+  ["components/a.ts", 'import "../offline";', true],
+  ["cli/a.ts", 'import "../offline";', true],
+  ["api/a.ts", 'import "../offline";', true],
+  ["offline/a.ts", 'import "../adapters/system/files";', false],
+  ["offline/a.ts", 'import "../tools/script";', true],
 ])("the lint rule on imports, for %s with %s", (filename, code, refused) => {
   const { Linter } = require("eslint");
   const rules = require("../../eslint.config.js").filter((config) => config.rules?.["no-restricted-syntax"]);
@@ -201,5 +211,5 @@ test("the engine and the provider that are built have the versions of their SDKs
     "@pulumi/pulumi": PULUMI_VERSION,
     "@pulumi/kubernetes": KUBERNETES_PROVIDER_VERSION,
   });
-  expect(read("tools/go/pulumi/go.mod")).toContain(`github.com/pulumi/pulumi/pkg/v3 v${PULUMI_VERSION} `);
+  expect(read("offline/go-modules/pulumi/go.mod")).toContain(`github.com/pulumi/pulumi/pkg/v3 v${PULUMI_VERSION} `);
 });

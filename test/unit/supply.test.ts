@@ -96,8 +96,8 @@ describe("a site's files", () => {
   });
 });
 
-test("validation names the layers that a sandbox can't assemble", () => {
+test("validation names the layers that a sandbox can't assemble", async () => {
   const warningsFor = (layers: string[]) => sandboxWarnings(topologyOf({ machines: { driver: "sandbox" }, layers }));
-  expect(warningsFor(["registry", "portal", "metrics-server"])).toEqual([]);
-  expect(warningsFor(["registry", "dashboard"])).toEqual([expect.stringMatching(/^dashboard: /)]);
+  expect(await warningsFor(["registry", "portal", "metrics-server"])).toEqual([]);
+  expect(await warningsFor(["registry", "dashboard"])).toEqual([expect.stringMatching(/^dashboard: /)]);
 });

@@ -7,7 +7,7 @@ import { UsageError } from "../../model/common/errors";
 import { isLinuxRoot, requireLinuxRoot } from "../closed-network";
 import { supplySandbox } from "./node-supply";
 import { ensureSandboxSupplies } from "../../adapters/machines/sandbox/supplies";
-import { brickImages, platformImages } from "../../adapters/supply/mirror/assembled/images";
+import { brickImages, platformImages } from "../../offline";
 import { allPhases } from "../../model/phase/registry";
 import { networkImages } from "../../model/upstream/images/cluster";
 

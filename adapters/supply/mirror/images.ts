@@ -11,9 +11,8 @@ import { inScratchFolder } from "../sources/download";
 import { installSystemPackages } from "../../toolchain/apt";
 import { buildOnce } from "../../toolchain/cache";
 import { packagesIn } from "./apt-download";
-import { assembledImage } from "./assembled/images";
 import { kubernetesRelease } from "./packages";
-import { obtain, type Piece, type Stocking } from "./pieces";
+import { obtain, type Origins, type Piece, type Stocking } from "./pieces";
 
 /** With `whole`, every architecture, byte for byte, so that the pinned digest still holds at the other end. */
 export async function copyImage(from: string, to: string, whole: boolean = true): Promise<void> {
@@ -36,8 +35,8 @@ export async function imagePiece(image: string, how: Stocking): Promise<Piece> {
       await copyImage(`docker://${original}`, `dir:${folder}`, whole);
     },
   };
-  const origins = { what: image, upstream, assembled: assembledImage(image, how.progress) };
-  return { place: `images/${imageFolderName(image)}`, ...(await obtain(origins, how)) };
+  const assembled: Origins["assembled"] = ({ assembledImage }) => assembledImage(image, how.progress);
+  return { place: `images/${imageFolderName(image)}`, ...(await obtain({ what: image, upstream, assembled }, how)) };
 }
 
 /** Only that release's kubeadm knows them. */

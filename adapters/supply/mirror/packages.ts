@@ -18,7 +18,6 @@ import { packageRoot } from "../../system/project";
 import { download } from "../sources/download";
 import { allFinished } from "../../toolchain/cache";
 import { DEBIAN_URL, downloadFromDebian, withApt } from "./apt-download";
-import { containerdPackage, kubernetesPackages } from "./assembled/packages";
 import { obtain, type Obtained, type Origins, type Piece, type Stocking } from "./pieces";
 import { repositoryOf } from "./repository";
 
@@ -102,7 +101,7 @@ export async function dockerRepository(how: Stocking): Promise<Piece> {
   const source = sourceNamed("docker", { apt: how.apt ?? {} });
   const wanted = [`containerd.io=${CONTAINERD_MINOR}.*`];
   const upstream = fromSource(source, { keyUrls: [`${source.url}/${source.key}`], wanted }, how);
-  const assembled = containerdPackage(how.progress);
+  const assembled: Origins["assembled"] = ({ containerdPackage }) => containerdPackage(how.progress);
   return pieceOf("docker", "", [await obtain({ what: "containerd.io", upstream, assembled }, how)], how);
 }
 
@@ -119,7 +118,7 @@ export function kubernetesRelease(version: string, how: Stocking): Promise<Obtai
     { keyUrls, wanted, optional: ["cri-tools"] },
     how,
   );
-  const assembled = kubernetesPackages(version, how.progress);
+  const assembled: Origins["assembled"] = ({ kubernetesPackages }) => kubernetesPackages(version, how.progress);
   return obtain({ what: `the packages of Kubernetes ${version}`, upstream, assembled }, how);
 }
 

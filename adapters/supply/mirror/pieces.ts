@@ -3,7 +3,7 @@ import { NestorError, Unreachable } from "../../../model/common/errors";
 import type { Site } from "../../../model/topology/types";
 import { httpGet } from "../../system/http-get";
 import { buildOnce, folderOf, isBuilt, type CacheEntry, type Progress } from "../../toolchain/cache";
-import { requireStandInsAllowed } from "../../toolchain/stand-ins";
+import { offline, requireStandInsAllowed, type Offline } from "../../toolchain/stand-ins";
 
 export const ARCHITECTURE: string = process.arch === "x64" ? "amd64" : process.arch;
 
@@ -26,7 +26,7 @@ export interface Origins {
   /** `url` answers if upstream can be reached. */
   readonly upstream: Maker & { readonly url: string };
   /** From programs that package registries have. */
-  readonly assembled?: Maker;
+  readonly assembled?: (recipes: Offline) => Maker | undefined;
 }
 
 /** A folder of the cache. `assembled` names what in it is not upstream's own. */
@@ -57,7 +57,9 @@ function isReachable(url: string): Promise<boolean> {
 }
 
 /** Upstream's own where it can be reached, so that nothing is compiled there. */
-export async function obtain({ what, upstream, assembled }: Origins, { fresh, progress }: Stocking): Promise<Obtained> {
+export async function obtain(origins: Origins, { fresh, progress }: Stocking): Promise<Obtained> {
+  const { what, upstream } = origins;
+  const assembled = origins.assembled?.(await offline());
   const from = (maker: Maker, folder: string): Obtained => ({ folder, assembled: maker === assembled ? [what] : [] });
   const build = async (maker: Maker, entry: CacheEntry = maker.entry): Promise<Obtained> =>
     from(maker, await buildOnce(entry, progress, maker.make));

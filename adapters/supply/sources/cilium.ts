@@ -1,5 +1,4 @@
 import { ciliumValues, type CiliumSettings } from "../../../model/cluster/cilium";
-import { plainCiliumObjects } from "../../../model/cluster/plain-cilium";
 import { SYSTEM } from "../../../model/cluster/system-objects";
 import { NestorError } from "../../../model/common/errors";
 import { namesImagesByTag } from "../../../model/upstream/images";
@@ -8,7 +7,7 @@ import type { KubeObject } from "../../../model/phase/kube-object";
 import { describeSource, sourceOf } from "../../../model/upstream/sources";
 import type { Topology } from "../../../model/topology/types";
 import { mapMappings, slimmed } from "../../../model/upstream/objects";
-import { requireStandInsAllowed } from "../../toolchain/stand-ins";
+import { offline, requireStandInsAllowed } from "../../toolchain/stand-ins";
 import { filesOf, whyMissing, type SourceFiles } from "./cache";
 import { renderChart } from "./helm";
 import { parseManifests } from "./manifest-text";
@@ -21,7 +20,7 @@ export async function ciliumObjects(
   settings: CiliumSettings,
   chart: SourceFiles | undefined,
 ): Promise<KubeObject[]> {
-  if (!chart) return plainCiliumObjects(settings);
+  if (!chart) return (await offline()).plainCiliumObjects(settings);
   const values = [ciliumValues(settings), topology.chartValues.cilium ?? {}];
   const release = { name: "cilium", namespace: SYSTEM, kubernetesVersion: topology.kubernetesVersion, values };
   const objects = slimmed(await parseManifests(await renderChart(CILIUM_CHART, chart, release), "Cilium's chart"));

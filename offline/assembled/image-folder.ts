@@ -2,8 +2,8 @@ import fs from "node:fs";
 import path from "node:path";
 import { buffer } from "node:stream/consumers";
 import { pack, type Header, type Pack } from "tar-stream";
-import { sha256 } from "../../../../model/common/digest";
-import { ARCHITECTURE } from "../pieces";
+import { sha256 } from "../../model/common/digest";
+import { ARCHITECTURE } from "../../adapters/supply/mirror/pieces";
 
 export type Entry =
   | { readonly copyOf: string; readonly setsIds?: true }

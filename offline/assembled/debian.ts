@@ -1,9 +1,9 @@
 import fs from "node:fs";
 import path from "node:path";
-import { DEBIAN_SUITE } from "../../../../model/cluster/supply/packages";
-import { run } from "../../../system/process";
-import { buildOnce, type Progress } from "../../../toolchain/cache";
-import { downloadFromDebian, packagesIn } from "../apt-download";
+import { DEBIAN_SUITE } from "../../model/cluster/supply/packages";
+import { run } from "../../adapters/system/process";
+import { buildOnce, type Progress } from "../../adapters/toolchain/cache";
+import { downloadFromDebian, packagesIn } from "../../adapters/supply/mirror/apt-download";
 
 /** What assembled packages and images take from Debian. */
 export const PARTS: readonly string[] = [

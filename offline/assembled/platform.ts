@@ -1,10 +1,10 @@
 // Stand-ins for the images of the operators, of what they run, and of the builds.
 import path from "node:path";
-import type { ImageId } from "../../../../model/upstream/images";
-import type { Progress } from "../../../toolchain/cache";
-import { goProgram } from "../../../toolchain/go";
-import { ARCHITECTURE } from "../pieces";
-import { imagePython } from "../wheels";
+import type { ImageId } from "../../model/upstream/images";
+import type { Progress } from "../../adapters/toolchain/cache";
+import { goProgram } from "../go";
+import { ARCHITECTURE } from "../../adapters/supply/mirror/pieces";
+import { imagePython } from "../../adapters/supply/mirror/wheels";
 import { unpackedDebian } from "./debian";
 import type { Layer } from "./image-folder";
 import { accounts, copyOfFolder, debianPrograms, LIBRARY_FOLDER, programs } from "./layers";

@@ -1,5 +1,5 @@
-import type { Progress } from "../../../toolchain/cache";
-import { goEntry, goProgram, type GoProgram } from "../../../toolchain/go";
+import type { Progress } from "../../adapters/toolchain/cache";
+import { goEntry, goProgram, type GoProgram } from "../go";
 import type { ImageConfig, Layer } from "./image-folder";
 
 export interface Materials {

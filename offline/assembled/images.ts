@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
-import { taggedImage } from "../../../../model/upstream/images";
-import type { Progress } from "../../../toolchain/cache";
-import type { Maker } from "../pieces";
+import { taggedImage } from "../../model/upstream/images";
+import type { Progress } from "../../adapters/toolchain/cache";
+import type { Maker } from "../../adapters/supply/mirror/pieces";
 import { BRICK_RECIPES } from "./bricks";
 import { PARTS, unpackedDebian } from "./debian";
 import { writeImage } from "./image-folder";

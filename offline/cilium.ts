@@ -1,11 +1,11 @@
 // Cilium's agent and operator with no chart, for a mirror that was filled where Cilium's own site can't be reached.
-import { digestOf } from "../common/digest";
-import { CILIUM_IMAGES } from "../upstream/images/cluster";
-import type { KubeObject } from "../phase/kube-object";
-import { CONTROL_PLANE_ROLE } from "../topology/tuning";
-import { CONTAINER_CAPABILITIES, type CiliumSettings } from "./cilium";
-import { API_NAME } from "./kubeadm-settings";
-import { account, fromPod, NODE_AGENT, READ, rule, SYSTEM } from "./system-objects";
+import { digestOf } from "../model/common/digest";
+import { CILIUM_IMAGES } from "../model/upstream/images/cluster";
+import type { KubeObject } from "../model/phase/kube-object";
+import { CONTROL_PLANE_ROLE } from "../model/topology/tuning";
+import { CONTAINER_CAPABILITIES, type CiliumSettings } from "../model/cluster/cilium";
+import { API_NAME } from "../model/cluster/kubeadm-settings";
+import { account, fromPod, NODE_AGENT, READ, rule, SYSTEM } from "../model/cluster/system-objects";
 
 const CONFIG = "cilium-config";
 const CONFIG_FOLDER = "/etc/cilium";

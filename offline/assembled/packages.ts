@@ -1,13 +1,13 @@
 // Stand-ins for Docker's and Kubernetes' packages, with their names, versions, paths and services.
 import fs from "node:fs";
 import path from "node:path";
-import { DEBIAN_SUITE } from "../../../../model/cluster/supply/packages";
-import { writeAtomically } from "../../../system/files";
-import { run } from "../../../system/process";
-import { inScratchFolder } from "../../sources/download";
-import { allFinished, type Progress } from "../../../toolchain/cache";
-import { BUILT_CONTAINERD, goEntry, goProgram } from "../../../toolchain/go";
-import { ARCHITECTURE, type Maker } from "../pieces";
+import { DEBIAN_SUITE } from "../../model/cluster/supply/packages";
+import { writeAtomically } from "../../adapters/system/files";
+import { run } from "../../adapters/system/process";
+import { inScratchFolder } from "../../adapters/supply/sources/download";
+import { allFinished, type Progress } from "../../adapters/toolchain/cache";
+import { BUILT_CONTAINERD, goEntry, goProgram } from "../go";
+import { ARCHITECTURE, type Maker } from "../../adapters/supply/mirror/pieces";
 import { PARTS, unpackedDebian } from "./debian";
 import { kubernetesPrograms } from "./kubernetes";
 

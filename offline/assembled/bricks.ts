@@ -1,7 +1,7 @@
 import path from "node:path";
 import { stringify } from "yaml";
-import type { ImageId } from "../../../../model/upstream/images";
-import { condaEnvironment } from "../../../toolchain/conda";
+import type { ImageId } from "../../model/upstream/images";
+import { condaEnvironment } from "../../adapters/toolchain/conda";
 import type { Layer } from "./image-folder";
 import { accounts, copyOfFolder, links, programs } from "./layers";
 import { fromGo, type Materials, type Recipe } from "./recipe";

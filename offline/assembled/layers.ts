@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { attempt, run } from "../../../system/process";
+import { attempt, run } from "../../adapters/system/process";
 import type { Entry, Layer } from "./image-folder";
 
 const MACHINE = process.arch === "arm64" ? "aarch64" : "x86_64";

@@ -1,10 +1,10 @@
 // Stand-ins for the images that kubeadm runs.
 import path from "node:path";
-import { messageOf, NestorError } from "../../../../model/common/errors";
-import { KUBERNETES_REGISTRY } from "../../../../model/upstream/images/cluster";
-import type { Progress } from "../../../toolchain/cache";
-import { condaEnvironment } from "../../../toolchain/conda";
-import { goEntry } from "../../../toolchain/go";
+import { messageOf, NestorError } from "../../model/common/errors";
+import { KUBERNETES_REGISTRY } from "../../model/upstream/images/cluster";
+import type { Progress } from "../../adapters/toolchain/cache";
+import { condaEnvironment } from "../../adapters/toolchain/conda";
+import { goEntry } from "../go";
 import type { Layer } from "./image-folder";
 import { copyOfFolder, debianPrograms, LIBRARY_FOLDER, links, programs } from "./layers";
 import { fromGo, goLayer, type Materials, type Recipe } from "./recipe";

@@ -1,7 +1,7 @@
 // Stand-ins for the images of the pod network.
 import path from "node:path";
-import { CILIUM_IMAGES, POLICY_IMAGE } from "../../../../model/upstream/images/cluster";
-import { goProgram } from "../../../toolchain/go";
+import { CILIUM_IMAGES, POLICY_IMAGE } from "../../model/upstream/images/cluster";
+import { goProgram } from "../go";
 import { unpackedDebian } from "./debian";
 import type { Layer } from "./image-folder";
 import { packetFilterLayer } from "./kubernetes";

@@ -1,14 +1,14 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { attempt, run } from "../system/process";
-import { packageRoot } from "../system/project";
-import { buildOnce, exclusively, type CacheEntry, type Progress } from "./cache";
-import { condaEnvironment } from "./conda";
-import { findOnPath } from "./search-path";
+import { attempt, run } from "../adapters/system/process";
+import { buildOnce, exclusively, type CacheEntry, type Progress } from "../adapters/toolchain/cache";
+import { condaEnvironment } from "../adapters/toolchain/conda";
+import { KUBERNETES_PROVIDER_VERSION, PULUMI_VERSION } from "../adapters/toolchain/pulumi";
+import { findOnPath } from "../adapters/toolchain/search-path";
 
 interface Recipe {
-  /** The folder of tools/go/ that pins it. Default: that of the program's name. */
+  /** The folder of go-modules/ that pins it. Default: that of the program's name. */
   readonly module?: string;
   readonly main: string;
   /** On two cores, with nothing cached. */
@@ -21,9 +21,6 @@ interface Recipe {
   readonly reads?: { readonly module: string; readonly paths: readonly string[] };
 }
 
-// Those of the modules in tools/go/. A test holds them equal to package.json's.
-export const PULUMI_VERSION = "3.248.0";
-export const KUBERNETES_PROVIDER_VERSION = "4.25.0";
 const CONDA_GO = "go-nocgo=1.26.3";
 const PROVIDER_MODULE = "github.com/pulumi/pulumi-kubernetes/provider/v4";
 
@@ -123,7 +120,7 @@ const ENVIRONMENT = {
 };
 
 function moduleOf(name: GoProgram): string {
-  return path.join(packageRoot, "tools", "go", (RECIPES[name] as Recipe).module ?? name);
+  return path.join(__dirname, "go-modules", (RECIPES[name] as Recipe).module ?? name);
 }
 
 function flagsOf({ tags, stamp }: Recipe): string[] {
