@@ -1,3 +1,4 @@
+import { standInWarning } from "../../adapters/supply/mirror/bundle-index";
 import { loadBundle } from "../../adapters/supply/mirror/source-bundle";
 import { UsageError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
@@ -9,7 +10,10 @@ export const run: CommandRunner = async ({ args: [folder = ""], options, report 
   if (registry !== undefined && !/^\w[\w-]*((\.[\w-]+)+(:\d+)?|:\d+)$/.test(registry)) {
     throw new UsageError(`--registry takes a host, such as mirror.example.org:5000, not ${JSON.stringify(registry)}.`);
   }
-  const { sources, images } = await loadBundle(folder, registry, console.error);
+  const index = await loadBundle(folder, registry, console.error);
+  const warning = registry && standInWarning(index);
+  if (warning) console.error(warning);
+  const { sources, images } = index;
   const pushed = registry ? images : [];
   report(
     { folder, sources, pushed },

@@ -7,6 +7,7 @@ import { targetedPhases } from "../../adapters/engine/targets";
 import { clusterIsProved } from "../../adapters/kube/guard";
 import { readRecord, updateRecord } from "../../adapters/stack/identity-record";
 import { benchHasVanished } from "../../adapters/cluster/bench";
+import { checkMirror } from "../../adapters/cluster/mirror-check";
 import { openStack, type Stack } from "../../adapters/stack";
 import { standInWarning } from "../../adapters/toolchain/stand-ins";
 import { isDisposable, refuseUnlessDisposable } from "../../model/topology/destruction";
@@ -58,6 +59,8 @@ async function admit(
   const standIns = stack.topology.kind === "prod" && standInWarning(stack.root);
   if (standIns) void pulumi.log.warn(standIns);
   await admission.refuseUnsafeMembership(stack, clusterIsProved(await precheck.prove()));
+  const unchecked = !pulumi.runtime.isDryRun() && (await checkMirror(stack));
+  if (unchecked) void pulumi.log.warn(unchecked);
 }
 
 function once<T>(make: () => T): () => T {

@@ -137,7 +137,7 @@ export function resolveTopology(file: TopologyFile, stack: string, home: string)
     disposable: kind === "bench" && file.disposable === true,
     driver,
     supply,
-    site: siteOf(file, home),
+    site: { ...siteOf(file, home), standIns: driver === "sandbox" || (file.site?.stand_ins ?? kind === "bench") },
     nodes,
     retiredNodes: nodesWhere(true),
     layers: file.layers?.length ? file.layers : layersOfProfile(file.catalog?.profile ?? "base"),

@@ -104,6 +104,9 @@ const site = section({
     .describe("What is reached without it, besides the nodes and the cluster's own ranges and names."),
   ca_file: is.filePath.describe("Certificates, in PEM, that nodes trust besides Debian's."),
   mirror: is.url.describe("Where nodes reach `nestor mirror serve`. It gives packages, images and sources."),
+  stand_ins: is.flag.describe(
+    "Accepts a bundle that holds nestor's stand-ins for upstream, and so names its images by tag. Default: true on a bench alone.",
+  ),
   apt: section({
     kubernetes: is.url.describe("Stands for `https://pkgs.k8s.io`."),
     containerd: is.url.describe("Stands for `https://download.docker.com/linux/debian`."),

@@ -93,6 +93,8 @@ export interface Site {
   /** Absolute, or relative to the project. */
   readonly caFile?: string;
   readonly mirror?: string;
+  /** Whether a bundle may hold what nestor assembles in upstream's place. */
+  readonly standIns?: boolean;
   readonly apt: { readonly kubernetes?: string; readonly containerd?: string };
   readonly registries: Readonly<Record<string, RegistrySettings>>;
 }

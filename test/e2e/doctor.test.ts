@@ -3,8 +3,10 @@ import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
 import { stringify } from "yaml";
+import { checkMirror } from "../../adapters/cluster/mirror-check";
+import { serveMirror } from "../../adapters/supply/mirror/server";
 import type { Verdict } from "../../model/phase/checks";
-import { createProject, exits } from "../support/project";
+import { createProject, exits, succeeds } from "../support/project";
 import { SSH_USER, SshHosts } from "../support/ssh-hosts";
 
 jest.setTimeout(120_000);
@@ -134,4 +136,59 @@ test("a sandbox that builds images has its host's kernel checked before it has a
     });
   expect((await exits(1, doctor("1"))).stdout).toContain("sysctl -w kernel.apparmor_restrict_unprivileged_userns=0");
   await exits(0, doctor("0"));
+});
+
+describe("the bundle behind a production mirror, as a bare host reads it", () => {
+  const mirror = "http://192.0.2.1:8080";
+  const whole = {
+    format: 2,
+    sources: [],
+    images: [],
+    holdsImages: true,
+    architecture: "amd64",
+    kubernetes: "1.34.3",
+    files: {},
+  };
+  let server: Awaited<ReturnType<typeof serveMirror>>;
+
+  function check(index: object, site: object = {}) {
+    const nodes = [{ name: "cp1", roles: ["control", "worker"], address: CP1 }];
+    const ssh = { user: SSH_USER, key: hosts.key };
+    project.write("usb/bundle.json", JSON.stringify({ ...whole, ...index }));
+    project.write("topologies/prod.yaml", stringify({ target_kind: "prod", ssh, nodes, site: { mirror, ...site } }));
+    return checkMirror(project.stack("prod"));
+  }
+
+  beforeAll(async () => {
+    server = await serveMirror(path.join(project.root, "usb"), { host: "192.0.2.1", port: 8080 }, () => undefined);
+  });
+  afterAll(() => void server.close());
+
+  test("passes when it is upstream's own, by digest", async () => {
+    expect(await check({ assembled: [], keepsDigests: true })).toBeUndefined();
+  });
+
+  test("is refused for its stand-ins, unless the file asks for them", async () => {
+    await expect(check({ assembled: ["containerd.io"] })).rejects.toThrow(
+      /stand-ins.*\n {2}containerd.io\n.*stand_ins/,
+    );
+    expect(await check({ assembled: ["containerd.io"] }, { stand_ins: true })).toBeUndefined();
+  });
+
+  test("is refused when it holds its images by tag, as earlier ones do", async () => {
+    await expect(check({ assembled: [] })).rejects.toThrow("by tag alone");
+  });
+
+  test("is unconfirmed when the mirror is down", async () => {
+    expect(await check({}, { mirror: "http://192.0.2.1:8081" })).toContain("was not checked");
+  });
+
+  test("stops bare pulumi before its first change", async () => {
+    await check({ assembled: ["containerd.io"] }).catch(() => undefined);
+    const env = { PULUMI_CONFIG_PASSPHRASE: "only-for-this-test" };
+    await succeeds(project.pulumi(["stack", "init", "prod"], { env }));
+    const { failed, all } = await project.pulumi(["up", "--stack", "prod", "--yes", "--skip-preview"], { env });
+    expect([failed, all]).toEqual([true, expect.stringContaining("holds nestor's stand-ins")]);
+    expect(project.read(".nestor/state/.pulumi/stacks/nestor/prod.json")).not.toContain("nestor:phase:");
+  });
 });

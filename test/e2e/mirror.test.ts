@@ -12,6 +12,13 @@ const site = { mirror: "http://192.0.2.5:8080" };
 const project = createProject({
   topologies: {
     site: topologyText({ site, kubernetes: { version: "1.34.3" }, network: { cni: "bridge" }, layers: [] }),
+    strict: topologyText({
+      target_kind: "prod",
+      site,
+      kubernetes: { version: "1.34.99" },
+      network: { cni: "bridge" },
+      layers: [],
+    }),
     unheard: topologyText({ site, kubernetes: { version: "1.34.99" }, network: { cni: "bridge" }, layers: [] }),
   },
 });
@@ -74,6 +81,12 @@ test("a bundle of format 1 is served, with word of what it lacks", async () => {
     expect(await (await fetch(url)).json()).toMatchObject({ format: 1 }),
   );
   expect(said).toContain("holds no packages");
+});
+
+test("a bundle for production takes no stand-in", async () => {
+  const { stderr } = await exits(1, project.nestor(["artifact", "bundle", "strict/usb", "-s", "strict"]));
+  expect(stderr).toMatch(/does not answer, and this stack accepts no stand-in.*site.stand_ins/);
+  expect(fs.readdirSync(path.join(project.root, "strict"))).toEqual([]);
 });
 
 test("a release that can't be had leaves no bundle", async () => {

@@ -87,7 +87,7 @@ export async function startHosts(which: number | readonly string[], options: Hos
         const { pieces } = await gather({ versions, images: [...networkImages("bridge"), ...images] }, { progress });
         linkInto(mirrorFolder(sandbox), pieces);
         await ensureMirrorRuns(sandbox, network.subnet);
-        return { machines: { supply: "bundle" }, site: { mirror: mirrorUrl(network.subnet) } };
+        return { machines: { supply: "bundle" }, site: { mirror: mirrorUrl(network.subnet), stand_ins: true } };
       },
       mirrorFolder: mirrorFolder(sandbox),
       pidOf: async (host) => (await containerState(sandbox, host))!.pid,

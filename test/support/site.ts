@@ -58,7 +58,7 @@ export async function startSite(count: number) {
     shell,
     write,
 
-    declare(rest: object) {
+    declare({ site, ...rest }: Record<string, any>) {
       const nodes = names.map((name, index) => ({
         name,
         roles: index === 0 ? ["control", "worker"] : ["worker"],
@@ -68,7 +68,14 @@ export async function startSite(count: number) {
       const ssh = { user: hosts.user, key: hosts.key, bastion: hosts.bastion };
       project.write(
         "topologies/prod.yaml",
-        stringify({ target_kind: "prod", kubernetes: { version: VERSION }, ssh, nodes, ...rest }),
+        stringify({
+          target_kind: "prod",
+          kubernetes: { version: VERSION },
+          ssh,
+          nodes,
+          site: { stand_ins: true, ...site },
+          ...rest,
+        }),
       );
     },
 

@@ -3,9 +3,11 @@ import path from "node:path";
 import { X509Certificate } from "node:crypto";
 import { rootCertificates } from "node:tls";
 import { supplyOf } from "../../adapters/ansible/site-supply";
+import { mirrored } from "../../adapters/supply/mirror/bundle";
 import { sandboxWarnings } from "../../cli/sandbox-limits";
 import { nodeSupply } from "../../model/cluster/supply";
 import { goesDirect } from "../../model/cluster/supply/proxy";
+import { image } from "../../model/upstream/images";
 import { createBench } from "../support/bench";
 import { viewOf } from "../support/cluster-view";
 import { topologyOf } from "../support/topology";
@@ -94,6 +96,17 @@ describe("a site's files", () => {
     const der = new X509Certificate(pem).raw;
     await expect(stampOf(Buffer.concat([der, der]), "pw")).rejects.toThrow("nor one certificate in DER");
   });
+});
+
+test.each([
+  ["prod", undefined, true],
+  ["prod", true, false],
+  ["bench", undefined, false],
+  ["bench", false, true],
+])("through a mirror, a %s stack with stand_ins: %s keeps its digests: %s", (target_kind, stand_ins, kept) => {
+  const topology = topologyOf({ target_kind, site: { mirror: "http://192.0.2.5", stand_ins } });
+  // The bundle must hold the images under the names that the nodes will ask for.
+  for (const one of [topology, mirrored(topology)]) expect(image(one, "registry").includes("@sha256:")).toBe(kept);
 });
 
 test("validation names the layers that a sandbox can't assemble", async () => {

@@ -5,7 +5,6 @@ import path from "node:path";
 import { pipeline } from "node:stream/promises";
 import { z } from "zod";
 import { NestorError } from "../../../model/common/errors";
-import { readIfPresent } from "../../system/files";
 
 export const INDEX = "bundle.json";
 
@@ -22,6 +21,8 @@ const complete = partial.extend({
   kubernetes: z.string(),
   /** What is not upstream's own, because upstream could not be reached. */
   assembled: z.array(z.string()),
+  /** Its pinned images are whole, and so can be pulled by digest. */
+  keepsDigests: z.boolean().default(false),
   /** The SHA-256 of every other file, by its path. */
   files: z.record(z.string(), z.string()),
 });
@@ -29,14 +30,22 @@ const complete = partial.extend({
 export type PartialIndex = z.infer<typeof partial>;
 export type BundleIndex = PartialIndex | z.infer<typeof complete>;
 
-export function readIndex(folder: string): BundleIndex {
+/** Undefined if the text is not an index. */
+export function parseIndex(text: string): BundleIndex | undefined {
   try {
-    return z.union([partial, complete]).parse(JSON.parse(readIfPresent(path.join(folder, INDEX)) ?? ""));
+    return z.union([partial, complete]).parse(JSON.parse(text));
   } catch {
-    throw new NestorError(
-      `${folder} has no valid ${INDEX}. Name a folder that \`nestor artifact bundle\` wrote, in this release or an earlier one.`,
-    );
+    return undefined;
   }
+}
+
+export function readIndex(folder: string): BundleIndex {
+  const file = path.join(folder, INDEX);
+  const index = fs.existsSync(file) && parseIndex(fs.readFileSync(file, "utf8"));
+  if (index) return index;
+  throw new NestorError(
+    `${folder} has no valid ${INDEX}. Name a folder that \`nestor artifact bundle\` wrote, in this release or an earlier one.`,
+  );
 }
 
 async function digestOfFile(file: string): Promise<string> {
@@ -70,6 +79,6 @@ export function standInWarning(index: BundleIndex): string | undefined {
   if (index.format === 1 || index.assembled.length === 0) return undefined;
   return (
     `Warning: upstream could not be reached when this bundle was made, so these are nestor's stand-ins:\n  ` +
-    `${index.assembled.join("\n  ")}\nThey are for trials. For production, make the bundle where the internet is reachable.`
+    `${index.assembled.join("\n  ")}\nThey are for trials, and a prod stack refuses them. For production, make the bundle where the internet is reachable.`
   );
 }

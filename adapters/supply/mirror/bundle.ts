@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { ciliumSettings } from "../../../model/cluster/cilium";
 import { clusterSettings } from "../../../model/cluster/kubeadm-settings";
-import { taggedImage } from "../../../model/upstream/images";
+import { image, namesImagesByTag } from "../../../model/upstream/images";
 import { CILIUM_IMAGES, networkImages } from "../../../model/upstream/images/cluster";
 import { imagesIn } from "../../../model/phase/plan-contents";
 import { phaseNamed } from "../../../model/phase/registry";
@@ -17,12 +17,10 @@ import { imagePiece } from "./images";
 import { ARCHITECTURE } from "./pieces";
 import { gather } from "./stock";
 
-/** Local volumes and `nestor test` need it, whatever the layers. */
-const ALWAYS = [taggedImage("busybox")];
-
-/** The topology as it is once a mirror supplies it, when its images go by tag. */
+/** The topology with its images named as they are once a mirror supplies it, and its sources from upstream. */
 export function mirrored(topology: Topology): Topology {
-  return { ...topology, supply: "bundle", site: { ...topology.site, mirror: undefined } };
+  const { site } = topology;
+  return { ...topology, supply: site.standIns ? "bundle" : "internet", site: { ...site, mirror: undefined } };
 }
 
 export async function completeBundle(
@@ -33,12 +31,13 @@ export async function completeBundle(
 ): Promise<BundleIndex> {
   const { kubernetesVersion, network, site } = topology;
   const chart = network.cni === "cilium" ? await ciliumChart(topology) : undefined;
-  const how = { progress, fresh: true, apt: site.apt };
+  const how = { progress, fresh: true, apt: site.apt, upstreamOnly: !site.standIns };
   // With stand-ins for Cilium's images there is no Envoy, which only nodes that are containers go without.
   const contained = chart !== undefined && (await imagePiece(CILIUM_IMAGES.agent, how)).assembled.length > 0;
   const settings = { ...ciliumSettings(topology, clusterSettings(topology, undefined, undefined)), contained };
   const ofChart = chart ? imagesIn(await ciliumObjects(topology, settings, chart)) : [];
-  const wanted = [...partial.images, ...ALWAYS, ...networkImages(network.cni), ...ofChart];
+  // Local volumes and `nestor test` need busybox, whatever the layers.
+  const wanted = [...partial.images, image(topology, "busybox"), ...networkImages(network.cni), ...ofChart];
   const wheels = sequenceOf(topology).flatMap((phase) => phaseNamed(phase)?.plan(topology).wheels ?? []);
   const { pieces, images } = await gather({ versions: [kubernetesVersion], images: wanted, wheels }, how);
 
@@ -55,6 +54,7 @@ export async function completeBundle(
     architecture: ARCHITECTURE,
     kubernetes: kubernetesVersion,
     assembled: [...pieces.flatMap(({ assembled }) => assembled), ...(lacksChart ? ["Cilium's chart"] : [])],
+    keepsDigests: !namesImagesByTag(topology),
     files: await digestsOf(draft),
   };
 }

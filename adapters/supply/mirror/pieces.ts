@@ -11,6 +11,8 @@ export interface Stocking {
   readonly progress: Progress;
   /** Asks upstream again, whatever the cache holds. */
   readonly fresh?: boolean;
+  /** Fails where it would assemble a stand-in. */
+  readonly upstreamOnly?: boolean;
   /** Where this machine gets Kubernetes' and Docker's packages, if not from their makers. */
   readonly apt?: Site["apt"];
 }
@@ -57,9 +59,9 @@ function isReachable(url: string): Promise<boolean> {
 }
 
 /** Upstream's own where it can be reached, so that nothing is compiled there. */
-export async function obtain(origins: Origins, { fresh, progress }: Stocking): Promise<Obtained> {
+export async function obtain(origins: Origins, { fresh, progress, upstreamOnly }: Stocking): Promise<Obtained> {
   const { what, upstream } = origins;
-  const assembled = origins.assembled?.(await offline());
+  const assembled = upstreamOnly ? undefined : origins.assembled?.(await offline());
   const from = (maker: Maker, folder: string): Obtained => ({ folder, assembled: maker === assembled ? [what] : [] });
   const build = async (maker: Maker, entry: CacheEntry = maker.entry): Promise<Obtained> =>
     from(maker, await buildOnce(entry, progress, maker.make));
@@ -73,8 +75,9 @@ export async function obtain(origins: Origins, { fresh, progress }: Stocking): P
   if (assembled && kept !== upstream) requireStandInsAllowed(what);
   if (kept) return from(kept, folderOf(kept.entry));
   if (assembled) return build(assembled);
-  throw new NestorError(
-    `Cannot get ${what}: ${new URL(upstream.url).host} does not answer, and nestor has no way to assemble it. ` +
-      "Run this where that host can be reached, or take what needs it out of the topology.",
-  );
+  const remedy =
+    upstreamOnly && origins.assembled
+      ? "this stack accepts no stand-in. Run this where that host can be reached. For a trial, set site.stand_ins: true."
+      : "nestor has no way to assemble it. Run this where that host can be reached, or take what needs it out of the topology.";
+  throw new NestorError(`Cannot get ${what}: ${new URL(upstream.url).host} does not answer, and ${remedy}`);
 }

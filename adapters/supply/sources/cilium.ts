@@ -20,6 +20,12 @@ export async function ciliumObjects(
   settings: CiliumSettings,
   chart: SourceFiles | undefined,
 ): Promise<KubeObject[]> {
+  if (!chart && !topology.site.standIns) {
+    throw new NestorError(
+      `The mirror lacks the chart ${describeSource(CILIUM_CHART)}. Make the bundle again where the internet is reachable. ` +
+        "For a trial, site.stand_ins: true mounts Cilium without its chart.",
+    );
+  }
   if (!chart) return (await offline()).plainCiliumObjects(settings);
   const values = [ciliumValues(settings), topology.chartValues.cilium ?? {}];
   const release = { name: "cilium", namespace: SYSTEM, kubernetesVersion: topology.kubernetesVersion, values };
@@ -30,11 +36,11 @@ export async function ciliumObjects(
   );
 }
 
-/** Undefined where a mirror has to do without. Elsewhere, a chart that can't be had is an error. */
+/** Undefined where a mirror may have it, or has to do without. Elsewhere, a chart that can't be had is an error. */
 export async function ciliumChart(topology: Topology): Promise<SourceFiles | undefined> {
   const chart = await filesOf(CILIUM_CHART, { fetch: true });
   if (!chart) requireStandInsAllowed("Cilium's chart");
-  if (chart || namesImagesByTag(topology)) return chart;
+  if (chart || topology.supply === "bundle" || topology.site.mirror) return chart;
   throw new NestorError(
     `Cannot get the chart ${describeSource(CILIUM_CHART)}: ${whyMissing(CILIUM_CHART.id)}. Go online, or see ` +
       "`nestor artifact bundle`.",

@@ -45,9 +45,9 @@ export function taggedImage(id: ImageId): string {
 
 type ImageSource = Pick<Topology, "supply"> & Partial<Pick<Topology, "site">>;
 
-/** A mirror holds the pinned image under its tag, or else one assembled here, which can't have that digest. */
+/** A stand-in has the pinned image's tag, and can't have its digest. */
 export function namesImagesByTag({ supply, site }: ImageSource): boolean {
-  return supply === "bundle" || site?.mirror !== undefined;
+  return site?.mirror ? site.standIns === true : supply === "bundle";
 }
 
 /** What a container names. */
