@@ -58,8 +58,15 @@ function remember(file, content) {
 
 const cachedText = (file, make) => recall(file)?.toString() ?? remember(file, make());
 
-function compile(source, sourcefile, sourcemap = false) {
-  const options = { loader: "ts", format: "cjs", target: "node20", sourcefile, sourcemap };
+function compile(source, sourcefile) {
+  const options = {
+    loader: "ts",
+    format: "cjs",
+    target: "node20",
+    sourcefile,
+    sourcemap: "inline",
+    sourcesContent: false,
+  };
   // Without this, a lazy import() would go to Node's ES module loader, which knows no TypeScript.
   return require("esbuild").transformSync(source, { ...options, supported: { "dynamic-import": false } }).code;
 }
@@ -102,15 +109,18 @@ function load(module, filename) {
     module.require = (id) => (BUNDLED.includes(id) ? (bundles.get(id) ?? loadBundle(id)) : plain(id));
   }
   const source = fs.readFileSync(filename, "utf8");
-  const code = cachedText(cacheFile(source), () => compile(source, filename));
+  // The map names its source relatively, so that all copies of a file share one entry.
+  const name = path.basename(filename);
+  const code = cachedText(cacheFile(name, source), () => compile(source, name));
   return module._compile(code, filename);
 }
 
 require.extensions[".ts"] = load;
+process.setSourceMapsEnabled(true);
 
 if (/@pulumi[/]pulumi[/]cmd[/]run([/]index\.js)?$/.test(process.argv[1] ?? "")) {
   require("./sdk-startup.cjs")(require.resolve(process.argv[1]));
 }
 
 // The same compiler, as a jest transformer.
-module.exports = { process: (source, filename) => ({ code: compile(source, filename, "inline") }) };
+module.exports = { process: (source, filename) => ({ code: compile(source, filename) }) };

@@ -164,6 +164,12 @@ describe("the TypeScript loader", () => {
     expect(await node(write("a.ts", "console.log(2 as number)"))).toBe("2");
   });
 
+  test("reports an error at its line in the source, from a cold and a warm cache", async () => {
+    const source =
+      "interface Gone {\n  a: 1;\n}\n\n// Gone too.\nexport const where = new Error().stack;\nconsole.log(where);";
+    for (const name of ["a.ts", "a.ts", "b.ts"]) expect(await node(write(name, source))).toContain(`/${name}:6:`);
+  });
+
   test("reads a topology alike with a cold, a warm, a damaged and an unwritable cache", async () => {
     const script =
       'JSON.stringify(require("./adapters/stack/topology-file.ts").readTopologyFile("topologies/banc.example.yaml"))';
