@@ -288,7 +288,6 @@ export const COMMANDS: readonly CommandSpec[] = [
     json: true,
     options: {
       "--complete": "hold packages, images and charts, for `mirror serve`; the default with site.mirror",
-      "--images": "copy the phases' images with skopeo, instead of only listing them",
     },
     examples: ["nestor artifact bundle -s dirqual /media/usb/dirqual --complete"],
   },

@@ -56,13 +56,8 @@ function declare(program: Command, spec: CommandSpec): void {
   command.action(() => invoke(spec, command));
 }
 
-async function report(error: unknown): Promise<number> {
-  if (error instanceof CommanderError) {
-    if (error.exitCode === 0) return 0;
-    const hint = (await import("./original-commands")).hintForUsage(error.message, process.argv.slice(2));
-    if (hint) console.error(hint);
-    return USAGE_ERROR;
-  }
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : USAGE_ERROR;
   console.error(messageOf(error));
   if (error instanceof NestorError) return error.exitCode;
   if (process.env.NESTOR_DEBUG) console.error(error);
@@ -81,4 +76,4 @@ for (const spec of COMMANDS) declare(program, spec);
 
 // A reader such as `head` may leave early.
 process.stdout.on("error", () => undefined);
-program.parseAsync().catch(async (error: unknown) => (process.exitCode = await report(error)));
+program.parseAsync().catch((error: unknown) => (process.exitCode = report(error)));

@@ -8,7 +8,6 @@ import { requireRecord } from "../../adapters/stack/identity-record";
 import { refuseOtherInventory } from "../../model/hosts/ansible-arguments";
 import { NestorError, UsageError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
-import { hintForPlaybook } from "../original-commands";
 import { setUp } from "../runs/tools";
 
 /** The user's own file wins over a playbook of ours with the same name. */
@@ -17,8 +16,7 @@ function findPlaybook(name: string): string {
   const short = name.replace(/^bootstrap\/|\.ya?ml$/g, "");
   if (fs.statSync(name, { throwIfNoEntry: false })?.isFile()) return path.resolve(name);
   if (ours.includes(short)) return path.join(PLAYBOOK_FOLDER, `${short}.yaml`);
-  const hint = hintForPlaybook(name) ?? `Give a file's path, or one of nestor's: ${ours.join(", ")}.`;
-  throw new UsageError(`There is no playbook ${name}. ${hint}`);
+  throw new UsageError(`There is no playbook ${name}. Give a file's path, or one of nestor's: ${ours.join(", ")}.`);
 }
 
 export const run: CommandRunner = async (invocation) => {

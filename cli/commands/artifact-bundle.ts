@@ -14,7 +14,7 @@ export const run: CommandRunner = async ({ args: [folder = ""], options, stack, 
   const isComplete = options.complete === true || declared.site.mirror !== undefined;
   const topology = isComplete ? mirrored(declared) : declared;
   const complete: BundleOptions["complete"] = (draft, partial) => completeBundle(topology, draft, partial, progress);
-  const how = { folder, holdsImages: options.images === true, progress, complete: isComplete ? complete : undefined };
+  const how = { folder, complete: isComplete ? complete : undefined };
   const plans = plansOf(topology);
   for (const [addon, { plan }] of await planAddons(opened, plans)) plans.set(addon, plan);
   const index = await writeBundle(topology, plans, how);

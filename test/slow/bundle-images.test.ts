@@ -1,8 +1,10 @@
 // A bundle's images, from one real registry on loopback to another.
 import { spawn, type ChildProcess } from "node:child_process";
 import fs from "node:fs";
+import type { AddressInfo } from "node:net";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { serveMirror } from "../../adapters/supply/mirror/server";
 import { writeAtomically } from "../../adapters/system/files";
 import { requestUrl } from "../../adapters/kube/node-urls";
 import { packageRoot, toolPath } from "../../adapters/system/project";
@@ -11,10 +13,13 @@ import { ensureTools } from "../../adapters/toolchain";
 import { freePorts } from "../support/api-server";
 import { chartArchive, emptySourceCache } from "../support/charts";
 import { createProject, exits, succeeds } from "../support/project";
+import { startProxy } from "../support/proxy";
 import { pushImage } from "../support/push-image";
 import { topologyText } from "../support/topology";
 
-const project = createProject({ topologies: { site: topologyText({ layers: ["cert-manager"] }) } });
+jest.setTimeout(600_000);
+
+const project = createProject({ topologies: { site: topologyText() } });
 const env = { XDG_CACHE_HOME: emptySourceCache() };
 const registries: ChildProcess[] = [];
 
@@ -49,18 +54,28 @@ afterAll(() => {
 test("an image reaches the site's mirror under its pinned digest, and one that is absent leaves no bundle", async () => {
   await ensureTools(["docker-registry"], { root: packageRoot, progress: console.error });
   const [origin, mirror] = [await startRegistry(), await startRegistry()];
-  const plainHttp = [origin, mirror].map((host) => `[[registry]]\nlocation = "${host}"\ninsecure = true\n`);
+  // A bundle asks a registry over HTTPS whether it is there. skopeo, which copies, is told to use plain HTTP.
+  const proxy = await startProxy(project.home, ["registry.test"]);
+  const plainHttp = [origin, mirror].map(
+    (host, index) =>
+      `[[registry]]\nprefix = "${index ? host : "registry.test"}"\nlocation = "${host}"\ninsecure = true\n`,
+  );
   writeAtomically(path.join(project.home, ".config/containers/registries.conf"), plainHttp.join(""));
-  const bundle = () => project.nestor(["artifact", "bundle", "usb/site", "-s", "site", "--images"], { env });
+  const bundle = () =>
+    project.nestor(["artifact", "bundle", "usb/site", "-s", "site", "--complete"], { env: { ...env, ...proxy.env } });
 
-  await cacheChartThatRuns(`${origin}/team/app:1@{{ .Values.digest }}`);
+  await cacheChartThatRuns("registry.test/team/app:1@{{ .Values.digest }}");
   const pin = (digest: string | null) =>
     project.write(
       "topologies/site.yaml",
-      topologyText({ layers: ["cert-manager"], charts: { "cert-manager": { digest } } }),
+      topologyText({
+        machines: { supply: "bundle" },
+        layers: ["cert-manager"],
+        charts: { "cert-manager": { digest } },
+      }),
     );
   pin(`sha256:${"0".repeat(64)}`);
-  expect((await exits(1, bundle())).stderr).toContain(`Cannot copy docker://${origin}/team/app@`);
+  expect((await exits(1, bundle())).stderr).toContain("Cannot copy docker://registry.test/team/app@");
   expect(fs.readdirSync(path.join(project.root, "usb"))).toEqual([]);
 
   await pushImage(`http://${origin}`, "team/app", "1", { hello: "world" });
@@ -69,6 +84,17 @@ test("an image reaches the site's mirror under its pinned digest, and one that i
   pin(digest);
   await succeeds(bundle());
   registries[0]!.kill();
+  proxy.stop();
+  const served = await serveMirror(
+    path.join(project.root, "usb/site"),
+    { host: "127.0.0.1", port: 0 },
+    () => undefined,
+  );
+  const pulled = await fetch(
+    `http://127.0.0.1:${(served.address() as AddressInfo).port}/v2/team/app/manifests/${digest}?ns=registry.test`,
+  );
+  expect(pulled.headers.get("docker-content-digest")).toBe(digest);
+  served.close();
   await succeeds(project.nestor(["artifact", "unbundle", "usb/site", "--registry", mirror], { env }));
   expect(await digestOn(mirror)).toBe(digest);
 });

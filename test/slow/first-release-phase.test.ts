@@ -47,8 +47,7 @@ const ofFirstRelease = (file: string) => execa.sync("git", ["show", `943a076:${f
       expect(await otherThanUpdates()).toEqual([]);
     });
 
-    test("bare pulumi takes it off and puts it back, through the old link to the runner", async () => {
-      expect(fs.readlinkSync(path.join(bench.project.root, ".tools/bin/nestor-runner"))).toContain("cli/runner");
+    test("bare pulumi takes it off and puts it back", async () => {
       await succeeds(bench.pulumi("destroy", "--yes", ...targetsOf("team")));
       await succeeds(bench.pulumi("up", "--yes", ...targetsOf("team")));
       expect(await token()).toBe(tokenBefore);

@@ -1,8 +1,6 @@
 // A renamed runner or task previews as a harmless update, yet a delete runs the command that old state holds.
-import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
-import { packageRoot } from "../../adapters/system/project";
 import { TOOLS } from "../../adapters/toolchain/catalogue";
 import { deriveSecret } from "../../components/base/secrets";
 import { taskNamed } from "../../components/runner/lookup";
@@ -35,11 +33,6 @@ describe.each(fs.readdirSync(FIXTURES).filter((name) => name.startsWith("format-
     expect(names).toContain(known);
     for (const name of new Set<string>(names)) expect(taskNamed(name, "bootstrap").name).toBe(name);
   });
-});
-
-test("a link that the first release made still leads to the runner", async () => {
-  const { stderr } = await execa(path.join(packageRoot, "cli/runner/nestor-runner"), { reject: false });
-  expect(stderr).toContain("nestor-runner is for Pulumi");
 });
 
 // From openssl: any other value would rotate every password of every stack.

@@ -50,8 +50,11 @@ const NEEDS: readonly (readonly [RegExp, readonly Need[]])[] = [
   [/\/e2e\/digests\.test/, ["tests"]],
   [/\/e2e\/(bare-pulumi|checks|discovery|sources|stored-state)\.test/, ["core", "tests"]],
   [/\/slow\/(added-phase|addons-api|keeping)\.test/, ["core", "tests"]],
-  [/\/test\/(e2e\/[^/]+$|slow\/(kubeadm-validation|reach|side-by-side)\.test)/, ["core", "tests", "quick-sandbox"]],
-  [/\/slow\/(platform-run|bundle-images)\.test/, [...PART_NAMES, "chromium"]],
+  [
+    /\/test\/(e2e\/[^/]+$|slow\/(bundle-images|kubeadm-validation|reach|side-by-side)\.test)/,
+    ["core", "tests", "quick-sandbox"],
+  ],
+  [/\/slow\/platform-run\.test/, [...PART_NAMES, "chromium"]],
 ];
 
 export function needsOf(files: readonly string[]): Need[] {

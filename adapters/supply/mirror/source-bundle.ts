@@ -3,7 +3,7 @@ import path from "node:path";
 import { sha256 } from "../../../model/common/digest";
 import { messageOf, NestorError } from "../../../model/common/errors";
 import type { PhasePlan } from "../../../model/phase";
-import { imageFolderName, mirrorReference, pullReference, siteImagesOf } from "../../../model/upstream/site-images";
+import { imageFolderName, mirrorReference, siteImagesOf } from "../../../model/upstream/site-images";
 import { bundledPath, describeSource, sourceOf, type Source } from "../../../model/upstream/sources";
 import type { Topology } from "../../../model/topology/types";
 import { expandPlans } from "../sources";
@@ -16,8 +16,6 @@ type Progress = (text: string) => void;
 
 export interface BundleOptions {
   readonly folder: string;
-  readonly holdsImages: boolean;
-  readonly progress: Progress;
   /** Adds to the draft, which holds the phases' sources, and gives the index anew. */
   readonly complete?: (draft: string, index: PartialIndex) => Promise<BundleIndex>;
 }
@@ -50,7 +48,7 @@ function draftBeside(folder: string): string {
 export async function writeBundle(
   topology: Topology,
   plans: ReadonlyMap<string, PhasePlan>,
-  { folder, holdsImages, progress, complete }: BundleOptions,
+  { folder, complete }: BundleOptions,
 ): Promise<BundleIndex> {
   const draft = draftBeside(path.resolve(folder));
   try {
@@ -61,14 +59,9 @@ export async function writeBundle(
         `A bundle is made where the internet is reachable. These could not be fetched:${lines.join("")}`,
       );
     }
-    const partial: PartialIndex = { format: 1, sources: [], images: siteImagesOf(phases), holdsImages };
+    const partial: PartialIndex = { format: 1, sources: [], images: siteImagesOf(phases), holdsImages: false };
     for (const source of uses.map((use) => sourceOf(use.source))) {
       partial.sources.push(addSource(draft, source, (await filesOf(source, { fetch: false })) ?? new Map()));
-    }
-    for (const image of holdsImages && !complete ? partial.images : []) {
-      progress(`Copying ${image}`);
-      fs.mkdirSync(imagePath(draft, image), { recursive: true });
-      await copyImage(`docker://${pullReference(image)}`, `dir:${imagePath(draft, image)}`);
     }
     const index = complete ? await complete(draft, partial) : partial;
     writeAtomically(path.join(draft, "images.txt"), index.images.map((image) => `${image}\n`).join(""), 0o644);
@@ -99,7 +92,7 @@ function checkedFiles(folder: string, listed: BundleIndex["sources"][number]): P
 export async function loadBundle(folder: string, mirror: string | undefined, progress: Progress): Promise<BundleIndex> {
   const index = readIndex(folder);
   if (mirror && !index.holdsImages) {
-    throw new NestorError(`${folder} only lists its images. Make it again with \`nestor artifact bundle --images\`.`);
+    throw new NestorError(`${folder} only lists its images. Make it again with \`nestor artifact bundle --complete\`.`);
   }
   if (mirror) await requireWhole(folder, index);
   const current = index.sources.filter(({ id, version }) => {

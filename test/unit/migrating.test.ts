@@ -1,4 +1,4 @@
-// Each command line of the original works, or names what replaces it.
+// What a user of the original brings along.
 import { createProject, exits, succeeds } from "../support/project";
 import { topologyText } from "../support/topology";
 
@@ -7,31 +7,10 @@ const nestor = (line: string) => project.nestor(line.split(" "));
 afterAll(project.remove);
 
 test.each([
-  ["provision", "nestor next"],
-  ["install --yes", "nestor up"],
-  ["down", "nestor destroy"],
-  ["remove --phase ceph --full", "nestor rollback PHASE --cascade"],
-  ["validate", "nestor stack validate"],
-  ["env", "nestor kubectl"],
-  ["next monitoring", "the first phase that is due"],
-  ["up --target atlas", "`layers`"],
-  ["up --engine=python", "Pulumi"],
-  ["up -f a.yaml", "-s NAME"],
-  ["access --stop", "Ctrl-C"],
-  ["discover --cp cp1", "--kubeconfig FILE"],
-  ["artifact runs --all", "for each stack"],
-  ["artifact check-freshness --seuil-jours 3", "--days"],
-  ["test scenarios --all", "names of the scenarios"],
-  ["test roundtrip --phase ceph", "the phase as an argument"],
-  ["ansible checks.yaml", "nestor doctor"],
-  ["ansible bootstrap/cri.yaml", "phase `bootstrap`"],
-  ["ansible k8s-upgrade.yaml", "kubernetes.version"],
-  ["ansible etcd-fetch.yaml", "nestor etcd backup"],
-  ["ansible security/secure.yml --tags os", "hardening.tags"],
+  ["provision", "unknown command"],
   ["ansible security/upgrade.yml", "os-upgrade"],
-  ["ansible dataops.yaml --tags buildkit", "`dataops` in the topology's `layers`"],
-])("%s", async (line, now) => {
-  expect((await exits(2, nestor(line))).stderr).toMatch(new RegExp(`In place of the original's .*${now}`));
+])("%s is a usage error", async (line, said) => {
+  expect((await exits(2, nestor(line))).stderr).toContain(said);
 });
 
 test.each(["banc.example", "banc.example.yaml"])("stack select %s", async (name) => {
