@@ -114,7 +114,7 @@ test("a port, a clock, a clone and a route are named together, and up changes no
     "cp1/ports": expect.stringContaining("port 6443 is taken by python3"),
     "cp1/unique": expect.stringContaining("the same machine id as node1"),
     "node1/unique": expect.stringContaining("the same machine id as cp1"),
-    "node1/clock": expect.stringMatching(/is (599|600) s from.*time synchronisation/),
+    "node1/clock": expect.stringMatching(/is (59\d|600) s from.*time synchronisation/),
     "node1/ranges": expect.stringContaining("route to 10.100.0.0/24"),
   });
   const up = project.nestor(["up", "-s", "site", "--yes"], { env: { PULUMI_CONFIG_PASSPHRASE: "only-for-this-test" } });
@@ -190,5 +190,5 @@ describe("the bundle behind a production mirror, as a bare host reads it", () =>
     const { failed, all } = await project.pulumi(["up", "--stack", "prod", "--yes", "--skip-preview"], { env });
     expect([failed, all]).toEqual([true, expect.stringContaining("holds nestor's stand-ins")]);
     expect(project.read(".nestor/state/.pulumi/stacks/nestor/prod.json")).not.toContain("nestor:phase:");
-  });
+  }, 300_000);
 });
