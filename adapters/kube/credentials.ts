@@ -1,6 +1,6 @@
 import fs from "node:fs";
-import { homedir } from "node:os";
 import path from "node:path";
+import { operatorHome } from "../system/project";
 import { digestOf } from "../../model/common/digest";
 import { messageOf, NestorError, Refusal, Unreachable } from "../../model/common/errors";
 import { API_NAME } from "../../model/cluster/kubeadm-settings";
@@ -27,7 +27,7 @@ export function credentialsPath({ root, folder, topology }: Stack): string {
 }
 
 function operatorKubeconfig(): string {
-  return path.join(homedir(), ".kube", "config");
+  return path.join(operatorHome(), ".kube", "config");
 }
 
 function isSameFile(...files: [string, string]): boolean {

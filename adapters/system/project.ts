@@ -43,7 +43,8 @@ export async function keepProjectOwner(): Promise<void> {
   const user = sudoUser(() => project);
   if (!user) return refuseFilesOfRoot(project);
   const { onExit } = await import("signal-exit");
-  onExit(() => handBack(user, project, [cacheRoot(), stateFolder(), ...namedPlaces]));
+  const kubeconfig = path.join(user.home, ".kube", "config");
+  onExit(() => handBack(user, project, [cacheRoot(), stateFolder(), kubeconfig, ...namedPlaces]));
 }
 
 export function toolsFolder(root: string = projectRoot()): string {

@@ -53,7 +53,7 @@ test("the README's command mounts a sandbox whose portal answers", async () => {
 
 test("the clone and the cache are still the user's, and the nodes' files are still root's", async () => {
   const nodes = "-path '*/tools/*/root' -prune -o -path '*/sandboxes/*/nodes' -prune -o";
-  expect(await output(`find . ~/.cache ~/.local ${nodes} ! -user ${USER} -print`)).toBe("");
+  expect(await output(`find . ~/.cache ~/.local ~/.kube ${nodes} ! -user ${USER} -print`)).toBe("");
   expect(await output("readlink .tools/bin/kubectl")).toContain(`${HOME}/.cache/nestor/`);
   expect(await output("stat -c %U ~/.cache/nestor/tools/node-image-*/root/usr/bin/sudo | sort -u")).toBe("root");
 });

@@ -9,12 +9,14 @@ import { poll } from "../../adapters/system/wait";
 import { condaEnvironment } from "../../adapters/toolchain/conda";
 import { shellCommand } from "../../model/common/shell";
 import { ensureWorkstationGuest } from "./debian-guest";
-import { succeeds } from "./project";
+import { IN_CHECKOUT, succeeds } from "./project";
 
 export const USER = "debian";
 export const HOME = `/home/${USER}`;
 /** The tests have a network namespace to themselves. */
 const SSH_PORT = 2222;
+/** Hardening and accounting that are slow to emulate, and that no program depends on. */
+const FOR_EMULATION = "mitigations=off init_on_alloc=0 randomize_kstack_offset=off norandmaps nowatchdog psi=0 quiet";
 /** Entries of the cache that only the tests use, and that would double the disk. */
 const TESTS_OWN = /^(node-\d+|[a-z]+-guest|api-server|ansible-lint|lima|seaweedfs)-[0-9a-f]+$/;
 
@@ -33,7 +35,7 @@ async function makeHomeDisk(disk: string, node: string) {
     const entries = fs.readdirSync(path.join(cacheRoot(), "tools")).filter((name) => !TESTS_OWN.test(name));
     await run("cp", ["-al", ...entries, tools], { cwd: path.join(cacheRoot(), "tools") });
     await run("cp", ["-al", node, path.join(home, "node")]);
-    const tracked = (await run("git", ["ls-files", "-z"], { cwd: packageRoot })).split("\0").filter(Boolean);
+    const tracked = (await run("git", ["ls-files", "-z"], IN_CHECKOUT)).split("\0").filter(Boolean);
     await run("cp", ["-a", "--parents", ...tracked, clone], { cwd: packageRoot });
     await run("cp", ["-aH", "node_modules", clone], { cwd: packageRoot });
     await run("mke2fs", ["-q", "-t", "ext4", "-E", "lazy_itable_init=0", "-d", home, disk, "40G"]);
@@ -72,7 +74,7 @@ export async function startWorkstation() {
       // Programs use the wide instructions of a later processor, and those are slow to emulate.
       ...["-machine", "q35", "-accel", "tcg,thread=multi,tb-size=2048", "-cpu", "Westmere", "-smp", "2", "-m", "8G"],
       ...["-kernel", `${guest}/vmlinuz`, "-initrd", `${guest}/initrd`],
-      ...["-append", `root=/dev/vda rw console=ttyS0 mitigations=off ${credential}`],
+      ...["-append", `root=/dev/vda rw console=ttyS0 ${FOR_EMULATION} ${credential}`],
       ...["-drive", `file=${at("root.qcow2")},if=virtio,cache=unsafe`],
       ...["-drive", `file=${at("home.raw")},if=virtio,cache=unsafe,format=raw`],
       ...["-nic", `user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:${SSH_PORT}-:22`],
