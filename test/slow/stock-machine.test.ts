@@ -1,4 +1,4 @@
-// The README's first command on a machine as Debian ships it. Emulation needs both cores to itself.
+// The README's first command on a machine as Debian ships it.
 import fs from "node:fs";
 import path from "node:path";
 import { packageRoot } from "../../adapters/system/project";

@@ -17,6 +17,11 @@ export const HOME = `/home/${USER}`;
 const SSH_PORT = 2222;
 /** Hardening and accounting that are slow to emulate, and that no program depends on. */
 const FOR_EMULATION = "mitigations=off init_on_alloc=0 randomize_kstack_offset=off norandmaps nowatchdog psi=0 quiet";
+/**
+ * Emulation is some twenty times slower than the host, and kubeadm gives up after four minutes. Told that its time
+ * stamp counter runs at 15 GHz, the guest's clock runs about six times slower, and so do all its timeouts.
+ */
+const SLOW_CLOCK = "tsc_early_khz=15000000 tsc=reliable clocksource=tsc";
 /** Entries of the cache that only the tests use, and that would double the disk. */
 const TESTS_OWN = /^(node-\d+|[a-z]+-guest|api-server|ansible-lint|lima|seaweedfs)-[0-9a-f]+$/;
 
@@ -74,7 +79,7 @@ export async function startWorkstation() {
       // Programs use the wide instructions of a later processor, and those are slow to emulate.
       ...["-machine", "q35", "-accel", "tcg,thread=multi,tb-size=2048", "-cpu", "Westmere", "-smp", "2", "-m", "8G"],
       ...["-kernel", `${guest}/vmlinuz`, "-initrd", `${guest}/initrd`],
-      ...["-append", `root=/dev/vda rw console=ttyS0 ${FOR_EMULATION} ${credential}`],
+      ...["-append", `root=/dev/vda rw console=ttyS0 ${FOR_EMULATION} ${SLOW_CLOCK} ${credential}`],
       ...["-drive", `file=${at("root.qcow2")},if=virtio,cache=unsafe`],
       ...["-drive", `file=${at("home.raw")},if=virtio,cache=unsafe,format=raw`],
       ...["-nic", `user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:${SSH_PORT}-:22`],
