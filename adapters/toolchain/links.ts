@@ -38,7 +38,12 @@ function receiptFile(name: string, home: string): string {
 /** What was last linked, whatever its pins. */
 export function lastReceipt(name: string, root: string): Receipt | undefined {
   const text = readIfPresent(receiptFile(name, homeOf(root)));
-  return text?.endsWith("}") ? (JSON.parse(text) as Receipt) : undefined;
+  try {
+    return JSON.parse(text ?? "") as Receipt;
+  } catch {
+    // With no receipt, or a damaged one, the tool is linked again.
+    return undefined;
+  }
 }
 
 /** `undefined` unless the tool is at its pins and all its links still lead somewhere. */

@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { DEBIAN_SUITE } from "../../../model/cluster/supply/packages";
+import { DEBIAN_KEYRING } from "../../supply/mirror/apt-download";
 import { run } from "../../system/process";
 import { installSystemPackages } from "../../toolchain/apt";
 import { buildOnce, type Progress } from "../../toolchain/cache";
@@ -60,7 +61,7 @@ export async function ensureDebian(
     progress,
     async (target) => {
       requireRoot();
-      await installSystemPackages({ debootstrap: "debootstrap", unshare: "util-linux" }, progress);
+      await installSystemPackages({ debootstrap: "debootstrap", unshare: "util-linux", ...DEBIAN_KEYRING }, progress);
       progress("debian: building a root filesystem, once (about 1 min)");
       // It holds set-uid programs.
       fs.chmodSync(target, 0o700);
