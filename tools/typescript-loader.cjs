@@ -71,10 +71,12 @@ function compile(source, sourcefile) {
   return require("esbuild").transformSync(source, { ...options, supported: { "dynamic-import": false } }).code;
 }
 
-function bundle(name) {
-  const options = { entryPoints: [name], absWorkingDir: __dirname, bundle: true, platform: "node", write: false };
-  const [{ text }] = require("esbuild").buildSync({ ...options, minifyWhitespace: true }).outputFiles;
-  return `(function (module, exports, require) {${text}\n})`;
+/** `entry` is a package's name, or a `.bundle.ts` file that picks what it needs from one. */
+function bundle(entry) {
+  const options = { entryPoints: [entry], absWorkingDir: __dirname, bundle: true, platform: "node", write: false };
+  // node-fetch prefers Node's own URL to this package, which is large and makes Node 22 print a warning.
+  const alias = { "whatwg-url": "url" };
+  return require("esbuild").buildSync({ ...options, alias, minifyWhitespace: true }).outputFiles[0].text;
 }
 
 /** A bundle is kept under the pinned version's name, so no other version may go into it. */
@@ -83,14 +85,12 @@ function isPinned(name) {
   return JSON.parse(manifests.find(Boolean) ?? "{}").version === dependencies[name];
 }
 
-function loadBundle(name) {
-  if (!isPinned(name)) return require(name);
-  const file = cacheFile(name, dependencies[name]);
+function runBundle(name, file) {
   // The tag follows V8's flags, which Pulumi's SDK changes.
   const bytecode = () => `${file}-${v8.cachedDataVersionTag()}`;
   const cachedData = recall(bytecode());
   const script = new vm.Script(
-    cachedText(file, () => bundle(name)),
+    cachedText(file, () => `(function (module, exports, require) {${bundle(name)}\n})`),
     { filename: name, cachedData },
   );
   // At exit, it also holds the functions that this run compiled on the way.
@@ -98,9 +98,16 @@ function loadBundle(name) {
     process.once("exit", () => remember(bytecode(), script.createCachedData()));
   const loaded = { exports: {} };
   script.runInThisContext()(loaded, loaded.exports, require);
-  bundles.set(name, loaded.exports);
   return loaded.exports;
 }
+
+function loadBundle(name) {
+  if (!isPinned(name)) return require(name);
+  bundles.set(name, runBundle(name, cacheFile(name, dependencies[name])));
+  return bundles.get(name);
+}
+
+const isBundle = (filename) => filename.startsWith(ownFolder) && filename.endsWith(".bundle.ts");
 
 function load(module, filename) {
   // A user's own files get the user's own versions.
@@ -109,6 +116,10 @@ function load(module, filename) {
     module.require = (id) => (BUNDLED.includes(id) ? (bundles.get(id) ?? loadBundle(id)) : plain(id));
   }
   const source = fs.readFileSync(filename, "utf8");
+  if (isBundle(filename)) {
+    module.exports = runBundle(filename, cacheFile(source, JSON.stringify(dependencies)));
+    return;
+  }
   // The map names its source relatively, so that all copies of a file share one entry.
   const name = path.basename(filename);
   const code = cachedText(cacheFile(name, source), () => compile(source, name));
@@ -123,4 +134,6 @@ if (/@pulumi[/]pulumi[/]cmd[/]run([/]index\.js)?$/.test(process.argv[1] ?? "")) 
 }
 
 // The same compiler, as a jest transformer.
-module.exports = { process: (source, filename) => ({ code: compile(source, filename) }) };
+module.exports = {
+  process: (source, filename) => ({ code: isBundle(filename) ? bundle(filename) : compile(source, filename) }),
+};

@@ -1,6 +1,6 @@
 import net from "node:net";
 import { endpointsOf, urlOf } from "../../model/contract";
-import { TOKEN_LIFETIME } from "../../model/contract/login";
+import { TOKEN_HOURS } from "../../model/contract/login";
 import { observe } from "../../model/contract/observation";
 import type { Route } from "../../model/phase/endpoint";
 import { judgeEndpoints, type Door, type EndpointVerdict, type Finding } from "../../model/contract/verdicts";
@@ -8,7 +8,7 @@ import { isDirect } from "../../model/hosts/reach";
 import { clusterOf } from "./credentials";
 import { dialledNodes, hiddenHostOf } from "../machines/dialling";
 import { requireRecord } from "../stack/identity-record";
-import type { Kubectl } from "./kubectl";
+import type { KubeClient } from "./client";
 import { driverOf } from "../machines/driver";
 import type { HostAndPort } from "../machines/types";
 import type { Stack } from "../stack";
@@ -95,8 +95,8 @@ async function locate(stack: Stack, door: Door, route: Route, { verify, tunnel }
 }
 
 /** The portal's list, less what is neither declared nor there. */
-export async function readAccess(stack: Stack, kubectl: Kubectl, options: AccessOptions): Promise<Access[]> {
-  const observation = await observe((apiPath) => kubectl.raw(apiPath, API_TIMEOUT_SECONDS));
+export async function readAccess(stack: Stack, client: KubeClient, options: AccessOptions): Promise<Access[]> {
+  const observation = await observe((apiPath) => client.raw(apiPath, API_TIMEOUT_SECONDS));
   const findings = judgeEndpoints(endpointsOf(stack.topology), observation);
   return Promise.all(
     findings
@@ -122,14 +122,20 @@ export async function accessList(stack: Stack, options: AccessOptions = {}): Pro
 }
 
 /** A password as the cluster holds it now, or a fresh token. `undefined` if the endpoint has none, or its Secret is gone. */
-export async function readSecret(kubectl: Kubectl, { auth, namespace }: Finding): Promise<Secret | undefined> {
+export async function readSecret(client: KubeClient, { auth, namespace }: Finding): Promise<Secret | undefined> {
   if (auth?.kind === "token") {
-    if (!(await kubectl.get({ resource: "serviceaccount", namespace, name: auth.serviceAccount }))) return undefined;
-    const request = ["create", "token", auth.serviceAccount, "-n", namespace, "--duration", TOKEN_LIFETIME];
-    return { value: (await kubectl.run(request, { timeoutSeconds: API_TIMEOUT_SECONDS })).trim() };
+    if (!(await client.get({ resource: "serviceaccount", namespace, name: auth.serviceAccount }))) return undefined;
+    const account = `/api/v1/namespaces/${namespace}/serviceaccounts/${auth.serviceAccount}`;
+    const body = { spec: { expirationSeconds: TOKEN_HOURS * 3600 } };
+    const answer = await client.request(`${account}/token`, {
+      method: "POST",
+      body,
+      timeoutSeconds: API_TIMEOUT_SECONDS,
+    });
+    return { value: (JSON.parse(answer) as { status: { token: string } }).status.token };
   }
   if (auth?.kind !== "password") return undefined;
-  const secret = await kubectl.get<{ data?: Record<string, string> }>({
+  const secret = await client.get<{ data?: Record<string, string> }>({
     resource: "secret",
     namespace,
     name: auth.secret,

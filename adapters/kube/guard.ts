@@ -1,5 +1,5 @@
 import type { Verdict } from "../../model/phase/checks";
-import { messageOf, Refusal, Unreachable } from "../../model/common/errors";
+import { messageOf, Refusal, TimedOut, Unreachable } from "../../model/common/errors";
 import { MARKER_PATH, markerOf, type IdentityRecord } from "../../model/hosts/identity";
 import { shortFingerprint } from "../../model/hosts/kubeconfig";
 import { skipped } from "../../model/verdicts/health/live";
@@ -7,7 +7,8 @@ import { clusterOf, kubectlOn, provedCredentials, provedRoute, refuseForeignCred
 import { readRecord, refuseChangedDriver, requireRecord } from "../stack/identity-record";
 import type { Kubectl } from "./kubectl";
 import { driverOf } from "../machines/driver";
-import { isFromAnotherAuthority } from "./server-certificate";
+import { ApiError, ConnectionError } from "./connection";
+import { isFromAnotherCa } from "./server-certificate";
 import { attemptOnNode } from "../hosts/ssh";
 import { isProdExample, type Stack } from "../stack";
 
@@ -27,15 +28,13 @@ async function proveCluster(stack: Stack, fingerprint: string): Promise<string> 
   await (await driverOf(stack)).reconnect?.(stack);
   const route = await provedRoute(stack);
   try {
-    await kubectlOn(stack, route).raw("/version", PROOF_TIMEOUT_SECONDS);
+    await kubectlOn(stack, route).handshake(PROOF_TIMEOUT_SECONDS);
   } catch (error) {
     if (error instanceof Refusal) throw error;
-    const cause = messageOf(error);
-    const isStranger =
-      cause.includes("signed by unknown authority") ||
-      (cause.includes("x509:") && (await isFromAnotherAuthority(route.credentials)));
+    if (error instanceof ApiError && error.status === 504) throw new TimedOut(error.message);
+    const isForeign = error instanceof ConnectionError && (await isFromAnotherCa(route.credentials, error.code));
     // Credentials that have expired, or a server that is starting, say nothing against its identity.
-    if (!isStranger) throw error instanceof Unreachable ? error : new Unreachable(cause);
+    if (!isForeign) throw error instanceof Unreachable ? error : new Unreachable(messageOf(error));
     throw new Refusal(
       `another cluster answers at ${provedCredentials(stack).cluster.server}: expected ${shortFingerprint(fingerprint)}, that of the ` +
         `stack ${stack.name}, found a certificate from another CA. Check that address, and any tunnel or forward to it.`,

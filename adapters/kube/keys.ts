@@ -1,10 +1,10 @@
 import { NestorError } from "../../model/common/errors";
 import { describeRef, type ObjectRef } from "../../model/phase/kube-object";
-import type { Kubectl } from "./kubectl";
+import type { KubeClient } from "./client";
 
 /** One value of a ConfigMap or a Secret. */
-export async function readKey(kubectl: Kubectl, object: ObjectRef, key: string): Promise<string> {
-  const found = await kubectl.get<{ kind: string; data?: Record<string, string> }>(object);
+export async function readKey(client: KubeClient, object: ObjectRef, key: string): Promise<string> {
+  const found = await client.get<{ kind: string; data?: Record<string, string> }>(object);
   const value = found?.data?.[key];
   if (!value) throw new NestorError(`${describeRef(object)} has no ${key}. Run \`nestor up\` to mend what writes it.`);
   return found.kind === "Secret" ? Buffer.from(value, "base64").toString() : value;
@@ -12,15 +12,13 @@ export async function readKey(kubectl: Kubectl, object: ObjectRef, key: string):
 
 /** Makes `values` the keys that `owner` keeps in a Secret of someone else's. Its other keys stay as they are. */
 export async function setOwnKeys(
-  kubectl: Kubectl,
+  client: KubeClient,
   { namespace, name }: { namespace: string; name: string },
   owner: string,
   values: Readonly<Record<string, string>>,
 ): Promise<void> {
   const encoded = Object.entries(values).map(([key, value]) => [key, Buffer.from(value).toString("base64")]);
   const data = encoded.length > 0 ? Object.fromEntries(encoded) : undefined;
-  await kubectl.run(["apply", "--server-side", "--force-conflicts", `--field-manager=${owner}`, "-f", "-"], {
-    input: JSON.stringify({ apiVersion: "v1", kind: "Secret", metadata: { namespace, name }, data }),
-    timeoutSeconds: 60,
-  });
+  const secret = { apiVersion: "v1", kind: "Secret", metadata: { namespace, name }, data };
+  await client.apply(secret, { fieldManager: owner });
 }

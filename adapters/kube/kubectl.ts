@@ -1,10 +1,10 @@
 import path from "node:path";
-import pLimit from "p-limit";
-import { NestorError, TimedOut, Unreachable } from "../../model/common/errors";
-import type { KubeObject, ObjectRef } from "../../model/phase/kube-object";
+import { NestorError, TimedOut } from "../../model/common/errors";
+import { credentialsIn } from "../stack/kubeconfig/read";
 import { attempt, describeFailure, TIMED_OUT, type Outcome, type RunOptions } from "../system/process";
 import { projectRoot, toolPath } from "../system/project";
 import { sparedFromProxy, type ApiRoute } from "./api-route";
+import { KubeClient } from "./client";
 
 interface KubeTarget {
   readonly kubeconfig: string;
@@ -18,12 +18,6 @@ interface Way {
   readonly tunnel?: ApiRoute["tunnel"];
 }
 
-export interface ListFilter {
-  /** Without it, all namespaces. */
-  readonly namespace?: string;
-  readonly selector?: string;
-}
-
 export interface Forward {
   readonly namespace: string;
   /** As kubectl takes it: `deployment/gitea`. */
@@ -35,22 +29,37 @@ export interface Forward {
 
 export const LOOPBACK = "127.0.0.1";
 const LISTENING = /Forwarding from 127\.0\.0\.1:(\d+) /;
-const READ_TIMEOUT_SECONDS = 10;
-const UNKNOWN_KIND = /doesn't have a resource type|could not find the requested resource/;
-const NO_ANSWER =
-  /Unable to connect|connection .*refused|was refused|no route to host|unreachable|deadline exceeded|Client\.Timeout|i\/o timeout|connection reset|\bEOF\b|x509:|handshake timeout/;
-const LATE = /deadline exceeded|Client\.Timeout|i\/o timeout|handshake timeout|timed out/;
-/** Each read is a process of its own. Its time limit starts with its turn. */
-export const READS_AT_ONCE = 6;
-const inTurn = pLimit(READS_AT_ONCE);
+const PING_SECONDS = 8;
 
-/** The one way to a Kubernetes API. Every call names its kubeconfig and context. */
-export class Kubectl {
+function routeOf({ kubeconfig, context }: KubeTarget, { tunnel }: Way): ApiRoute {
+  const found = credentialsIn([kubeconfig]).find((each) => each.context === context);
+  if (!found) throw new NestorError(`${kubeconfig} has no context named ${context}.`);
+  return { credentials: { cluster: found.cluster, user: found.user }, tunnel };
+}
+
+/**
+ * The client, and beside it the kubectl program: for the user's own commands, and for exec, logs, drain and
+ * port-forward. Every call names its kubeconfig and context.
+ */
+export class Kubectl extends KubeClient {
   constructor(
     readonly target: KubeTarget,
     private readonly root: string = projectRoot(),
     private readonly way: Way = {},
-  ) {}
+    timeoutSeconds?: () => number,
+  ) {
+    super(() => routeOf(target, way), timeoutSeconds);
+  }
+
+  /** The same cluster, with another time limit for each request. */
+  within(seconds: () => number): Kubectl {
+    return new Kubectl(this.target, this.root, this.way, seconds);
+  }
+
+  /** The JSON that `kubectl get` prints. */
+  read(args: readonly string[]): Promise<string> {
+    return this.run(["get", ...args, "-o", "json"], { timeoutSeconds: 10 });
+  }
 
   async attempt(args: readonly string[], options: RunOptions = {}): Promise<Outcome> {
     const { kubeconfig, context } = this.target;
@@ -71,23 +80,13 @@ export class Kubectl {
 
   /** Throws `Unreachable` if the server does not answer. */
   async run(args: readonly string[], options: RunOptions = {}): Promise<string> {
-    return this.stdoutOf(await this.attempt(args, options));
-  }
-
-  /** `undefined` if the object, or its kind, does not exist. */
-  async get<T = KubeObject>({ resource, namespace, name }: ObjectRef): Promise<T | undefined> {
-    const text = await this.read([resource, name, ...(namespace ? ["-n", namespace] : []), "--ignore-not-found"]);
-    return text ? (JSON.parse(text) as T) : undefined;
-  }
-
-  /** Empty if the kind does not exist. */
-  async list<T = KubeObject>(resource: string, filter: ListFilter = {}): Promise<T[]> {
-    const text = await this.read([resource, ...filterFlags(filter)]);
-    return text ? (JSON.parse(text) as { items: T[] }).items : [];
-  }
-
-  raw(apiPath: string, timeoutSeconds: number = READ_TIMEOUT_SECONDS): Promise<string> {
-    return inTurn(() => this.run(["get", "--raw", apiPath], { timeoutSeconds }));
+    const outcome = await this.attempt(args, options);
+    if (outcome.exitCode === 0) return outcome.stdout;
+    const failure = `kubectl failed: ${describeFailure(outcome)}`;
+    if (outcome.exitCode === TIMED_OUT) throw new TimedOut(failure);
+    // kubectl exits 1 whatever the cause, so the API itself is asked whether it answers.
+    await this.raw("/version", PING_SECONDS);
+    throw new NestorError(failure);
   }
 
   /** Forwards a port of this machine's loopback, until `signal` aborts or kubectl gives up. */
@@ -107,27 +106,4 @@ export class Kubectl {
       },
     );
   }
-
-  /** The JSON that `kubectl get` prints, or `undefined` if the cluster does not know a kind. */
-  async read(args: readonly string[], timeoutSeconds: number = READ_TIMEOUT_SECONDS): Promise<string | undefined> {
-    const outcome = await inTurn(() => this.attempt(["get", ...args, "-o", "json"], { timeoutSeconds }));
-    const unknownKind = outcome.exitCode !== 0 && UNKNOWN_KIND.test(outcome.stderr) && !NO_ANSWER.test(outcome.stderr);
-    return unknownKind ? undefined : this.stdoutOf(outcome);
-  }
-
-  private stdoutOf(outcome: Outcome): string {
-    if (outcome.exitCode === 0) return outcome.stdout;
-    const cause = describeFailure(outcome);
-    if (outcome.exitCode !== TIMED_OUT && !NO_ANSWER.test(outcome.stderr)) {
-      throw new NestorError(`kubectl failed: ${cause}`);
-    }
-    const target = this.way.tunnel?.target;
-    const place = target ? ` at ${target.host}:${target.port}, through a control node's SSH` : "";
-    const Failure = outcome.exitCode === TIMED_OUT || LATE.test(outcome.stderr) ? TimedOut : Unreachable;
-    throw new Failure(`the cluster's API does not answer${place}: ${cause.split("\n").at(-1)}`);
-  }
-}
-
-export function filterFlags({ namespace, selector }: ListFilter): string[] {
-  return [...(namespace ? ["-n", namespace] : ["--all-namespaces"]), ...(selector ? ["-l", selector] : [])];
 }

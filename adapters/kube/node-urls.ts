@@ -4,7 +4,7 @@ import type { Check } from "../../model/phase/checks";
 import { urlOf } from "../../model/contract/names";
 import { holds } from "../../model/verdicts/health/live";
 import { readyAddresses } from "../../model/verdicts/health/nodes";
-import type { ClusterReader } from "./cluster-reader";
+import type { KubeClient } from "./client";
 import type { LiveService, LiveNode, LivePod } from "../../model/phase/live-objects";
 
 export type ExposedPort = Omit<Extract<Check, { kind: "http" }>, "kind">;
@@ -18,25 +18,25 @@ type Opening = { readonly port: number; readonly nodes?: readonly (string | unde
 
 const BODY_LIMIT = 65_536;
 
-async function findOpening(reader: ClusterReader, { namespace, via }: ExposedPort): Promise<Opening> {
+async function findOpening(client: KubeClient, { namespace, via }: ExposedPort): Promise<Opening> {
   if ("service" in via) {
     const ref = { resource: "service", namespace, name: via.service };
-    const service = await reader.get<LiveService>(ref);
+    const service = await client.get<LiveService>(ref);
     const port = service?.spec?.ports?.find(({ nodePort }) => nodePort)?.nodePort;
     if (port) return { port };
     return { problem: `service ${namespace}/${via.service} ${service ? "has no node port" : "does not exist"}` };
   }
   const opensPort = ({ spec }: LivePod): boolean =>
     (spec?.containers ?? []).flatMap(({ ports = [] }) => ports).some(({ hostPort }) => hostPort === via.hostPort);
-  const pods = await reader.list<LivePod>(["pod"], { namespace, selector: via.podSelector });
+  const pods = await client.list<LivePod>(["pod"], { namespace, selector: via.podSelector });
   const serving = pods.filter((pod) => opensPort(pod) && holds(pod, "Ready") && !pod.metadata.deletionTimestamp);
   if (serving.length > 0) return { port: via.hostPort, nodes: serving.map(({ spec }) => spec?.nodeName) };
   return { problem: `no ready pod ${via.podSelector} in ${namespace} opens host port ${via.hostPort}` };
 }
 
 /** An exposed port in the cluster's network: the observed port, on the Ready nodes that have it open, by name. */
-export async function findNodeUrls(reader: ClusterReader, exposed: ExposedPort): Promise<NodeUrl[] | Problem> {
-  const [opening, nodes] = await Promise.all([findOpening(reader, exposed), reader.list<LiveNode>(["node"])]);
+export async function findNodeUrls(client: KubeClient, exposed: ExposedPort): Promise<NodeUrl[] | Problem> {
+  const [opening, nodes] = await Promise.all([findOpening(client, exposed), client.list<LiveNode>(["node"])]);
   if ("problem" in opening) return opening;
   const serving = readyAddresses(nodes).filter(({ node }) => opening.nodes?.includes(node) ?? true);
   if (serving.length === 0) return { problem: `no Ready node has port ${opening.port} open` };
@@ -46,8 +46,8 @@ export async function findNodeUrls(reader: ClusterReader, exposed: ExposedPort):
   }));
 }
 
-export async function findNodeUrl(reader: ClusterReader, exposed: ExposedPort): Promise<NodeUrl | Problem> {
-  const found = await findNodeUrls(reader, exposed);
+export async function findNodeUrl(client: KubeClient, exposed: ExposedPort): Promise<NodeUrl | Problem> {
+  const found = await findNodeUrls(client, exposed);
   return "problem" in found ? found : (found[0] as NodeUrl);
 }
 

@@ -1,19 +1,18 @@
 import type { ObjectRef } from "../../model/phase/kube-object";
 import type { LiveBrick } from "../../model/phase/scaling";
-import type { ClusterReader } from "./cluster-reader";
-import type { Kubectl } from "./kubectl";
+import type { KubeClient } from "./client";
 import type { LiveClaim, LiveDeployment } from "../../model/phase/live-objects";
 
 /** `undefined` if its Deployment is not on the cluster. */
-export async function readBrick(reader: ClusterReader, ref: ObjectRef): Promise<LiveBrick | undefined> {
-  const deployment = await reader.get<LiveDeployment>(ref);
+export async function readBrick(client: KubeClient, ref: ObjectRef): Promise<LiveBrick | undefined> {
+  const deployment = await client.get<LiveDeployment>(ref);
   if (!deployment) return undefined;
   const { metadata, spec } = deployment;
   const names = (spec?.template?.spec?.volumes ?? []).flatMap(
     (volume) => volume.persistentVolumeClaim?.claimName ?? [],
   );
   const claims = await Promise.all(
-    names.map((name) => reader.get<LiveClaim>({ ...ref, resource: "persistentvolumeclaim", name })),
+    names.map((name) => client.get<LiveClaim>({ ...ref, resource: "persistentvolumeclaim", name })),
   );
   return {
     name: ref.name,
@@ -26,12 +25,6 @@ export async function readBrick(reader: ClusterReader, ref: ObjectRef): Promise<
   };
 }
 
-export async function setReplicas(
-  kubectl: Kubectl,
-  { resource, namespace = "", name }: ObjectRef,
-  replicas: number,
-): Promise<void> {
-  await kubectl.run(["scale", `${resource}/${name}`, "-n", namespace, `--replicas=${replicas}`], {
-    timeoutSeconds: 30,
-  });
+export function setReplicas(client: KubeClient, ref: ObjectRef, replicas: number): Promise<void> {
+  return client.patch(ref, { spec: { replicas } }, "scale");
 }

@@ -5,8 +5,7 @@ import { storedForm } from "../../model/common/stored-form";
 import { GITEA } from "../../model/phase/gitea";
 import { PHASE_LABEL, refOf, type KubeObject } from "../../model/phase/kube-object";
 import { generatedSecret, placeholdersIn } from "../../model/phase/placeholders";
-import { ClusterReader } from "./cluster-reader";
-import type { Kubectl } from "./kubectl";
+import type { KubeClient } from "./client";
 
 interface Pair {
   readonly declared: KubeObject;
@@ -25,13 +24,15 @@ interface Scope {
 type Values = Readonly<Record<string, string>> | undefined;
 
 const { keyOf } = takeOver;
-const LISTED = "deployments,statefulsets,daemonsets,cronjobs,services,configmaps,secrets,persistentvolumeclaims";
-const ALSO_LISTED = "serviceaccounts,roles,rolebindings,networkpolicies,ingresses";
+const LISTED = [
+  ...["deployments.apps", "statefulsets.apps", "daemonsets.apps", "cronjobs.batch", "services", "configmaps"],
+  ...["secrets", "persistentvolumeclaims", "serviceaccounts", "roles.rbac.authorization.k8s.io"],
+  ...["rolebindings.rbac.authorization.k8s.io", "networkpolicies.networking.k8s.io", "ingresses.networking.k8s.io"],
+];
 const MADE_BY_KUBERNETES = /^(serviceaccount \S+\/default|configmap \S+\/kube-root-ca\.crt)$/;
 
-async function existing(kubectl: Kubectl, objects: readonly KubeObject[]): Promise<Pair[]> {
-  const reader = new ClusterReader(kubectl);
-  const found = await Promise.all(objects.map((object) => reader.get(refOf(object))));
+async function existing(client: KubeClient, objects: readonly KubeObject[]): Promise<Pair[]> {
+  const found = await Promise.all(objects.map((object) => client.get(refOf(object))));
   return objects.flatMap((declared, at) => (found[at] ? { declared, live: found[at] as KubeObject } : []));
 }
 
@@ -59,12 +60,12 @@ function liveSecrets(pairs: readonly Pair[]): TakeOver["secrets"] {
 
 /** `earlier`, with what this phase must keep. It changes nothing. */
 export async function surveyTakeOver(
-  kubectl: Kubectl,
+  client: KubeClient,
   phase: string,
   objects: readonly KubeObject[],
   earlier: TakeOver,
 ): Promise<TakeOver> {
-  const pairs = await existing(kubectl, objects);
+  const pairs = await existing(client, objects);
   if (pairs.length === 0) return earlier;
   const seen = pairs.map(({ declared }) => keyOf(declared));
   const managed = pairs.filter((pair) => isForeign(pair) && takeOver.isRewrittenWhole(pair.live));
@@ -81,15 +82,13 @@ export async function surveyTakeOver(
 }
 
 /** Only the record of who wrote each field changes, so nothing restarts. */
-export async function handOverFields(kubectl: Kubectl, objects: readonly KubeObject[]): Promise<void> {
-  for (const { live } of (await existing(kubectl, objects.filter(takeOver.isRewrittenWhole))).filter(isForeign)) {
-    const { resource, namespace = "default", name } = refOf(live);
-    const target = [resource, name, "-n", namespace];
-    const text = await kubectl.read([...target, "--show-managed-fields"]);
-    const { metadata } = JSON.parse(text ?? "") as { metadata: { managedFields?: ManagedFields[] } };
-    const managedFields = takeOver.withSpecHandedOver(live.apiVersion, metadata.managedFields ?? []);
-    const patch = JSON.stringify({ metadata: { managedFields } });
-    await kubectl.run(["patch", ...target, "--type=merge", "--patch", patch], { timeoutSeconds: 30 });
+export async function handOverFields(client: KubeClient, objects: readonly KubeObject[]): Promise<void> {
+  for (const { live } of (await existing(client, objects.filter(takeOver.isRewrittenWhole))).filter(isForeign)) {
+    const whole = await client.get<{ metadata: { managedFields?: ManagedFields[] } }>(refOf(live), {
+      managedFields: true,
+    });
+    const managedFields = takeOver.withSpecHandedOver(live.apiVersion, whole?.metadata.managedFields ?? []);
+    await client.patch(refOf(live), { metadata: { managedFields } });
   }
 }
 
@@ -104,19 +103,12 @@ function changedKeys({ declared, live }: Pair, { secrets }: TakeOver): string[] 
 }
 
 /** The server says what each object would become. */
-async function afterApply(kubectl: Kubectl, items: readonly KubeObject[]): Promise<KubeObject[]> {
-  if (items.length === 0) return [];
-  const flags = ["--server-side", "--force-conflicts", "--dry-run=server", `--field-manager=${takeOver.FIELD_MANAGER}`];
-  const input = JSON.stringify({ apiVersion: "v1", kind: "List", items });
-  const text = await kubectl.run(["apply", ...flags, "-o", "json", "-f", "-"], { input, timeoutSeconds: 120 });
-  const answer = JSON.parse(text) as KubeObject & { items?: KubeObject[] };
-  return answer.items ?? [answer];
+function afterApply(client: KubeClient, items: readonly KubeObject[]): Promise<KubeObject[]> {
+  return Promise.all(items.map((item) => client.apply(item, { fieldManager: takeOver.FIELD_MANAGER, dryRun: true })));
 }
 
-async function leftAlone(kubectl: Kubectl, namespaces: readonly string[], declared: string[]): Promise<string[]> {
-  const lists = await Promise.all(
-    namespaces.map((namespace) => kubectl.list(`${LISTED},${ALSO_LISTED}`, { namespace })),
-  );
+async function leftAlone(client: KubeClient, namespaces: readonly string[], declared: string[]): Promise<string[]> {
+  const lists = await Promise.all(namespaces.map((namespace) => client.list(LISTED, { namespace })));
   return lists.flat().flatMap((object) => {
     const key = keyOf(object);
     if ("ownerReferences" in object.metadata || declared.includes(key) || MADE_BY_KUBERNETES.test(key)) return [];
@@ -127,14 +119,14 @@ async function leftAlone(kubectl: Kubectl, namespaces: readonly string[], declar
 
 /** One line for each object that exists. */
 export async function describeTakeOver(
-  kubectl: Kubectl,
+  client: KubeClient,
   { objects, namespaces, ofAllPhases, awaitsSchema }: Scope,
   record: TakeOver,
 ): Promise<string[]> {
-  const pairs = await existing(kubectl, objects);
+  const pairs = await existing(client, objects);
   const sent = pairs.filter(({ declared }) => declared.kind !== "Secret" && !awaitsSchema(declared));
   const after = await afterApply(
-    kubectl,
+    client,
     sent.map(({ declared }) => takeOver.fitted(declared, record)),
   );
   const lines = pairs.flatMap((pair) => {
@@ -152,5 +144,5 @@ export async function describeTakeOver(
       ...keptKeys.map(([key]) => `keep ${keyOf(declared)} data.${key}: its live value`),
     ];
   });
-  return [...lines, ...(await leftAlone(kubectl, namespaces, ofAllPhases.map(keyOf)))];
+  return [...lines, ...(await leftAlone(client, namespaces, ofAllPhases.map(keyOf)))];
 }

@@ -4,6 +4,7 @@ import { clusterOf } from "../../adapters/kube/credentials";
 import { readKey } from "../../adapters/kube/keys";
 import { createBucket, deleteBucket } from "../../adapters/kube/seaweedfs";
 import { refOf, type KubeObject } from "../../model/phase/kube-object";
+import { STORAGE_CLASS } from "../../model/phase/perimeter";
 import { DEFAULT_CLASS_ANNOTATION } from "../../model/topology/storage";
 import { defineTask, shaped } from "../runner/task";
 import { offerObject } from "./await-admission";
@@ -15,9 +16,9 @@ const ref = z.object({ resource: z.string(), namespace: z.string().optional(), n
 
 /** For an object whose content then belongs to its users: as a resource, a refresh would undo their changes. */
 export const createOnce = defineTask("create-once", z.object({ object }), async ({ stack, input: { object } }) => {
-  const kubectl = await clusterOf(stack);
-  if (await kubectl.get(refOf(object))) return;
-  await kubectl.run(["create", "-f", "-"], { input: JSON.stringify(object), timeoutSeconds: 60 });
+  const client = await clusterOf(stack);
+  if (await client.get(refOf(object))) return;
+  await client.create(object);
 });
 
 /** Returns one value of a ConfigMap or a Secret that an operator wrote. */
@@ -27,10 +28,11 @@ export const readValue = defineTask("read-key", z.object({ object: ref, key: z.s
 
 /** Takes the default away from every storage class but the named one. */
 export const makeSoleDefault = defineTask("make-sole-default", byName, async ({ stack, input, log }) => {
-  const kubectl = await clusterOf(stack);
-  for (const { metadata } of await kubectl.list("storageclass.storage.k8s.io")) {
+  const client = await clusterOf(stack);
+  for (const { metadata } of await client.list(STORAGE_CLASS)) {
     if (metadata.name === input.name || metadata.annotations?.[DEFAULT_CLASS_ANNOTATION] !== "true") continue;
-    await kubectl.run(["annotate", "--overwrite", "storageclass", metadata.name, `${DEFAULT_CLASS_ANNOTATION}=false`]);
+    const ref = { resource: STORAGE_CLASS, name: metadata.name };
+    await client.patch(ref, { metadata: { annotations: { [DEFAULT_CLASS_ANNOTATION]: "false" } } });
     log(`${metadata.name} is no longer the default storage class`);
   }
 });

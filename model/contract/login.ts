@@ -1,6 +1,6 @@
 import type { Finding } from "./verdicts";
 
-export const TOKEN_LIFETIME = "8h";
+export const TOKEN_HOURS = 8;
 
 export interface LoginHint {
   /** The user name. */
@@ -23,7 +23,7 @@ export function loginHintOf({ auth, namespace }: Pick<Finding, "auth" | "namespa
     case "token":
       return {
         credential: "token",
-        secretCommand: `${kubectl} create token ${auth.serviceAccount} -n ${namespace} --duration ${TOKEN_LIFETIME}`,
+        secretCommand: `${kubectl} create token ${auth.serviceAccount} -n ${namespace} --duration ${TOKEN_HOURS}h`,
       };
     case "bucket-keys":
       return { credential: "bucket keys" };

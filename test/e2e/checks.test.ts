@@ -1,9 +1,10 @@
 import { once } from "node:events";
 import http from "node:http";
 import type { AddressInfo } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { awaitGate, judge } from "../../adapters/verdicts/checks";
 import { kubectlOn } from "../../adapters/kube/credentials";
-import { READS_AT_ONCE } from "../../adapters/kube/kubectl";
+import { REQUESTS_AT_ONCE } from "../../adapters/kube/connection";
 import type { Stack } from "../../adapters/stack";
 import type { Check, Verdict } from "../../model/phase/checks";
 import { hasSharedCrds, startApiServer, type ApiServer } from "../support/api-server";
@@ -78,7 +79,7 @@ test("a rollout holds once each kind of workload reports it, and ends with the n
   expect(await look(checks[0]!)).toEqual(matching(/^fail: .* has not seen yet/));
 });
 
-test("objects are told apart in one batch, even beside an unknown kind or a short name", async () => {
+test("objects are found by any name of their kind, and an unknown kind has none", async () => {
   await server.apply(
     object("v1", "ConfigMap", "same", { data: { mode: "on" } }),
     object("v1", "Secret", "same", { stringData: { key: "hunter2" } }),
@@ -197,15 +198,15 @@ test("however many reads are asked for, only a few are under way at a time", asy
   let [open, most] = [0, 0];
   const slow = http.createServer((_, response) => {
     most = Math.max(most, ++open);
-    setTimeout(() => (open--, response.end("{}")), 1500);
+    setTimeout(() => (open--, response.end("{}")), 100);
   });
   await once(slow.listen(0, "127.0.0.1"), "listening");
   const cluster = { server: `http://127.0.0.1:${(slow.address() as AddressInfo).port}` };
   const client = kubectlOn(stack, { credentials: { cluster, user: {} } });
-  const reads = Array.from({ length: READS_AT_ONCE * 2 }, (_, index) => client.raw(`/${index}`));
+  const reads = Array.from({ length: REQUESTS_AT_ONCE * 2 }, (_, index) => client.raw(`/${index}`));
   await Promise.all(reads).finally(() => slow.close());
   expect(most).toBeGreaterThan(1);
-  expect(most).toBeLessThanOrEqual(READS_AT_ONCE);
+  expect(most).toBeLessThanOrEqual(REQUESTS_AT_ONCE);
 });
 
 test("a gate returns once its checks hold", async () => {
@@ -216,6 +217,30 @@ test("a gate returns once its checks hold", async () => {
     void server.apply(object("v1", "ConfigMap", "late"));
   });
   expect(heard).toEqual(["waiting: configmap apps/late does not exist"]);
+});
+
+test("a gate on an object is told of its change, and does not ask meanwhile", async () => {
+  const reads = async () => {
+    const counts = (await server.kubectl.raw("/metrics")).match(
+      /^apiserver_request_total.*"limitranges".*verb="GET".*/gm,
+    );
+    return (counts ?? []).reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+  };
+  const limits = (step: string) => object("v1", "LimitRange", "watched", {}, { labels: { step } });
+  await server.apply(limits("one"));
+  const before = await reads();
+  const check: Check = {
+    kind: "field",
+    object: ref("limitrange", "watched"),
+    path: ["metadata", "labels", "step"],
+    equals: "two",
+  };
+  const gate = awaitGate(stack, { checks: [check], timeoutSeconds: 50 });
+  // Long enough for a poll to ask eight times.
+  await sleep(5000);
+  expect((await reads()) - before).toBeLessThanOrEqual(4);
+  await server.apply(limits("two"));
+  await gate;
 });
 
 test("a gate that runs out of time says what it last saw", async () => {

@@ -1,15 +1,15 @@
 import type { LiveDeployment } from "../../../model/phase/live-objects";
 import { CEPH_NAMESPACE } from "../../../model/topology/storage";
-import type { ClusterReader } from "../cluster-reader";
+import type { KubeClient } from "../client";
 
 /** Pools come only once Ceph has been whole, so this tells a first mount from all that follows, on an adopted cluster too. */
-export async function cephIsInUse(reader: ClusterReader): Promise<boolean> {
-  return (await reader.list(["cephblockpool.ceph.rook.io"], { namespace: CEPH_NAMESPACE })).length > 0;
+export async function cephIsInUse(client: KubeClient): Promise<boolean> {
+  return (await client.list(["cephblockpool.ceph.rook.io"], { namespace: CEPH_NAMESPACE })).length > 0;
 }
 
 /** The node of each OSD. */
-export async function osdHosts(reader: ClusterReader): Promise<string[]> {
-  const osds = await reader.list<LiveDeployment>(["deployment.apps"], {
+export async function osdHosts(client: KubeClient): Promise<string[]> {
+  const osds = await client.list<LiveDeployment>(["deployment.apps"], {
     namespace: CEPH_NAMESPACE,
     selector: "app=rook-ceph-osd",
   });

@@ -24,7 +24,7 @@ export async function emptyCephHost(
     // The drain may have moved it.
     await kubectl.run(["rollout", "status", "-n", namespace, `deployment/${TOOLBOX}`], { timeoutSeconds: 300 });
     for (const osd of osds) {
-      await kubectl.run(["delete", "deployment", "-n", namespace, `rook-ceph-osd-${osd}`, "--ignore-not-found"]);
+      await kubectl.deleteAndWait({ resource: "deployment.apps", namespace, name: `rook-ceph-osd-${osd}` }, 300);
     }
     await purgeOsds(ceph, node, osds);
   };

@@ -1,15 +1,15 @@
 import type { PhaseFootprint } from "../../../model/phase/footprint";
 import { PHASE_LABEL, refOf, type ObjectRef } from "../../../model/phase/kube-object";
-import type { Kubectl } from "../kubectl";
+import type { KubeClient } from "../client";
 import { Survey } from "./survey";
 
 /** What exists in the phase's footprint and belongs to no phase. */
 export async function unowned(
-  kubectl: Kubectl,
+  client: KubeClient,
   phase: string,
   { perimeter, outside }: PhaseFootprint,
 ): Promise<ObjectRef[]> {
-  const survey = new Survey(kubectl, phase, perimeter);
+  const survey = new Survey(client, phase, perimeter);
   const found = await Promise.all([survey.namespaces(), survey.definitions(), survey.existing(outside)]);
   const refs = found
     .flat()
@@ -19,8 +19,6 @@ export async function unowned(
 }
 
 /** From here on the phase updates these objects as its own. */
-export async function handOver(kubectl: Kubectl, phase: string, refs: readonly ObjectRef[]): Promise<void> {
-  for (const { resource, namespace, name } of refs) {
-    await kubectl.run(["label", resource, name, ...(namespace ? ["-n", namespace] : []), `${PHASE_LABEL}=${phase}`]);
-  }
+export async function handOver(client: KubeClient, phase: string, refs: readonly ObjectRef[]): Promise<void> {
+  for (const ref of refs) await client.patch(ref, { metadata: { labels: { [PHASE_LABEL]: phase } } });
 }

@@ -1,19 +1,19 @@
 import { describeRef, PHASE_LABEL, refOf, type ObjectRef } from "../../../model/phase/kube-object";
 import type { Perimeter } from "../../../model/phase";
 import { phaseNamed } from "../../../model/phase/registry";
-import type { Kubectl } from "../kubectl";
+import type { KubeClient } from "../client";
 import { describeLeftover, Remover, type WipeOptions } from "./removal";
 import { claimsStage, customResourcesStage, ownObjectsStage, volumesStage } from "./stages";
 import { Survey } from "./survey";
 
 /** Describes what already exists where the phase is about to mount, and does not carry its label. */
 export async function foreignObjects(
-  kubectl: Kubectl,
+  client: KubeClient,
   phase: string,
   perimeter: Perimeter,
   refs: readonly ObjectRef[],
 ): Promise<string[]> {
-  const survey = new Survey(kubectl, phase, perimeter);
+  const survey = new Survey(client, phase, perimeter);
   const [namespaces, definitions] = await Promise.all([survey.namespaces(), survey.definitions()]);
   // On a first mount most objects lie in a namespace that is not there yet, and need no request.
   const absent = perimeter.namespaces?.filter((name) => !namespaces.some(({ metadata }) => metadata.name === name));
@@ -24,13 +24,13 @@ export async function foreignObjects(
 
 /** Removes all that the phase owns, each thing while what must let go of it still runs. Safe to repeat. */
 export async function wipePerimeter(
-  kubectl: Kubectl,
+  client: KubeClient,
   phase: string,
   perimeter: Perimeter,
   options: WipeOptions,
 ): Promise<void> {
-  const survey = new Survey(kubectl, phase, perimeter);
-  const remover = new Remover(kubectl, options);
+  const survey = new Survey(client, phase, perimeter);
+  const remover = new Remover(client, options);
   for (const { object, patch } of phaseNamed(phase)?.beforeWipe ?? [])
     await remover.patch((await survey.existing([object])).filter(survey.isOwn), patch);
   await remover.clear(claimsStage(survey, remover));
@@ -43,19 +43,19 @@ export async function wipePerimeter(
 
 /** Describes the claims that a wipe of the phase would delete, but for the phases' own and those in `doomed` namespaces. */
 export async function usersClaims(
-  kubectl: Kubectl,
+  client: KubeClient,
   phase: string,
   perimeter: Perimeter,
   doomed: readonly string[],
 ): Promise<string[]> {
-  return (await new Survey(kubectl, phase, perimeter).claims())
+  return (await new Survey(client, phase, perimeter).claims())
     .filter(({ metadata: { labels, namespace = "" } }) => !labels?.[PHASE_LABEL] && !doomed.includes(namespace))
     .map((claim) => describeRef(refOf(claim)));
 }
 
 /** Describes what is left of the phase. */
-export async function tracesOf(kubectl: Kubectl, phase: string, perimeter: Perimeter): Promise<string[]> {
-  const survey = new Survey(kubectl, phase, perimeter);
+export async function tracesOf(client: KubeClient, phase: string, perimeter: Perimeter): Promise<string[]> {
+  const survey = new Survey(client, phase, perimeter);
   const found = await Promise.all([survey.ownObjects(), survey.claims(), survey.volumes({ ofNamespaces: true })]);
   return [...new Set(found.flat().map(describeLeftover))];
 }

@@ -1,10 +1,10 @@
-import { NestorError, Unreachable } from "../../../model/common/errors";
+import { NestorError } from "../../../model/common/errors";
 import type { Live } from "../../../model/verdicts/health/live";
 import { describeRef, refOf, resourceOf } from "../../../model/phase/kube-object";
 import { operatorOf } from "../../../model/phase/operators";
 import { describeConditions, type Workload } from "../../../model/verdicts/health/objects";
-import { ClusterReader, groupBy } from "../cluster-reader";
-import type { Kubectl } from "../kubectl";
+import type { DeleteOptions, KubeClient } from "../client";
+import { ApiError, unlessNotFound } from "../connection";
 import { poll } from "../../system/wait";
 
 export interface WipeOptions {
@@ -42,38 +42,28 @@ export function describeLeftover(object: Live): string {
 /** Deletes and patches. A refused request is logged and the wipe carries on: what counts is what is left. */
 export class Remover {
   constructor(
-    private readonly kubectl: Kubectl,
+    private readonly client: KubeClient,
     private readonly options: WipeOptions,
   ) {}
 
-  async send(args: readonly string[], input?: string): Promise<string> {
-    try {
-      return await this.kubectl.run(args, { input, timeoutSeconds: 120 });
-    } catch (error) {
-      if (error instanceof Unreachable || !(error instanceof NestorError)) throw error;
-      if (!error.message.includes("(NotFound)")) this.options.log(error.message);
-      return "";
-    }
+  async attempt(request: Promise<unknown>): Promise<void> {
+    await request.catch(unlessNotFound).catch((error: unknown) => {
+      if (!(error instanceof ApiError)) throw error;
+      this.options.log(error.message);
+    });
   }
 
-  private async onEach(objects: readonly Live[], verb: string, flags: readonly string[]): Promise<void> {
-    for (const [namespace, group] of groupBy(objects, ({ metadata }) => metadata.namespace ?? "default")) {
-      const names = group.map((object) => `${resourceOf(object)}/${object.metadata.name}`);
-      await this.send([verb, "-n", namespace, ...names, ...flags]);
-    }
+  async delete(objects: readonly Live[], options?: DeleteOptions): Promise<void> {
+    for (const object of objects) await this.attempt(this.client.delete(refOf(object), options));
   }
 
-  delete(objects: readonly Live[], flags: readonly string[] = []): Promise<void> {
-    return this.onEach(objects, "delete", ["--wait=false", "--ignore-not-found", ...flags]);
-  }
-
-  patch(objects: readonly Live[], patch: object): Promise<void> {
-    return this.onEach(objects, "patch", ["--type=merge", "-p", JSON.stringify(patch)]);
+  async patch(objects: readonly Live[], patch: object): Promise<void> {
+    for (const object of objects) await this.attempt(this.client.patch(refOf(object), patch));
   }
 
   /** Deletes at once, whatever finalizer or silent kubelet holds the objects. */
   async force(objects: readonly Live[]): Promise<void> {
-    await this.delete(objects, ["--force", "--grace-period=0"]);
+    await this.delete(objects, { gracePeriodSeconds: 0 });
     await this.patch(
       objects.filter(({ metadata }) => metadata.finalizers?.length),
       { metadata: { finalizers: null } },
@@ -82,10 +72,9 @@ export class Remover {
 
   /** Those whose operator runs. Their finalizers are its work in progress, and forcing them would orphan that work. */
   private async inOperatorsHands(objects: readonly Live[]): Promise<Live[]> {
-    const reader = new ClusterReader(this.kubectl);
     const looks = objects.map(async (object) => {
       const operator = object.metadata.finalizers?.length && operatorOf(resourceOf(object));
-      return operator && (await reader.get<Workload>(operator))?.status?.availableReplicas ? [object] : [];
+      return operator && (await this.client.get<Workload>(operator))?.status?.availableReplicas ? [object] : [];
     });
     return (await Promise.all(looks)).flat();
   }

@@ -6,10 +6,17 @@ import type { Survey } from "./survey";
 import type { LivePod, LiveClaim, LiveVolume } from "../../../model/phase/live-objects";
 
 /** Their data is about to be wiped, so pods get no time for a clean shutdown. */
-const AT_ONCE = ["--grace-period=1"];
+const AT_ONCE = { gracePeriodSeconds: 1 };
 const WORKLOADS = ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"];
 /** A namespace's controller first looks after 5 s, and then backs off if pods are left. */
-const EMPTIED_EARLY = "deployments,statefulsets,daemonsets,jobs,pods,persistentvolumeclaims";
+const EMPTIED_EARLY = [
+  "deployments.apps",
+  "statefulsets.apps",
+  "daemonsets.apps",
+  "jobs.batch",
+  "pods",
+  "persistentvolumeclaims",
+];
 
 const isCustom = (resource: string): boolean => /\./.test(groupOf(resource)) && !resource.endsWith(".k8s.io");
 const isWebhook = (resource: string): boolean => resource.includes("webhookconfiguration");
@@ -17,7 +24,7 @@ const isWebhook = (resource: string): boolean => resource.includes("webhookconfi
 async function consumersOf(survey: Survey, claims: readonly LiveClaim[]): Promise<LivePod[]> {
   const ofVolumes = claims.filter(({ kind }) => kind === "PersistentVolumeClaim");
   const names = new Set(ofVolumes.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`));
-  return (await survey.reader.list<LivePod>(["pod"])).filter(({ metadata, spec }) =>
+  return (await survey.client.list<LivePod>(["pod"])).filter(({ metadata, spec }) =>
     spec?.volumes?.some((volume) => names.has(`${metadata.namespace}/${volume.persistentVolumeClaim?.claimName}`)),
   );
 }
@@ -67,7 +74,7 @@ export function customResourcesStage(survey: Survey, remover: Remover, definitio
   return {
     what: "custom resources",
     patienceSeconds: 20,
-    find: async () => (await Promise.all([survey.labelled(isCustom), survey.reader.list(kinds)])).flat(),
+    find: async () => (await Promise.all([survey.labelled(isCustom), survey.client.list(kinds)])).flat(),
     remove: (found) => remover.delete(found),
     async force(found) {
       // The webhook of an operator that is down refuses every change, this one included.
@@ -78,17 +85,16 @@ export function customResourcesStage(survey: Survey, remover: Remover, definitio
 }
 
 async function forceNamespace(survey: Survey, remover: Remover, name: string, round: number): Promise<void> {
-  // This exits 1 when an aggregated API is down, and still lists the others.
-  const listing = ["api-resources", "--namespaced", "--verbs=list,delete", "-o", "name"];
-  const { stdout } = await survey.kubectl.attempt(listing, { timeoutSeconds: 30 });
-  const kinds = stdout.split("\n").filter((kind) => kind && !/^events(\.events\.k8s\.io)?$/.test(kind));
-  const contents = await survey.reader.list(kinds, { namespace: name });
+  const kinds = (await survey.client.namespacedKinds()).filter((kind) => !/^event(\.events\.k8s\.io)?$/.test(kind));
+  const contents = await survey.client.list(kinds, { namespace: name });
   await remover.force(contents);
   // Finalizing a namespace that is not empty would hide its objects until one of that name is made again.
   if (kinds.length === 0 || (contents.length > 0 && round === 0)) return;
-  if (contents.length > 0 && (await survey.reader.list(kinds, { namespace: name })).length > 0) return;
+  if (contents.length > 0 && (await survey.client.list(kinds, { namespace: name })).length > 0) return;
   const finalized = { apiVersion: "v1", kind: "Namespace", metadata: { name }, spec: { finalizers: [] } };
-  await remover.send(["replace", "--raw", `/api/v1/namespaces/${name}/finalize`, "-f", "-"], JSON.stringify(finalized));
+  await remover.attempt(
+    survey.client.request(`/api/v1/namespaces/${name}/finalize`, { method: "PUT", body: finalized }),
+  );
 }
 
 /** Labelled objects go first: an APIService or a webhook with no pod behind it blocks every namespace's deletion. */
@@ -103,14 +109,14 @@ export function ownObjectsStage(survey: Survey, remover: Remover): Stage {
     async remove(found) {
       await remover.delete(found.filter((object) => !isWorkload(object)));
       // In the foreground, a workload is gone only when its pods are.
-      await remover.delete(found.filter(isWorkload), ["--cascade=foreground"]);
+      await remover.delete(found.filter(isWorkload), { propagationPolicy: "Foreground" });
       for (const name of namespacesIn(found)) {
-        await remover.send(["delete", EMPTIED_EARLY, "--all", "-n", name, "--wait=false", ...AT_ONCE]);
+        await remover.delete(await survey.client.list(EMPTIED_EARLY, { namespace: name }), AT_ONCE);
       }
     },
     async force(found, round) {
       for (const name of namespacesIn(found)) await forceNamespace(survey, remover, name, round);
-      // Read again in full: the survey does not see a CRD's finalizers.
+      // Read again, since some have gone by now.
       await remover.force(await survey.existing(found.map(refOf)));
     },
   };

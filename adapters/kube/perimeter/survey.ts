@@ -2,53 +2,42 @@ import type { Live } from "../../../model/verdicts/health/live";
 import { PHASE_LABEL, refOf, type ObjectRef } from "../../../model/phase/kube-object";
 import { CRD, groupOf, STORAGE_CLASS } from "../../../model/phase/perimeter";
 import type { Perimeter } from "../../../model/phase";
-import { ClusterReader } from "../cluster-reader";
-import type { Kubectl } from "../kubectl";
+import type { KubeClient } from "../client";
 import type { LiveClaim, LiveVolume } from "../../../model/phase/live-objects";
 
 const BUCKET_CLAIM = "objectbucketclaim.objectbucket.io";
 
 /** Finds what lies in a phase's perimeter now, and tells its own from the rest. */
 export class Survey {
-  readonly reader: ClusterReader;
-
   constructor(
-    readonly kubectl: Kubectl,
+    readonly client: KubeClient,
     private readonly phase: string,
     private readonly perimeter: Perimeter,
-  ) {
-    this.reader = new ClusterReader(kubectl);
-  }
+  ) {}
 
   readonly isOwn = ({ metadata }: Live): boolean => metadata.labels?.[PHASE_LABEL] === this.phase;
 
   async existing(refs: readonly ObjectRef[]): Promise<Live[]> {
-    return (await Promise.all(refs.map((ref) => this.reader.get(ref)))).filter((object) => object !== undefined);
+    return (await Promise.all(refs.map((ref) => this.client.get(ref)))).filter((object) => object !== undefined);
   }
 
   namespaces(): Promise<Live[]> {
     return this.existing((this.perimeter.namespaces ?? []).map((name) => ({ resource: "namespace", name })));
   }
 
-  /** The CRDs of the perimeter's groups. Read as a table, since their schemas weigh megabytes. */
+  /** The CRDs of the perimeter's groups. Without their schemas, which weigh megabytes. */
   async definitions(): Promise<Live[]> {
     const groups = this.perimeter.crdGroups ?? [];
     if (groups.length === 0) return [];
-    const table = await this.kubectl.run(["get", CRD, "--no-headers", "--show-labels"], { timeoutSeconds: 30 });
-    return table.split("\n").flatMap((row) => {
-      const [name = "", ...columns] = row.trim().split(/\s+/);
-      if (!groups.includes(groupOf(name))) return [];
-      const pairs = (columns.at(-1) ?? "").split(",").map((pair) => pair.split("=") as [string, string]);
-      const metadata = { name, labels: Object.fromEntries(pairs) };
-      return [{ apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition", metadata }];
-    });
+    const all = await this.client.list<Live>(CRD, { metadataOnly: true });
+    return all.filter(({ metadata }) => groups.includes(groupOf(metadata.name)));
   }
 
   /** Objects of the declared kinds that carry the phase's label. */
   async labelled(wanted: (resource: string) => boolean = () => true): Promise<Live[]> {
     const { labelled = [], storageClasses = [] } = this.perimeter;
     const kinds = [...labelled.map(({ resource }) => resource), ...(storageClasses.length > 0 ? [STORAGE_CLASS] : [])];
-    const found = await this.reader.list([...new Set(kinds)].filter(wanted), {
+    const found = await this.client.list([...new Set(kinds)].filter(wanted), {
       selector: `${PHASE_LABEL}=${this.phase}`,
     });
     return found.filter((object) => {
@@ -69,7 +58,7 @@ export class Survey {
   async claims(): Promise<LiveClaim[]> {
     const classes = await this.notForeign(STORAGE_CLASS, this.perimeter.storageClasses);
     if (classes.size === 0) return [];
-    const claims = await this.reader.list<LiveClaim>(["persistentvolumeclaim", BUCKET_CLAIM]);
+    const claims = await this.client.list<LiveClaim>(["persistentvolumeclaim", BUCKET_CLAIM]);
     return claims.filter(({ spec }) => classes.has(spec?.storageClassName));
   }
 
@@ -80,7 +69,7 @@ export class Survey {
       this.notForeign("namespace", ofNamespaces ? this.perimeter.namespaces : []),
     ]);
     if (classes.size + namespaces.size === 0) return [];
-    const volumes = await this.reader.list<LiveVolume>(["persistentvolume"]);
+    const volumes = await this.client.list<LiveVolume>(["persistentvolume"]);
     return volumes.filter(
       ({ spec }) => classes.has(spec?.storageClassName) || namespaces.has(spec?.claimRef?.namespace),
     );

@@ -20,7 +20,7 @@ import { sequenceOf } from "../../../model/phase/sequence";
 import { readAccess, type Access } from "../../kube/access";
 import { judgeWith } from "../checks";
 import type { Observer } from "../checks/observer";
-import type { ClusterReader } from "../../kube/cluster-reader";
+import type { KubeClient } from "../../kube/client";
 import { readState } from "../../engine/state";
 import type { Stack } from "../../stack";
 import { auditBackups } from "./backups";
@@ -28,11 +28,11 @@ import { auditHosts } from "./hosts";
 import type { LiveConfigMap, LiveClaim, LiveService, LivePod } from "../../../model/phase/live-objects";
 
 type Plans = ReadonlyMap<string, PhasePlan>;
-type ClusterCheck = (reader: ClusterReader) => Promise<Finding>;
+type ClusterCheck = (client: KubeClient) => Promise<Finding>;
 
 /** Gates ask from a node, so only this shows a firewall between the operator and a UI. */
-async function auditReach(stack: Stack, { kubectl }: ClusterReader): Promise<Finding> {
-  const silent = (await readAccess(stack, kubectl, { verify: true })).filter((it) => it.silent && it.layer);
+async function auditReach(stack: Stack, client: KubeClient): Promise<Finding> {
+  const silent = (await readAccess(stack, client, { verify: true })).filter((it) => it.silent && it.layer);
   const ids = (endpoints: readonly Access[]): string => endpoints.map(({ id }) => id).join(", ");
   const blocked = silent.filter(({ hidden }) => !hidden);
   const command = `\`nestor access -s ${stack.name}`;
@@ -49,20 +49,20 @@ function clusterChecks(stack: Stack, plans: Plans): Record<string, ClusterCheck>
   const hasUi = endpointsOf(topology).some(({ declared, route }) => declared && route !== "internal");
   const tokens = [...plans.keys()].flatMap((phase): [string, ClusterCheck][] => {
     const namespace = phaseNamed(phase)?.tokenless;
-    const check: ClusterCheck = async (reader) => classifyTokens(await reader.list(["secret"], { namespace }));
+    const check: ClusterCheck = async (client) => classifyTokens(await client.list(["secret"], { namespace }));
     return namespace ? [[`${phase}-tokens`, check]] : [];
   });
   return {
-    members: async (reader) => classifyMembers(topology, await reader.list(["node"])),
-    "pod-range": async (reader) =>
-      classifyPodRange(topology, await reader.get<LiveConfigMap>(podRangeSource(topology))),
-    claims: async (reader) =>
+    members: async (client) => classifyMembers(topology, await client.list(["node"])),
+    "pod-range": async (client) =>
+      classifyPodRange(topology, await client.get<LiveConfigMap>(podRangeSource(topology))),
+    claims: async (client) =>
       classifyClaims(
-        ...(await Promise.all([reader.list<LiveClaim>(["persistentvolumeclaim"]), reader.list<LivePod>(["pod"])])),
+        ...(await Promise.all([client.list<LiveClaim>(["persistentvolumeclaim"]), client.list<LivePod>(["pod"])])),
       ),
-    exposure: async (reader) =>
-      classifyExposure(...(await Promise.all([reader.list<LiveService>(["service"]), reader.list<LivePod>(["pod"])]))),
-    ...(hasUi && { reach: (reader: ClusterReader) => auditReach(stack, reader) }),
+    exposure: async (client) =>
+      classifyExposure(...(await Promise.all([client.list<LiveService>(["service"]), client.list<LivePod>(["pod"])]))),
+    ...(hasUi && { reach: (client: KubeClient) => auditReach(stack, client) }),
     ...Object.fromEntries(tokens),
   };
 }
@@ -88,7 +88,7 @@ export async function auditPhase(observer: Observer, phase: string, checks: read
 
 async function cephIsMounted(observer: Observer): Promise<boolean | undefined> {
   if (observer.stack.topology.storage.backend !== "ceph") return false;
-  const reading = observer.cluster().then((reader) => reader.get(CEPH_CLUSTER));
+  const reading = observer.cluster().then((client) => client.get(CEPH_CLUSTER));
   return reading.then(Boolean, () => undefined);
 }
 

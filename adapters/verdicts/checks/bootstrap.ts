@@ -10,9 +10,9 @@ import { isAdoptedMember, skipIfUnreachable } from "./on-hosts";
 
 export async function observePodNetwork(observer: Observer, workloads: readonly ObjectRef[]): Promise<Finding> {
   if (readRecord(observer.stack)?.adopted) return ok("the cluster is adopted, and came with its pod network");
-  const reader = await observer.cluster();
+  const client = await observer.cluster();
   const findings = workloads.map(async (object) =>
-    classifyObject(object, await reader.get<Workload>(object), classifyRollout),
+    classifyObject(object, await client.get<Workload>(object), classifyRollout),
   );
   return combine(await Promise.all(findings), `${workloads.map(({ name }) => name).join(" and ")} rolled out`);
 }

@@ -5,6 +5,7 @@ import { operatorOf } from "../../../model/phase/operators";
 import { namespaceBehind, objectBehind } from "../../../model/verdicts/health/check-names";
 import { describeConditions } from "../../../model/verdicts/health/objects";
 import { blockingContainer, describeEvents, describePod, isTroubled } from "../../../model/verdicts/health/pods";
+import type { Live } from "../../../model/verdicts/health/live";
 import type { Observer } from "./observer";
 import type { LiveEvent, LivePod } from "../../../model/phase/live-objects";
 
@@ -12,7 +13,7 @@ const SHOWN = { pods: 8, events: 6, logs: 2, logLines: 12, objects: 3 };
 
 /** `target` is as `kubectl logs` takes it. */
 async function logTail(observer: Observer, namespace: string, ...target: string[]): Promise<string[]> {
-  const { kubectl } = await observer.cluster();
+  const kubectl = await observer.cluster();
   const args = ["logs", "-n", namespace, ...target, `--tail=${SHOWN.logLines}`];
   const { stdout } = await kubectl.attempt(args, { timeoutSeconds: observer.secondsLeft() });
   const lines = stdout.split("\n").filter(Boolean);
@@ -20,7 +21,7 @@ async function logTail(observer: Observer, namespace: string, ...target: string[
 }
 
 async function diagnoseNamespace(observer: Observer, namespace: string): Promise<string[]> {
-  const objects = await (await observer.cluster()).list(["pod", "event"], { namespace });
+  const objects = await (await observer.cluster()).list<Live>(["pod", "event"], { namespace });
   const troubled = (objects.filter(({ kind }) => kind === "Pod") as LivePod[]).filter(isTroubled);
   const events = objects.filter(({ kind }) => kind === "Event") as LiveEvent[];
   const warnings = events.filter(({ type }) => type === "Warning");
@@ -33,10 +34,10 @@ async function diagnoseNamespace(observer: Observer, namespace: string): Promise
 }
 
 async function diagnoseObject(observer: Observer, ref: ObjectRef): Promise<string[]> {
-  const reader = await observer.cluster();
+  const client = await observer.cluster();
   // The events of a cluster-wide object are kept there.
   const scope = { namespace: ref.namespace ?? "default" };
-  const [object, events] = await Promise.all([reader.get(ref), reader.list<LiveEvent>(["event"], scope)]);
+  const [object, events] = await Promise.all([client.get(ref), client.list<LiveEvent>(["event"], scope)]);
   const own = events.filter(({ involvedObject }) => object && involvedObject.uid === object.metadata.uid);
   return [...(object ? describeConditions(object) : []), ...describeEvents(own, SHOWN.events)];
 }

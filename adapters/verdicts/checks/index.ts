@@ -7,17 +7,20 @@ import { controlNodes } from "../../../model/topology/nodes";
 import { CLUSTER_PROOF, unreachableIn, type Unconfirmed } from "../../kube/guard";
 import { readRecord } from "../../stack/identity-record";
 import type { Stack } from "../../stack";
-import { poll } from "../../system/wait";
+import { clusterOf } from "../../kube/credentials";
 import { diagnose } from "./diagnosis";
 import { observe } from "./observe";
 import { Observer } from "./observer";
 import { observeApiServer } from "./on-hosts";
+import { Watches } from "./watches";
 
 export const LOOK_SECONDS = 8;
 /** A gate runs while the machine is at its busiest, and has time. */
 const GATE_LOOK_SECONDS = 20;
-/** Keeps short waits prompt and long ones cheap. */
+/** For checks that no watch covers. Keeps short waits prompt and long ones cheap. */
 const PACE = { pauseMs: 500, growth: 1.05, longestPauseMs: 4000 };
+/** A watch can go quiet without ending. */
+const RESYNC_MS = 15_000;
 
 export function judgeWith(observer: Observer, checks: readonly Check[]): Promise<Verdict[]> {
   const verdicts = checks.map(async (check) => ({
@@ -65,17 +68,34 @@ async function timedOut(stack: Stack, gate: Gate, verdicts: readonly Verdict[]):
 
 /** Returns once all checks hold in the same look. `progress` hears what is awaited, each time that it changes. */
 export async function awaitGate(stack: Stack, gate: Gate, progress: (text: string) => void = () => {}): Promise<void> {
-  let said = "";
-  const look = (): Promise<Verdict[]> => judgeWith(new Observer(stack, GATE_LOOK_SECONDS), gate.checks);
-  const verdicts = await poll({ ...PACE, seconds: gate.timeoutSeconds }, look, (seen) => {
-    const [awaited, ...others] = seen.filter(({ status }) => status !== "ok");
-    if (!awaited) return true;
-    // Waiting mends no mistaken identity.
-    const refused = seen.find(({ detail }) => detail.startsWith(REFUSAL_PREFIX));
-    if (refused) throw new Refusal(refused.detail.slice(REFUSAL_PREFIX.length));
-    const text = `waiting: ${awaited.detail}${others.length > 0 ? ` (and ${others.length} more)` : ""}`;
-    if (text !== said) progress((said = text));
-    return false;
-  });
-  if (verdicts.some(({ status }) => status !== "ok")) throw await timedOut(stack, gate, verdicts);
+  const deadline = Date.now() + gate.timeoutSeconds * 1000;
+  const watches = new Watches(() => clusterOf(stack));
+  let [said, pending, pauseMs] = ["", gate.checks, PACE.pauseMs];
+  try {
+    for (;;) {
+      const isLast = Date.now() >= deadline;
+      const checks = isLast ? gate.checks : pending;
+      const verdicts = await judgeWith(new Observer(stack, GATE_LOOK_SECONDS), checks);
+      pending = checks.filter((_, index) => verdicts[index]?.status !== "ok");
+      const [awaited, ...others] = verdicts.filter(({ status }) => status !== "ok");
+      if (!awaited && checks.length === gate.checks.length) return;
+      if (!awaited) {
+        pending = gate.checks;
+        continue;
+      }
+      // Waiting does not fix a mistaken identity.
+      const refused = verdicts.find(({ detail }) => detail.startsWith(REFUSAL_PREFIX));
+      if (refused) throw new Refusal(refused.detail.slice(REFUSAL_PREFIX.length));
+      const text = `waiting: ${awaited.detail}${others.length > 0 ? ` (and ${others.length} more)` : ""}`;
+      if (text !== said) progress((said = text));
+      if (isLast) throw await timedOut(stack, gate, verdicts);
+      watches.follow(pending);
+      // While a watched object holds the gate back, there is no point in asking the nodes again and again.
+      const isWatched = checks.some((check, index) => verdicts[index]?.status === "fail" && watches.covers(check));
+      await watches.nextChange(Math.min(isWatched ? RESYNC_MS : pauseMs, deadline - Date.now()));
+      if (!isWatched) pauseMs = Math.min(pauseMs * PACE.growth, PACE.longestPauseMs);
+    }
+  } finally {
+    watches.follow([]);
+  }
 }

@@ -1,5 +1,4 @@
 import type { Check } from "../../../model/phase/checks";
-import { messageOf } from "../../../model/common/errors";
 import { classifyHttp, classifyList } from "../../../model/verdicts/health/answers";
 import { CEPH_CLUSTER } from "../../../model/verdicts/health/check-names";
 import { fail, type Finding } from "../../../model/verdicts/health/live";
@@ -18,8 +17,9 @@ import {
   type CephCluster,
 } from "../../../model/verdicts/health/storage";
 import { STORAGE_CLASS } from "../../../model/phase/perimeter";
+import { ApiError } from "../../kube/connection";
 import { cephIsInUse } from "../../kube/ceph/in-use";
-import type { ClusterReader } from "../../kube/cluster-reader";
+import type { KubeClient } from "../../kube/client";
 import { observePodNetwork, observeSupply } from "./bootstrap";
 import { findNodeUrl, type ExposedPort } from "../../kube/node-urls";
 import { askFromNode } from "./http";
@@ -28,25 +28,25 @@ import { observeCommand, observeDns, observeMachines, observeUnits } from "./on-
 import type { LiveNode } from "../../../model/phase/live-objects";
 
 /** The API server answered that the path, or the service behind it, is not there. */
-const NOT_SERVED = /Error from server \((NotFound|ServiceUnavailable)\).*/;
+const NOT_SERVED = [404, 503];
 
-async function observeCeph(reader: ClusterReader, expected: number, mayLimp: boolean): Promise<Finding> {
+async function observeCeph(client: KubeClient, expected: number, mayLimp: boolean): Promise<Finding> {
   const [cluster, osds, isInUse] = await Promise.all([
-    reader.get<CephCluster>(CEPH_CLUSTER),
-    reader.list<Workload>(["deployment.apps"], { namespace: CEPH_CLUSTER.namespace, selector: "app=rook-ceph-osd" }),
-    mayLimp && cephIsInUse(reader),
+    client.get<CephCluster>(CEPH_CLUSTER),
+    client.list<Workload>(["deployment.apps"], { namespace: CEPH_CLUSTER.namespace, selector: "app=rook-ceph-osd" }),
+    mayLimp && cephIsInUse(client),
   ]);
   const classify = isInUse ? classifyServingCeph : classifyCeph;
   return classifyObject(CEPH_CLUSTER, cluster, (found) => classify(found, osds, expected));
 }
 
 async function observeList(observer: Observer, path: string): Promise<Finding> {
-  const { kubectl } = await observer.cluster();
+  const client = await observer.cluster();
   try {
-    return classifyList(path, JSON.parse(await kubectl.raw(path, observer.secondsLeft())) as { items?: unknown[] });
+    return classifyList(path, JSON.parse(await client.raw(path, observer.secondsLeft())) as { items?: unknown[] });
   } catch (error) {
-    const answer = NOT_SERVED.exec(messageOf(error));
-    if (answer) return fail(`${path} is not served: ${answer[0]}`);
+    if (error instanceof ApiError && NOT_SERVED.includes(error.status))
+      return fail(`${path} is not served: ${error.message}`);
     throw error;
   }
 }
@@ -64,29 +64,29 @@ export async function observe(observer: Observer, check: Check): Promise<Finding
   if (check.kind === "units-running") return observeUnits(observer, check.nodes, check.units);
   if (check.kind === "supply") return observeSupply(observer);
   if (check.kind === "settings") return (await import("./settings")).observeSettings(observer);
-  const reader = await observer.cluster();
+  const client = await observer.cluster();
   switch (check.kind) {
     case "nodes-ready":
-      return classifyNodes(await reader.list<LiveNode>(["node"]), check.nodes, check.version);
+      return classifyNodes(await client.list<LiveNode>(["node"]), check.nodes, check.version);
     case "pod-network":
       return observePodNetwork(observer, check.workloads);
     case "dns":
       return observeDns(observer);
     case "exists":
-      return classifyObject(check.object, await reader.get(check.object));
+      return classifyObject(check.object, await client.get(check.object));
     case "rollout":
-      return classifyObject(check.object, await reader.get<Workload>(check.object), classifyRollout);
+      return classifyObject(check.object, await client.get<Workload>(check.object), classifyRollout);
     case "condition":
-      return classifyObject(check.object, await reader.get(check.object), (it) => classifyCondition(it, check.type));
+      return classifyObject(check.object, await client.get(check.object), (it) => classifyCondition(it, check.type));
     case "field":
-      return classifyObject(check.object, await reader.get(check.object), (it) =>
+      return classifyObject(check.object, await client.get(check.object), (it) =>
         classifyField(it, check.path, check.equals),
       );
     case "default-storage-class":
-      return classifyDefaultClass(await reader.list([STORAGE_CLASS]), check.name);
+      return classifyDefaultClass(await client.list([STORAGE_CLASS]), check.name);
     case "ceph-healthy":
     case "ceph-serving":
-      return observeCeph(reader, check.osds, check.kind === "ceph-serving");
+      return observeCeph(client, check.osds, check.kind === "ceph-serving");
     case "api-list":
       return observeList(observer, check.path);
     case "http":

@@ -1,5 +1,5 @@
 import { TimedOut, Unreachable } from "../../../model/common/errors";
-import { ClusterReader } from "../../kube/cluster-reader";
+import type { Kubectl } from "../../kube/kubectl";
 import { clusterOf } from "../../kube/credentials";
 import type { Unconfirmed } from "../../kube/guard";
 import { describeFailure, KILLED, lastLines, type Outcome } from "../../system/process";
@@ -9,7 +9,7 @@ import type { Stack } from "../../stack";
 /** One look at a stack's proved cluster and hosts. All its reads share one deadline. */
 export class Observer {
   private readonly deadline: number;
-  private reader?: Promise<ClusterReader>;
+  private kubectl?: Promise<Kubectl>;
 
   constructor(
     readonly stack: Stack,
@@ -24,10 +24,10 @@ export class Observer {
     return Math.max(1, Math.floor((this.deadline - Date.now()) / 1000));
   }
 
-  cluster(): Promise<ClusterReader> {
+  cluster(): Promise<Kubectl> {
     if (this.unconfirmed.cluster) return Promise.reject(new Unreachable(this.unconfirmed.cluster));
-    this.reader ??= clusterOf(this.stack).then((kubectl) => new ClusterReader(kubectl, () => this.secondsLeft()));
-    return this.reader;
+    this.kubectl ??= clusterOf(this.stack).then((kubectl) => kubectl.within(() => this.secondsLeft()));
+    return this.kubectl;
   }
 
   /** Throws `Unreachable` if the command did not run to its end, so that an exit code is always the command's own. */

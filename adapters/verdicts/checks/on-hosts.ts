@@ -103,10 +103,10 @@ async function askDns(observer: Observer, node: string, server: string): Promise
 
 /** A real query to the DNS Service's address, so it also proves that Services are routed. */
 export async function observeDns(observer: Observer): Promise<Finding> {
-  const reader = await observer.cluster();
+  const client = await observer.cluster();
   const [service, nodes] = await Promise.all([
-    reader.get<Live<{ clusterIP: string }>>(DNS_SERVICE),
-    reader.list<LiveNode>(["node"]),
+    client.get<Live<{ clusterIP: string }>>(DNS_SERVICE),
+    client.list<LiveNode>(["node"]),
   ]);
   const server = service?.spec?.clusterIP;
   if (!server) return fail("service kube-system/kube-dns does not exist");

@@ -6,7 +6,7 @@ import type { Observer } from "./observer";
 
 export async function observeSettings(observer: Observer): Promise<Finding> {
   const work = { stack: observer.stack, log: (): void => undefined, progress: (): void => undefined };
-  const [{ kubectl }, hosts] = await Promise.all([
+  const [kubectl, hosts] = await Promise.all([
     observer.cluster(),
     observeHosts({ ...work, patienceSeconds: observer.secondsLeft() }),
   ]);

@@ -10,7 +10,7 @@ import type { Live } from "../../../model/verdicts/health/live";
 import { PHASE_LABEL, type ObjectRef } from "../../../model/phase/kube-object";
 import type { PhasePlan } from "../../../model/phase";
 import type { Topology } from "../../../model/topology/types";
-import { ClusterReader } from "../../kube/cluster-reader";
+import type { KubeClient } from "../../kube/client";
 import type { Kubectl } from "../../kube/kubectl";
 import type { LiveConfigMap, LiveNode, LivePod } from "../../../model/phase/live-objects";
 
@@ -28,14 +28,14 @@ const BUILT_IN_NAMESPACES = ["default", SYSTEM, "kube-public", "kube-node-lease"
 
 /** Reads the nodes, which also shows that the cluster answers. */
 export async function readNodes(kubectl: Kubectl): Promise<LiveNode[]> {
-  const nodes = await new ClusterReader(kubectl, () => SECONDS.first).list<LiveNode>(["nodes"]);
+  const nodes = await kubectl.within(() => SECONDS.first).list<LiveNode>(["nodes"]);
   if (nodes.length === 0) throw new NestorError("The cluster has no node, so it has no topology yet.");
   return nodes;
 }
 
-async function layersOn(reader: ClusterReader, variants: readonly Variant[], namespaces: string[]): Promise<string[]> {
+async function layersOn(client: KubeClient, variants: readonly Variant[], namespaces: string[]): Promise<string[]> {
   const exists = async (ref: ObjectRef): Promise<boolean> =>
-    (!ref.namespace || namespaces.includes(ref.namespace)) && (await reader.get(ref)) !== undefined;
+    (!ref.namespace || namespaces.includes(ref.namespace)) && (await client.get(ref)) !== undefined;
   const signs = [...signsOf(variants.map(({ plans }) => plans))];
   const found = await Promise.all(signs.map(([, refs]) => Promise.all(refs.map(exists))));
   return signs.filter((_, index) => found[index]?.includes(true)).map(([phase]) => phase);
@@ -52,17 +52,17 @@ function cniOf(daemonSets: readonly Live[]): Observation["cni"] {
 /** Read-only. It reads no Secret, and no host. */
 export async function discoverCluster(kubectl: Kubectl, variants: readonly Variant[]): Promise<Observation> {
   const nodes = await readNodes(kubectl);
-  const reader = new ClusterReader(kubectl, () => SECONDS.later);
-  const listed = await reader.list(["namespaces", "daemonsets.apps", "services"]);
+  const client = kubectl.within(() => SECONDS.later);
+  const listed = await client.list<Live>(["namespaces", "daemonsets.apps", "services"]);
   const ofKind = <T extends Live>(kind: string): T[] => listed.filter((object) => object.kind === kind) as T[];
   const namespaces = ofKind("Namespace").map(({ metadata }) => metadata.name);
   const [layers, [kubeadm, dns, record], osdPods, exposedPods] = await Promise.all([
-    layersOn(reader, variants, namespaces),
+    layersOn(client, variants, namespaces),
     Promise.all(
-      CONFIG_MAPS.map((name) => reader.get<LiveConfigMap>({ resource: "configmap", namespace: SYSTEM, name })),
+      CONFIG_MAPS.map((name) => client.get<LiveConfigMap>({ resource: "configmap", namespace: SYSTEM, name })),
     ),
-    reader.list<LivePod>(["pods"], { selector: "app=rook-ceph-osd" }),
-    reader.list<LivePod>(["pods"], { selector: EXPOSED_LABEL }),
+    client.list<LivePod>(["pods"], { selector: "app=rook-ceph-osd" }),
+    client.list<LivePod>(["pods"], { selector: EXPOSED_LABEL }),
   ]);
   const backend = layers.includes("ceph")
     ? "ceph"

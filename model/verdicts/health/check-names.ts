@@ -1,5 +1,6 @@
 import type { Check } from "../../phase/checks";
 import type { ObjectRef } from "../../phase/kube-object";
+import { STORAGE_CLASS } from "../../phase/perimeter";
 
 export const CEPH_CLUSTER = {
   resource: "cephcluster.ceph.rook.io",
@@ -35,6 +36,17 @@ export function checkId(check: Check): string {
 export function objectBehind(check: Check): ObjectRef | undefined {
   if (check.kind === "ceph-healthy" || check.kind === "ceph-serving") return CEPH_CLUSTER;
   return "object" in check ? check.object : undefined;
+}
+
+/** One object, or all of a kind. */
+export type Watched = Omit<ObjectRef, "name"> & { readonly name?: string };
+
+/** All that a check reads. Undefined if it reads more than objects, so that no watch can tell when it changes. */
+export function watchedBy(check: Check): readonly Watched[] | undefined {
+  if (check.kind === "nodes-ready") return [{ resource: "node" }];
+  if (check.kind === "default-storage-class") return [{ resource: STORAGE_CLASS }];
+  if (check.kind === "pod-network") return check.workloads;
+  return "object" in check ? [check.object] : undefined;
 }
 
 /** Where the pods and events are that may explain why a check fails. */

@@ -1,0 +1,201 @@
+import { NestorError } from "../../model/common/errors";
+import { describeRef, refOf, resourceOf, type KubeObject, type ObjectRef } from "../../model/phase/kube-object";
+import type { Watched } from "../../model/verdicts/health/check-names";
+import type { Live } from "../../model/verdicts/health/live";
+import { poll } from "../system/wait";
+import type { ApiRoute } from "./api-route";
+import { ApiError, Connection, unlessNotFound, type ApiRequest } from "./connection";
+import { Discovery, versionPath, type ApiResource } from "./discovery";
+
+export interface ListFilter {
+  /** Without it, all namespaces. */
+  readonly namespace?: string;
+  readonly selector?: string;
+  readonly fieldSelector?: string;
+  /** For large objects, such as CRDs, of which only names and labels are wanted. */
+  readonly metadataOnly?: boolean;
+}
+
+export interface DeleteOptions {
+  readonly gracePeriodSeconds?: number;
+  readonly propagationPolicy?: "Background" | "Foreground";
+}
+
+export interface ApplyOptions {
+  readonly fieldManager?: string;
+  readonly dryRun?: boolean;
+}
+
+type Manifest = Pick<KubeObject, "apiVersion" | "kind" | "metadata">;
+
+interface Page {
+  readonly items: Live[] | null;
+  readonly metadata: { readonly continue?: string };
+}
+
+interface Server {
+  readonly connection: Connection;
+  readonly discovery: Discovery;
+}
+
+const PAGE_SIZE = "500";
+const METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+/** Live objects record these as their fields' owners, and Pulumi's provider takes over from managers so named. */
+const MANAGERS = { apply: "kubectl", create: "kubectl-create", patch: "kubectl-patch" };
+/** The clients of one process share connections and discovery. */
+const servers = new Map<string, Server>();
+
+function pathOf({ apiVersion, name: plural, namespaced }: ApiResource, namespace?: string, name?: string): string {
+  const parts = [...(namespaced && namespace ? ["namespaces", namespace] : []), plural, ...(name ? [name] : [])];
+  return [versionPath(apiVersion), ...parts.map(encodeURIComponent)].join("/");
+}
+
+function objectPath(served: ApiResource, { namespace, name }: ObjectRef): string {
+  // With no name, the path would be that of the whole collection.
+  if (!name || /^\.\.?$/.test(name)) throw new NestorError(`"${name}" is not the name of a ${served.kind}.`);
+  return pathOf(served, namespace || "default", name);
+}
+
+/** A list's items don't say their kind. Who wrote which field is most of an object's weight, and is left out. */
+function plain<T>({ apiVersion, kind }: ApiResource, object: Live): T {
+  const { managedFields, ...metadata } = object.metadata;
+  return { ...object, apiVersion, kind, metadata } as T;
+}
+
+/** Reads and writes a cluster's objects, in this process. Its errors are those of `Connection.request`. */
+export class KubeClient {
+  private server?: Server;
+
+  constructor(
+    readonly route: () => ApiRoute,
+    private readonly timeoutSeconds: () => number | undefined = () => undefined,
+  ) {}
+
+  /** `undefined` if the object, or its kind, does not exist. */
+  async get<T = Live & KubeObject>(ref: ObjectRef, { managedFields = false } = {}): Promise<T | undefined> {
+    const served = await this.find(ref.resource);
+    const object = served && (await this.json<Live>(objectPath(served, ref)).catch(unlessNotFound));
+    return object && (managedFields ? (object as T) : plain<T>(served, object));
+  }
+
+  /** Kinds that the cluster does not know have no objects. */
+  async list<T = Live & KubeObject>(resources: string | readonly string[], filter: ListFilter = {}): Promise<T[]> {
+    const kinds = typeof resources === "string" ? resources.split(",") : resources;
+    return (await Promise.all(kinds.map((resource) => this.listKind<T>(resource, filter)))).flat() as T[];
+  }
+
+  /** The kinds that a namespace may hold and that can be deleted, but those of aggregated APIs that are down. */
+  async namespacedKinds(): Promise<string[]> {
+    return (await this.connected().discovery.all())
+      .filter(({ namespaced, verbs }) => namespaced && verbs.includes("list") && verbs.includes("delete"))
+      .map(resourceOf);
+  }
+
+  async create(object: Manifest): Promise<void> {
+    const path = pathOf(await this.require(refOf(object), object.apiVersion), object.metadata.namespace || "default");
+    const query = { fieldManager: MANAGERS.create, fieldValidation: "Strict" };
+    await this.request(path, { method: "POST", query, body: object });
+  }
+
+  /** Server-side apply, which takes over the fields that it names. Returns what the object becomes. */
+  async apply(object: Manifest, { fieldManager = MANAGERS.apply, dryRun }: ApplyOptions = {}): Promise<KubeObject> {
+    const served = await this.require(refOf(object), object.apiVersion);
+    const applied = await this.json<Live>(objectPath(served, refOf(object)), {
+      method: "PATCH",
+      query: { fieldManager, force: "true", fieldValidation: "Strict", dryRun: dryRun ? "All" : undefined },
+      headers: { "Content-Type": "application/apply-patch+yaml" },
+      body: object,
+    });
+    return plain(served, applied);
+  }
+
+  /** A JSON merge patch. */
+  async patch(ref: ObjectRef, body: object, subresource?: "status" | "scale"): Promise<void> {
+    const path = objectPath(await this.require(ref), ref) + (subresource ? `/${subresource}` : "");
+    const headers = { "Content-Type": "application/merge-patch+json" };
+    await this.request(path, { method: "PATCH", query: { fieldManager: MANAGERS.patch }, headers, body });
+  }
+
+  /** Does not wait for the object to go. One that is gone already is no error. */
+  async delete(ref: ObjectRef, options: DeleteOptions = {}): Promise<void> {
+    const served = await this.find(ref.resource);
+    const body = { propagationPolicy: "Background", ...options };
+    if (served) await this.request(objectPath(served, ref), { method: "DELETE", body }).catch(unlessNotFound);
+  }
+
+  async deleteAndWait(ref: ObjectRef, seconds: number, options: DeleteOptions = {}): Promise<void> {
+    const doomed = await this.get<Live>(ref);
+    if (!doomed) return;
+    await this.delete(ref, options);
+    const isGone = (seen: Live | undefined): boolean => seen?.metadata.uid !== doomed.metadata.uid;
+    const left = await poll({ seconds, pauseMs: 250 }, () => this.get<Live>(ref), isGone);
+    if (isGone(left)) return;
+    const holders = left?.metadata.finalizers?.join(", ");
+    throw new NestorError(
+      `${describeRef(ref)} is still there after ${seconds} s${holders ? `, held by ${holders}` : ""}.`,
+    );
+  }
+
+  /** The body of a GET. */
+  raw(path: string, timeoutSeconds: number | undefined = this.timeoutSeconds()): Promise<string> {
+    return this.request(path, { timeoutSeconds });
+  }
+
+  request(path: string, request: ApiRequest = {}): Promise<string> {
+    return this.connected().connection.request(path, { timeoutSeconds: this.timeoutSeconds(), ...request });
+  }
+
+  /** On a new connection, so that the server must show its certificate now. */
+  async handshake(timeoutSeconds: number): Promise<void> {
+    const connection = new Connection(this.route());
+    await connection.request("/version", { timeoutSeconds }).finally(() => connection.close());
+  }
+
+  /** As `Connection.watch`. It returns at once if the kind does not exist. */
+  async watch({ resource, namespace, name }: Watched, signal: AbortSignal, onChange: () => void): Promise<void> {
+    const served = await this.find(resource);
+    if (!served) return;
+    const query = { fieldSelector: name && `metadata.name=${name}` };
+    await this.connected().connection.watch(pathOf(served, namespace), query, signal, onChange);
+  }
+
+  private async listKind<T>(resource: string, filter: ListFilter): Promise<T[]> {
+    const served = await this.find(resource);
+    if (!served) return [];
+    const { namespace, selector: labelSelector, fieldSelector, metadataOnly } = filter;
+    const headers = metadataOnly ? { Accept: METADATA_ONLY } : undefined;
+    const items: T[] = [];
+    let page: Page | undefined;
+    do {
+      const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: page?.metadata.continue };
+      page = await this.json<Page>(pathOf(served, namespace), { query, headers }).catch(unlessNotFound);
+      if (!page) this.connected().discovery.forget(served);
+      items.push(...(page?.items ?? []).map((item) => plain<T>(served, item)));
+    } while (page?.metadata.continue);
+    return items;
+  }
+
+  private async json<T>(path: string, request?: ApiRequest): Promise<T> {
+    return JSON.parse(await this.request(path, request)) as T;
+  }
+
+  private find(resource: string, apiVersion?: string): Promise<ApiResource | undefined> {
+    return this.connected().discovery.find(resource, apiVersion, this.timeoutSeconds());
+  }
+
+  private async require({ resource }: ObjectRef, apiVersion?: string): Promise<ApiResource> {
+    const served = await this.find(resource, apiVersion);
+    if (served) return served;
+    throw new ApiError(404, `it does not serve the kind ${resource}${apiVersion ? ` in ${apiVersion}` : ""}`);
+  }
+
+  private connected(): Server {
+    if (this.server) return this.server;
+    const route = this.route();
+    const key = JSON.stringify(route);
+    const connection = new Connection(route);
+    this.server = servers.get(key) ?? { connection, discovery: new Discovery(connection) };
+    servers.set(key, this.server);
+    return this.server;
+  }
+}
