@@ -9,6 +9,7 @@ import { credentialsPath, kubectlOn } from "../kube/credentials";
 import { surveyHosts } from "../hosts/survey";
 import { bindHosts } from "../hosts/claim";
 import { forgetHost, updateRecord } from "../stack/identity-record";
+import type { LiveNode } from "../../model/phase/live-objects";
 import { apiRoute } from "../kube/api-route";
 import { credentialsIn } from "../stack/kubeconfig/read";
 import type { Stack } from "../stack";
@@ -22,14 +23,6 @@ export interface Candidate {
   readonly hosts: readonly HostFacts[];
   /** Retired nodes at whose address something else now answers, such as the same server reinstalled. */
   readonly replaced: readonly string[];
-}
-
-interface LiveNode {
-  readonly metadata: { readonly name: string };
-  readonly status: {
-    readonly nodeInfo: { readonly kubeletVersion: string; readonly machineID: string };
-    readonly addresses: readonly { readonly type: string; readonly address: string }[];
-  };
 }
 
 function offeredCredentials(stack: Stack): Credentials {
@@ -51,7 +44,7 @@ function mismatchesOf(stack: Stack, nodes: readonly LiveNode[], hosts: readonly 
   return [
     ...undeclared.map((name) => `the cluster has a node ${name}, and the topology has none`),
     ...hosts.flatMap(({ node, marker, machineId, runsKubernetes }) => {
-      const expected = nodes.find(({ metadata }) => metadata.name === node)?.status.nodeInfo.machineID;
+      const expected = nodes.find(({ metadata }) => metadata.name === node)?.status?.nodeInfo?.machineID;
       if (marker && marker.split(" ")[0] !== stack.name) return `${node} belongs to another stack: found "${marker}"`;
       if (expected === undefined) return runsKubernetes ? `${node} is a member of another cluster` : [];
       // A member that was reinstalled is bare, and `up` joins it again.
@@ -125,7 +118,10 @@ export async function examine(stack: Stack, boundTo: string | undefined): Promis
     fingerprint,
     replaced: retired.hosts.filter((host) => !isMember(host)).map(({ node }) => node),
     server: credentials.cluster.server,
-    members: nodes.map(({ metadata, status }) => ({ name: metadata.name, version: status.nodeInfo.kubeletVersion })),
+    members: nodes.map(({ metadata, status }) => ({
+      name: metadata.name,
+      version: status?.nodeInfo?.kubeletVersion ?? "",
+    })),
     hosts: hosts.map((host) => ({ ...host, address: addressOf(host) })),
   };
 }

@@ -15,7 +15,7 @@ import { uncordon } from "./drain";
 import { createCluster, join, joinControl, prepareNewcomers } from "./join";
 import { forgetStale, leaveCluster, refuseLastCopies, releaseHost } from "./leave";
 import { awaitNodes, observeCluster, observeHosts } from "./observe";
-import { insist, type Session, type Work } from "./session";
+import { applyAll, insist, type Session, type Work } from "./session";
 import { readFlagFiles } from "./flag-files";
 import { markNodes, putBackHalfApplied, setAddressPool, storeSettings, tuneNode } from "./settings";
 import { stockOwnMirror, supplyMember } from "./supply";
@@ -99,7 +99,7 @@ async function makeMove(session: Session, view: ClusterView, move: Move, prepare
     case "tweak":
       return Promise.all(
         move.tweaks.map(({ resource, name, patch }) =>
-          insist(session, ["patch", resource, name, "-n", "kube-system", "--type=merge", "-p", JSON.stringify(patch)]),
+          insist(session, (client) => client.patch({ resource, namespace: "kube-system", name }, patch)),
         ),
       );
     case "mark":
@@ -119,10 +119,8 @@ async function makeMove(session: Session, view: ClusterView, move: Move, prepare
     case "bridge":
       progress("routing the pod network");
       return runPlaybook(stack, "network", { limit: nodesOf(move), vars: { bridge_tables: move.tables }, log });
-    case "policies": {
-      const list = JSON.stringify({ apiVersion: "v1", kind: "List", items: enforcerObjects(view.settings) });
-      return insist(session, ["apply", "--server-side", "--force-conflicts", "--validate=false", "-f", "-"], list);
-    }
+    case "policies":
+      return applyAll(session, enforcerObjects(view.settings));
     case "cilium":
       return installCilium(session, view, move.stamp);
     case "snapshots":

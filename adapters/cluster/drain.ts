@@ -9,13 +9,11 @@ import { awaitNodes, DRAINED_ANNOTATION } from "./observe";
 import { insist, type Session } from "./session";
 
 const DRAIN_TRIES = 3;
-/** An API server that restarts drops its connections, then forbids all until it has read the roles. */
-const API_OUTAGE = /connection re(fused|set)|was refused|Unable to connect|\bEOF\b|etcdserver:|is forbidden: User/;
 
 async function setDrained(session: Session, node: string, drained: boolean): Promise<void> {
   const mark = drained || null;
   const patch = { metadata: { annotations: { [DRAINED_ANNOTATION]: mark && "true" } }, spec: { unschedulable: mark } };
-  await insist(session, ["patch", "node", node, "--type=merge", "--patch", JSON.stringify(patch)]);
+  await insist(session, (client) => client.patch({ resource: "node", name: node }, patch));
 }
 
 export function uncordon(session: Session, node: string): Promise<void> {
@@ -28,31 +26,38 @@ function blocked(node: string, cause: string): NestorError {
 
 /** Finds a budget that would block the drain for good, before a single pod is evicted. */
 export async function failOnFirmBudget(session: Session, node: string): Promise<void> {
-  const { items } = JSON.parse(await insist(session, ["get", "pdb", "-A", "-o", "json"])) as { items: Budget[] };
+  const items = await insist(session, (client) => client.list<Budget>("poddisruptionbudget.policy"));
   for (const budget of items.filter(neverYields)) {
     const { namespace, name } = budget.metadata;
     // Operators such as CloudNativePG and Rook move their pods, or lift the budget, when they see the cordon.
     if (budget.metadata.ownerReferences?.length) continue;
-    const filter = [`--selector=${selectorOf(budget)}`, `--field-selector=spec.nodeName=${node},status.phase=Running`];
-    const pods = (await insist(session, ["get", "pods", "-n", namespace, ...filter, "-o", "name"])).trim();
-    if (!pods) continue;
+    const filter = {
+      namespace,
+      selector: selectorOf(budget),
+      fieldSelector: `spec.nodeName=${node},status.phase=Running`,
+    };
+    const pods = await insist(session, (client) => client.list("pod", filter));
+    if (pods.length === 0) continue;
     throw blocked(
       node,
-      `The disruption budget ${namespace}/${name} allows no eviction of ${pods.split("\n").join(", ")}. ` +
+      `The disruption budget ${namespace}/${name} allows no eviction of ${pods.map(({ metadata }) => `pod/${metadata.name}`).join(", ")}. ` +
         "Add a replica or relax the budget, then run the command again.",
     );
   }
 }
 
-async function evict(session: Session, node: string, flags: readonly string[]): Promise<Outcome> {
+/** kubectl exits 1 whatever the cause. A drain that ends early may have met a restarting API server, so it is tried again. */
+async function evict(session: Session, node: string, flags: readonly string[]): Promise<Outcome & { isLate: boolean }> {
   const { drainSeconds = DEFAULT_DRAIN_SECONDS } = session.stack.topology.tuning;
   for (let tries = 1; ; tries++) {
+    const deadline = Date.now() + drainSeconds * 1000;
     const outcome = await session.kubectl.attempt(["drain", node, ...flags, `--timeout=${drainSeconds}s`], {
       timeoutSeconds: drainSeconds + 30,
       onOutput: (text) => session.log(text),
     });
-    if (outcome.exitCode === 0 || tries === DRAIN_TRIES || !API_OUTAGE.test(outcome.stderr)) return outcome;
-    await insist(session, ["get", "--raw", "/readyz"]);
+    const isLate = Date.now() >= deadline;
+    if (outcome.exitCode === 0 || tries === DRAIN_TRIES || isLate) return { ...outcome, isLate };
+    await insist(session, (client) => client.raw("/readyz"));
   }
 }
 
@@ -62,13 +67,11 @@ export async function drain(session: Session, node: string, { force = false } = 
   if (!force) await failOnFirmBudget(session, node);
   await setDrained(session, node, true);
   const flags = ["--ignore-daemonsets", "--delete-emptydir-data", ...(force ? ["--force", "--disable-eviction"] : [])];
-  const { exitCode, stderr } = await evict(session, node, flags);
+  const { exitCode, stderr, isLate } = await evict(session, node, flags);
   if (exitCode === 0) return;
   await uncordon(session, node);
   const causes = new Set(stderr.split("\n").filter((line) => line && !line.startsWith("Warning:")));
-  const remedy = /global timeout reached|context deadline/.test(stderr)
-    ? "If its pods need longer, raise kubernetes.drain_timeout. "
-    : "";
+  const remedy = isLate ? "If its pods need longer, raise kubernetes.drain_timeout. " : "";
   throw blocked(node, `${remedy}kubectl said:\n${[...causes].slice(0, 10).join("\n")}`);
 }
 

@@ -4,13 +4,14 @@ import { NestorError } from "../../model/common/errors";
 import { controlMembers, namesOf } from "../../model/cluster/hosts";
 import { newcomerFiles } from "../../model/cluster/node-settings";
 import type { ClusterView, HostsView, NodeState } from "../../model/cluster/state";
+import { refOf } from "../../model/phase/kube-object";
 import { runPlaybook } from "../ansible/run";
 import { provedCredentials } from "../kube/credentials";
 import { fetchCredentials } from "./connect";
 import { awaitHealthyEtcd, removeEtcdMember } from "./etcd";
 import { admitThroughFirewalls } from "./firewall";
 import { awaitNodes, observeHosts } from "./observe";
-import { insist, type Session, type Work } from "./session";
+import { applyAll, type Session, type Work } from "./session";
 
 const TOKEN_LIFE_MS = 15 * 60_000;
 
@@ -47,12 +48,14 @@ async function withJoinToken(session: Session, join: (token: string) => Promise<
     "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
   };
   const token = { apiVersion: "v1", kind: "Secret", type: "bootstrap.kubernetes.io/token", metadata, stringData };
-  await insist(session, ["apply", "--server-side", "--validate=false", "-f", "-"], JSON.stringify(token));
+  await applyAll(session, [token]);
   try {
     await join(`${id}.${secret}`);
   } finally {
-    const deletion = ["delete", "secret", metadata.name, "-n", metadata.namespace, "--wait=false"];
-    await session.kubectl.attempt(deletion, { timeoutSeconds: 10 });
+    await session.kubectl
+      .within(() => 10)
+      .delete(refOf(token))
+      .catch(() => undefined);
   }
 }
 

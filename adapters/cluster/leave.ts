@@ -5,7 +5,6 @@ import { refuseDataLoss, type Volume } from "../../model/cluster/removal";
 import type { ClusterView } from "../../model/cluster/state";
 import type { TopologyNode } from "../../model/topology/types";
 import { osdHosts } from "../kube/ceph/in-use";
-import { ClusterReader } from "../kube/cluster-reader";
 import { emptyCephHost } from "../kube/ceph/retire";
 import { runPlaybook } from "../ansible/run";
 import { forgetHost, updateRecord } from "../stack/identity-record";
@@ -13,7 +12,7 @@ import { closeConnections, runOnNode } from "../hosts/ssh";
 import type { Stack } from "../stack";
 import { drain } from "./drain";
 import { removableMember, removeEtcdMember } from "./etcd";
-import { insist, type Session, type Work } from "./session";
+import { remove, type Session, type Work } from "./session";
 
 const CEPH = { namespace: "rook-ceph" };
 
@@ -45,7 +44,7 @@ export async function refuseLastCopies(
   if (leaving.length === 0) return;
   const [volumes, hosts, [ceph]] = await Promise.all([
     kubectl.list<Volume>("persistentvolumes"),
-    osdHosts(new ClusterReader(kubectl)),
+    osdHosts(kubectl),
     kubectl.list<{ status?: { ceph?: { health?: string } } }>("cephclusters.ceph.rook.io", CEPH),
   ]);
   // The Deployments of a host that left earlier stay until its OSDs are purged.
@@ -58,7 +57,7 @@ function hasControlPlane(view: ClusterView, node: string): boolean {
 }
 
 async function deleteNode(session: Session, node: string): Promise<void> {
-  await insist(session, ["delete", "node", node, "--ignore-not-found"]);
+  await remove(session, { resource: "node", name: node });
 }
 
 export async function forgetStale(session: Session, view: ClusterView, node: string): Promise<void> {

@@ -1,3 +1,5 @@
+import type { KubeObject, ObjectRef } from "../../model/phase/kube-object";
+import type { KubeClient } from "../kube/client";
 import type { Kubectl } from "../kube/kubectl";
 import type { Stack } from "../stack";
 import { eventually } from "../system/wait";
@@ -16,7 +18,15 @@ export interface Session extends Work {
   readonly kubectl: Kubectl;
 }
 
+export async function applyAll(session: Session, objects: readonly KubeObject[], fieldManager?: string): Promise<void> {
+  for (const object of objects) await insist(session, (client) => client.apply(object, { fieldManager }));
+}
+
+export function remove(session: Session, ref: ObjectRef): Promise<void> {
+  return insist(session, (client) => client.deleteAndWait(ref, 20));
+}
+
 /** For a call that is safe to repeat. The API drops out for seconds when the VIP moves or its server restarts. */
-export function insist({ kubectl }: Session, args: readonly string[], input?: string): Promise<string> {
-  return eventually("the API", 90, () => kubectl.run(args, { input, timeoutSeconds: 20 }));
+export function insist<T>({ kubectl }: Session, call: (client: KubeClient) => Promise<T>): Promise<T> {
+  return eventually("the API", 90, () => call(kubectl.within(() => 20)));
 }

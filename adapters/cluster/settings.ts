@@ -18,9 +18,9 @@ import { eventually } from "../system/wait";
 import { awaitHealthyEtcd } from "./etcd";
 import { readFlagFiles } from "./flag-files";
 import { awaitNodes, readSystemObjects } from "./observe";
-import { insist, type Session, type Work } from "./session";
+import { applyAll, insist, remove, type Session, type Work } from "./session";
 
-const APPLY = ["apply", "--server-side", "--force-conflicts", "--field-manager=nestor", "--validate=false", "-f", "-"];
+const FIELD_MANAGER = "nestor";
 
 /** For a preview: what `up` would stop at, once it had begun. */
 export async function refuseUnfitSettings(stack: Stack, clusterAnswers: boolean): Promise<void> {
@@ -39,7 +39,7 @@ export async function markNodes({ kubectl, progress }: Session, view: ClusterVie
     await eventually(`the labels and taints of ${declared.name}`, 90, async () => {
       const live = await kubectl.get<MarkedNode>({ resource: "node", name: declared.name });
       const patch = live && remarking(live, declared)?.patch;
-      if (patch) await kubectl.run(["patch", "node", declared.name, "--type=merge", "-p", JSON.stringify(patch)]);
+      if (patch) await kubectl.patch({ resource: "node", name: declared.name }, patch);
     });
   }
 }
@@ -72,16 +72,18 @@ export async function storeSettings(session: Session, view: ClusterView): Promis
   const wanted = wantedConfiguration(view);
   if (!view.record.adopted && wanted !== view.configuration) {
     const data = { ClusterConfiguration: stringify(wanted, { version: "1.1", directives: false }) };
-    await insist(session, ["patch", "configmap", "kubeadm-config", "-n", SYSTEM, "-p", JSON.stringify({ data })]);
+    await insist(session, (client) =>
+      client.patch({ resource: "configmap", namespace: SYSTEM, name: "kubeadm-config" }, { data }),
+    );
   }
   const record = recordObject(view.settings.tuning);
-  if (record) await insist(session, APPLY, JSON.stringify(record));
-  else await insist(session, ["delete", "configmap", SETTINGS_RECORD, "-n", SYSTEM, "--ignore-not-found"]);
+  if (record) await applyAll(session, [record], FIELD_MANAGER);
+  else await remove(session, { resource: "configmap", namespace: SYSTEM, name: SETTINGS_RECORD });
 }
 
 export async function setAddressPool(session: Session, { settings }: ClusterView): Promise<void> {
   session.progress("setting the pool of LoadBalancer addresses");
   const items = poolObjects(settings.tuning);
-  if (items.length > 0) await insist(session, APPLY, JSON.stringify({ apiVersion: "v1", kind: "List", items }));
-  else await insist(session, ["delete", POOL_RESOURCES.join(), POOL_NAME, "--ignore-not-found"]);
+  if (items.length > 0) await applyAll(session, items, FIELD_MANAGER);
+  else for (const resource of POOL_RESOURCES) await remove(session, { resource, name: POOL_NAME });
 }

@@ -1,9 +1,12 @@
 import { driverOf } from "../../adapters/machines/driver";
 import { closeConnections } from "../../adapters/hosts/ssh";
-import { TRIAL_WEB } from "../../components/bricks/trial-web";
-import { fail, ok, skip, type Finding } from "../../model/verdicts/health/live";
+import { poll } from "../../adapters/system/wait";
+import { refOf } from "../../model/phase/kube-object";
+import { fail, holds, ok, skip, type Finding, type Live } from "../../model/verdicts/health/live";
 import { workerNodes } from "../../model/topology/nodes";
 import type { Trial } from "./trial";
+
+const NOTICE_SECONDS = 180;
 
 /** Powers off the last worker under a pod, sees the pod serve from another node, and powers the worker on again. */
 export async function proveNodeLoss(trial: Trial): Promise<Finding> {
@@ -20,10 +23,10 @@ export async function proveNodeLoss(trial: Trial): Promise<Finding> {
       await closeConnections(stack, victim.name);
       await provisioner.stop(stack, victim.name);
       // Until the control plane notices the loss, the old pod still counts as ready.
-      const evicted = ["wait", "-n", TRIAL_WEB.namespace, `pod/${before.metadata.name}`, "--timeout=180s"];
-      const outcome = await trial.reader.kubectl.attempt([...evicted, "--for=condition=Ready=false"]);
-      if (outcome.exitCode !== 0 && !outcome.stderr.includes("NotFound")) {
-        return fail(`the cluster did not notice that ${victim.name} is gone: ${outcome.stderr.trim()}`);
+      const isEvicted = (pod: Live | undefined): boolean => !pod || !holds(pod, "Ready");
+      const look = (): Promise<Live | undefined> => trial.reader.get<Live>(refOf(before));
+      if (!isEvicted(await poll({ seconds: NOTICE_SECONDS, pauseMs: 1000 }, look, isEvicted))) {
+        return fail(`the cluster did not notice within ${NOTICE_SECONDS} s that ${victim.name} is gone`);
       }
       await trial.untilServed();
       const [after, { url, text }] = await Promise.all([trial.webPod(), trial.page()]);

@@ -24,7 +24,7 @@ export function proveSmoke(trial: Trial): Promise<Finding> {
 export function proveStorage(trial: Trial): Promise<Finding> {
   return trial.withWeb({ onClaim: true }, async () => {
     const writer = (await trial.webPod()).metadata.name;
-    await trial.reader.kubectl.run(["delete", "pod", "-n", namespace, writer], { timeoutSeconds: 120 });
+    await trial.reader.deleteAndWait({ resource: "pod", namespace, name: writer }, 120);
     await trial.untilServed();
     const [reader, { text }] = await Promise.all([trial.webPod(), trial.page()]);
     if (text !== writer) return fail(`what ${writer} wrote to its claim was lost with it`);
