@@ -1,6 +1,6 @@
 // Real hosts with no Kubernetes on them, beside a real API server that the test fills.
 import { auditHosts } from "../../adapters/verdicts/audit/hosts";
-import { judge } from "../../adapters/verdicts/checks";
+import { judge, whyApiIsDown } from "../../adapters/verdicts/checks";
 import { Observer } from "../../adapters/verdicts/checks/observer";
 import { claimHosts } from "../../adapters/hosts/claim";
 import { sandboxDriver } from "../../adapters/machines/sandbox/driver";
@@ -78,6 +78,37 @@ test("DNS holds only when the Service's address answers a query", async () => {
   expect(await look({ kind: "dns" })).toMatch(/^fail: cluster DNS at 127.96.0.10 does not answer n1/);
   await onNode("n1", "python3", "-c", ANSWER_ONCE);
   expect(await look({ kind: "dns" })).toMatch(/^ok: .* to 10.96.0.1$/);
+});
+
+test("a DNS query that gets no answer is unconfirmed, unless CoreDNS has no pod", async () => {
+  await onNode("n1", "python3", "-c", ANSWER_ONCE.replace(/query, client[^]*/, "import time; time.sleep(60)"));
+  expect(await look({ kind: "dns" })).toMatch(/^skip: .* does not answer n1 in time/);
+  const labels = { app: "dns" };
+  const template = { metadata: { labels }, spec: { containers: [{ name: "dns", image: "example" }] } };
+  const metadata = { name: "coredns", namespace: "kube-system" };
+  await server.apply({
+    apiVersion: "apps/v1",
+    kind: "Deployment",
+    metadata,
+    spec: { selector: { matchLabels: labels }, template },
+  });
+  expect(await look({ kind: "dns" })).toMatch(/^fail: deployment kube-system\/coredns/);
+});
+
+test("a command that sudo refuses to run is unconfirmed, and one that fails aloud fails", async () => {
+  const check: Check = { kind: "on-nodes", description: "listed", command: ["ls", "/root/absent"] };
+  expect(await look(check)).toMatch(/^fail: on n1/);
+  const rule = "/etc/sudoers.d/zz-test";
+  await onNode("n2", "sh", "-c", `echo 'ALL ALL=(ALL) PASSWD: ALL, NOPASSWD: /usr/bin/rm' >${rule}`);
+  const verdict = await look({ ...check, command: ["ls", "/root"] });
+  await onNode("n2", "rm", rule);
+  expect(verdict).toMatch(/^skip: nothing can be run as root on n2/);
+});
+
+test("an API that times out is down only if a control node says so", async () => {
+  const api: Verdict = { id: "identity/cluster", status: "skip", detail: "no answer in time", timedOut: true };
+  expect(await whyApiIsDown(stack, [api])).toEqual(["the API server of n1 is not running"]);
+  expect(await whyApiIsDown(stack, [api, { ...api, id: "identity/n1" }])).toEqual([]);
 });
 
 test("the state of hosts: a used disk, an old Ceph's state, a certificate about to expire", async () => {
