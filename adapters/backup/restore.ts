@@ -64,10 +64,14 @@ async function refuseAnsweringApi(stack: Stack, { part }: Verified): Promise<voi
   const text = JSON.parse((root?.outputs as Outputs | undefined)?.kubeconfig?.plaintext ?? '""') as string;
   const [credentials] = text ? credentialsInTexts([{ file: "the backup", text }]) : [];
   if (!credentials || opensTunnel(credentials)) return;
-  const { exitCode } = await kubectlOn(stack, { credentials }).attempt(["get", "--raw=/version"], {
-    timeoutSeconds: 8,
-  });
-  if (exitCode !== 0) return;
+  const asked = kubectlOn(stack, { credentials }).handshake(8);
+  if (
+    !(await asked.then(
+      () => true,
+      () => false,
+    ))
+  )
+    return;
   throw new Refusal(
     `the cluster of ${stack.name} is alive, at ${credentials.cluster.server}. Power it off first: two would share ` +
       "one identity. `nestor etcd restore` takes a live cluster back.",

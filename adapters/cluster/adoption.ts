@@ -103,7 +103,7 @@ export async function examine(stack: Stack, boundTo: string | undefined): Promis
   const [kubeadm, nodes] = await readThrough(stack, credentials, kept);
   const isMember = ({ node, machineId, runsKubernetes }: HostFacts): boolean =>
     runsKubernetes &&
-    nodes.some(({ metadata, status }) => metadata.name === node && status.nodeInfo.machineID === machineId);
+    nodes.some(({ metadata, status }) => metadata.name === node && status?.nodeInfo?.machineID === machineId);
   const hosts = [...kept, ...retired.hosts.filter(isMember)];
   const problems = [
     ...(kubeadm ? [] : ["kubeadm did not create this cluster"]),

@@ -6,7 +6,7 @@ import { POOL_NAME, POOL_RESOURCES } from "../../model/cluster/address-pool";
 import { cniAmong } from "../../model/cluster/fixed-settings";
 import { remarking } from "../../model/cluster/node-marks";
 import { recordedSettings, SETTINGS_RECORD } from "../../model/cluster/stored-settings";
-import type { Taint } from "../../model/topology/tuning";
+import type { LiveNode } from "../../model/phase/live-objects";
 import { namesOf } from "../../model/cluster/hosts";
 import { API_NAME } from "../../model/cluster/kubeadm-settings";
 import { pendingTweaks } from "../../model/cluster/kubeadm-tweaks";
@@ -18,7 +18,7 @@ import type {
   ClusterConfiguration,
   ClusterView,
   HostsView,
-  LiveNode,
+  NodeSummary,
   NodeState,
 } from "../../model/cluster/state";
 import { nodeStateSource } from "../ansible/node-state";
@@ -35,15 +35,6 @@ import { LONGEST_ORPHAN_SECONDS } from "./settle";
 
 export const DRAINED_ANNOTATION = "nestor/drained";
 const SYSTEM = "kube-system";
-
-interface NodeObject extends KubeObject {
-  readonly spec: { readonly podCIDR?: string; readonly taints?: readonly Taint[] };
-  readonly status: {
-    readonly nodeInfo: { readonly kubeletVersion: string };
-    readonly conditions?: readonly { readonly type: string; readonly status: string }[];
-    readonly addresses?: readonly { readonly type: string; readonly address: string }[];
-  };
-}
 
 async function readNode(
   { stack, log, patienceSeconds = LONGEST_ORPHAN_SECONDS }: Work,
@@ -84,11 +75,11 @@ export async function observeHosts(
   return { topology: stack.topology, record, settings, supplyStamp: stamp, flagFiles, nodes: new Map(states.flat()) };
 }
 
-function liveNodeOf({ metadata, spec, status }: NodeObject): LiveNode {
+function summaryOf({ metadata, spec, status }: LiveNode): NodeSummary {
   return {
     name: metadata.name,
-    kubeletVersion: /\d+\.\d+\.\d+/.exec(status.nodeInfo.kubeletVersion)?.[0] ?? "",
-    ready: status.conditions?.some(({ type, status: value }) => type === "Ready" && value === "True") ?? false,
+    kubeletVersion: /\d+\.\d+\.\d+/.exec(status?.nodeInfo?.kubeletVersion ?? "")?.[0] ?? "",
+    ready: status?.conditions?.some(({ type, status: value }) => type === "Ready" && value === "True") ?? false,
     control: metadata.labels?.["node-role.kubernetes.io/control-plane"] !== undefined,
     address: internalAddressOf({ status }) ?? "",
     podSubnet: spec.podCIDR,
@@ -96,8 +87,8 @@ function liveNodeOf({ metadata, spec, status }: NodeObject): LiveNode {
   };
 }
 
-export async function liveNodesOf(kubectl: Kubectl): Promise<LiveNode[]> {
-  return (await kubectl.list<NodeObject>("nodes")).map(liveNodeOf);
+export async function liveNodesOf(kubectl: Kubectl): Promise<NodeSummary[]> {
+  return (await kubectl.list<LiveNode>("nodes")).map(summaryOf);
 }
 
 type SystemObject = KubeObject & { readonly data?: Record<string, string> };
@@ -108,14 +99,16 @@ interface SystemObjects extends Pick<ApiView, "recorded">, Partial<Pick<ApiView,
 }
 
 const SYSTEM_OBJECTS = [
-  ...["kubeadm-config", "coredns", "cilium-config", SETTINGS_RECORD].map((name) => `cm/${name}`),
-  ...["kube-proxy", "cilium", ENFORCER].map((name) => `ds/${name}`),
-  "deployment/coredns",
+  ...["kubeadm-config", "coredns", "cilium-config", SETTINGS_RECORD].map((name) => ({ resource: "configmap", name })),
+  ...["kube-proxy", "cilium", ENFORCER].map((name) => ({ resource: "daemonset.apps", name })),
+  { resource: "deployment.apps", name: "coredns" },
 ];
 
 export async function readSystemObjects(kubectl: Kubectl): Promise<SystemObjects> {
-  const text = await kubectl.read(["-n", SYSTEM, ...SYSTEM_OBJECTS, "--ignore-not-found"]);
-  const { items } = JSON.parse(text || '{"items":[]}') as { items: SystemObject[] };
+  const found = await Promise.all(
+    SYSTEM_OBJECTS.map((ref) => kubectl.get<SystemObject>({ ...ref, namespace: SYSTEM })),
+  );
+  const items = found.filter((object) => object !== undefined);
   const find: SystemObjects["find"] = (kind, name) =>
     items.find((object) => object.kind === kind && object.metadata.name === name);
   const stored = find("ConfigMap", "kubeadm-config")?.data?.ClusterConfiguration;
@@ -136,7 +129,7 @@ async function readPool(kubectl: Kubectl, { settings, record }: HostsView): Prom
 export async function readApi(session: Session, hosts: HostsView): Promise<ClusterView> {
   const { kubectl } = session;
   const [nodes, { find, configuration, recorded }, pool] = await Promise.all([
-    kubectl.list<NodeObject>("nodes"),
+    kubectl.list<LiveNode>("nodes"),
     readSystemObjects(kubectl),
     readPool(kubectl, hosts),
   ]);
@@ -149,7 +142,7 @@ export async function readApi(session: Session, hosts: HostsView): Promise<Clust
     corefile: find("ConfigMap", "coredns")?.data?.Corefile,
     kubeProxy: find("DaemonSet", "kube-proxy"),
   };
-  const liveNodes = nodes.map(liveNodeOf);
+  const liveNodes = nodes.map(summaryOf);
   const drainedControls = namesOf(liveNodes.filter(({ control, drained }) => control && drained));
   const unmarked = hosts.topology.nodes.flatMap((declared) => {
     const live = nodes.find(({ metadata }) => metadata.name === declared.name);
@@ -186,7 +179,7 @@ export function awaitNodes(
   { kubectl }: Session,
   names: readonly string[],
   condition: string,
-  test: (node: LiveNode) => boolean,
+  test: (node: NodeSummary) => boolean,
 ): Promise<void> {
   return eventually(`${names.join(", ")} to be ${condition}`, 300, async () => {
     const passing = (await liveNodesOf(kubectl)).filter(test).map(({ name }) => name);

@@ -3,13 +3,14 @@ import { stringify } from "yaml";
 import { POOL_NAME, POOL_RESOURCES, poolObjects } from "../../model/cluster/address-pool";
 import { refuseFixedChange, refuseTuningOfAdopted } from "../../model/cluster/fixed-settings";
 import { controlMembers } from "../../model/cluster/hosts";
-import { remarking, type MarkedNode } from "../../model/cluster/node-marks";
+import { remarking } from "../../model/cluster/node-marks";
 import { keyOfPart, type Part } from "../../model/cluster/node-settings";
 import { refuseTooOldToCreate } from "../../model/cluster/refusals";
 import { settingChange, timeChange } from "../../model/cluster/setting-changes";
 import type { ClusterView, HostsView } from "../../model/cluster/state";
 import { recordObject, SETTINGS_RECORD, wantedConfiguration } from "../../model/cluster/stored-settings";
 import { SYSTEM } from "../../model/cluster/system-objects";
+import type { LiveNode } from "../../model/phase/live-objects";
 import { runPlaybook } from "../ansible/run";
 import { clusterOf } from "../kube/credentials";
 import type { Stack } from "../stack";
@@ -37,7 +38,7 @@ export async function markNodes({ kubectl, progress }: Session, view: ClusterVie
   progress("labelling and tainting the nodes");
   for (const declared of view.topology.nodes.filter(({ name }) => view.unmarked.some(({ node }) => node === name))) {
     await eventually(`the labels and taints of ${declared.name}`, 90, async () => {
-      const live = await kubectl.get<MarkedNode>({ resource: "node", name: declared.name });
+      const live = await kubectl.get<LiveNode>({ resource: "node", name: declared.name });
       const patch = live && remarking(live, declared)?.patch;
       if (patch) await kubectl.patch({ resource: "node", name: declared.name }, patch);
     });

@@ -1,8 +1,8 @@
 import { NestorError, Refusal } from "../../model/common/errors";
 import { writeFileCommand } from "../../model/common/shell";
 import { MARKER_PATH, markerOf, type BoundHost, type IdentityRecord } from "../../model/hosts/identity";
-import { claimObstacle, judgeHosts, type HostFacts } from "../../model/hosts/preflight";
-import { surveyHosts, type Survey } from "./survey";
+import { claimObstacle, judgeHosts, type HostFacts, type Survey } from "../../model/hosts/preflight";
+import { surveyHosts } from "./survey";
 import { updateRecord } from "../stack/identity-record";
 import { runOnNode } from "./ssh";
 import type { Stack } from "../stack";

@@ -4,7 +4,13 @@ import { parseListeners } from "../../model/hosts/ports";
 import { Unreachable } from "../../model/common/errors";
 import { parseHostNetwork } from "../../model/hosts/host-network";
 import { MARKER_PATH, ORIGIN_PATH } from "../../model/hosts/identity";
-import { buildsImages, judgeUserNamespaces, USER_NAMESPACE_SYSCTL, type HostFacts } from "../../model/hosts/preflight";
+import {
+  buildsImages,
+  judgeUserNamespaces,
+  USER_NAMESPACE_SYSCTL,
+  type HostFacts,
+  type Survey,
+} from "../../model/hosts/preflight";
 import { isDirect } from "../../model/hosts/reach";
 import type { Verdict } from "../../model/phase/checks";
 import type { TopologyNode } from "../../model/topology/types";
@@ -15,11 +21,6 @@ import { explainSilence } from "./diagnosis";
 import { firstContact, NO_SSH, runOnNode } from "./ssh";
 import type { Stack } from "../stack";
 import { readIfPresent } from "../system/files";
-
-export interface Survey {
-  readonly hosts: readonly HostFacts[];
-  readonly silent: readonly { readonly node: string; readonly reason: string }[];
-}
 
 const USER_NAMESPACE_FILE = `/proc/sys/${USER_NAMESPACE_SYSCTL.replace(".", "/")}`;
 

@@ -18,6 +18,7 @@ export interface ListFilter {
 
 export interface DeleteOptions {
   readonly gracePeriodSeconds?: number;
+  readonly preconditions?: { readonly uid: string };
   readonly propagationPolicy?: "Background" | "Foreground";
 }
 
@@ -67,7 +68,7 @@ export class KubeClient {
   private server?: Server;
 
   constructor(
-    readonly route: () => ApiRoute,
+    private readonly route: () => ApiRoute,
     private readonly timeoutSeconds: () => number | undefined = () => undefined,
   ) {}
 

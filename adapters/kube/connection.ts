@@ -63,11 +63,14 @@ interface Answer {
 export const REQUESTS_AT_ONCE = 8;
 /** A write may wait for webhooks, for as long as the minute that the API server allows. */
 const TIMEOUT_SECONDS = { read: 30, write: 70 };
+const LOGIN_SECONDS = 60;
 /** An idle connection is closed soon, since the virtual IP may move. */
 const IDLE_MS = 10_000;
 const [UNAUTHORIZED, TOO_MANY_REQUESTS] = [401, 429];
 const inTurn = pLimit(REQUESTS_AT_ONCE);
-const library = (): Promise<typeof import("./client-node.bundle")> => import("./client-node.bundle");
+
+/** Its first load on a machine takes seconds, which must not count against a time limit. */
+export const loadLibrary = (): Promise<typeof import("./client-node.bundle")> => import("./client-node.bundle");
 
 /** Makes up for what the library reads otherwise than kubectl does. */
 function adapted({ cluster, user }: Credentials): Credentials {
@@ -82,7 +85,7 @@ function adapted({ cluster, user }: Credentials): Credentials {
 
 /** An agent of its own, which no proxy variable reaches. Only the kubeconfig's `proxy-url` names a proxy. */
 async function logIn(credentials: Credentials): Promise<Login> {
-  const config = new (await library()).KubeConfig();
+  const config = new (await loadLibrary()).KubeConfig();
   config.loadFromString(JSON.stringify(kubeconfigOf("cluster", adapted(credentials))));
   const options: { agent?: Agent; headers?: Record<string, string>; auth?: string } = {};
   await config.applyToHTTPSOptions(options);
@@ -117,12 +120,12 @@ export class Connection {
   /** Returns the body. Throws `ApiError` on any answer but success, and `Unreachable` if none comes. */
   request(path: string, request: ApiRequest = {}): Promise<string> {
     return inTurn(async () => {
-      const deadline =
-        Date.now() + (request.timeoutSeconds ?? TIMEOUT_SECONDS[request.method ? "write" : "read"]) * 1000;
+      const limitMs = (request.timeoutSeconds ?? TIMEOUT_SECONDS[request.method ? "write" : "read"]) * 1000;
+      const lastTry = Date.now() + limitMs;
       for (;;) {
-        const { status, text, retryAfterSeconds } = await this.sendOrLogInAgain(path, request, deadline);
+        const { status, text, retryAfterSeconds } = await this.sendOrLogInAgain(path, request, limitMs);
         if (status < 300) return text;
-        if (retryAfterSeconds > 0 && Date.now() + retryAfterSeconds * 1000 < deadline)
+        if (retryAfterSeconds > 0 && Date.now() + retryAfterSeconds * 1000 < lastTry)
           await sleep(retryAfterSeconds * 1000);
         else if (status === TOO_MANY_REQUESTS) throw new TimedOut(this.noAnswer(detailOf(text)));
         else throw new ApiError(status, detailOf(text));
@@ -132,7 +135,7 @@ export class Connection {
 
   /** Calls `onChange` for each object that is there, and then at each change. Returns when the watch ends, however it does. */
   async watch(path: string, query: Query, signal: AbortSignal, onChange: () => void): Promise<void> {
-    const { Watch } = await library();
+    const { Watch } = await loadLibrary();
     const { config, agent, headers } = await this.open();
     config.applyToFetchOptions = async () => ({ agent, headers });
     await new Promise((resolve) => {
@@ -152,17 +155,21 @@ export class Connection {
 
   private async open(): Promise<Login> {
     await this.route.tunnel?.open();
-    return logIn(this.route.credentials).catch((error: unknown) => {
+    const login = logIn(this.route.credentials).catch((error: unknown) => {
       throw new NestorError(`The kubeconfig's login can't be used: ${messageOf(error)}. Fix it, or get a new one.`);
     });
+    const late = sleep(LOGIN_SECONDS * 1000, undefined, { ref: false }).then(() => {
+      throw new TimedOut(`the kubeconfig's credential plugin gave no login within ${LOGIN_SECONDS} s`);
+    });
+    return Promise.race([login, late]);
   }
 
   /** The tunnel, the connection or the token may have ended since the last request. */
-  private async sendOrLogInAgain(path: string, request: ApiRequest, deadline: number): Promise<Answer> {
+  private async sendOrLogInAgain(path: string, request: ApiRequest, limitMs: number): Promise<Answer> {
     const isReused = this.login !== undefined;
     const login = (this.login ??= this.open());
     try {
-      const answer = await this.send(await login, path, request, deadline);
+      const answer = await this.send(await login, path, request, limitMs);
       if (answer.status !== UNAUTHORIZED) return answer;
       throw new ApiError(UNAUTHORIZED, detailOf(answer.text));
     } catch (error) {
@@ -170,12 +177,12 @@ export class Connection {
       // Anything else that changes the cluster may have been done already.
       const isSafe = error instanceof ConnectionError && (error.code === "ECONNREFUSED" || !request.method);
       if (!isReused || !(isSafe || error instanceof ApiError)) throw error;
-      return this.send(await (this.login ??= this.open()), path, request, deadline);
+      return this.send(await (this.login ??= this.open()), path, request, limitMs);
     }
   }
 
-  private async send(login: Login, path: string, request: ApiRequest, deadline: number): Promise<Answer> {
-    const { HttpMethod, IsomorphicFetchHttpLibrary, RequestContext } = await library();
+  private async send(login: Login, path: string, request: ApiRequest, limitMs: number): Promise<Answer> {
+    const { HttpMethod, IsomorphicFetchHttpLibrary, RequestContext } = await loadLibrary();
     const { method = "GET", query = {}, body } = request;
     const context = new RequestContext(login.server + path, HttpMethod[method]);
     const headers = { Accept: "application/json, */*", "Content-Type": "application/json", "User-Agent": "nestor" };
@@ -183,7 +190,7 @@ export class Connection {
       context.setHeaderParam(name, value);
     for (const [name, value] of Object.entries(query)) if (value) context.setQueryParam(name, value);
     if (body) context.setBody(JSON.stringify(body));
-    const signal = AbortSignal.timeout(Math.max(1, deadline - Date.now()));
+    const signal = AbortSignal.timeout(Math.ceil(limitMs));
     context.setSignal(signal);
     context.setAgent(login.agent);
     try {

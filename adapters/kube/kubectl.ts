@@ -56,11 +56,6 @@ export class Kubectl extends KubeClient {
     return new Kubectl(this.target, this.root, this.way, seconds);
   }
 
-  /** The JSON that `kubectl get` prints. */
-  read(args: readonly string[]): Promise<string> {
-    return this.run(["get", ...args, "-o", "json"], { timeoutSeconds: 10 });
-  }
-
   async attempt(args: readonly string[], options: RunOptions = {}): Promise<Outcome> {
     const { kubeconfig, context } = this.target;
     const cache = path.join(this.root, ".nestor", "cache", "kubectl");

@@ -1,4 +1,3 @@
-import { ClusterReader } from "../../adapters/kube/cluster-reader";
 import { provedCluster } from "../../adapters/kube/guard";
 import { readNodes } from "../../adapters/verdicts/discovery/cluster";
 import type { Kubectl } from "../../adapters/kube/kubectl";
@@ -25,9 +24,8 @@ interface Row {
 }
 
 async function rowsOf({ topology }: Stack, kubectl: Kubectl, readyNodes: number): Promise<Row[]> {
-  const reader = new ClusterReader(kubectl);
   const rows = scalableIn(plansOf(topology).values()).map(async (ref): Promise<Row[]> => {
-    const brick = await readBrick(reader, ref);
+    const brick = await readBrick(kubectl, ref);
     if (!brick) return [];
     const { replicas: wanted, reason } = fitReplicas(brick, readyNodes);
     const declared = topology.replicas[ref.name] ?? 1;

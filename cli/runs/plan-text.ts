@@ -59,7 +59,9 @@ export function planText(stack: Stack, plan: StackPlan): string {
     ].join("\n"),
     pending || plan.leftovers.length || plan.schedule
       ? `${pending} of ${count(plan.phases.length, "phase")} to change.`
-      : "Nothing to do.",
+      : plan.phases.some((phase) => real(phase) === "unconfirmed")
+        ? colors.yellow("Nothing is known to need a change, but what is unconfirmed is not known to be sound.")
+        : "Nothing to do.",
   ]
     .filter(Boolean)
     .join("\n\n");

@@ -1,5 +1,4 @@
 import { readState } from "../../adapters/engine/state";
-import { ClusterReader } from "../../adapters/kube/cluster-reader";
 import { clusterOf } from "../../adapters/kube/credentials";
 import type { Stack } from "../../adapters/stack";
 import { mayHaveDrifted, recordedObjects } from "../../model/engine/drift";
@@ -11,8 +10,8 @@ export async function refreshFlags(stack: Stack): Promise<string[]> {
   if (recorded.length === 0) return [];
   const hasDrifted = async (): Promise<boolean> => {
     const kinds = [...new Set(recorded.map(({ inputs }) => resourceOf(inputs)))];
-    const reader = new ClusterReader(await clusterOf(stack));
-    return mayHaveDrifted(recorded, await reader.list(kinds, { selector: PHASE_LABEL }));
+    const client = await clusterOf(stack);
+    return mayHaveDrifted(recorded, await client.list(kinds, { selector: PHASE_LABEL }));
   };
   // The engine has its own words for a cluster that can't be read.
   return (await hasDrifted().catch(() => true)) ? ["--refresh"] : [];

@@ -24,7 +24,7 @@ export async function proveNodeLoss(trial: Trial): Promise<Finding> {
       await provisioner.stop(stack, victim.name);
       // Until the control plane notices the loss, the old pod still counts as ready.
       const isEvicted = (pod: Live | undefined): boolean => !pod || !holds(pod, "Ready");
-      const look = (): Promise<Live | undefined> => trial.reader.get<Live>(refOf(before));
+      const look = (): Promise<Live | undefined> => trial.kubectl.get<Live>(refOf(before));
       if (!isEvicted(await poll({ seconds: NOTICE_SECONDS, pauseMs: 1000 }, look, isEvicted))) {
         return fail(`the cluster did not notice within ${NOTICE_SECONDS} s that ${victim.name} is gone`);
       }

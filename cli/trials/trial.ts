@@ -1,7 +1,7 @@
 import { awaitGate } from "../../adapters/verdicts/checks";
 import { askFromNode } from "../../adapters/verdicts/checks/http";
 import { Observer } from "../../adapters/verdicts/checks/observer";
-import { ClusterReader } from "../../adapters/kube/cluster-reader";
+import type { Kubectl } from "../../adapters/kube/kubectl";
 import { clusterOf } from "../../adapters/kube/credentials";
 import { CLUSTER_PROOF, proveIdentity } from "../../adapters/kube/guard";
 import { findNodeUrl, type ExposedPort, type HttpAnswer, type NodeUrl } from "../../adapters/kube/node-urls";
@@ -38,7 +38,7 @@ export function hasStorage(topology: Topology): boolean {
 export class Trial {
   private constructor(
     readonly stack: Stack,
-    readonly reader: ClusterReader,
+    readonly kubectl: Kubectl,
   ) {}
 
   /** Throws `Unreachable` unless the stack's own cluster answers. */
@@ -47,7 +47,7 @@ export class Trial {
     await ensureTools(["kubectl"], { root: stack.root, progress: console.error });
     const proof = (await proveIdentity(stack)).find(({ id }) => id === CLUSTER_PROOF);
     if (proof?.status !== "ok") throw new Unreachable(proof?.detail);
-    return new Trial(stack, new ClusterReader(kubectl));
+    return new Trial(stack, kubectl);
   }
 
   readonly progress = (text: string): void => console.error(`  ${text.trimEnd()}`);
@@ -62,7 +62,7 @@ export class Trial {
 
   /** Starts the web server for `work`, and wipes it afterwards, with what an interrupted trial left. */
   async withWeb<T>(web: TrialWeb, work: () => Promise<T>): Promise<T> {
-    const { kubectl } = this.reader;
+    const { kubectl } = this;
     const { topology } = this.stack;
     const force = isDisposable(topology);
     const wipe = (): Promise<void> => wipePerimeter(kubectl, TRIAL, PERIMETER, { force, log: this.progress });
@@ -73,8 +73,7 @@ export class Trial {
     const loadImages = { run: "load-images", input: { images: [image(topology, "busybox")] } };
     await this.runTask(TRIAL, loadImages);
     try {
-      const input = JSON.stringify({ apiVersion: "v1", kind: "List", items: trialWebObjects(topology, web) });
-      await kubectl.run(["create", "-f", "-"], { input, timeoutSeconds: 60 });
+      for (const object of trialWebObjects(topology, web)) await kubectl.create(object);
       await this.untilServed();
       return await work();
     } finally {
@@ -87,7 +86,7 @@ export class Trial {
   }
 
   async webPod(): Promise<LivePod> {
-    const pods = await this.reader.list<LivePod>(["pod"], { namespace });
+    const pods = await this.kubectl.list<LivePod>(["pod"], { namespace });
     const pod = pods.find((candidate) => holds(candidate, "Ready") && !candidate.metadata.deletionTimestamp);
     if (!pod) throw new NestorError(`the trial's pod in ${namespace} is no longer ready`);
     return pod;
@@ -98,7 +97,7 @@ export class Trial {
   }
 
   async page(): Promise<{ url: string; text: string }> {
-    const found = await findNodeUrl(this.reader, WEB_PORT);
+    const found = await findNodeUrl(this.kubectl, WEB_PORT);
     if ("problem" in found) throw new NestorError(found.problem);
     const answer = await this.ask(found);
     if ("error" in answer) throw new NestorError(`${found.url} does not answer: ${answer.error}`);

@@ -24,7 +24,7 @@ export function proveSmoke(trial: Trial): Promise<Finding> {
 export function proveStorage(trial: Trial): Promise<Finding> {
   return trial.withWeb({ onClaim: true }, async () => {
     const writer = (await trial.webPod()).metadata.name;
-    await trial.reader.deleteAndWait({ resource: "pod", namespace, name: writer }, 120);
+    await trial.kubectl.deleteAndWait({ resource: "pod", namespace, name: writer }, 120);
     await trial.untilServed();
     const [reader, { text }] = await Promise.all([trial.webPod(), trial.page()]);
     if (text !== writer) return fail(`what ${writer} wrote to its claim was lost with it`);
@@ -38,7 +38,7 @@ export function proveDns(trial: Trial): Promise<Finding> {
     const pod = (await trial.webPod()).metadata.name;
     const findings = hosts.map(async (host) => {
       const fetch = ["exec", "-n", namespace, pod, "--", "wget", "-qO-", `http://${host}:${TRIAL_PORT}/`];
-      const outcome = await trial.reader.kubectl.attempt(fetch, { timeoutSeconds: 30 });
+      const outcome = await trial.kubectl.attempt(fetch, { timeoutSeconds: 30 });
       if (outcome.stdout.trim() === pod) return ok(host);
       return fail(`a pod can't reach ${host}: ${lastLines(describeFailure(outcome), 2)}`);
     });
@@ -57,7 +57,7 @@ export function proveExposure(trial: Trial): Promise<Finding> {
   const nodes = trial.stack.topology.nodes.map((node) => node.name);
   return trial.withWeb({ onClaim: false }, async () => {
     await awaitGate(trial.stack, { checks: [{ kind: "nodes-ready", nodes }], timeoutSeconds: 0 });
-    const found = await findNodeUrls(trial.reader, WEB_PORT);
+    const found = await findNodeUrls(trial.kubectl, WEB_PORT);
     if ("problem" in found) return fail(found.problem);
     const findings = found.map((target) => askPatiently(trial, target));
     return combine(await Promise.all(findings), `a node port answers at ${found.map(({ url }) => url).join(", ")}`);

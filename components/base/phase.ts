@@ -13,7 +13,7 @@ import { declareObjects, keepAsStored, type ObjectScope } from "./objects";
 import type { ResolvedPhase } from "./resolve";
 import { fillText, type PlaceholderValues } from "./secrets";
 
-/** What the guard before a phase found. */
+/** What the precheck of a phase found. */
 export interface Clearance {
   /** Goes up to run the phase's tasks and gate again. */
   readonly revision: number;

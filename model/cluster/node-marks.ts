@@ -2,24 +2,19 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { parsedAs } from "../common/json";
-import type { ObjectMetadata } from "../phase/kube-object";
+import type { LiveNode } from "../phase/live-objects";
 import { taintText, type Taint } from "../topology/tuning";
 import type { TopologyNode } from "../topology/types";
 
 /** Lists what nestor put on the node, so that it takes off nothing else. */
 const MARKS_ANNOTATION = "nestor/marks";
 
-export interface MarkedNode {
-  readonly metadata: ObjectMetadata & { readonly resourceVersion?: string };
-  readonly spec?: { readonly taints?: readonly Taint[] };
-}
-
 type Marks = Pick<TopologyNode, "labels" | "taints">;
 
 const ledgerSchema = z.object({ labels: z.array(z.string()), taints: z.array(z.string()) });
 const slotOf = ({ key, effect }: Taint): string => `${key}:${effect}`;
 
-export function marksLedger({ metadata }: MarkedNode): z.infer<typeof ledgerSchema> {
+export function marksLedger({ metadata }: LiveNode): z.infer<typeof ledgerSchema> {
   return parsedAs(ledgerSchema, metadata.annotations?.[MARKS_ANNOTATION] ?? "") ?? { labels: [], taints: [] };
 }
 
@@ -29,9 +24,9 @@ export interface Remarking {
   readonly patch: object;
 }
 
-export function remarking(live: MarkedNode, { labels, taints }: Marks): Remarking | undefined {
+export function remarking(live: LiveNode, { labels, taints }: Marks): Remarking | undefined {
   const { name, resourceVersion, labels: liveLabels = {} } = live.metadata;
-  const liveTaints = live.spec?.taints ?? [];
+  const liveTaints = (live.spec?.taints ?? []) as readonly Taint[];
   const before = marksLedger(live);
   const after = { labels: Object.keys(labels), taints: taints.map(slotOf) };
   const setLabels = Object.entries(labels).filter(([key, value]) => liveLabels[key] !== value);

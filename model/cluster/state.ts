@@ -72,7 +72,7 @@ export interface HostsView {
   readonly nodes: ReadonlyMap<string, NodeState>;
 }
 
-export interface LiveNode {
+export interface NodeSummary {
   readonly name: string;
   readonly kubeletVersion: string;
   readonly ready: boolean;
@@ -111,7 +111,7 @@ export interface ClusterConfiguration extends Partial<Record<Component, Componen
 
 /** What the API shows. */
 export interface ApiView {
-  readonly liveNodes: readonly LiveNode[];
+  readonly liveNodes: readonly NodeSummary[];
   /** The version that kubeadm last gave the control plane. */
   readonly version: string;
   /** `host:port`, as the nodes dial it. */

@@ -258,7 +258,7 @@ function judgeClaim(host: HostFacts, ourMarker: string | undefined): Verdict {
   return { id, status: "fail", detail: `${obstacle}. Check its address, or see \`nestor stack adopt\`.` };
 }
 
-interface Survey {
+export interface Survey {
   readonly hosts: readonly HostFacts[];
   readonly silent: readonly { readonly node: string; readonly reason: string }[];
 }

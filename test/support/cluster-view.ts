@@ -2,7 +2,7 @@ import { clusterSettings } from "../../model/cluster/kubeadm-settings";
 import { enforcerStamp } from "../../model/cluster/policy-enforcer";
 import { fingerprintOf } from "../../model/hosts/kubeconfig";
 import type { IdentityRecord } from "../../model/hosts/identity";
-import type { ClusterView, LiveNode, NodeState } from "../../model/cluster/state";
+import type { ClusterView, NodeSummary, NodeState } from "../../model/cluster/state";
 import { topologyOf } from "./topology";
 
 export const VIP = "192.0.2.100";
@@ -53,7 +53,7 @@ export interface Scene {
   record?: Partial<IdentityRecord>;
   /** `null` for a node that does not answer. */
   nodes?: Record<string, Partial<NodeState> | null>;
-  live?: Record<string, Partial<LiveNode> | null>;
+  live?: Record<string, Partial<NodeSummary> | null>;
   api?: Partial<ClusterView>;
 }
 

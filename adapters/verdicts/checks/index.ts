@@ -7,6 +7,7 @@ import { controlNodes } from "../../../model/topology/nodes";
 import { CLUSTER_PROOF, unreachableIn, type Unconfirmed } from "../../kube/guard";
 import { readRecord } from "../../stack/identity-record";
 import type { Stack } from "../../stack";
+import { loadLibrary } from "../../kube/connection";
 import { clusterOf } from "../../kube/credentials";
 import { diagnose } from "./diagnosis";
 import { observe } from "./observe";
@@ -31,12 +32,13 @@ export function judgeWith(observer: Observer, checks: readonly Check[]): Promise
 }
 
 /** One verdict for each check, in order. Read-only. What can't be read or proved is `skip`: it never throws. */
-export function judge(
+export async function judge(
   stack: Stack,
   checks: readonly Check[],
   unconfirmed: Unconfirmed = {},
   seconds: number = LOOK_SECONDS,
 ): Promise<Verdict[]> {
+  await loadLibrary();
   return judgeWith(new Observer(stack, seconds, unconfirmed), checks);
 }
 

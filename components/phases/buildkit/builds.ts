@@ -6,13 +6,15 @@ import type { Stack } from "../../../adapters/stack";
 import { allFinished } from "../../../adapters/toolchain/cache";
 import { noProxyOf } from "../../../model/cluster/supply/proxy";
 import type { LiveNode } from "../../../model/phase/live-objects";
-import { NestorError } from "../../../model/common/errors";
+import { messageOf, NestorError } from "../../../model/common/errors";
 import { defineTask, shaped, type TaskContext } from "../../runner/task";
 import { buildJob, type BuildOrder, type BuildSite } from "./build-job";
 import { allowUserNamespacesOnNodes } from "./user-namespaces";
 import { REGISTRY, type Architecture, type ImageBuild } from "../../../model/phase/recipes";
+import { refOf } from "../../../model/phase/kube-object";
+import { unlessNotFound } from "../../../adapters/kube/connection";
 import type { Kubectl } from "../../../adapters/kube/kubectl";
-import { describeFailure, lastLines } from "../../../adapters/system/process";
+import { lastLines } from "../../../adapters/system/process";
 import { poll } from "../../../adapters/system/wait";
 import type { Live } from "../../../model/verdicts/health/live";
 
@@ -21,11 +23,13 @@ type Context = TaskContext<BuildOrder>;
 export async function registryHas(kubectl: Kubectl, { name, tag }: { name: string; tag: string }): Promise<boolean> {
   const { namespace, service, port } = REGISTRY;
   const path = `/api/v1/namespaces/${namespace}/services/${service}:${port}/proxy/v2/${name}/tags/list`;
-  const outcome = await kubectl.attempt(["get", "--raw", path], { timeoutSeconds: 30 });
-  if (outcome.exitCode === 0)
-    return (JSON.parse(outcome.stdout) as { tags: string[] | null }).tags?.includes(tag) ?? false;
-  if (outcome.stderr.includes("(NotFound)")) return false;
-  throw new NestorError(`The registry does not list the tags of ${name}: ${describeFailure(outcome)}`);
+  const listed = await kubectl
+    .raw(path)
+    .catch(unlessNotFound)
+    .catch((error: unknown) => {
+      throw new NestorError(`The registry does not list the tags of ${name}: ${messageOf(error)}`);
+    });
+  return (JSON.parse(listed ?? "{}") as { tags?: string[] | null }).tags?.includes(tag) ?? false;
 }
 
 function architectureOf(nodes: readonly LiveNode[]): Architecture {
@@ -56,16 +60,18 @@ async function runBuild(kubectl: Kubectl, context: Context, build: ImageBuild, w
   const { input: order, log, progress } = context;
   progress(`building ${build.name}`);
   const objects = buildJob(order, build, where);
-  const manifests = { input: JSON.stringify({ apiVersion: "v1", kind: "List", items: objects }), timeoutSeconds: 120 };
-  const remove = ["delete", "--ignore-not-found", "--cascade=foreground", "-f", "-"];
+  const remove = (): Promise<unknown> =>
+    Promise.all(
+      objects.map((object) => kubectl.deleteAndWait(refOf(object), 120, { propagationPolicy: "Foreground" })),
+    );
   const name = `build-${build.name}`;
   // An interrupted run may have left them.
-  await kubectl.run(remove, manifests);
-  await kubectl.run(["create", "-f", "-"], manifests);
+  await remove();
+  for (const object of objects) await kubectl.create(object);
   const failure = await failureOf(kubectl, order.namespace, name);
   const { stdout } = await kubectl.attempt(["logs", "-n", order.namespace, `job/${name}`], { timeoutSeconds: 30 });
   log(stdout);
-  await kubectl.run(remove, manifests);
+  await remove();
   if (failure)
     throw new NestorError(`Building ${build.name}:${build.tag} failed: ${failure}\n${lastLines(stdout, 20)}`);
   if (!(await registryHas(kubectl, build))) {

@@ -3,7 +3,6 @@ import { attemptOnNode, runOnNode } from "../../../adapters/hosts/ssh";
 import type { Stack } from "../../../adapters/stack";
 import type { TopologyNode } from "../../../model/topology/types";
 import { cephIsInUse, osdHosts } from "../../../adapters/kube/ceph/in-use";
-import { ClusterReader } from "../../../adapters/kube/cluster-reader";
 import { clusterOf } from "../../../adapters/kube/credentials";
 import { cephDisksOf, devicePath, type CephDisks } from "../../../model/topology/ceph-disks";
 import { NestorError } from "../../../model/common/errors";
@@ -82,8 +81,8 @@ export const checkDisks = defineTask("check-ceph-disks", schema, async ({ stack,
         "List them in `nodes[].disks`, or set `ceph.data_device_glob`, such as /dev/sd[a-l].",
     );
   }
-  const reader = new ClusterReader(await clusterOf(stack));
-  const serving = (await cephIsInUse(reader)) ? await osdHosts(reader) : undefined;
+  const client = await clusterOf(stack);
+  const serving = (await cephIsInUse(client)) ? await osdHosts(client) : undefined;
   await requireDisks(stack, input, (line) => [log, progress].forEach((tell) => tell(line)), serving);
 });
 
