@@ -141,7 +141,9 @@ export class Connection {
     await new Promise((resolve) => {
       if (signal.aborted) return resolve(undefined);
       signal.addEventListener("abort", resolve, { once: true });
-      new Watch(config).watch(path, query, onChange, resolve).catch(resolve);
+      const onEvent = (type: string): void => (type === "ERROR" ? resolve(undefined) : onChange());
+      // From the server's cache as it is. Without a version, it waits for that cache to catch up, and may give up.
+      new Watch(config).watch(path, { ...query, resourceVersion: "0" }, onEvent, resolve).catch(resolve);
     });
     agent.destroy();
   }

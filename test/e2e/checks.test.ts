@@ -238,9 +238,10 @@ test("a gate on an object is told of its change, and does not ask meanwhile", as
   const gate = awaitGate(stack, { checks: [check], timeoutSeconds: 50 });
   // Long enough for a poll to ask eight times.
   await sleep(5000);
-  expect((await reads()) - before).toBeLessThanOrEqual(4);
+  const meanwhile = (await reads()) - before;
   await server.apply(limits("two"));
   await gate;
+  expect(meanwhile).toBeLessThanOrEqual(4);
 });
 
 test("a gate that runs out of time says what it last saw", async () => {
