@@ -89,9 +89,11 @@ function runBundle(name, file) {
   // The tag follows V8's flags, which Pulumi's SDK changes.
   const bytecode = () => `${file}-${v8.cachedDataVersionTag()}`;
   const cachedData = recall(bytecode());
+  // Node keeps its deprecation warnings to itself for code in node_modules, which is where this code comes from.
+  const filename = path.join(ownFolder, "node_modules", path.basename(name));
   const script = new vm.Script(
     cachedText(file, () => `(function (module, exports, require) {${bundle(name)}\n})`),
-    { filename: name, cachedData },
+    { filename, cachedData },
   );
   // At exit, it also holds the functions that this run compiled on the way.
   if (!cachedData || script.cachedDataRejected)
