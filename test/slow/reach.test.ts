@@ -373,7 +373,9 @@ test("it is adopted, with its pulumi state", async () => {
 
 test("a certificate that lacks the name is another cluster's only if another CA signed it", async () => {
   storeServer(`https://${VIP}:6443`, "cluster-api");
-  expect((await exits(1, nestor("kubectl", "get", "nodes"))).stderr).toMatch(/does not answer.*not cluster-api/);
+  expect((await exits(1, nestor("kubectl", "get", "nodes"))).stderr).toMatch(
+    /does not answer.*cluster-api.* not in the cert/,
+  );
   answering = stranger = await startApiServer();
   const { stderr } = await exits(2, nestor("kubectl", "get", "nodes"));
   expect(stderr).toContain(`another cluster answers at https://${VIP}:6443`);
