@@ -2,7 +2,7 @@ import { parse } from "yaml";
 import { internalAddressOf } from "../../model/contract/node-address";
 import { NestorError, Unreachable } from "../../model/common/errors";
 import type { KubeObject } from "../../model/phase/kube-object";
-import { POOL_NAME, POOL_RESOURCES } from "../../model/cluster/address-pool";
+import { isOwnPool, POOL_NAME, POOL_RESOURCES } from "../../model/cluster/address-pool";
 import { cniAmong } from "../../model/cluster/fixed-settings";
 import { remarking } from "../../model/cluster/node-marks";
 import { recordedSettings, SETTINGS_RECORD } from "../../model/cluster/stored-settings";
@@ -120,10 +120,15 @@ export async function readSystemObjects(kubectl: Kubectl): Promise<SystemObjects
   };
 }
 
-async function readPool(kubectl: Kubectl, { settings, record }: HostsView): Promise<KubeObject[]> {
+/** The objects that have the name of nestor's pool, whoever made them. */
+export async function readPoolNamesakes(kubectl: Kubectl): Promise<KubeObject[]> {
+  const found = POOL_RESOURCES.map((resource) => kubectl.get({ resource, name: POOL_NAME }, { managedFields: true }));
+  return (await Promise.all(found)).filter((object) => object !== undefined);
+}
+
+export async function readPool(kubectl: Kubectl, { settings, record }: HostsView): Promise<KubeObject[]> {
   if (settings.cni !== "cilium" || record.adopted) return [];
-  const found = await Promise.all(POOL_RESOURCES.map((resource) => kubectl.get({ resource, name: POOL_NAME })));
-  return found.filter((object) => object !== undefined);
+  return (await readPoolNamesakes(kubectl)).filter(isOwnPool);
 }
 
 export async function readApi(session: Session, hosts: HostsView): Promise<ClusterView> {

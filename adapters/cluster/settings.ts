@@ -1,6 +1,6 @@
 // Putting the site's settings on a running cluster.
 import { stringify } from "yaml";
-import { POOL_NAME, POOL_RESOURCES, poolObjects } from "../../model/cluster/address-pool";
+import { poolObjects, refuseForeignPool, SETTINGS_MANAGER } from "../../model/cluster/address-pool";
 import { refuseFixedChange, refuseTuningOfAdopted } from "../../model/cluster/fixed-settings";
 import { controlMembers } from "../../model/cluster/hosts";
 import { remarking } from "../../model/cluster/node-marks";
@@ -10,6 +10,7 @@ import { settingChange, timeChange } from "../../model/cluster/setting-changes";
 import type { ClusterView, HostsView } from "../../model/cluster/state";
 import { recordObject, SETTINGS_RECORD, wantedConfiguration } from "../../model/cluster/stored-settings";
 import { SYSTEM } from "../../model/cluster/system-objects";
+import { refOf } from "../../model/phase/kube-object";
 import type { LiveNode } from "../../model/phase/live-objects";
 import { runPlaybook } from "../ansible/run";
 import { clusterOf } from "../kube/credentials";
@@ -18,10 +19,8 @@ import { readRecord } from "../stack/identity-record";
 import { eventually } from "../system/wait";
 import { awaitHealthyEtcd } from "./etcd";
 import { readFlagFiles } from "./flag-files";
-import { awaitNodes, readSystemObjects } from "./observe";
+import { awaitNodes, readPoolNamesakes, readSystemObjects } from "./observe";
 import { applyAll, insist, remove, type Session, type Work } from "./session";
-
-const FIELD_MANAGER = "nestor";
 
 /** For a preview: what `up` would stop at, once it had begun. */
 export async function refuseUnfitSettings(stack: Stack, clusterAnswers: boolean): Promise<void> {
@@ -32,6 +31,8 @@ export async function refuseUnfitSettings(stack: Stack, clusterAnswers: boolean)
   if (!live || !live.configuration) return;
   const refuse = record?.adopted ? refuseTuningOfAdopted : refuseFixedChange;
   refuse(stack.topology, { ...live, configuration: live.configuration });
+  const { tuning } = stack.topology;
+  if (tuning.addressPool.length > 0) refuseForeignPool(tuning, await readPoolNamesakes(await clusterOf(stack)));
 }
 
 export async function markNodes({ kubectl, progress }: Session, view: ClusterView): Promise<void> {
@@ -78,13 +79,14 @@ export async function storeSettings(session: Session, view: ClusterView): Promis
     );
   }
   const record = recordObject(view.settings.tuning);
-  if (record) await applyAll(session, [record], FIELD_MANAGER);
+  if (record) await applyAll(session, [record], SETTINGS_MANAGER);
   else await remove(session, { resource: "configmap", namespace: SYSTEM, name: SETTINGS_RECORD });
 }
 
-export async function setAddressPool(session: Session, { settings }: ClusterView): Promise<void> {
+export async function setAddressPool(session: Session, { settings, pool }: ClusterView): Promise<void> {
+  refuseForeignPool(settings.tuning, await eventually("the API", 90, () => readPoolNamesakes(session.kubectl)));
   session.progress("setting the pool of LoadBalancer addresses");
   const items = poolObjects(settings.tuning);
-  if (items.length > 0) await applyAll(session, items, FIELD_MANAGER);
-  else for (const resource of POOL_RESOURCES) await remove(session, { resource, name: POOL_NAME });
+  if (items.length > 0) await applyAll(session, items, SETTINGS_MANAGER);
+  else for (const object of pool) await remove(session, refOf(object));
 }

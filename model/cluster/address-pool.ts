@@ -1,11 +1,31 @@
 // Cilium hands the pool's addresses to Services of type LoadBalancer, and answers ARP for them.
 import { isDeepStrictEqual } from "node:util";
-import type { KubeObject } from "../phase/kube-object";
+import { Refusal } from "../common/errors";
+import { describeRef, refOf, type KubeObject } from "../phase/kube-object";
 import type { Tuning } from "../topology/tuning";
 import { fieldAt } from "../upstream/objects";
+import type { ManagedFields } from "./take-over";
 
 export const POOL_NAME = "nestor";
 export const POOL_RESOURCES = ["ciliumloadbalancerippools.cilium.io", "ciliuml2announcementpolicies.cilium.io"];
+
+/** The field manager of the pool and of the record of the settings. */
+export const SETTINGS_MANAGER = "nestor";
+
+/** Someone else may have chosen the same name. What nestor has applied lists it among its field managers. */
+export function isOwnPool(live: KubeObject): boolean {
+  const entries = (fieldAt(live, "metadata", "managedFields") ?? []) as ManagedFields[];
+  return entries.some(({ manager }) => manager === SETTINGS_MANAGER);
+}
+
+export function refuseForeignPool({ addressPool }: Tuning, live: readonly KubeObject[]): void {
+  const foreign = live.filter((object) => !isOwnPool(object)).map((object) => describeRef(refOf(object)));
+  if (addressPool.length === 0 || foreign.length === 0) return;
+  throw new Refusal(
+    `network.load_balancer.pool would take over what nestor did not create: ${foreign.join(", ")}. ` +
+      "Remove these or make them again under another name, or take that key out of the topology.",
+  );
+}
 
 function blockOf(range: string): object {
   const [start, stop = start] = range.split("-");

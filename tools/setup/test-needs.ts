@@ -25,7 +25,7 @@ const WITHOUT_ROOT: readonly { files: RegExp; needs: readonly Need[]; packages?:
   { files: /\/e2e\/lima-template\.test/, needs: ["lima"], packages: { "qemu-img": "qemu-utils" } },
   // The test API server runs on Linux alone, under setpriv.
   {
-    files: /\/e2e\/(access|drain|parallel-upgrade|perimeter-wipe)\.test/,
+    files: /\/e2e\/(access|address-pool|drain|parallel-upgrade|perimeter-wipe)\.test/,
     needs: ["api-server"],
     packages: { setpriv: "util-linux" },
   },
