@@ -97,5 +97,10 @@ export const BRICK_RECIPES: Partial<Record<ImageId, Recipe>> = {
     },
   },
 
-  node: { pins: () => process.version, layers: [nodeLayer], config: { Cmd: ["node"] } },
+  node: {
+    pins: () => process.version,
+    layers: [nodeLayer],
+    // conda's Node.js looks for OpenSSL's settings where it was installed, and stops if it may not.
+    config: { Cmd: ["node"], Env: ["OPENSSL_CONF=/dev/null"] },
+  },
 };
