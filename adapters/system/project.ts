@@ -43,8 +43,9 @@ export async function keepProjectOwner(): Promise<void> {
   const user = sudoUser(() => project);
   if (!user) return refuseFilesOfRoot(project);
   const { onExit } = await import("signal-exit");
-  const kubeconfig = path.join(user.home, ".kube", "config");
-  onExit(() => handBack(user, project, [cacheRoot(), stateFolder(), kubeconfig, ...namedPlaces]));
+  // git writes its index again when a run asks whether the checkout has changes.
+  const files = [path.join(user.home, ".kube", "config"), path.join(project, ".git", "index")];
+  onExit(() => handBack(user, project, [cacheRoot(), stateFolder(), ...files, ...namedPlaces]));
 }
 
 export function toolsFolder(root: string = projectRoot()): string {

@@ -32,6 +32,7 @@ afterAll(project.remove);
 test("what a run under sudo makes is the owner's, and root's own file stays root's", async () => {
   project.write("secret", "root's");
   fs.utimesSync(at("secret"), 0, 0);
+  project.write(".git/index", "");
   await succeeds(project.nestor(["stack", "select", "sandbox"], underSudo));
   expect((await execa("find", [project.root, "-user", "0"])).stdout).toBe(at("secret"));
   expect(ownerOf(at("node_modules/yaml"))).toBe(packagesOwner);
