@@ -49,7 +49,7 @@ const NEEDS: readonly (readonly [RegExp, readonly Need[]])[] = [
   [/\/stock-machine\.test/, []],
   [/\/e2e\/digests\.test/, ["tests"]],
   [/\/e2e\/(bare-pulumi|checks|discovery|sources|stored-state)\.test/, ["core", "tests"]],
-  [/\/slow\/(added-phase|addons-api|keeping)\.test/, ["core", "tests"]],
+  [/\/slow\/(added-phase|addons-api|data-guards|keeping|ownership|passphrase-files|probes)\.test/, ["core", "tests"]],
   [
     /\/test\/(e2e\/[^/]+$|slow\/(bundle-images|kubeadm-validation|reach|side-by-side)\.test)/,
     ["core", "tests", "quick-sandbox"],
