@@ -125,7 +125,8 @@ export async function startWorkstation() {
     shell: (script: string) => ssh(USER, `cd nestor; ${script}`),
     async reboot() {
       const former = (await succeeds(ssh(USER, BOOT_ID))).stdout;
-      await ssh(USER, "sudo systemctl reboot");
+      // An orderly shutdown waits 90 s for a running node, which on the slowed clock is nine minutes.
+      await ssh(USER, "sync; sudo systemd-run --on-active=1 --timer-property=AccuracySec=1 systemctl reboot -ff");
       await booted(USER, former);
     },
     remove,
