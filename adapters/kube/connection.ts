@@ -69,8 +69,11 @@ const IDLE_MS = 10_000;
 const [UNAUTHORIZED, TOO_MANY_REQUESTS] = [401, 429];
 const inTurn = pLimit(REQUESTS_AT_ONCE);
 
+type Library = typeof import("./client-node.bundle");
+let library: Promise<Library> | undefined;
+
 /** Its first load on a machine takes seconds, which must not count against a time limit. */
-export const loadLibrary = (): Promise<typeof import("./client-node.bundle")> => import("./client-node.bundle");
+export const loadLibrary = (): Promise<Library> => (library ??= import("./client-node.bundle"));
 
 /** Makes up for what the library reads otherwise than kubectl does. */
 function adapted({ cluster, user }: Credentials): Credentials {
