@@ -45,7 +45,8 @@ export async function keepProjectOwner(): Promise<void> {
   const { onExit } = await import("signal-exit");
   // git writes its index again when a run asks whether the checkout has changes.
   const files = [path.join(user.home, ".kube", "config"), path.join(project, ".git", "index")];
-  onExit(() => handBack(user, project, [cacheRoot(), stateFolder(), ...files, ...namedPlaces]));
+  const bytecode = path.join(packageRoot, "artifacts", "ansible", "callback_plugins", "__pycache__");
+  onExit(() => handBack(user, project, [cacheRoot(), stateFolder(), bytecode, ...files, ...namedPlaces]));
 }
 
 export function toolsFolder(root: string = projectRoot()): string {

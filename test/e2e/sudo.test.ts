@@ -33,6 +33,7 @@ test("what a run under sudo makes is the owner's, and root's own file stays root
   project.write("secret", "root's");
   fs.utimesSync(at("secret"), 0, 0);
   project.write(".git/index", "");
+  project.write("artifacts/ansible/callback_plugins/__pycache__/other.pyc", "");
   await succeeds(project.nestor(["stack", "select", "sandbox"], underSudo));
   expect((await execa("find", [project.root, "-user", "0"])).stdout).toBe(at("secret"));
   expect(ownerOf(at("node_modules/yaml"))).toBe(packagesOwner);
