@@ -4,7 +4,7 @@ import path from "node:path";
 import { DEBIAN_SUITE } from "../../model/cluster/supply/packages";
 import { writeAtomically } from "../../adapters/system/files";
 import { run } from "../../adapters/system/process";
-import { inScratchFolder } from "../../adapters/supply/sources/download";
+import { inScratchFolder } from "../../adapters/system/files";
 import { allFinished, type Progress } from "../../adapters/toolchain/cache";
 import { BUILT_CONTAINERD, goEntry, goProgram } from "../go";
 import { ARCHITECTURE, type Maker } from "../../adapters/supply/mirror/pieces";

@@ -4,7 +4,7 @@ import path from "node:path";
 import { NestorError } from "../../../model/common/errors";
 import { DEBIAN_SUITE } from "../../../model/cluster/supply/packages";
 import { attempt, describeFailure } from "../../system/process";
-import { inScratchFolder } from "../sources/download";
+import { inScratchFolder } from "../../system/files";
 import { installSystemPackages } from "../../toolchain/apt";
 import type { Progress } from "../../toolchain/cache";
 import { ARCHITECTURE } from "./pieces";

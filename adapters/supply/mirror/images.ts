@@ -7,7 +7,7 @@ import { withoutDigest } from "../../../model/upstream/images/cluster";
 import { imageFolderName, pullReference } from "../../../model/upstream/site-images";
 import { loginUrl } from "../../../model/cluster/supply/registries";
 import { attempt, describeFailure, run } from "../../system/process";
-import { inScratchFolder } from "../sources/download";
+import { inScratchFolder } from "../../system/files";
 import { installSystemPackages } from "../../toolchain/apt";
 import { buildOnce } from "../../toolchain/cache";
 import { packagesIn } from "./apt-download";

@@ -1,12 +1,9 @@
 import { gunzipSync } from "node:zlib";
 import { messageOf, Unreachable } from "../../../model/common/errors";
-import { inScratchFolder } from "../../system/files";
 import { httpContent, NoAnswer } from "../../system/http-get";
 
 /** A host that did not answer is not asked again for each of its files. */
 const unreachableHosts = new Set<string>();
-
-export { inScratchFolder };
 
 /** The first download is trusted for good, so a proxy's error page must not pass for it. */
 function isPlausible(url: string, content: Buffer): boolean {

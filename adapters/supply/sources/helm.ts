@@ -5,7 +5,7 @@ import { describeSource, type Source } from "../../../model/upstream/sources";
 import { attempt, describeFailure, run } from "../../system/process";
 import { toolPath } from "../../system/project";
 import type { SourceFiles } from "./cache";
-import { inScratchFolder } from "./download";
+import { inScratchFolder } from "../../system/files";
 import { parseManifests } from "./manifest-text";
 
 export interface Release {
