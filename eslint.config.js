@@ -34,8 +34,8 @@ function restrict(folder, ...restrictions) {
   return { files: [`${folder}/**`], rules: { "no-restricted-syntax": ["error", ...restrictions] } };
 }
 
-/** A room imports only from those listed before it. */
-const ROOMS = {
+/** A subfolder imports only from those listed before it. */
+const SUBFOLDERS = {
   model: [
     "common", // errors, digests and text
     "topology", // what a platform is: its nodes, the graph, the sequence
@@ -44,7 +44,7 @@ const ROOMS = {
     "engine", // Pulumi's state and runs, and their history
     "upstream", // others' images, charts and manifests
     "hosts", // machines: identity, addresses, preflight
-    "cluster", // members, their supply, and the plan that converges them
+    "cluster", // members, their package sources, and the plan that converges them
     "backup", // what a backup holds, and when it may be restored
     "topology-file", // reading, checking and editing the YAML
     "verdicts", // health, audits and discovery
@@ -53,10 +53,10 @@ const ROOMS = {
     "system", // files, processes and waiting
     "stack", // a project's files: topologies, records, logs, kubeconfigs
     "toolchain", // the tools
-    "supply", // upstream's sources, and the mirror
+    "upstream", // upstream's sources, and the mirror
     "machines", // the drivers
     "hosts", // SSH
-    "kube", // the Kubernetes API, and the proof of its identity
+    "kube", // the Kubernetes API, and the check of its identity
     "ansible", // playbooks, and what they are told
     "cluster", // changing a cluster's members
     "engine", // Pulumi, and the history of its runs
@@ -65,26 +65,31 @@ const ROOMS = {
   ],
 };
 
-function noLaterRoom(folder, room) {
-  const rooms = ROOMS[folder];
-  const later = rooms.slice(rooms.indexOf(room) + 1);
-  const message = `A room of ${folder}/ imports only from those before it: ${rooms.join(", ")}.`;
+function noLaterSubfolder(folder, subfolder) {
+  const subfolders = SUBFOLDERS[folder];
+  const later = subfolders.slice(subfolders.indexOf(subfolder) + 1);
+  const message = `A subfolder of ${folder}/ imports only from those before it: ${subfolders.join(", ")}.`;
   return later.length > 0 ? [{ ...noImportOf(...later), message }] : [];
 }
 
-function restrictRooms(folder, ...restrictions) {
-  const rooms = ROOMS[folder];
-  const noLooseFile = { selector: "Program", message: `Put this file in one of the rooms: ${rooms.join(", ")}.` };
+function restrictSubfolders(folder, ...restrictions) {
+  const subfolders = SUBFOLDERS[folder];
+  const noLooseFile = {
+    selector: "Program",
+    message: `Put this file in one of the subfolders: ${subfolders.join(", ")}.`,
+  };
   return [
     restrict(folder, ...restrictions, noLooseFile),
-    ...rooms.map((room) => restrict(`${folder}/${room}`, ...restrictions, ...noLaterRoom(folder, room))),
+    ...subfolders.map((subfolder) =>
+      restrict(`${folder}/${subfolder}`, ...restrictions, ...noLaterSubfolder(folder, subfolder)),
+    ),
   ];
 }
 
 const ABOVE_ADAPTERS = ["components", "cli", "api", "tools"];
 
 module.exports = typescript.config(
-  { ignores: [".tools", ".nestor", "types"] },
+  { ignores: [".tools", ".nestor", "dist"] },
   js.configs.recommended,
   typescript.configs.recommended,
   {
@@ -104,10 +109,10 @@ module.exports = typescript.config(
   { files: ["test/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
   // Loaders and mocks have to choose when a module loads.
   { files: ["**/*.{js,cjs}", "test/**"], rules: { "@typescript-eslint/no-require-imports": "off" } },
-  ...restrictRooms("model", noImportOf("adapters", ...ABOVE_ADAPTERS), NO_OFFLINE, NO_INPUT_OR_OUTPUT),
-  ...restrictRooms("adapters", noImportOf(...ABOVE_ADAPTERS), NO_OFFLINE),
+  ...restrictSubfolders("model", noImportOf("adapters", ...ABOVE_ADAPTERS), NO_OFFLINE, NO_INPUT_OR_OUTPUT),
+  ...restrictSubfolders("adapters", noImportOf(...ABOVE_ADAPTERS), NO_OFFLINE),
   {
-    ...restrict("", noImportOf(...ABOVE_ADAPTERS), ONLY_OFFLINE_INDEX, ...noLaterRoom("adapters", "toolchain")),
+    ...restrict("", noImportOf(...ABOVE_ADAPTERS), ONLY_OFFLINE_INDEX, ...noLaterSubfolder("adapters", "toolchain")),
     files: ["adapters/toolchain/stand-ins.ts"],
   },
   restrict("components", noImportOf("cli", "api", "tools"), NO_OFFLINE),

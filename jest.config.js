@@ -1,6 +1,7 @@
 const suite = (name) => ({
   displayName: name,
   testMatch: [`<rootDir>/test/${name}/**/*.test.ts`],
+  modulePathIgnorePatterns: ["<rootDir>/dist/"],
   setupFiles: ["<rootDir>/components/catalogue.ts"],
   transform: { "\\.ts$": "<rootDir>/tools/typescript-loader.cjs" },
 });

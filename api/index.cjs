@@ -1,2 +1,1 @@
-require("../tools/typescript-loader.cjs");
-module.exports = require("./index.ts");
+module.exports = require("../tools/entry.cjs")("api/index");

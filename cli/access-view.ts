@@ -1,10 +1,10 @@
-import colors from "picocolors";
 import { listed, needsForward, type Access, type Secret } from "../adapters/kube/access";
 import { IDLE_MINUTES, TUNNEL_HOST } from "../adapters/hosts/tunnel";
 import { clusterHostOf } from "../model/contract";
 import { loginHintOf } from "../model/contract/login";
 import { isFault } from "../model/contract/verdicts";
-import { columns } from "./columns";
+import { colors } from "./colors";
+import { columns } from "./text";
 
 export type Secrets = ReadonlyMap<string, Secret | undefined>;
 
@@ -36,7 +36,7 @@ function secretRows(secrets: Secrets): string[][] {
 
 function advice(stack: string, endpoints: readonly Access[], secrets: Secrets | undefined): string[] {
   const hints: [boolean, string][] = [
-    [endpoints.some(isFault), `To mend: nestor up -s ${stack}`],
+    [endpoints.some(isFault), `To fix: nestor up -s ${stack}`],
     [
       !secrets && endpoints.some((endpoint) => loginHintOf(endpoint, stack).secretCommand),
       `To see passwords: nestor access -s ${stack} --passwords`,
@@ -60,9 +60,9 @@ export function accessText(stack: string, endpoints: readonly Access[], secrets?
     place(endpoint),
     login(endpoint, stack),
   ]);
-  const remarks = endpoints.flatMap(({ id, verdict, detail, silent }) => [
+  const remarks = endpoints.flatMap(({ id, verdict, detail, unreachable }) => [
     ...(verdict === "match" ? [] : [`${id}: ${detail}`]),
-    ...(silent ? [`${id}: Its port does not answer from this machine.`] : []),
+    ...(unreachable ? [`${id}: Its port does not answer from this machine.`] : []),
   ]);
   return [
     columns(["LAYER", "ENDPOINT", "VERDICT", "ADDRESS", "LOGIN"], rows),

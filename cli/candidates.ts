@@ -1,7 +1,6 @@
 import { phaseNames } from "../model/phase/registry";
 import { COMMANDS, GROUPS } from "./catalogue";
-import type { CommandSpec } from "./command";
-import { flagsOf, STACK_FLAG, type Flag } from "./flags";
+import { flagsOf, STACK_FLAG, type CommandSpec, type Flag } from "./command";
 
 export interface Candidate {
   readonly word: string;

@@ -8,14 +8,21 @@ export const GROUPS: Readonly<Record<string, string>> = {
   audit: "Run read-only checks",
   artifact: "Derived files, run figures and the offline bundle",
   mirror: "Supply a site that has no internet",
-  test: "Run proofs on a live bench",
+  test: "Run checks on a live bench",
   backup: "Back up a whole stack, and rebuild it",
+  secrets: "List and change the generated passwords",
   etcd: "Back up and restore etcd",
   certs: "Look after the control plane's certificates",
 };
 
 const SHORTEN = {
   "--shorten-retention <names>": `let these keep less than they do, which deletes data: ${RETENTIONS.join(", ")}`,
+};
+
+const SCOPE = {
+  "--only <phases>": "these phases alone, comma-separated",
+  "--skip <phases>": "all phases but these, comma-separated",
+  "--upgrade <phases>": "let these phases change the version of Ceph, an operator or a database, which can't be undone",
 };
 
 export const COMMANDS: readonly CommandSpec[] = [
@@ -26,7 +33,9 @@ export const COMMANDS: readonly CommandSpec[] = [
     json: true,
     options: {
       "--detailed-exitcode": "exit 3 if anything is pending",
+      "--format <text|markdown>": "markdown is for a merge request (default: text)",
       "--out <file>": "save the plan, for `up --plan`",
+      ...SCOPE,
       ...SHORTEN,
     },
     examples: ["nestor preview -s banc", "nestor preview -s dirqual --detailed-exitcode"],
@@ -37,8 +46,12 @@ export const COMMANDS: readonly CommandSpec[] = [
     stack: "changes",
     lock: "engine",
     json: true,
-    options: { "--plan <file>": "apply a saved plan, unless anything has changed since", ...SHORTEN },
-    examples: ["nestor up -s sandbox", "nestor up -s dirqual --plan reviewed.json"],
+    options: { "--plan <file>": "apply a saved plan, unless anything has changed since", ...SCOPE, ...SHORTEN },
+    examples: [
+      "nestor up -s sandbox",
+      "nestor up -s dirqual --plan reviewed.json",
+      "nestor up -s dirqual --only portal",
+    ],
   },
   {
     name: "next",
@@ -48,6 +61,47 @@ export const COMMANDS: readonly CommandSpec[] = [
     json: true,
     options: SHORTEN,
     examples: ["nestor next -s banc"],
+  },
+  {
+    name: "revert",
+    arguments: "<phase>",
+    summary: "Take one phase back to what it declared when its gate last held",
+    stack: "changes",
+    lock: "engine",
+    json: true,
+    examples: ["nestor revert portal -s dirqual"],
+  },
+  {
+    name: "hold",
+    arguments: "<phase>",
+    summary: "Have every run, from any clone, leave one phase as it is for a time",
+    stack: "changes",
+    json: true,
+    options: {
+      "--for <time>": "how long, such as 30m, 24h or 7d",
+      "--reason <text>": "why, for whoever meets the hold",
+      "--release": "end the hold now",
+    },
+    examples: [
+      'nestor hold portal -s dirqual --for 24h --reason "scaled by hand"',
+      "nestor hold portal -s dirqual --release",
+    ],
+  },
+  {
+    name: "secrets ls",
+    summary: "List the generated passwords that can be changed, and when each last was",
+    stack: "reads",
+    json: true,
+    examples: ["nestor secrets ls -s dirqual"],
+  },
+  {
+    name: "secrets rotate",
+    arguments: "<name>",
+    summary: "Change one generated password in its server, its Secrets and its clients",
+    stack: "changes",
+    lock: "engine",
+    json: true,
+    examples: ["nestor secrets rotate pg-role-mlflow -s dirqual"],
   },
   {
     name: "rollback",
@@ -69,6 +123,13 @@ export const COMMANDS: readonly CommandSpec[] = [
     lock: "engine",
     json: true,
     examples: ["nestor destroy -s sandbox"],
+  },
+  {
+    name: "status",
+    summary: "Say what is wrong now, worst first, each with its remedy",
+    stack: "reads",
+    json: true,
+    examples: ["nestor status -s dirqual"],
   },
   {
     name: "access",
@@ -98,12 +159,28 @@ export const COMMANDS: readonly CommandSpec[] = [
     examples: ["nestor kubectl -s sandbox get nodes", "nestor -s sandbox kubectl top nodes"],
   },
   {
+    name: "ssh",
+    arguments: "<node> [command...]",
+    summary: "Open a shell on a node, or run a command there, under its pinned host key",
+    stack: "changes",
+    lock: "none",
+    passThrough: true,
+    examples: ["nestor ssh -s sandbox cp1", "nestor ssh -s dirqual node2 sudo journalctl -u kubelet -n 50"],
+  },
+  {
     name: "ansible",
     arguments: "<playbook> [args...]",
     summary: "Run one of nestor's playbooks, or your own, on this stack's nodes",
     stack: "changes",
     passThrough: true,
     examples: ["nestor ansible -s dirqual os-upgrade", "nestor -s banc ansible site.yaml --check --limit node1"],
+  },
+  {
+    name: "node reboot",
+    arguments: "<name>",
+    summary: "Drain a node, reboot it, and let it take pods again",
+    stack: "changes",
+    examples: ["nestor node reboot node2 -s dirqual"],
   },
   {
     name: "node reset",
@@ -330,7 +407,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     name: "history",
     arguments: "[run]",
-    summary: "List past runs, and draw one as a timeline with its critical path",
+    summary: "Say who ran what and which objects changed, and draw a run as a timeline",
     stack: "reads",
     offline: true,
     json: true,
@@ -368,6 +445,15 @@ export const COMMANDS: readonly CommandSpec[] = [
     stack: "changes",
     options: { "--take-over <phases>": "also hand over what exists of these phases (comma-separated), or of `all`" },
     examples: ["nestor stack adopt -s dirqual", "nestor stack adopt -s dirqual --take-over all"],
+  },
+  {
+    name: "stack recover",
+    arguments: "[id]",
+    summary: "Bring lost state and identity back onto a cluster that is alive, from the nodes' copy or a backup",
+    stack: "changes",
+    lock: "engine",
+    json: true,
+    examples: ["nestor stack recover -s dirqual", "nestor stack recover 20260614T020000 -s dirqual"],
   },
   {
     name: "stack unlock",
@@ -424,11 +510,25 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     name: "backup restore",
     arguments: "[id]",
-    summary: "Rebuild a lost cluster on wiped or new machines, from a backup or the newest",
+    summary: "Rebuild a lost control node, or a whole cluster, from the nodes' copy or a backup",
     stack: "changes",
     lock: "engine",
     json: true,
-    examples: ["nestor backup restore -s dirqual", "nestor backup restore 20260614T020000 -s dirqual"],
+    options: { "--claim <namespace/name>": "restore this claim alone, beside the live one, as NAME-restored" },
+    examples: [
+      "nestor backup restore -s dirqual",
+      "nestor backup restore 20260614T020000 -s dirqual",
+      "nestor backup restore --claim gitea/gitea-data -s dirqual",
+    ],
+  },
+  {
+    name: "backup rehearse",
+    arguments: "[id]",
+    summary: "Start PostgreSQL and Gitea on a backup's copies, beside the live ones, query them, and remove them",
+    stack: "changes",
+    lock: "engine",
+    json: true,
+    examples: ["nestor backup rehearse -s dirqual"],
   },
   {
     name: "audit state",
@@ -457,7 +557,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   },
   {
     name: "test smoke",
-    summary: "Prove that a pod can write to a claim and answer on a node port",
+    summary: "Verify that a pod can write to a claim and answer on a node port",
     stack: "changes",
     json: true,
     examples: ["nestor test smoke -s sandbox"],
@@ -465,7 +565,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     name: "test scenarios",
     arguments: "[names...]",
-    summary: "List the proofs that fit the topology, or run them",
+    summary: "List the checks that fit the topology, or run them",
     stack: "changes",
     onlyReads: ({ run, full }, names) => !run && !full && names.length === 0,
     json: true,
@@ -475,7 +575,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     name: "test roundtrip",
     arguments: "<phase>",
-    summary: "Mount a phase, roll it back, prove the cluster clean, and mount it again",
+    summary: "Mount a phase, roll it back, check that the cluster is clean, and mount it again",
     stack: "changes",
     lock: "engine",
     json: true,

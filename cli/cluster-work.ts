@@ -1,8 +1,10 @@
 import type { Work } from "../adapters/cluster/session";
-import { proveIdentity } from "../adapters/kube/guard";
+import { verifyIdentity } from "../adapters/kube/guard";
 import { openLog } from "../adapters/stack/logs";
 import type { Stack } from "../adapters/stack";
 import { setUp } from "./runs/tools";
+import { namesOf } from "../model/cluster/hosts";
+import { UsageError } from "../model/common/errors";
 
 export function workOn(stack: Stack): Work {
   return { stack, log: openLog(stack, "bootstrap"), progress: (text) => console.error(text) };
@@ -11,6 +13,12 @@ export function workOn(stack: Stack): Work {
 /** What comes before a change to the cluster that is made outside the engine. */
 export async function prepareChange(stack: Stack): Promise<Work> {
   await setUp(stack, ["ansible", "kubectl"]);
-  await proveIdentity(stack);
+  await verifyIdentity(stack);
   return workOn(stack);
+}
+
+export function requireNodes(stack: Stack, given: readonly string[]): void {
+  const names = namesOf(stack.topology.nodes);
+  const unknown = given.find((node) => !names.includes(node));
+  if (unknown !== undefined) throw new UsageError(`${stack.name} has no node ${unknown}. It has ${names.join(", ")}.`);
 }

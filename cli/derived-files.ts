@@ -1,3 +1,4 @@
+import { withoutSecrets } from "../model/topology/alerts";
 import { renderInertInventory } from "../model/hosts/inventory";
 import { sequenceOf } from "../model/phase/sequence";
 import type { Topology } from "../model/topology/types";
@@ -7,7 +8,8 @@ import { choiceOption } from "./options";
 
 export const DERIVED_FILES = {
   inventory: renderInertInventory,
-  "run-params": (topology: Topology): string => yamlText({ ...topology, sequence: sequenceOf(topology) }),
+  "run-params": (topology: Topology): string =>
+    yamlText({ ...topology, alerts: withoutSecrets(topology.alerts), sequence: sequenceOf(topology) }),
 };
 
 /** The inventory says so. The parameters have two keys that no topology can have. */

@@ -1,15 +1,37 @@
+import { backendOf, isShared } from "../adapters/stack/backend";
+import { readRecord } from "../adapters/stack/identity-record";
+import { receiveFiles } from "../adapters/stack/shared-files";
+import {
+  isProdExample,
+  openStack,
+  openStackFile,
+  withRunningVersion,
+  selectedStack,
+  type Stack,
+} from "../adapters/stack";
+import { NestorError, Refusal, UsageError } from "../model/common/errors";
 import path from "node:path";
-import colors from "picocolors";
 import { alsoHandBack, keepProjectOwner, projectRoot } from "../adapters/system/project";
 import { sudoUser } from "../adapters/system/sudo";
-import { selectedStack } from "../adapters/stack/selection";
-import { isProdExample, openStack, openStackFile, type Stack } from "../adapters/stack";
 import { loadOwnPhases } from "../components/base/mount";
-import { Refusal, UsageError } from "../model/common/errors";
 import { RETENTIONS } from "../model/topology/destruction";
-import { isBucket } from "../model/topology/keeping-settings";
-import type { CommandSpec, Invocation } from "./command";
+import { isBucket } from "../model/topology/backups";
+import type { CommandRunner, CommandSpec, Invocation } from "./command";
+import type { Ending } from "./runs/recording";
 import { oneOf, textOption } from "./options";
+import { colors } from "./colors";
+
+/** A backend that is down must not keep a clone that knows the stack from its cluster. */
+async function syncSharedFiles(stack: Stack, warn: (text: string) => void): Promise<void> {
+  if (isProdExample(stack)) return;
+  if (!isShared(backendOf(stack))) return receiveFiles(stack);
+  const { ensureTools } = await import("../adapters/toolchain");
+  await ensureTools(["pulumi"], { root: stack.root, progress: console.error });
+  await (await import("../adapters/engine/shared-stack")).receiveStack(stack).catch((error: unknown) => {
+    if (error instanceof Refusal || !(error instanceof NestorError) || !readRecord(stack)) throw error;
+    warn(`the identity record may be out of date. ${error.message}`);
+  });
+}
 
 type Options = Invocation["options"];
 
@@ -42,13 +64,18 @@ function chooseStack(changes: boolean, { stack, file }: Options): Stack {
   return opened;
 }
 
+/** A question that nobody answers must not keep the watch paused. */
+let isAsking = false;
+
 async function agrees(question: string, { yes }: Options): Promise<boolean> {
   if (yes) return true;
   if (!process.stdin.isTTY || !process.stderr.isTTY) {
     throw new UsageError(`${question} There is no terminal to ask on: add --yes. Nothing was changed.`);
   }
   const { default: prompts } = await import("prompts");
+  isAsking = true;
   const { agreed } = await prompts({ type: "confirm", name: "agreed", message: question, stdout: process.stderr });
+  isAsking = false;
   return agreed === true;
 }
 
@@ -68,7 +95,12 @@ async function lock(spec: CommandSpec, stack: Stack): Promise<void> {
   else await lockUntilExit(stack);
 }
 
-export function invocationOf(spec: CommandSpec, args: readonly string[], options: Options): Invocation {
+function invocationOf(
+  spec: CommandSpec,
+  args: readonly string[],
+  options: Options,
+  onChange: (stack: Stack) => Promise<void>,
+): Invocation {
   return {
     args,
     options,
@@ -80,13 +112,14 @@ export function invocationOf(spec: CommandSpec, args: readonly string[], options
       const stack = { ...chooseStack(changes, options), shortens };
       stack.warnings.forEach(warn);
       if (sudoUser(projectRoot)) alsoHandBack(...(await placesOf(stack)));
-      if (!spec.offline) await (await import("./runs/receive")).receive(stack, warn);
-      if (changes && !options.dryRun) await lock(spec, stack);
+      if (!spec.offline) await syncSharedFiles(stack, warn);
+      if (changes && !options.dryRun) await lock(spec, stack).then(() => onChange(stack));
       if (process.env.KUBECONFIG) {
         const notice = (await import("../adapters/kube/credentials")).exportedKubeconfigNotice(stack);
         if (notice) console.error(`notice: ${notice}`);
       }
-      return stack;
+      // The record may just have come from another clone.
+      return withRunningVersion(stack);
     },
     report: (document, text) => console.log(options.json ? JSON.stringify(document, null, 2) : text()),
     async confirm(question) {
@@ -94,4 +127,31 @@ export function invocationOf(spec: CommandSpec, args: readonly string[], options
     },
     agrees: (question) => agrees(question, options),
   };
+}
+
+/** A shell may stay open for days. The others disturb nothing, and some must work while the backend is down. */
+const LEAVE_THE_WATCH_ON = ["kubectl", "ssh", "refresh", "etcd backup", "stack unlock"];
+
+/** Returns the exit code. A command that may change its stack goes in that stack's history, however it ends. */
+export async function runCommand(
+  spec: CommandSpec,
+  run: CommandRunner,
+  args: readonly string[],
+  options: Options,
+): Promise<number> {
+  let end: ((ending: Ending) => Promise<void>) | undefined;
+  let resumeWatch: (() => Promise<string[]>) | undefined;
+  const invocation = invocationOf(spec, args, options, async (stack) => {
+    end ??= await (await import("./runs/recording")).recordCommand(stack, spec.name, { args, options });
+    if (stack.topology.alerts && !LEAVE_THE_WATCH_ON.includes(spec.name) && !isProdExample(stack))
+      resumeWatch ??= await (await import("../adapters/verdicts/watch/brief")).pauseWatch(stack, () => isAsking);
+  });
+  const ending = await (async () => run(invocation))().then(
+    (exitCode): Ending => ({ exitCode: exitCode ?? 0 }),
+    (error: unknown) => ({ error }),
+  );
+  (await resumeWatch?.())?.forEach(warn);
+  await end?.(ending);
+  if ("error" in ending) throw ending.error;
+  return ending.exitCode;
 }

@@ -1,8 +1,7 @@
 import { Command, CommanderError } from "commander";
 import { messageOf, NestorError, UsageError } from "../model/common/errors";
 import { COMMANDS, GROUPS } from "./catalogue";
-import type { CommandRunner, CommandSpec } from "./command";
-import { flagsOf, STACK_FLAG } from "./flags";
+import { flagsOf, STACK_FLAG, type CommandRunner, type CommandSpec } from "./command";
 
 const USAGE_ERROR = 2;
 const namedStacks = new Set<string>();
@@ -14,12 +13,12 @@ function noteStack(name: string): void {
 
 async function invoke(spec: CommandSpec, command: Command): Promise<void> {
   if (namedStacks.size > 1) throw new UsageError(`-s names both ${[...namedStacks].join(" and ")}. Give one stack.`);
-  const { invocationOf, openProject } = await import("./invocation");
+  const { openProject, runCommand } = await import("./invocation");
   await openProject();
   const { run } = (await import(`./commands/${spec.name.replace(" ", "-")}`)) as { run: CommandRunner };
   // Node exits 0 when nothing is left to wait for, even if the command has not come to its end.
   process.exitCode = 1;
-  process.exitCode = (await run(invocationOf(spec, command.args, command.optsWithGlobals()))) ?? 0;
+  process.exitCode = await runCommand(spec, run, command.args, command.optsWithGlobals());
 }
 
 function groupFor(program: Command, name: string): Command {
@@ -47,7 +46,11 @@ function declare(program: Command, spec: CommandSpec): void {
   const parent = second ? groupFor(program, first) : program;
   const command = parent.command(second ?? first, { isDefault: spec.isDefault }).description(spec.summary);
   if (spec.arguments) command.arguments(spec.arguments);
-  for (const flag of flagsOf(spec)) command.option(...flag);
+  for (const [flags, help] of flagsOf(spec)) {
+    // A list that is given twice must not lose its first half.
+    if (flags.endsWith("<phases>")) command.option(flags, help, (value, given: string[] = []) => [...given, value]);
+    else command.option(flags, help);
+  }
   command.on("option:stack", noteStack);
   // A mistyped name of one of its siblings arrives as an argument.
   if (spec.isDefault && !spec.arguments) command.allowExcessArguments().hook("preAction", refuseStrayWord);

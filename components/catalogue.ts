@@ -6,7 +6,7 @@ import type { Topology } from "../model/topology/types";
 /** Each phase of the graph has a folder of its name in phases/. Only those asked for are loaded. */
 export function builtInPhase(name: string): PhaseDefinition {
   // eslint-disable-next-line @typescript-eslint/no-require-imports
-  return (require(`./phases/${name}/index.ts`) as { phase: PhaseDefinition }).phase;
+  return (require(`./phases/${name}`) as { phase: PhaseDefinition }).phase;
 }
 
 registerBuiltIn(builtInPhase);

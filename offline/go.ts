@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
+import { packageRoot } from "../adapters/system/project";
 import { attempt, run } from "../adapters/system/process";
 import { buildOnce, exclusively, type CacheEntry, type Progress } from "../adapters/toolchain/cache";
 import { condaEnvironment } from "../adapters/toolchain/conda";
@@ -120,7 +121,7 @@ const ENVIRONMENT = {
 };
 
 function moduleOf(name: GoProgram): string {
-  return path.join(__dirname, "go-modules", (RECIPES[name] as Recipe).module ?? name);
+  return path.join(packageRoot, "offline/go-modules", (RECIPES[name] as Recipe).module ?? name);
 }
 
 function flagsOf({ tags, stamp }: Recipe): string[] {

@@ -12,9 +12,6 @@ const DEFERRED = {
 
 const ROUTINE_MESSAGE = /^(Registering resource|RegisterResource(Outputs)? RPC (prepared|finished))/;
 
-const CRD_OF_A_PHASE = /::nestor:phase:[^$]+\$kubernetes:[^:]+:CustomResourceDefinition::/;
-const OUTPUTS_FIELD = 3;
-
 /** Work whose result nobody reads. Each function changes a module's exports once it has loaded. */
 const QUIETED = {
   // Three calls to the engine for each resource, which shows them only under --debug.
@@ -25,18 +22,6 @@ const QUIETED = {
   // Where each resource was declared, which is the same few lines for all of them and would be kept in state.
   "../../resource": ({ Resource }) => {
     Resource.stackTrace = () => [];
-  },
-  // A CRD's outputs hold its schema twice, and the program has no use for them. State keeps them all the same.
-  "../../proto/resource_pb": ({ RegisterResourceResponse: Response }) => {
-    const decode = Response.deserializeBinaryFromReader;
-    Response.deserializeBinaryFromReader = (response, reader) => {
-      const readMessage = reader.readMessage.bind(reader);
-      reader.readMessage = (...args) =>
-        reader.getFieldNumber() === OUTPUTS_FIELD && CRD_OF_A_PHASE.test(response.getUrn())
-          ? reader.skipField()
-          : readMessage(...args);
-      return decode(response, reader);
-    };
   },
 };
 

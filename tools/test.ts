@@ -4,7 +4,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { parseArgs } from "node:util";
-import { filesOf as fetchSource, whyMissing } from "../adapters/supply/sources/cache";
+import { filesOf as fetchSource, whyMissing } from "../adapters/upstream/sources/cache";
 import { readIfPresent } from "../adapters/system/files";
 import { attempt, run } from "../adapters/system/process";
 import { cacheRoot, packageRoot } from "../adapters/system/project";

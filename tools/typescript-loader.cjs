@@ -1,6 +1,8 @@
-// Lets Node `require` TypeScript. Output is cached by content, so there is no build step and nothing can go stale.
+// Lets nestor's own processes `require` TypeScript: a user's index.ts, and a checkout's sources. Output is cached by
+// content, so nothing can go stale. It also makes them start faster. Importing the installed package does not load it.
 const { createHash } = require("node:crypto");
 const fs = require("node:fs");
+const { SourceMap } = require("node:module");
 const os = require("node:os");
 const path = require("node:path");
 const v8 = require("node:v8");
@@ -22,6 +24,9 @@ const ownFolder = path.dirname(__dirname) + path.sep;
 /** Packages that most commands load. One file with V8's own cache starts several times faster. */
 const BUNDLED = ["zod", "yaml", "commander", "semver", "ipaddr.js"];
 const bundles = new Map();
+/** By compiled file: what reads its source map, and the maps that a stack trace has needed. */
+const mapTexts = new Map();
+const maps = new Map();
 
 const DIGEST_BYTES = 32;
 const digestOf = (content) => createHash("sha256").update(content).digest();
@@ -111,12 +116,14 @@ function loadBundle(name) {
 
 const isBundle = (filename) => filename.startsWith(ownFolder) && filename.endsWith(".bundle.ts");
 
+function useBundles(module) {
+  const plain = module.require.bind(module);
+  module.require = (id) => (BUNDLED.includes(id) ? (bundles.get(id) ?? loadBundle(id)) : plain(id));
+}
+
 function load(module, filename) {
   // A user's own files get the user's own versions.
-  if (filename.startsWith(ownFolder)) {
-    const plain = module.require.bind(module);
-    module.require = (id) => (BUNDLED.includes(id) ? (bundles.get(id) ?? loadBundle(id)) : plain(id));
-  }
+  if (filename.startsWith(ownFolder)) useBundles(module);
   const source = fs.readFileSync(filename, "utf8");
   if (isBundle(filename)) {
     module.exports = runBundle(filename, cacheFile(source, JSON.stringify(dependencies)));
@@ -125,11 +132,34 @@ function load(module, filename) {
   // The map names its source relatively, so that all copies of a file share one entry.
   const name = path.basename(filename);
   const code = cachedText(cacheFile(name, source), () => compile(source, name));
+  mapTexts.set(filename, () => Buffer.from(code.slice(code.lastIndexOf(",") + 1), "base64"));
   return module._compile(code, filename);
 }
 
+/** Node's own support for source maps reads that of every module as it loads, which is a tenth of a start. */
+function inSource(frame) {
+  const [file, line, column] = [frame.getFileName(), frame.getLineNumber(), frame.getColumnNumber()];
+  if (!mapTexts.has(file)) return String(frame);
+  if (!maps.has(file)) maps.set(file, new SourceMap(JSON.parse(mapTexts.get(file)())));
+  const { fileName, lineNumber, columnNumber } = maps.get(file).findOrigin(line, column);
+  const place = fileName && `${path.resolve(path.dirname(file), fileName)}:${lineNumber}:${columnNumber}`;
+  return String(frame).replace(`${file}:${line}:${column}`, (compiled) => place ?? compiled);
+}
+
+const compiledFolder = path.join(ownFolder, "dist", path.sep);
+const loadJavaScript = require.extensions[".js"];
+
 require.extensions[".ts"] = load;
-process.setSourceMapsEnabled(true);
+require.extensions[".js"] = (module, filename) => {
+  if (!filename.startsWith(compiledFolder)) return loadJavaScript(module, filename);
+  const source = filename.replace(compiledFolder, ownFolder).replace(/js$/, "ts");
+  if (isBundle(source)) return load(module, source);
+  useBundles(module);
+  mapTexts.set(filename, () => read(`${filename}.map`));
+  return loadJavaScript(module, filename);
+};
+Error.prepareStackTrace = (error, frames) =>
+  [Error.prototype.toString.call(error), ...frames.map(inSource)].join("\n    at ");
 
 if (/@pulumi[/]pulumi[/]cmd[/]run([/]index\.js)?$/.test(process.argv[1] ?? "")) {
   require("./sdk-startup.cjs")(require.resolve(process.argv[1]));

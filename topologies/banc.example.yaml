@@ -21,4 +21,3 @@ storage:
 layers:
   - atlas # metrics, storage, monitoring, GitOps and its seed, DataOps, MLflow, the portal
   - build # BuildKit and Gitea's runner
-  - dashboard

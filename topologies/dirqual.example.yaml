@@ -20,16 +20,28 @@ nodes:
 ssh:
   user: debian
 
+# Who is told when something breaks. Until this is set, or is `none`, `audit` fails.
+# alerts:
+#   to: mailto:ops@example.org
+#   smtp: { host: mail.example.org, username: ops, password_file: ~/.secrets/relay }
+#   heartbeat: https://watch.example.org/ping
+
 storage:
   backend: ceph
   disks_per_node: 12
+  # osd_expected: 47 # while a dead disk is not replaced
 
 ceph:
   data_device_glob: /dev/sd[a-l] # Ceph takes these, and no other disk
   nvme_block_device: /dev/nvme1n1
 
 layers:
-  - atlas # metrics, storage, monitoring, GitOps and its seed, DataOps, MLflow, the portal
+  - metrics
+  - store
+  - obs # Prometheus, Grafana and Loki
+  - gitops # Gitea and Argo CD
+  - dataops # PostgreSQL, Dagster and Marquez
+  - mlflow
+  - portal
   - build # BuildKit and Gitea's runner
   - volume-snapshots
-  - dashboard

@@ -5,18 +5,42 @@ import { NestorError, Unreachable } from "../../model/common/errors";
 import { markerOf } from "../../model/hosts/identity";
 import { renderInventory } from "../../model/hosts/inventory";
 import { shellCommand } from "../../model/common/shell";
-import { withRemedy } from "../../model/cluster/supply/remedies";
+import { withRemedy } from "../../model/cluster/package-sources/remedies";
 import { kubectlEnvironment } from "../kube/credentials";
 import { readIfPresent } from "../system/files";
 import { readRecord } from "../stack/identity-record";
 import { attempt, describeFailure, type Outcome, type RunOptions } from "../system/process";
 import { packageRoot, toolPath } from "../system/project";
+import { operatorName } from "../hosts/change";
 import { sshTarget } from "../hosts/ssh";
 import type { Stack } from "../stack";
-import { supplyOf } from "./site-supply";
-import { describeFailures, missedHosts, type PlayReport } from "./report";
+import { packageSourcesOf } from "./package-sources";
 import { serializeVariables, settingsOf } from "./variables";
 import { withWorkspace } from "./workspace";
+
+/** What the nestor_report callback writes at the end of a run. */
+export interface PlayReport {
+  readonly limited: boolean;
+  readonly emptyPlays: readonly string[];
+  readonly failures: readonly { readonly host: string; readonly task: string; readonly message: string }[];
+  /** For each host that ran something, how many tasks changed it. */
+  readonly changes: Readonly<Record<string, number>>;
+  /** By host, what the plays gave to `set_stats`. */
+  readonly stats: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
+}
+
+/** Ansible exits 0 when it finds nothing to work on. Under a limit, a play may be left out on purpose. */
+export function missedHosts(report: PlayReport, expected: readonly string[] = []): string | undefined {
+  const [emptyPlay] = report.emptyPlays;
+  const idle = Object.keys(report.changes).length === 0;
+  if (emptyPlay !== undefined && (idle || !report.limited)) return `the play "${emptyPlay}" matched no host`;
+  const missed = expected.filter((host) => !Object.hasOwn(report.changes, host));
+  return missed.length > 0 ? `no play ran on ${missed.join(", ")}` : undefined;
+}
+
+export function describeFailures({ failures }: PlayReport): string {
+  return failures.map(({ host, task, message }) => `${host}: ${task}: ${message.trim()}`).join("\n");
+}
 
 export const ANSIBLE_FOLDER: string = path.join(packageRoot, "artifacts", "ansible");
 export const PLAYBOOK_FOLDER: string = path.join(ANSIBLE_FOLDER, "playbooks");
@@ -70,7 +94,7 @@ async function environmentOf(stack: Stack, playbook: string, workspace: string):
     EXPECTED_STACK_ID: stack.name,
     NESTOR_MARKER: record ? markerOf(record) : stack.name,
     NESTOR_PLAYBOOK: path.basename(playbook),
-    NESTOR_OPERATOR: `${os.userInfo().username}@${os.hostname()}`,
+    NESTOR_OPERATOR: operatorName(),
     NESTOR_KUBECTL: toolPath("kubectl", stack.root),
     NESTOR_REPORT: path.join(workspace, "report.json"),
   };
@@ -78,7 +102,7 @@ async function environmentOf(stack: Stack, playbook: string, workspace: string):
 
 /** The others, a restore among them, must not depend on the files that `site` names. */
 export const INSTALLING =
-  /^(init|prepare|join|supply|time|upgrade|upgrade-prepare|etcd-snapshots|backup-schedule|hardening|os-upgrade(-node)?)\.yaml$/;
+  /^(init|prepare|join|supply|time|upgrade|upgrade-prepare|etcd-snapshots|backup-schedule|watch|hardening|os-upgrade(-node)?)\.yaml$/;
 
 /** Runs ansible-playbook on an inventory that exists for this run alone. There is no report if no play started. */
 export function attemptPlaybook(
@@ -91,7 +115,9 @@ export function attemptPlaybook(
     const variables = path.join(workspace, "variables.json");
     fs.writeFileSync(inventory, await inventoryOf(stack), { mode: 0o600 });
     const nestor = await settingsOf(stack);
-    const supply = INSTALLING.test(path.relative(PLAYBOOK_FOLDER, file)) ? await supplyOf(stack, nestor) : undefined;
+    const supply = INSTALLING.test(path.relative(PLAYBOOK_FOLDER, file))
+      ? await packageSourcesOf(stack, nestor)
+      : undefined;
     const all = { nestor, supply, ...vars };
     fs.writeFileSync(variables, serializeVariables(all), { mode: 0o600 });
     const outcome = await attempt(

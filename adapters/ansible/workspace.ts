@@ -1,8 +1,7 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { isAlive } from "../system/liveness";
-import { signalChildren, STOP_SIGNALS } from "../system/process";
+import { isAlive, signalChildren, STOP_SIGNALS } from "../system/process";
 
 const PREFIX = "nestor-ansible-";
 const open = new Set<string>();

@@ -1,34 +1,39 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { CONTROL_PLANE, MANIFEST, manifestSchema, missingParts, STACK_PART } from "../../model/backup/catalogue";
+import { CONTROL_PLANE, manifestPart, manifestSchema, missingParts } from "../../model/backup/catalogue";
 import type { Backup, Manifest } from "../../model/backup/catalogue";
 import { refuseUnfitSnapshot } from "../../model/cluster/etcd-snapshot";
 import { NestorError } from "../../model/common/errors";
 import { parsedAs } from "../../model/common/json";
-import { recordSchema, type IdentityRecord } from "../../model/hosts/identity";
-import { RECORD_FILE } from "../stack/shared-files";
 import { describeFailure, run } from "../system/process";
-import type { StackPart } from "./create";
-import type { Repository } from "./repository";
+import { dumpOf, type Repository } from "./repository";
+import type { SavedStack } from "./stack-part";
 
 const LOCKED = 11;
 
-export interface Verified {
-  readonly backup: Backup;
+/** All that a control plane is rebuilt from: a backup, or the nodes' copy. */
+export interface RestorePoint extends SavedStack {
+  /** When etcd was saved. */
+  readonly date: string;
   readonly manifest: Manifest;
-  readonly part: StackPart;
-  readonly record: IdentityRecord;
   /** Holds etcd.db, pki/ and, if Secrets are encrypted, encryption.yaml. */
   readonly folder: string;
 }
 
-export function dumpOf({ parts }: Backup, part: string): string[] {
-  return ["dump", "--no-lock", parts[part] ?? "", `/${part}`];
+export interface Verified extends RestorePoint {
+  readonly backup: Backup;
+}
+
+/** Opens the control-plane.tar in its folder, and refuses a snapshot that is damaged or of another cluster. */
+export async function unpackControlPlane({ folder, source, record }: RestorePoint): Promise<void> {
+  await run("tar", ["-xf", path.join(folder, CONTROL_PLANE), "-C", folder]);
+  const snapshot = fs.readFileSync(path.join(folder, "etcd.db"));
+  refuseUnfitSnapshot(snapshot, `the snapshot in ${source}`, record.stack, record.fingerprint ?? "");
 }
 
 export async function manifestOf(repository: Repository, backup: Backup): Promise<Manifest> {
-  const manifest = parsedAs(manifestSchema, await repository.run(dumpOf(backup, MANIFEST)));
+  const manifest = parsedAs(manifestSchema, await repository.run(dumpOf(backup, manifestPart(backup))));
   if (manifest) return manifest;
   throw new NestorError(`The backup ${backup.id} was made by a newer nestor. Use that one.`);
 }
@@ -75,13 +80,10 @@ export async function verifyBackup(
   const missing = missingParts(backup, manifest);
   if (missing.length > 0) throw damaged(repository, `${backup.id} lacks ${missing.join(", ")}.`);
 
-  const part = JSON.parse(await repository.run(dumpOf(backup, STACK_PART))) as StackPart;
-  const record = parsedAs(recordSchema, part.files[RECORD_FILE] ?? "");
-  if (!record?.fingerprint) throw damaged(repository, `${backup.id} has no identity record.`);
-  const archive = path.join(folder, CONTROL_PLANE);
-  await repository.run([...dumpOf(backup, CONTROL_PLANE), "--target", archive]);
-  await run("tar", ["-xf", archive, "-C", folder]);
-  const snapshot = fs.readFileSync(path.join(folder, "etcd.db"));
-  refuseUnfitSnapshot(snapshot, `the snapshot in ${backup.id}`, record.stack, record.fingerprint);
-  return { backup, manifest, part, record, folder };
+  const saved = await repository.savedStackOf(backup);
+  if (!saved) throw damaged(repository, `${backup.id} has no identity record.`);
+  await repository.run([...dumpOf(backup, CONTROL_PLANE), "--target", path.join(folder, CONTROL_PLANE)]);
+  const verified = { ...saved, date: backup.date, backup, manifest, folder };
+  await unpackControlPlane(verified);
+  return verified;
 }

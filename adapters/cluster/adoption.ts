@@ -1,15 +1,15 @@
 import { randomBytes } from "node:crypto";
-import { internalAddressOf } from "../../model/contract/node-address";
+import { internalAddressOf } from "../../model/contract/names";
 import { NestorError, Refusal } from "../../model/common/errors";
-import { markerOf } from "../../model/hosts/identity";
+import { isOfNamesake, recoveryHint } from "../../model/hosts/identity";
 import { fingerprintOf, shortFingerprint, type Credentials } from "../../model/hosts/kubeconfig";
 import type { HostFacts } from "../../model/hosts/preflight";
 import { controlNodes } from "../../model/topology/nodes";
 import { credentialsPath, kubectlOn } from "../kube/credentials";
 import { surveyHosts } from "../hosts/survey";
-import { bindHosts } from "../hosts/claim";
+import { bindHosts } from "../hosts/register";
 import { forgetHost, updateRecord } from "../stack/identity-record";
-import type { LiveNode } from "../../model/phase/live-objects";
+import type { LiveConfigMap, LiveNode } from "../../model/phase/live-objects";
 import { apiRoute } from "../kube/api-route";
 import { credentialsIn } from "../stack/kubeconfig/read";
 import type { Stack } from "../stack";
@@ -19,6 +19,7 @@ import { closeTunnel } from "../hosts/tunnel";
 export interface Candidate {
   readonly fingerprint: string;
   readonly server: string;
+  readonly version?: string;
   readonly members: readonly { readonly name: string; readonly version: string }[];
   readonly hosts: readonly HostFacts[];
   /** Retired nodes at whose address something else now answers, such as the same server reinstalled. */
@@ -34,7 +35,8 @@ function offeredCredentials(stack: Stack): Credentials {
   throw new NestorError(
     all.length
       ? `${file} holds several clusters. Name the context of the one to adopt ${stack.name}.`
-      : `${file} holds no cluster. Copy /etc/kubernetes/admin.conf from a control node to it, or set \`kubeconfig:\`.`,
+      : `${file} holds no cluster. Copy /etc/kubernetes/admin.conf from a control node to it, or set \`kubeconfig:\`. ` +
+          recoveryHint(stack.name),
   );
 }
 
@@ -64,7 +66,7 @@ async function readThrough(
   stack: Stack,
   credentials: Credentials,
   seen: readonly HostFacts[],
-): Promise<[kubeadm: unknown, nodes: LiveNode[]]> {
+): Promise<[kubeadm: LiveConfigMap | undefined, nodes: LiveNode[]]> {
   const hosts = Object.fromEntries(
     seen.map(({ node, hostKeys, address }) => [node, { hostKeys, address, marked: false }]),
   );
@@ -72,7 +74,11 @@ async function readThrough(
   const route = await apiRoute(stack, credentials, carriers);
   const kubectl = kubectlOn(stack, route);
   try {
-    const kubeadm = await kubectl.get({ resource: "configmap", namespace: "kube-system", name: "kubeadm-config" });
+    const kubeadm = await kubectl.get<LiveConfigMap>({
+      resource: "configmap",
+      namespace: "kube-system",
+      name: "kubeadm-config",
+    });
     return [kubeadm, await kubectl.list<LiveNode>("nodes")];
   } finally {
     if (route.tunnel) await closeTunnel(carriers);
@@ -89,16 +95,16 @@ export async function examine(stack: Stack, boundTo: string | undefined): Promis
         `${shortFingerprint(fingerprint)} in ${credentialsPath(stack)}. Give that one a topology with a new name.`,
     );
   }
-  const [{ hosts: kept, silent }, retired] = await Promise.all([
+  const [{ hosts: kept, unreachable }, retired] = await Promise.all([
     surveyHosts(stack, { pinned: false }),
     surveyHosts(stack, { pinned: false, nodes: stack.topology.retiredNodes }),
   ]);
   // The API may lie behind a control node's SSH, and dialling it from here would then hide the real fault.
-  const deadControls = silent.filter(({ node }) => controlNodes(stack.topology).some(({ name }) => name === node));
+  const deadControls = unreachable.filter(({ node }) => controlNodes(stack.topology).some(({ name }) => name === node));
   if (deadControls.length === controlNodes(stack.topology).length)
     throw unfit(
       stack,
-      silent.map(({ reason }) => reason),
+      unreachable.map(({ reason }) => reason),
     );
   const [kubeadm, nodes] = await readThrough(stack, credentials, kept);
   const isMember = ({ node, machineId, runsKubernetes }: HostFacts): boolean =>
@@ -107,7 +113,7 @@ export async function examine(stack: Stack, boundTo: string | undefined): Promis
   const hosts = [...kept, ...retired.hosts.filter(isMember)];
   const problems = [
     ...(kubeadm ? [] : ["kubeadm did not create this cluster"]),
-    ...silent.map(({ reason }) => reason),
+    ...unreachable.map(({ reason }) => reason),
     ...hosts.filter(({ hasSudo }) => !hasSudo).map(({ node }) => `${node} has no sudo without a password`),
     ...mismatchesOf(stack, nodes, hosts),
   ];
@@ -118,6 +124,7 @@ export async function examine(stack: Stack, boundTo: string | undefined): Promis
     fingerprint,
     replaced: retired.hosts.filter((host) => !isMember(host)).map(({ node }) => node),
     server: credentials.cluster.server,
+    version: /^kubernetesVersion: v?([\d.]+)$/m.exec(kubeadm?.data?.ClusterConfiguration ?? "")?.[1],
     members: nodes.map(({ metadata, status }) => ({
       name: metadata.name,
       version: status?.nodeInfo?.kubeletVersion ?? "",
@@ -126,11 +133,12 @@ export async function examine(stack: Stack, boundTo: string | undefined): Promis
   };
 }
 
-/** A cluster counts as adopted unless this very stack created it, and then lost its record. */
-export async function bindCandidate(stack: Stack, { fingerprint, hosts, replaced }: Candidate): Promise<void> {
+/** A cluster counts as adopted unless a stack of this name created it, and then lost its record or its state. */
+export async function bindCandidate(stack: Stack, { fingerprint, version, hosts, replaced }: Candidate): Promise<void> {
   await updateRecord(stack, (record) => {
-    const isOwnWork = hosts.every(({ runsKubernetes, origin }) => !runsKubernetes || origin === markerOf(record));
-    return { ...record, fingerprint, adopted: record.fingerprint ? record.adopted : !isOwnWork };
+    const isOwnWork = hosts.every(({ runsKubernetes, origin }) => !runsKubernetes || isOfNamesake(origin, stack.name));
+    const adopted = record.fingerprint ? record.adopted : !isOwnWork;
+    return { ...record, fingerprint, kubernetesVersion: version, adopted };
   });
   for (const node of replaced) await forgetHost(stack, node);
   await bindHosts(stack, hosts);

@@ -4,7 +4,7 @@ import { API_NAME } from "../../model/cluster/kubeadm-settings";
 import type { HostsView } from "../../model/cluster/state";
 import { messageOf, NestorError } from "../../model/common/errors";
 import { runPlaybook } from "../ansible/run";
-import { provedCredentials } from "../kube/credentials";
+import { verifiedCredentials } from "../kube/credentials";
 import { runOnNode } from "../hosts/ssh";
 import { eventually } from "../system/wait";
 import { connect, fetchCredentials, reachesDeclaredAddress } from "./connect";
@@ -13,7 +13,7 @@ import type { Session, Work } from "./session";
 /** keepalived needs about 10 s to take a VIP. */
 const NEW_ADDRESS_SECONDS = 45;
 
-async function proveAddressFrom({ stack }: Work, view: HostsView, nodes: readonly string[]): Promise<void> {
+async function verifyAddressFrom({ stack }: Work, view: HostsView, nodes: readonly string[]): Promise<void> {
   const { settings } = view;
   const address = `${settings.apiAddress}:${settings.apiPort}`;
   const target = ["--kubeconfig=/etc/kubernetes/kubelet.conf", `--server=https://${address}`];
@@ -27,7 +27,7 @@ async function proveAddressFrom({ stack }: Work, view: HostsView, nodes: readonl
     throw new NestorError(
       `The API does not answer at its new address, so no node was moved to it. ${messageOf(error)}\n` +
         (dropped && settings.keepalived ? `Nothing holds the former VIP, ${dropped}, until \`up\` succeeds. ` : "") +
-        `Start the balancer, or mend network.control_plane_lb in ${stack.file}, and run \`nestor up\` again.`,
+        `Start the balancer, or fix network.control_plane_lb in ${stack.file}, and run \`nestor up\` again.`,
     );
   }
 }
@@ -35,26 +35,26 @@ async function proveAddressFrom({ stack }: Work, view: HostsView, nodes: readonl
 /** No node is pointed at an address until the API has answered it there. */
 export async function configureMembers(work: Work, view: HostsView, nodes: readonly string[]): Promise<void> {
   const { stack, log, progress } = work;
-  const prepare = async (limit: readonly string[], roles?: string): Promise<unknown> =>
-    limit.length > 0 && runPlaybook(stack, "prepare", { limit, args: roles ? ["--tags", roles] : [], log });
+  const prepare = async (limit: readonly string[], only?: "balancer" | "api"): Promise<unknown> =>
+    limit.length > 0 && runPlaybook(stack, "prepare", { limit, vars: { only }, log });
   progress(`configuring ${nodes.join(", ")}`);
   const moving = nodesWhere(view, nodes, ({ apiAddress }) => apiAddress !== view.settings.apiAddress);
   if (moving.length > 0) {
     const carriers = nodesWhere(view, nodes, ({ control }) => control && view.settings.keepalived !== null);
     await prepare(carriers, "balancer");
-    await proveAddressFrom(work, view, moving);
+    await verifyAddressFrom(work, view, moving);
   }
   const ours = nodesWhere(view, nodes, (node) => isOurs(view, node));
   await prepare(ours);
   // An adopted member keeps its runtime and its packages as they are.
   const adopted = nodes.filter((name) => !ours.includes(name));
-  await prepare(adopted, "host,balancer");
+  await prepare(adopted, "api");
 }
 
 /** An adopted cluster's credentials are the user's own, and may lead through a tunnel. */
 async function mayRewriteCredentials(work: Work, { record, topology }: HostsView): Promise<boolean> {
   if (!record.adopted) return true;
-  const { hostname } = new URL(provedCredentials(work.stack).cluster.server);
+  const { hostname } = new URL(verifiedCredentials(work.stack).cluster.server);
   const isOneNode = Object.entries(record.hosts).some(([name, { address }]) => [name, address].includes(hostname));
   return topology.network.balancer !== undefined && isOneNode && reachesDeclaredAddress(work);
 }

@@ -9,13 +9,14 @@ import {
   type StoredSnapshot,
 } from "../../model/cluster/etcd-snapshot";
 import { ANSIBLE_FOLDER } from "../ansible/run";
+import { changeNode } from "../hosts/change";
 import { runOnNode } from "../hosts/ssh";
 import type { Stack } from "../stack";
 import { observeControlPlane, requireCluster } from "./control-plane";
 import type { Work } from "./session";
 
 /** Sent along, since an adopted cluster's nodes don't have it. */
-const SCRIPT = path.join(ANSIBLE_FOLDER, "roles", "etcd_snapshots", "files", "etcd-snapshot");
+const SCRIPT = path.join(ANSIBLE_FOLDER, "roles", "node", "files", "etcd-snapshot");
 const PART_MIB = 64;
 const READ_PART = `dd if="$1" bs=1M skip="$2" count=${PART_MIB} status=none | base64 -w0`;
 
@@ -27,7 +28,7 @@ export interface Fetched {
 }
 
 /** In parts, since a command's output is text of a bounded size. */
-async function download(stack: Stack, node: string, file: string): Promise<Buffer> {
+export async function download(stack: Stack, node: string, file: string): Promise<Buffer> {
   const parts: Buffer[] = [];
   do {
     const read = ["sh", "-c", READ_PART, "sh", file, String(parts.length * PART_MIB)];
@@ -50,7 +51,8 @@ export async function fetchSnapshot(work: Work): Promise<Fetched> {
     try {
       progress(`taking a snapshot on ${node}`);
       const input = fs.readFileSync(SCRIPT);
-      const file = await runOnNode(stack, node, ["python3", "-", "backup"], { sudo: true, input });
+      const save = { name: "etcd-snapshot", command: ["python3", "-", "backup"], sharesLock: true };
+      const file = await changeNode(stack, node, save, { input });
       const snapshot = await download(stack, node, file.trim());
       if (checksumHolds(snapshot)) return { node, snapshot };
       causes.push(`The snapshot of ${node} was damaged on its way here.`);

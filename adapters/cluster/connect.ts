@@ -1,9 +1,9 @@
 import { NestorError } from "../../model/common/errors";
-import { controlMembers, outdatedMembers, silentNodes } from "../../model/cluster/hosts";
+import { controlMembers, outdatedMembers, unreachableNodes } from "../../model/cluster/hosts";
 import { API_NAME, API_SERVER_PORT } from "../../model/cluster/kubeadm-settings";
 import type { HostsView } from "../../model/cluster/state";
 import type { Credentials } from "../../model/hosts/kubeconfig";
-import { clusterOf, kubectlWith, provedCredentials, serverUrl, storeCredentials } from "../kube/credentials";
+import { clusterOf, kubectlWith, verifiedCredentials, serverUrl, storeCredentials } from "../kube/credentials";
 import { driverOf } from "../machines/driver";
 import { runOnNode } from "../hosts/ssh";
 import { eventually } from "../system/wait";
@@ -14,16 +14,17 @@ export async function fetchCredentials({ stack }: Work, node: string): Promise<v
 }
 
 function noControlPlane(hosts: HostsView): NestorError {
-  const silent = silentNodes(hosts);
+  const unreachable = unreachableNodes(hosts);
   return new NestorError(
-    silent.length > 0
-      ? `The cluster's API does not answer, nor does ${silent.join(", ")} over SSH. Bring the control plane back first.`
+    unreachable.length > 0
+      ? `The cluster's API does not answer, nor does ${unreachable.join(", ")} over SSH. Bring the control plane back first. ` +
+          "If it is lost with its disks, reinstall those nodes alone, and run `nestor backup restore`."
       : `No node holds the control plane of the stack ${hosts.record.stack} any more, and nestor never puts a new ` +
-          "cluster in the place of a lost one. Restore a control node or, on a bench, run `nestor destroy`.",
+          "cluster in the place of a lost one. `nestor backup restore` rebuilds it, and spares the other nodes.",
   );
 }
 
-async function open(work: Work, credentials: Credentials = provedCredentials(work.stack)): Promise<Session> {
+async function open(work: Work, credentials: Credentials = verifiedCredentials(work.stack)): Promise<Session> {
   const kubectl = await kubectlWith(work.stack, credentials);
   await kubectl.raw("/readyz", 5);
   return { ...work, kubectl };
@@ -31,7 +32,7 @@ async function open(work: Work, credentials: Credentials = provedCredentials(wor
 
 /** Goes past the balancer, with the same CA. */
 async function openOn(work: Work, hosts: HostsView, member: string): Promise<Session> {
-  const { cluster, user } = provedCredentials(work.stack);
+  const { cluster, user } = verifiedCredentials(work.stack);
   const own = { host: hosts.settings.addresses[member] ?? "", port: API_SERVER_PORT };
   const { host, port } = await (await driverOf(work.stack)).reach(work.stack, own);
   return open(work, { cluster: { ...cluster, server: `https://${host}:${port}` }, user });
@@ -39,7 +40,7 @@ async function openOn(work: Work, hosts: HostsView, member: string): Promise<Ses
 
 /** Whether this machine reaches the API where the topology puts it. */
 export async function reachesDeclaredAddress(work: Work): Promise<boolean> {
-  const { cluster, user } = provedCredentials(work.stack);
+  const { cluster, user } = verifiedCredentials(work.stack);
   const declared = { ...cluster, server: await serverUrl(work.stack), "tls-server-name": API_NAME };
   return open(work, { cluster: declared, user }).then(
     () => true,

@@ -5,26 +5,26 @@ import { enforcerObjects } from "../../model/cluster/policy-enforcer";
 import type { ClusterView, HostsView } from "../../model/cluster/state";
 import { runPlaybook } from "../ansible/run";
 import { updateRecord } from "../stack/identity-record";
-import { ciliumChart } from "../supply/sources/cilium";
-import { runOnNode } from "../hosts/ssh";
+import { ciliumChart } from "../upstream/sources/cilium";
+import { changeNode } from "../hosts/change";
 import { ensureFirstPackages } from "./first-packages";
 import { configureMembers, followApi } from "./api-address";
-import { installCilium } from "./cilium";
+import { installCilium, routeBridge } from "./pod-network";
 import { connect } from "./connect";
 import { uncordon } from "./drain";
-import { createCluster, join, joinControl, prepareNewcomers } from "./join";
+import { createCluster, join, joinControl } from "./join";
 import { forgetStale, leaveCluster, refuseLastCopies, releaseHost } from "./leave";
 import { awaitNodes, observeCluster, observeHosts } from "./observe";
 import { applyAll, insist, type Session, type Work } from "./session";
 import { readFlagFiles } from "./flag-files";
 import { markNodes, putBackHalfApplied, setAddressPool, storeSettings, tuneNode } from "./settings";
-import { stockOwnMirror, supplyMember } from "./supply";
+import { fillOwnMirror, updatePackageSources } from "./package-sources";
 import { upgradeNode, upgradeWorkers } from "./upgrade";
 
 /** Makes the cluster what the topology says, from whatever state it is in. The decisions are model/cluster/plan.ts's. */
 export async function convergeCluster(work: Work): Promise<void> {
   const { stack, log, progress } = work;
-  await stockOwnMirror(work);
+  await fillOwnMirror(work);
   await ensureFirstPackages(work, namesOf(stack.topology.nodes));
 
   progress("reading the nodes");
@@ -41,10 +41,10 @@ export async function convergeCluster(work: Work): Promise<void> {
   let view = await observeCluster(session, await observeHosts(work, hosts));
   refuseUnsafeGoal(view);
   await refuseLastCopies(session, view, leavingNodes(view));
-  if (opening.kind === "start") await stockOwnMirror(work, view);
+  if (opening.kind === "start") await fillOwnMirror(work, view);
 
   // Were the file put back after a failed move, nothing else would tell the next run to come here.
-  await updateRecord(stack, (record) => ({ ...record, converging: true }));
+  await updateRecord(stack, (record) => ({ ...record, converging: true, kubernetesVersion: view.version }));
   for (let move = planMove(view); move; move = planMove(view, move)) {
     log(`${new Date().toISOString()} ${move.kind} ${nodesOf(move).join(", ")}`);
     await makeMove(session, view, move, prepared);
@@ -52,7 +52,7 @@ export async function convergeCluster(work: Work): Promise<void> {
     if (move.kind === "configure") session = await followApi(session, hosts);
     view = await observeCluster(session, hosts);
   }
-  await updateRecord(stack, (record) => ({ ...record, converging: undefined }));
+  await updateRecord(stack, (record) => ({ ...record, converging: undefined, kubernetesVersion: view.version }));
 
   const remark = judgeResult(view);
   if (remark) log(remark);
@@ -76,7 +76,7 @@ async function open(work: Work, hosts: HostsView, opening: Opening, prepared: Se
 
 /** `prepared` holds the newcomers that this run has made ready to join. */
 async function makeMove(session: Session, view: ClusterView, move: Move, prepared: Set<string>): Promise<unknown> {
-  const { stack, log, progress } = session;
+  const { stack, log } = session;
   const unprepared = nodesOf(move).filter((node) => !prepared.has(node));
   switch (move.kind) {
     case "forget-stale":
@@ -87,12 +87,13 @@ async function makeMove(session: Session, view: ClusterView, move: Move, prepare
       await leaveCluster(session, view, move.node, { bare: !move.rejoin, forGood: !move.rejoin });
       return move.rejoin || releaseHost(session, move.node, view.nodes.has(move.node));
     case "supply":
-      return supplyMember(session, view, move.node);
+      return updatePackageSources(session, view, move.node);
     case "configure":
       return configureMembers(session, view, move.nodes);
     case "register":
       // A kubelet creates its Node only when it starts.
-      for (const node of move.nodes) await runOnNode(stack, node, ["systemctl", "restart", "kubelet"], { sudo: true });
+      for (const node of move.nodes)
+        await changeNode(stack, node, { name: "restart-kubelet", command: ["systemctl", "restart", "kubelet"] });
       return awaitNodes(session, move.nodes, "registered", ({ podSubnet }) => podSubnet !== undefined);
     case "await-subnets":
       return awaitNodes(session, move.nodes, "given a pod subnet", ({ podSubnet }) => podSubnet !== undefined);
@@ -111,18 +112,15 @@ async function makeMove(session: Session, view: ClusterView, move: Move, prepare
     case "address-pool":
       return setAddressPool(session, view);
     case "join-workers":
-      await prepareNewcomers(session, view, unprepared);
-      return join(session, view, move.nodes);
+      return join(session, view, move.nodes, { unprepared });
     case "join-control":
-      await prepareNewcomers(session, view, unprepared);
-      return joinControl(session, view, move.node);
+      return joinControl(session, view, move.node, unprepared.length === 0);
     case "bridge":
-      progress("routing the pod network");
-      return runPlaybook(stack, "network", { limit: nodesOf(move), vars: { bridge_tables: move.tables }, log });
+      return routeBridge(session, view, move.tables);
     case "policies":
       return applyAll(session, enforcerObjects(view.settings));
     case "cilium":
-      return installCilium(session, view, move.stamp);
+      return installCilium(session, view, move.hash);
     case "snapshots":
       return runPlaybook(stack, "etcd-snapshots", { limit: move.nodes, log });
     case "upgrade":

@@ -1,14 +1,22 @@
 import { namesOf } from "../../model/cluster/hosts";
 import { NestorError } from "../../model/common/errors";
-import { neverYields, selectorOf, type Budget } from "../../model/cluster/removal";
+import { DRAINED_ANNOTATION, neverYields, selectorOf, type Budget } from "../../model/cluster/removal";
 import type { HostsView } from "../../model/cluster/state";
+import { CEPH_NAMESPACE } from "../../model/topology/storage";
 import { DEFAULT_DRAIN_SECONDS } from "../../model/topology/tuning";
+import { osdHosts } from "../kube/ceph";
 import type { Outcome } from "../system/process";
+import { poll } from "../system/wait";
 import { awaitHealthyEtcd } from "./etcd";
-import { awaitNodes, DRAINED_ANNOTATION } from "./observe";
+import { awaitNodes } from "./observe";
 import { insist, type Session } from "./session";
 
 const DRAIN_TRIES = 3;
+const BUDGETS = "poddisruptionbudget.policy";
+/** A host's restarted disks can take many minutes to catch up. */
+const CEPH_PACE = { seconds: 1800, pauseMs: 500, growth: 1.2, longestPauseMs: 5000 };
+/** Rook lets emptied OSDs go one at a time, each after a minute's hold. */
+const SECONDS_PER_EMPTIED_OSD = 90;
 
 async function setDrained(session: Session, node: string, drained: boolean): Promise<void> {
   const mark = drained || null;
@@ -24,31 +32,66 @@ function blocked(node: string, cause: string): NestorError {
   return new NestorError(`${node} can't be drained, so it stays in the cluster as it was. ${cause}`);
 }
 
+/** The names of the pods that the budget covers on the node. */
+async function podsUnder(session: Session, budget: Budget, node: string): Promise<string[]> {
+  const { namespace } = budget.metadata;
+  const filter = {
+    namespace,
+    selector: selectorOf(budget),
+    fieldSelector: `spec.nodeName=${node},status.phase=Running`,
+  };
+  const pods = await insist(session, (client) => client.list("pod", filter));
+  return pods.map(({ metadata }) => `pod/${metadata.name}`);
+}
+
+/** Rook keeps its budgets shut until the OSDs are up, the placement groups clean and the monitors all in quorum. */
+async function awaitCeph(session: Session, node: string): Promise<void> {
+  const look = async (): Promise<string | undefined> => {
+    const budgets = await insist(session, (client) => client.list<Budget>(BUDGETS, { namespace: CEPH_NAMESPACE }));
+    for (const budget of budgets.filter(({ status }) => status?.disruptionsAllowed === 0)) {
+      if ((await podsUnder(session, budget, node)).length === 0) continue;
+      session.progress(
+        `waiting until Ceph can spare ${node}: the budget ${budget.metadata.name} allows no eviction yet`,
+      );
+      return budget.metadata.name;
+    }
+    return undefined;
+  };
+  const shut = await poll(CEPH_PACE, look, (name) => name === undefined);
+  if (!shut) return;
+  throw blocked(
+    node,
+    `After ${CEPH_PACE.seconds / 60} min, Rook's budget ${shut} still allows no eviction. ` +
+      `\`nestor status -s ${session.stack.name}\` shows what Ceph lacks. Run the command again once it is healthy.`,
+  );
+}
+
 /** Finds a budget that would block the drain for good, before a single pod is evicted. */
 export async function failOnFirmBudget(session: Session, node: string): Promise<void> {
-  const items = await insist(session, (client) => client.list<Budget>("poddisruptionbudget.policy"));
+  const items = await insist(session, (client) => client.list<Budget>(BUDGETS));
   for (const budget of items.filter(neverYields)) {
     const { namespace, name } = budget.metadata;
     // Operators such as CloudNativePG and Rook move their pods, or lift the budget, when they see the cordon.
-    if (budget.metadata.ownerReferences?.length) continue;
-    const filter = {
-      namespace,
-      selector: selectorOf(budget),
-      fieldSelector: `spec.nodeName=${node},status.phase=Running`,
-    };
-    const pods = await insist(session, (client) => client.list("pod", filter));
+    // That of Ceph's monitors is Rook's too, though it names no owner.
+    if (budget.metadata.ownerReferences?.length || namespace === CEPH_NAMESPACE) continue;
+    const pods = await podsUnder(session, budget, node);
     if (pods.length === 0) continue;
     throw blocked(
       node,
-      `The disruption budget ${namespace}/${name} allows no eviction of ${pods.map(({ metadata }) => `pod/${metadata.name}`).join(", ")}. ` +
+      `The disruption budget ${namespace}/${name} allows no eviction of ${pods.join(", ")}. ` +
         "Add a replica or relax the budget, then run the command again.",
     );
   }
 }
 
 /** kubectl exits 1 whatever the cause. A drain that ends early may have met a restarting API server, so it is tried again. */
-async function evict(session: Session, node: string, flags: readonly string[]): Promise<Outcome & { isLate: boolean }> {
-  const { drainSeconds = DEFAULT_DRAIN_SECONDS } = session.stack.topology.tuning;
+async function evict(
+  session: Session,
+  node: string,
+  flags: readonly string[],
+  extraSeconds: number,
+): Promise<Outcome & { isLate: boolean }> {
+  const drainSeconds = (session.stack.topology.tuning.drainSeconds ?? DEFAULT_DRAIN_SECONDS) + extraSeconds;
   for (let tries = 1; ; tries++) {
     const deadline = Date.now() + drainSeconds * 1000;
     const outcome = await session.kubectl.attempt(["drain", node, ...flags, `--timeout=${drainSeconds}s`], {
@@ -62,12 +105,16 @@ async function evict(session: Session, node: string, flags: readonly string[]): 
 }
 
 /** Moves the node's pods away. If that fails, the node takes pods again and the error names the blocker. */
-export async function drain(session: Session, node: string, { force = false } = {}): Promise<void> {
+export async function drain(session: Session, node: string, { force = false, forGood = false } = {}): Promise<void> {
   session.progress(`draining ${node}`);
-  if (!force) await failOnFirmBudget(session, node);
+  if (!force) {
+    await failOnFirmBudget(session, node);
+    await awaitCeph(session, node);
+  }
+  const emptied = forGood ? (await insist(session, osdHosts)).filter((host) => host === node) : [];
   await setDrained(session, node, true);
   const flags = ["--ignore-daemonsets", "--delete-emptydir-data", ...(force ? ["--force", "--disable-eviction"] : [])];
-  const { exitCode, stderr, isLate } = await evict(session, node, flags);
+  const { exitCode, stderr, isLate } = await evict(session, node, flags, emptied.length * SECONDS_PER_EMPTIED_OSD);
   if (exitCode === 0) return;
   await uncordon(session, node);
   const causes = new Set(stderr.split("\n").filter((line) => line && !line.startsWith("Warning:")));

@@ -9,7 +9,7 @@ import {
   type Arrival,
   type NodeHardening,
 } from "../../model/cluster/hardening";
-import { namesOf, nodesWhere, silentNodes } from "../../model/cluster/hosts";
+import { namesOf, nodesWhere, unreachableNodes } from "../../model/cluster/hosts";
 import type { HostsView } from "../../model/cluster/state";
 import { UPDATE_WINDOW } from "../../model/cluster/timetable";
 import type { TopologyNode } from "../../model/topology/types";
@@ -18,9 +18,10 @@ import { observeHosts } from "./observe";
 import { OS_UPGRADE, rollDebian } from "./os-upgrade";
 import type { Work } from "./session";
 import { attempt, describeFailure, lastLines } from "../system/process";
+import { attemptChange } from "../hosts/change";
 import { attemptOnBastion, attemptOnNode, runOnNode, sshTarget } from "../hosts/ssh";
 import type { Stack } from "../stack";
-import { readPassword } from "../ansible/site-supply";
+import { readPassword } from "../ansible/package-sources";
 
 const SHOW_CONNECTION = ["printenv", "SSH_CONNECTION"];
 /** systemctl's exit code. The timer exists only after a change. */
@@ -88,7 +89,8 @@ async function keepFirewall(stack: Stack, node: string): Promise<void> {
         "that turns itself off within two minutes. Check hardening.admin_cidr, and your own rules there",
     );
   }
-  const stop = await attemptOnNode(stack, node, ["systemctl", "stop", `${FIREWALL_UNDO_UNIT}.timer`], { sudo: true });
+  const command = ["systemctl", "stop", `${FIREWALL_UNDO_UNIT}.timer`];
+  const stop = await attemptChange(stack, node, { name: "keep-firewall", command });
   if (stop.exitCode !== 0 && stop.exitCode !== NO_SUCH_UNIT) {
     throw new NestorError(`the timer that turns its firewall off still runs (${lastLines(describeFailure(stop), 1)})`);
   }
@@ -110,8 +112,9 @@ export async function hardenHosts(work: Work): Promise<void> {
   const { tags, rootMail, passwordMaxDays } = stack.topology.hardening;
   const limit = namesOf(stack.topology.nodes);
   const hosts = await observeHosts(work);
-  const silent = silentNodes(hosts);
-  if (silent.length > 0) throw new NestorError(`${silent.join(", ")} does not answer over SSH. Bring it back first.`);
+  const unreachable = unreachableNodes(hosts);
+  if (unreachable.length > 0)
+    throw new NestorError(`${unreachable.join(", ")} does not answer over SSH. Bring it back first.`);
   const hardening = {
     tags,
     rootMail,
@@ -122,7 +125,7 @@ export async function hardenHosts(work: Work): Promise<void> {
     firewallUndoUnit: FIREWALL_UNDO_UNIT,
   };
 
-  // Once for each node: mending another tag must not drain and reboot the cluster.
+  // Once for each node: fixing another tag must not drain and reboot the cluster.
   const stale = nodesWhere(hosts, limit, (node) => tags.includes("upgrade") && !node.hardening.includes("upgrade"));
   if (stale.length > 0) {
     progress(`upgrading Debian on ${stale.join(", ")}`);

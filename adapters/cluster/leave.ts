@@ -4,11 +4,12 @@ import { namesOf } from "../../model/cluster/hosts";
 import { refuseDataLoss, type Volume } from "../../model/cluster/removal";
 import type { ClusterView } from "../../model/cluster/state";
 import type { TopologyNode } from "../../model/topology/types";
-import { osdHosts } from "../kube/ceph/in-use";
-import { emptyCephHost } from "../kube/ceph/retire";
+import { effectiveHealth, type CephCluster } from "../../model/verdicts/health/storage";
+import { emptyCephHost, osdHosts } from "../kube/ceph";
 import { runPlaybook } from "../ansible/run";
 import { forgetHost, updateRecord } from "../stack/identity-record";
-import { closeConnections, runOnNode } from "../hosts/ssh";
+import { changeNode } from "../hosts/change";
+import { closeConnections } from "../hosts/ssh";
 import type { Stack } from "../stack";
 import { drain } from "./drain";
 import { removableMember, removeEtcdMember } from "./etcd";
@@ -45,11 +46,11 @@ export async function refuseLastCopies(
   const [volumes, hosts, [ceph]] = await Promise.all([
     kubectl.list<Volume>("persistentvolumes"),
     osdHosts(kubectl),
-    kubectl.list<{ status?: { ceph?: { health?: string } } }>("cephclusters.ceph.rook.io", CEPH),
+    kubectl.list<CephCluster>("cephclusters.ceph.rook.io", CEPH),
   ]);
   // The Deployments of a host that left earlier stay until its OSDs are purged.
   const present = namesOf(view.liveNodes).filter((name) => hosts.includes(name));
-  refuseDataLoss(leaving, volumes, { osdHosts: present, health: ceph?.status?.ceph?.health });
+  refuseDataLoss(leaving, volumes, { osdHosts: present, health: effectiveHealth(ceph?.status?.ceph) });
 }
 
 function hasControlPlane(view: ClusterView, node: string): boolean {
@@ -87,7 +88,7 @@ export async function leaveCluster(
   const state = view.nodes.get(node);
   if (!state && live?.ready && view.record.hosts[node]) {
     throw new NestorError(
-      `${node} is Ready but does not answer over SSH, so it can't be stopped. Mend its SSH access, or power it off ` +
+      `${node} is Ready but does not answer over SSH, so it can't be stopped. Fix its SSH access, or power it off ` +
         "and wait for it to show as NotReady.",
     );
   }
@@ -98,7 +99,8 @@ export async function leaveCluster(
   await purgeOsds?.();
   // Before etcd, or the VIP would stay for seconds with an API server that has lost its store.
   if (state?.control && state.running.includes("keepalived")) {
-    await runOnNode(session.stack, node, ["systemctl", "disable", "--now", "keepalived"], { sudo: true });
+    const command = ["systemctl", "disable", "--now", "keepalived"];
+    await changeNode(session.stack, node, { name: "stop-keepalived", command });
   }
   if (inEtcd) await removeEtcdMember(session, view, node);
   if (state && view.record.adopted) {
@@ -113,12 +115,12 @@ export async function leaveCluster(
 /** Frees a host that has left, so that any stack may claim it. */
 export async function releaseHost({ stack }: Work, node: string, reachable: boolean): Promise<void> {
   if (reachable) {
-    // First, since a marked host without its marker fails the identity proof.
+    // First, since a marked host without its marker fails the identity check.
     await updateRecord(stack, (record) => {
       const host = record.hosts[node];
       return host ? { ...record, hosts: { ...record.hosts, [node]: { ...host, marked: false } } } : record;
     });
-    await runOnNode(stack, node, ["rm", "-f", MARKER_PATH], { sudo: true });
+    await changeNode(stack, node, { name: "remove-marker", command: ["rm", "-f", MARKER_PATH] });
   }
   await closeConnections(stack, node);
   await forgetHost(stack, node);

@@ -1,11 +1,11 @@
 // What the bundle behind site.mirror says of itself, before a stack takes anything from it.
 import { NestorError, unlessUnreachable } from "../../model/common/errors";
-import { supplyOf } from "../ansible/site-supply";
+import { packageSourcesOf } from "../ansible/package-sources";
 import { settingsOf } from "../ansible/variables";
 import { attemptOnNode, firstContact } from "../hosts/ssh";
 import type { Stack } from "../stack";
 import { readRecord } from "../stack/identity-record";
-import { INDEX, parseIndex, type BundleIndex } from "../supply/mirror/bundle-index";
+import { INDEX, parseIndex, type BundleIndex } from "../upstream/mirror/bundle-index";
 
 const NODES_ASKED = 3;
 
@@ -19,7 +19,7 @@ rm -rf "$folder"`;
 
 /** Read on a node, since this machine may have no way to the mirror. */
 async function servedIndex(stack: Stack, mirror: string): Promise<BundleIndex | undefined> {
-  const { sources, authority } = (await supplyOf(stack, await settingsOf(stack))).apt;
+  const { sources, authority } = (await packageSourcesOf(stack, await settingsOf(stack))).apt;
   const proxy = sources.find(({ name }) => name === "debian")?.proxy || "DIRECT";
   const command = ["sh", "-c", FETCH, "sh", `${mirror}/${INDEX}`, proxy, authority];
   for (const { name } of stack.topology.nodes.slice(0, NODES_ASKED)) {

@@ -1,17 +1,19 @@
 import { parse } from "yaml";
-import { internalAddressOf } from "../../model/contract/node-address";
+import { internalAddressOf } from "../../model/contract/names";
 import { NestorError, Unreachable } from "../../model/common/errors";
 import type { KubeObject } from "../../model/phase/kube-object";
 import { isOwnPool, POOL_NAME, POOL_RESOURCES } from "../../model/cluster/address-pool";
 import { cniAmong } from "../../model/cluster/fixed-settings";
 import { remarking } from "../../model/cluster/node-marks";
+import { DRAINED_ANNOTATION } from "../../model/cluster/removal";
 import { recordedSettings, SETTINGS_RECORD } from "../../model/cluster/stored-settings";
 import type { LiveNode } from "../../model/phase/live-objects";
 import { namesOf } from "../../model/cluster/hosts";
 import { API_NAME } from "../../model/cluster/kubeadm-settings";
 import { pendingTweaks } from "../../model/cluster/kubeadm-tweaks";
-import { STAMP_ANNOTATION } from "../../model/cluster/network";
+import { HASH_ANNOTATION } from "../../model/cluster/network";
 import { ENFORCER } from "../../model/cluster/policy-enforcer";
+import { keepingVersion } from "../../model/topology/versions";
 import { KUBERNETES_REGISTRY } from "../../model/upstream/images/cluster";
 import type {
   ApiView,
@@ -21,19 +23,18 @@ import type {
   NodeSummary,
   NodeState,
 } from "../../model/cluster/state";
-import { nodeStateSource } from "../ansible/node-state";
+import { factsReader } from "../ansible/node-state";
 import { settingsOf } from "../ansible/variables";
 import { requireRecord } from "../stack/identity-record";
 import type { Kubectl } from "../kube/kubectl";
 import { runOnNode } from "../hosts/ssh";
-import { supplyOf } from "../ansible/site-supply";
+import { packageSourcesOf } from "../ansible/package-sources";
 import { eventually } from "../system/wait";
 import { outsideEtcd } from "./etcd";
 import { readFlagFiles } from "./flag-files";
 import type { Session, Work } from "./session";
 import { LONGEST_ORPHAN_SECONDS } from "./settle";
 
-export const DRAINED_ANNOTATION = "nestor/drained";
 const SYSTEM = "kube-system";
 
 async function readNode(
@@ -41,8 +42,9 @@ async function readNode(
   node: string,
 ): Promise<NodeState | undefined> {
   try {
-    const options = { sudo: true, input: nodeStateSource(), timeoutSeconds: patienceSeconds };
-    return JSON.parse(await runOnNode(stack, node, ["python3", "-"], options)) as NodeState;
+    const { command, input } = factsReader();
+    const options = { sudo: true, input, timeoutSeconds: patienceSeconds };
+    return JSON.parse(await runOnNode(stack, node, command, options)) as NodeState;
   } catch (error) {
     if (!(error instanceof Unreachable)) throw error;
     log(error.message);
@@ -66,13 +68,13 @@ export async function observeHosts(
   );
   const settings = await settingsOf(stack);
   // A file of the site that can't be read stops what installs, and must stop no backup or restore.
-  const { stamp } = await supplyOf(stack, settings).catch(() => ({ stamp: "" }));
+  const { hash } = await packageSourcesOf(stack, settings).catch(() => ({ hash: "" }));
   const flagFiles =
     earlier?.flagFiles ??
     (await Promise.resolve(stack)
       .then(readFlagFiles)
       .catch(() => undefined));
-  return { topology: stack.topology, record, settings, supplyStamp: stamp, flagFiles, nodes: new Map(states.flat()) };
+  return { topology: stack.topology, record, settings, sourcesHash: hash, flagFiles, nodes: new Map(states.flat()) };
 }
 
 function summaryOf({ metadata, spec, status }: LiveNode): NodeSummary {
@@ -151,14 +153,19 @@ export async function readApi(session: Session, hosts: HostsView): Promise<Clust
   const drainedControls = namesOf(liveNodes.filter(({ control, drained }) => control && drained));
   const unmarked = hosts.topology.nodes.flatMap((declared) => {
     const live = nodes.find(({ metadata }) => metadata.name === declared.name);
-    const finding = live && remarking(live, declared)?.finding;
-    return finding ? { node: declared.name, finding } : [];
+    const change = live && remarking(live, declared);
+    return change ? { node: declared.name, finding: change.finding, fields: change.fields } : [];
   });
+  const version = kubernetesVersion.replace(/^v/, "");
+  // The record may be behind the cluster, or be from before it had a version.
+  const topology = keepingVersion(hosts.topology, version);
   return {
     ...hosts,
+    topology,
+    settings: { ...hosts.settings, version: topology.kubernetesVersion },
     liveNodes,
     expelled: await outsideEtcd(session, hosts, drainedControls),
-    version: kubernetesVersion.replace(/^v/, ""),
+    version,
     endpoint: controlPlaneEndpoint || `${API_NAME}:${hosts.settings.apiPort}`,
     hasEndpoint: Boolean(controlPlaneEndpoint),
     configuration,
@@ -166,8 +173,8 @@ export async function readApi(session: Session, hosts: HostsView): Promise<Clust
     unmarked,
     pool,
     ciliumMtu: Number(find("ConfigMap", "cilium-config")?.data?.mtu) || undefined,
-    ciliumStamp: cilium && (cilium.metadata.annotations?.[STAMP_ANNOTATION] ?? ""),
-    enforcerStamp: find("DaemonSet", ENFORCER)?.metadata.annotations?.[STAMP_ANNOTATION],
+    ciliumHash: cilium && (cilium.metadata.annotations?.[HASH_ANNOTATION] ?? ""),
+    enforcerHash: find("DaemonSet", ENFORCER)?.metadata.annotations?.[HASH_ANNOTATION],
     pinnedImages: Object.entries({ etcd: etcd?.local?.imageTag, "coredns/coredns": dns?.imageTag }).flatMap(
       ([name, tag]) => (tag ? `${KUBERNETES_REGISTRY}/${name}:${tag}` : []),
     ),
@@ -186,9 +193,10 @@ export function awaitNodes(
   condition: string,
   test: (node: NodeSummary) => boolean,
 ): Promise<void> {
-  return eventually(`${names.join(", ")} to be ${condition}`, 300, async () => {
+  const look = async (): Promise<void> => {
     const passing = (await liveNodesOf(kubectl)).filter(test).map(({ name }) => name);
     const late = names.filter((name) => !passing.includes(name));
     if (late.length > 0) throw new NestorError(`${late.join(", ")} is not. \`journalctl -u kubelet\` there tells why.`);
-  });
+  };
+  return eventually(`${names.join(", ")} to be ${condition}`, 300, look, 300);
 }

@@ -1,5 +1,4 @@
-import type { PlayReport } from "../ansible/report";
-import { runPlaybook } from "../ansible/run";
+import { runPlaybook, type PlayReport } from "../ansible/run";
 import { clusterOf } from "../kube/credentials";
 import { takeOut, uncordon } from "./drain";
 import { awaitNodes, observeCluster, observeHosts } from "./observe";

@@ -4,7 +4,7 @@ import { refuseForeignMembers } from "../../model/cluster/hosts";
 import { markerOf } from "../../model/hosts/identity";
 import type { HostFacts } from "../../model/hosts/preflight";
 import type { TopologyNode } from "../../model/topology/types";
-import { bindHosts } from "../hosts/claim";
+import { bindHosts } from "../hosts/register";
 import { surveyHosts } from "../hosts/survey";
 import type { Stack } from "../stack";
 import { requireRecord } from "../stack/identity-record";
@@ -14,7 +14,7 @@ import { observeCluster, observeHosts } from "./observe";
 import type { Work } from "./session";
 
 /** Changes nothing. Undefined if the server has nothing of a cluster left. */
-export async function proveRetired(stack: Stack, node: TopologyNode): Promise<HostFacts | undefined> {
+export async function verifyRetired(stack: Stack, node: TopologyNode): Promise<HostFacts | undefined> {
   const { name } = node;
   const record = requireRecord(stack);
   if (record.adopted)
@@ -22,13 +22,13 @@ export async function proveRetired(stack: Stack, node: TopologyNode): Promise<Ho
   if (record.hosts[name]) {
     throw new Refusal(`${name} is still in the cluster. \`nestor up -s ${stack.name}\` drains it and resets it.`);
   }
-  const { hosts, silent } = await surveyHosts(stack, { nodes: [node] });
+  const { hosts, unreachable } = await surveyHosts(stack, { nodes: [node] });
   const [host] = hosts;
-  if (!host) throw new NestorError(`${name} can't be reset: ${silent[0]?.reason}`);
+  if (!host) throw new NestorError(`${name} can't be reset: ${unreachable[0]?.reason}`);
   const sharesKey = (other: string): boolean =>
     record.hosts[other]?.hostKeys.some((key) => host.hostKeys.includes(key)) ?? false;
   const member = Object.keys(record.hosts).find(sharesKey);
-  if (member) throw new Refusal(`the address of ${name} leads to ${member}, which is a member. Mend it.`);
+  if (member) throw new Refusal(`the address of ${name} leads to ${member}, which is a member. Fix it.`);
   if (host.marker === markerOf(record)) return host;
   if (!host.marker && !host.runsKubernetes) return undefined;
   throw new Refusal(`${name} is not this stack's: expected the marker "${markerOf(record)}", found "${host.marker}".`);

@@ -21,10 +21,10 @@ export async function resetCluster(work: Work): Promise<void> {
   refuseUnlessResettable(work.stack, "resetting the nodes");
   const hosts = await observeHosts(work);
   const bound = Object.entries(hosts.record.hosts).filter(([, { marked }]) => marked);
-  const silent = bound.map(([name]) => name).filter((name) => !hosts.nodes.has(name));
-  if (silent.length > 0) {
+  const unreachable = bound.map(([name]) => name).filter((name) => !hosts.nodes.has(name));
+  if (unreachable.length > 0) {
     throw new NestorError(
-      `${silent.join(", ")} does not answer over SSH, so no node was reset. \`nestor up\` starts a stopped machine, ` +
+      `${unreachable.join(", ")} does not answer over SSH, so no node was reset. \`nestor up\` starts a stopped machine, ` +
         "and `nestor destroy` needs none.",
     );
   }

@@ -23,7 +23,7 @@ export async function restoreEtcd(work: Work, { hosts, members }: ControlPlane, 
   const limit = nodesWhere(hosts, declared, ({ member }) => member);
   progress(`restoring etcd on ${kept.join(", ")}`);
   await runPlaybook(stack, "etcd-restore", { limit, vars: { restore }, log }).catch((error: unknown) => {
-    throw new NestorError(`${messageOf(error)}\nMend that, and run the same restore again.`);
+    throw new NestorError(`${messageOf(error)}\nFix that, and run the same restore again.`);
   });
   const session = await connect(work, hosts);
   await awaitHealthyEtcd(session, hosts);

@@ -5,7 +5,7 @@ import { refuseFixedChange, refuseTuningOfAdopted } from "../../model/cluster/fi
 import { controlMembers } from "../../model/cluster/hosts";
 import { remarking } from "../../model/cluster/node-marks";
 import { keyOfPart, type Part } from "../../model/cluster/node-settings";
-import { refuseTooOldToCreate } from "../../model/cluster/refusals";
+import { refuseUnfitVersion } from "../../model/cluster/refusals";
 import { settingChange, timeChange } from "../../model/cluster/setting-changes";
 import type { ClusterView, HostsView } from "../../model/cluster/state";
 import { recordObject, SETTINGS_RECORD, wantedConfiguration } from "../../model/cluster/stored-settings";
@@ -25,9 +25,13 @@ import { applyAll, insist, remove, type Session, type Work } from "./session";
 /** For a preview: what `up` would stop at, once it had begun. */
 export async function refuseUnfitSettings(stack: Stack, clusterAnswers: boolean): Promise<void> {
   const record = readRecord(stack);
-  refuseTooOldToCreate(stack.topology, record);
   if (!record?.adopted) readFlagFiles(stack);
   const live = clusterAnswers && (await readSystemObjects(await clusterOf(stack)));
+  refuseUnfitVersion(
+    stack.topology,
+    record,
+    live ? live.configuration?.kubernetesVersion?.replace(/^v/, "") : undefined,
+  );
   if (!live || !live.configuration) return;
   const refuse = record?.adopted ? refuseTuningOfAdopted : refuseFixedChange;
   refuse(stack.topology, { ...live, configuration: live.configuration });

@@ -3,7 +3,7 @@ import { API_SERVER_PORT } from "../../model/cluster/kubeadm-settings";
 import { NestorError, unlessUnreachable } from "../../model/common/errors";
 import { controlNodes } from "../../model/topology/nodes";
 import { attemptOnNode } from "../hosts/ssh";
-import { proveIdentity } from "../kube/guard";
+import { verifyIdentity } from "../kube/guard";
 import type { Stack } from "../stack";
 import { readRecord } from "../stack/identity-record";
 import { poll } from "../system/wait";
@@ -35,14 +35,14 @@ export async function awaitSteadyApiServer(stack: Stack, node: string): Promise<
   );
 }
 
-/** kubeadm goes on after a killed run, and the API would come and go under the next. What stays down is for that run to mend. */
+/** kubeadm goes on after a killed run, and the API would come and go under the next. What stays down is for that run to fix. */
 export async function awaitUnfinishedChange(stack: Stack, progress: (text: string) => void): Promise<void> {
   const record = readRecord(stack);
   if (!record?.converging) return;
-  await proveIdentity(stack);
+  await verifyIdentity(stack);
   progress("The cluster's last change did not finish. Waiting for what it left running on the control nodes.");
   const settle = async (node: string): Promise<void> => {
-    const wasUpgraded = ["flock", NODE_LOCK, "test", "-e", UPGRADE_CONFIG];
+    const wasUpgraded = ["flock", "--shared", NODE_LOCK, "test", "-e", UPGRADE_CONFIG];
     const options = { sudo: true, timeoutSeconds: LONGEST_ORPHAN_SECONDS };
     const outcome = await attemptOnNode(stack, node, wasUpgraded, options).catch(unlessUnreachable);
     if (outcome?.exitCode === 0) await becomesSteady(stack, node, 90);

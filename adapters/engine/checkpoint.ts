@@ -1,4 +1,4 @@
-// The files of a `file://` backend, and mending what a kill or a full disk does to them.
+// The files of a `file://` backend, and fixing what a kill or a full disk does to them.
 import fs from "node:fs";
 import path from "node:path";
 import { gunzipSync } from "node:zlib";
@@ -69,7 +69,7 @@ export function newestCopyOfState(
 }
 
 /** Before Pulumi is given the backend. */
-export function mendCheckpoint(stack: Stack, backend: Backend): void {
+export function repairCheckpoint(stack: Stack, backend: Backend): void {
   const file = checkpointFile(stack, backend);
   if (!file || !backend.folder) return;
   // Pulumi writes a file's attributes beside it, and not in one step. It needs none, and stops at an empty one.

@@ -14,16 +14,16 @@ import {
 import { openLog } from "../stack/logs";
 import { attempt, signalChildren, STOP_SIGNALS, type RunOptions } from "../system/process";
 import { toolPath, toolsFolder } from "../system/project";
+import { serveHostChecks } from "../kube/guard";
 import type { Stack } from "../stack";
-import { mendCheckpoint, sparingState } from "./checkpoint";
+import { repairCheckpoint, sparingState } from "./checkpoint";
 import { eventOf, type EngineEvent } from "./events";
 import { heldByAnother } from "./locks";
 import { refuseLostState } from "./lost-state";
 import { passphraseEnvironment, rememberPassphraseChoice, saltIn, setSalt, wrongPassphrase } from "./passphrase";
-import { removeEmptyFolders, sweepProviders } from "./provider-litter";
-import { createRunFolder, eventsIn } from "./run-folder";
+import { removeEmptyFolders, sweepProviders } from "./provider-files";
+import { createRunFolder, followEvents } from "./run-folder";
 import { forgetExports, hasState, readState, storedState, type Deployment } from "./state";
-import { phasesTargetedBy } from "./targets";
 import { inScratchFolder, readIfPresent } from "../system/files";
 
 export interface EngineRun {
@@ -42,7 +42,7 @@ export class Engine {
     private readonly backend: Backend,
     private readonly passphrase: NodeJS.ProcessEnv,
   ) {
-    mendCheckpoint(stack, backend);
+    repairCheckpoint(stack, backend);
   }
 
   /** Creates the stack on first use. One that holds nothing takes the passphrase that is exported now. */
@@ -155,11 +155,13 @@ export class Engine {
     const steps: EngineStep[] = [];
     const notes: EngineNote[] = [];
     const events: RunEvent[] = [];
-    const folder = createRunFolder({ stack: this.stack, targeted: phasesTargetedBy(args) });
+    const folder = createRunFolder({ stack: this.stack, args });
+    const newEvents = followEvents(folder);
+    const hostChecks = serveHostChecks(this.stack, folder);
     const read = (line: string): void => {
       const event = eventOf(line);
       if (!event) return;
-      for (const told of eventsIn(folder).slice(events.length)) {
+      for (const told of newEvents()) {
         events.push(told);
         onEvent?.({ kind: "told", told });
       }
@@ -181,10 +183,11 @@ export class Engine {
         // Left alone, it would take the lock, or keep it, against the next run.
         { ...this.options(folder), diesWithUs: true, onOutput: (text, stream) => stream === "stdout" && read(text) },
       );
-      // The program always declares something, so a run of it with no step has proved nothing.
+      // The program always declares something, so a run of it with no step has shown nothing.
       const succeeded = exitCode === 0 && (steps.length > 0 || args[0] === "destroy");
-      return { succeeded, interrupted, steps, notes, events: eventsIn(folder), stderr };
+      return { succeeded, interrupted, steps, notes, events: [...events, ...newEvents()], stderr };
     } finally {
+      hostChecks.close();
       fs.rmSync(folder, { recursive: true, force: true });
       for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
       sweepProviders(this.stack);

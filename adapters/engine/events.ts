@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
+import { isReleasedCrd } from "../../model/engine/crds";
 import type { EngineNote, EngineStep, RunEvent } from "../../model/engine/run";
 
 export type EngineEvent =
@@ -17,6 +18,9 @@ interface RawEvent {
 export function eventOf(line: string): EngineEvent | undefined {
   if (!line.startsWith("{")) return undefined;
   const raw = JSON.parse(line) as RawEvent;
+  const step = (raw.resourcePreEvent ?? raw.resOutputsEvent)?.metadata;
+  // It only leaves state.
+  if (step?.op === "delete" && isReleasedCrd({ ...step.old, type: step.type })) return undefined;
   if (raw.resourcePreEvent) return { kind: "started", step: raw.resourcePreEvent.metadata };
   if (raw.resOutputsEvent) return { kind: "finished", step: raw.resOutputsEvent.metadata };
   if (raw.resOpFailedEvent) return { kind: "failed", step: raw.resOpFailedEvent.metadata };

@@ -1,10 +1,10 @@
 import os from "node:os";
 import { Refusal } from "../../model/common/errors";
-import { isAlive } from "../system/liveness";
+import { isAlive } from "../system/process";
 import { backendOf, runningBackend, type Backend } from "../stack/backend";
 import { receiveFiles, shareFiles } from "../stack/shared-files";
 import type { Stack } from "../stack";
-import { runningEngine } from "./ancestor";
+import { runningEngine } from "./running-engine";
 import { addLock, fileLocks, leases, locksOn, type EngineLock } from "./backend-locks";
 import { forgetExports } from "./state";
 
@@ -63,7 +63,7 @@ function releaseIfDead(stack: Stack, locks: EngineLock[]): EngineLock[] {
   return locks;
 }
 
-/** Releases the locks of runs that are proved dead, and returns them. Refuses while another run may be going on. */
+/** Releases the locks of runs that are known to be dead, and returns them. Refuses while another run may be going on. */
 export function releaseDeadLocks(stack: Stack, backend?: Backend): EngineLock[] {
   return releaseIfDead(stack, engineLocks(stack, backend));
 }

@@ -11,7 +11,7 @@ import { readRecord } from "../stack/identity-record";
 import { restoreStage } from "../stack/restoring";
 import type { Stack } from "../stack";
 import { newestCopyOfState } from "./checkpoint";
-import { hasProviderRoute } from "./provider-route";
+import { hasProviderRoute } from "./provider-files";
 import { readState, type Deployment } from "./state";
 
 /** A stack that was only adopted has a cluster and no state yet. */
@@ -44,9 +44,12 @@ export function refuseLostState(stack: Stack): void {
   const { name, topology } = stack;
   const command = commandToRecoverState(stack);
   const remedies = [
-    `Restore that backend from your backup, or copy the newest file of its .pulumi/backups/nestor/${name} to .pulumi/stacks/nestor/${name}.json.`,
+    `\`nestor stack recover -s ${name}\` brings it back from a backup, or from the nodes' copy.`,
+    `Or restore that backend from your own backup, or copy the newest file of its .pulumi/backups/nestor/${name} to .pulumi/stacks/nestor/${name}.json.`,
     `If there is no copy and the cluster runs, \`nestor stack adopt -s ${name} --take-over all\` keeps its live passwords.`,
-    ...(topology.backups ? [`If the cluster is lost too, run \`nestor backup restore -s ${name}\`.`] : []),
+    ...(topology.backups || topology.kind === "prod"
+      ? [`If the cluster is lost too, run \`nestor backup restore -s ${name}\`.`]
+      : []),
     ...(isDisposable(topology) ? [`To start again, run \`nestor destroy -s ${name}\`.`] : []),
   ];
   throw new Refusal(

@@ -1,6 +1,6 @@
 import { phaseOfUrn, type StateResource } from "../../model/engine/state";
-import { stringsIn } from "../../model/upstream/objects";
-import { answerOf, askBackend, backendOf, runningBackend } from "../stack/backend";
+import type { KubeObject } from "../../model/phase/kube-object";
+import { answerOf, askBackend, backendOf, runningBackend, type Backend } from "../stack/backend";
 import type { Stack } from "../stack";
 import { passphraseEnvironment, wrongPassphrase } from "./passphrase";
 import { runOfCli } from "./run-folder";
@@ -13,18 +13,32 @@ function revealed(_: string, value: { [SIGNATURE]?: string; plaintext?: string }
   return value?.[SIGNATURE] && value.plaintext ? JSON.parse(value.plaintext, revealed) : value;
 }
 
-/** Every text of the objects that state has for a phase, secrets included. */
-export async function mountedTexts(stack: Stack, phase: string): Promise<Set<string>> {
-  const objectsIn = ({ resources = [] }: Deployment): StateResource[] =>
-    resources.filter(({ urn, type }) => phaseOfUrn(urn) === phase && type.startsWith("kubernetes:"));
-  // A preview may run against an empty state of its own.
-  const backend = runOfCli() ? runningBackend(stack.root) : backendOf(stack);
-  if (objectsIn(readState(stack, backend)).length === 0) return new Set();
+/** A preview may run against an empty state of its own. */
+const backendOfRun = (stack: Stack): Backend => (runOfCli() ? runningBackend(stack.root) : backendOf(stack));
+
+export function storedResources(stack: Stack): readonly StateResource[] {
+  return readState(stack, backendOfRun(stack)).resources ?? [];
+}
+
+/** With their secrets in the clear. */
+export async function revealedResources(stack: Stack): Promise<readonly StateResource[]> {
+  const backend = backendOfRun(stack);
   const args = ["stack", "export", "--show-secrets", "--stack", stack.name];
   const outcome = await askBackend(backend, args, { env: passphraseEnvironment(stack, false) });
   if (outcome.stderr.includes("incorrect passphrase")) throw wrongPassphrase(stack);
   // What it printed before a failure may be secret.
   const text = answerOf(backend, outcome.exitCode === 0 ? outcome : { ...outcome, stdout: "" });
-  const { deployment } = JSON.parse(text, revealed) as { deployment: Deployment };
-  return new Set(stringsIn(objectsIn(deployment).map(({ inputs }) => inputs)));
+  return (JSON.parse(text, revealed) as { deployment: Deployment }).deployment.resources ?? [];
+}
+
+/** Gives the objects that state has for some phases, secrets included. It decrypts state once, and only if there are any. */
+export function mountedObjects(stack: Stack): (phases: readonly string[]) => Promise<KubeObject[]> {
+  let all: Promise<readonly StateResource[]> | undefined;
+  const stored = storedResources(stack);
+  return async (phases) => {
+    const isWanted = ({ urn, type }: StateResource): boolean =>
+      phases.includes(phaseOfUrn(urn) ?? "") && type.startsWith("kubernetes:");
+    if (!stored.some(isWanted)) return [];
+    return (await (all ??= revealedResources(stack))).filter(isWanted).map(({ inputs }) => inputs as KubeObject);
+  };
 }

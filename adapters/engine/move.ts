@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { NestorError, Refusal } from "../../model/common/errors";
 import { recordedPhases } from "../../model/engine/state";
-import { answerOf, askBackend, creationOf, removalOf, type Backend } from "../stack/backend";
+import { answerOf, askBackend, creationOf, EMPTY_PASSPHRASE, removalOf, type Backend } from "../stack/backend";
 import { relink, sendFiles } from "../stack/shared-files";
 import type { Stack } from "../stack";
 import { holding, releaseDeadLocks } from "./locks";
@@ -28,7 +28,14 @@ function refuseOccupied(stack: Stack, from: Backend, to: Backend): void {
 }
 
 async function copy(stack: Stack, from: Backend, to: Backend): Promise<void> {
-  const env = passphraseEnvironment(stack, !hasState(stack, from));
+  const isNew = !hasState(stack, from);
+  const env = passphraseEnvironment(stack, isNew);
+  if (env === EMPTY_PASSPHRASE && !to.folder && !isNew) {
+    throw new Refusal(
+      `${stack.name} has an empty passphrase, so whoever reads ${to.name} would read its secrets. ` +
+        `Run \`nestor stack passphrase -s ${stack.name} --new-file FILE\` first.`,
+    );
+  }
   const input = answerOf(from, await askBackend(from, ["stack", "export", "--stack", stack.name]));
   if (to.folder) fs.mkdirSync(to.folder, { recursive: true });
   releaseDeadLocks(stack, to);

@@ -1,6 +1,6 @@
 // Pulumi takes a passphrase file's bytes as they are, so only plain UTF-8 gives it the passphrase as it was typed.
 // Any other file is refused at its first use. A stack that already has state under such a file still opens with it.
-import { createDecipheriv, pbkdf2Sync } from "node:crypto";
+import { createDecipheriv, pbkdf2Sync, randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { z } from "zod";
@@ -13,7 +13,8 @@ import { restoreStage } from "../stack/restoring";
 import type { Stack } from "../stack";
 import { readState } from "./state";
 
-type Choice = "empty" | "exported";
+const CHOICES = ["empty", "exported", "generated"] as const;
+type Choice = (typeof CHOICES)[number];
 
 interface PassphraseFile {
   readonly file: string;
@@ -42,8 +43,16 @@ function readPassphraseFile(file: string, source: string): PassphraseFile {
   }
 }
 
+let withheld: string | undefined;
+
+/** Takes it out of the environment, so that only the programs that are given it get it. */
+export function withholdPassphrase(): void {
+  withheld = process.env.PULUMI_CONFIG_PASSPHRASE;
+  delete process.env.PULUMI_CONFIG_PASSPHRASE;
+}
+
 function exportedFile(): PassphraseFile | undefined {
-  const { PULUMI_CONFIG_PASSPHRASE: phrase, PULUMI_CONFIG_PASSPHRASE_FILE: file } = process.env;
+  const { PULUMI_CONFIG_PASSPHRASE: phrase = withheld, PULUMI_CONFIG_PASSPHRASE_FILE: file } = process.env;
   if (phrase !== undefined || !file) return undefined;
   if (fs.existsSync(file) && fs.statSync(file).isFIFO()) {
     throw new UsageError(
@@ -54,7 +63,7 @@ function exportedFile(): PassphraseFile | undefined {
 }
 
 export function exportedPassphrase(): string | undefined {
-  return exportedFile()?.phrase ?? process.env.PULUMI_CONFIG_PASSPHRASE;
+  return exportedFile()?.phrase ?? process.env.PULUMI_CONFIG_PASSPHRASE ?? withheld;
 }
 
 function notPlain(file: string, next: string): UsageError {
@@ -125,12 +134,23 @@ function settingsPath(stack: Stack): string {
   return path.join(stack.folder, "passphrase.json");
 }
 
+/** Where a bench keeps the passphrase that nestor made for it. adapters/toolchain/pulumi-wrapper reads it too. */
+export function generatedPassphrasePath(stack: Stack): string {
+  return path.join(stack.folder, "passphrase");
+}
+
+function generatedPassphrase(stack: Stack): string | undefined {
+  return readIfPresent(generatedPassphrasePath(stack))?.trim() || undefined;
+}
+
 /** A damaged record is made again from state. */
 function rememberedChoice(stack: Stack): Choice | undefined {
   const text = readIfPresent(settingsPath(stack));
   if (text === undefined) return undefined;
-  const recorded = parsedAs(z.object({ passphrase: z.enum(["empty", "exported"]) }), text)?.passphrase;
+  const recorded = parsedAs(z.object({ passphrase: z.enum(CHOICES) }), text)?.passphrase;
   if (recorded) return recorded;
+  const generated = generatedPassphrase(stack);
+  if (generated && opensState(stack, generated)) return remember(stack, "generated");
   const isEmpty = opensState(stack, "");
   return isEmpty === undefined ? undefined : remember(stack, isEmpty ? "empty" : "exported");
 }
@@ -140,18 +160,48 @@ function remember(stack: Stack, passphrase: Choice): Choice {
   return passphrase;
 }
 
+/** Before a bench's first state. One that is made anew keeps what opens its backups. */
+export function generatePassphrase(stack: Stack): void {
+  const { kind, backups } = stack.topology;
+  if (kind !== "bench" || exportedPassphrase() !== undefined || (backups && rememberedChoice(stack) === "empty"))
+    return;
+  if (!generatedPassphrase(stack))
+    writeAtomically(generatedPassphrasePath(stack), `${randomBytes(24).toString("hex")}\n`);
+  remember(stack, "generated");
+}
+
+/** A stack that holds nothing takes one that is exported instead. */
+export function usesGeneratedPassphrase(stack: Stack, isNew: boolean = false): boolean {
+  const isOverridden = isNew && exportedPassphrase() !== undefined;
+  return (
+    stack.topology.kind === "bench" &&
+    !isOverridden &&
+    generatedPassphrase(stack) !== undefined &&
+    rememberedChoice(stack) === "generated"
+  );
+}
+
 /** One shell serves both stacks, so a bench made with no passphrase must not be handed production's later. */
-export function rememberPassphraseChoice(stack: Stack, phrase: string | undefined = exportedPassphrase()): void {
-  remember(stack, phrase ? "exported" : "empty");
+export function rememberPassphraseChoice(stack: Stack, phrase?: string): void {
+  if (phrase === undefined && usesGeneratedPassphrase(stack, true)) return;
+  remember(stack, (phrase ?? exportedPassphrase()) ? "exported" : "empty");
 }
 
 /** The variables that give the engine this stack's passphrase. */
 export function passphraseEnvironment(stack: Stack, isNew: boolean): NodeJS.ProcessEnv {
+  const file = generatedPassphrasePath(stack);
+  if (usesGeneratedPassphrase(stack, isNew))
+    return { PULUMI_CONFIG_PASSPHRASE: undefined, PULUMI_CONFIG_PASSPHRASE_FILE: file };
   const choice = isNew ? undefined : rememberedChoice(stack);
   const isBench = stack.topology.kind === "bench";
   if (isBench && choice === "empty") return EMPTY_PASSPHRASE;
+  if (withheld) return { PULUMI_CONFIG_PASSPHRASE: withheld };
   if (exportedPassphrase()) return fileEnvironment(stack, isNew);
   if (isBench && !choice) return EMPTY_PASSPHRASE;
+  if (choice === "generated")
+    throw new UsageError(
+      `The passphrase of ${stack.name} is in ${file} of the clone that created it. Copy that file here.`,
+    );
   const reason = isBench ? "was created with a passphrase" : "is prod, so its state holds admin credentials";
   throw new UsageError(
     `The stack ${stack.name} ${reason}. Export PULUMI_CONFIG_PASSPHRASE, or PULUMI_CONFIG_PASSPHRASE_FILE.`,
@@ -160,6 +210,7 @@ export function passphraseEnvironment(stack: Stack, isNew: boolean): NodeJS.Proc
 
 /** For what else it encrypts. Empty on a bench that has none. */
 export function passphraseOf(stack: Stack): string {
+  if (usesGeneratedPassphrase(stack)) return generatedPassphrase(stack) ?? "";
   return passphraseEnvironment(stack, false) === EMPTY_PASSPHRASE ? "" : (exportedPassphrase() ?? "");
 }
 
@@ -168,11 +219,19 @@ export function isPassphraseOf(stack: Stack, phrase: string): boolean {
   return phrase === passphraseOf(stack) && (exportedFile()?.isPlain !== false || opensState(stack, phrase) === true);
 }
 
-export function wrongPassphrase({ name }: Stack): UsageError {
+export function wrongPassphrase(stack: Stack): UsageError {
+  const { name, topology } = stack;
+  const own = generatedPassphrasePath(stack);
+  if (usesGeneratedPassphrase(stack))
+    return new UsageError(
+      `${own} does not open the state or the backups of ${name}. Put back the file that they were made with or, if those backups are a former bench's, change backups.to.`,
+    );
   const { PULUMI_CONFIG_PASSPHRASE: phrase, PULUMI_CONFIG_PASSPHRASE_FILE: file } = process.env;
   const source = phrase === undefined && file ? `${file}, which PULUMI_CONFIG_PASSPHRASE_FILE names,` : undefined;
   if (phrase === undefined && !file)
-    return new UsageError(`The stack ${name} has a passphrase. Export PULUMI_CONFIG_PASSPHRASE, or its _FILE form.`);
+    return new UsageError(
+      `The stack ${name} has a passphrase. Export PULUMI_CONFIG_PASSPHRASE, or its _FILE form.${topology.kind === "bench" ? ` If nestor generated it, it was in ${own}.` : ""}`,
+    );
   const hidden = !source && file ? " It overrides PULUMI_CONFIG_PASSPHRASE_FILE, even when it is empty." : "";
   return new UsageError(
     `${source ?? "PULUMI_CONFIG_PASSPHRASE"} does not hold the passphrase of the stack ${name}.${hidden}`,

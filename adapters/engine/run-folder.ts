@@ -5,17 +5,16 @@ import { z } from "zod";
 import type { RunEvent } from "../../model/engine/run";
 import { messageOf, Refusal } from "../../model/common/errors";
 import { parsedAs } from "../../model/common/json";
-import { readIfPresent, writeAtomically } from "../system/files";
-import { isAlive } from "../system/liveness";
+import { privateRuntimeFolder, readIfPresent, writeAtomically } from "../system/files";
+import { isAlive } from "../system/process";
 import { projectRoot } from "../system/project";
-import { privateRuntimeFolder } from "../system/runtime-folder";
 import { openStack, stackFolder, type Stack } from "../stack";
 import { enginesAbove } from "./locks";
 
 interface Run {
   readonly stack: Stack;
-  /** The engine does not tell the program what it targets. */
-  readonly targeted: readonly string[];
+  /** The engine does not tell the program how it was started. */
+  readonly args: readonly string[];
 }
 
 const RUN = "run.json";
@@ -37,9 +36,18 @@ export function createRunFolder(run: Run): string {
   return folder;
 }
 
-export function eventsIn(folder: string): RunEvent[] {
-  const whole = (readIfPresent(path.join(folder, EVENTS)) ?? "").split("\n").slice(0, -1);
-  return whole.map((line) => JSON.parse(line) as RunEvent);
+/** Each call of the result gives the events that were told since the last. */
+export function followEvents(folder: string): () => RunEvent[] {
+  const file = path.join(folder, EVENTS);
+  let offset = 0;
+  return () => {
+    if ((fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0) <= offset) return [];
+    const unread = fs.readFileSync(file).subarray(offset);
+    const whole = unread.subarray(0, unread.lastIndexOf("\n") + 1);
+    offset += whole.length;
+    const lines = whole.toString().split("\n").slice(0, -1);
+    return lines.map((line) => JSON.parse(line) as RunEvent);
+  };
 }
 
 /** Absent under bare `pulumi`. */

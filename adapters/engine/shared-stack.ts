@@ -26,7 +26,7 @@ function unlessRefused(error: unknown): undefined {
   return undefined;
 }
 
-async function receiveCredentials(stack: Stack, fingerprint: string): Promise<void> {
+export async function receiveCredentials(stack: Stack, fingerprint: string): Promise<void> {
   const stored = await credentialsInState(stack, fingerprint).catch(unlessRefused);
   if (stored) return void (await mergeContext(credentialsPath(stack), stack.name, stored, true));
   for (const { name } of controlNodes(stack.topology)) {

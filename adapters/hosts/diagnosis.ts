@@ -7,8 +7,8 @@ import { attemptOnBastion, NO_SSH, SSH_FAILED } from "./ssh";
 
 const DENIED = /Permission denied|Too many authentication failures/;
 const REMEDIES: readonly [RegExp, string][] = [
-  [/Could not resolve/, "Mend its name, or give its IP address."],
-  [/Connection refused/, "Start sshd there, or mend the port."],
+  [/Could not resolve/, "Fix its name, or give its IP address."],
+  [/Connection refused/, "Start sshd there, or fix the port."],
   [/Host key verification failed/, "If it was reinstalled, delete the stack's file bastion-known-hosts."],
   [
     /timed out|no answer in time|No route|unreachable/,
@@ -45,11 +45,11 @@ export async function explainSilence(stack: Stack, node: TopologyNode, said: str
   const hop = bastion ? await attemptOnBastion(stack, node.name, ["true"]) : undefined;
   if (hop && [SSH_FAILED, TIMED_OUT].includes(hop.exitCode)) {
     const cause = lastLines(describeFailure(hop), 1).trim();
-    const remedy = await remedyFor(stack, node, cause, "Mend the user in ssh.bastion, or authorize the key there.");
+    const remedy = await remedyFor(stack, node, cause, "Fix the user in ssh.bastion, or authorize the key there.");
     const silence = said.slice(0, said.indexOf(NO_SSH) + NO_SSH.length);
     return `the bastion ${bastion} does not let us in (${cause}), so ${silence}. ${remedy}`.trim();
   }
-  const firstAccess = `Mend ssh.user and ssh.key, or run \`nestor node first-access ${node.name} -s ${stack.name}\`.`;
+  const firstAccess = `Fix ssh.user and ssh.key, or run \`nestor node first-access ${node.name} -s ${stack.name}\`.`;
   const pastBastion = hop && !DENIED.test(said);
   const remedy = pastBastion
     ? `The bastion lets us in, and does not get through to it. Check the node's address and sshd, and that the bastion's sshd forwards ports.`

@@ -4,12 +4,12 @@ import path from "node:path";
 import { digestOf, sha256 } from "../../model/common/digest";
 import { NestorError, Refusal, Unreachable } from "../../model/common/errors";
 import { shellCommand } from "../../model/common/shell";
-import { readIfPresent, writeAtomically } from "../system/files";
+import { controlNodes } from "../../model/topology/nodes";
+import { privateRuntimeFolder, readIfPresent, writeAtomically } from "../system/files";
 import { readRecord, requireRecord } from "../stack/identity-record";
 import { driverOf } from "../machines/driver";
 import type { SshRoute } from "../machines/types";
 import { attempt, describeFailure, TIMED_OUT, type Outcome, type RunOptions } from "../system/process";
-import { privateRuntimeFolder } from "../system/runtime-folder";
 import type { Stack } from "../stack";
 
 interface Dialled {
@@ -54,7 +54,7 @@ export function pathSetting(file: string): string {
 function keyOptions(stack: Stack, { key }: SshRoute): string[] {
   if (!key) return [];
   const file = path.resolve(stack.root, key);
-  if (!fs.existsSync(file)) throw new NestorError(`The SSH key ${file} does not exist. Mend ssh.key in ${stack.file}.`);
+  if (!fs.existsSync(file)) throw new NestorError(`The SSH key ${file} does not exist. Fix ssh.key in ${stack.file}.`);
   return settings({ IdentityFile: pathSetting(file), IdentitiesOnly: "yes" });
 }
 
@@ -145,11 +145,17 @@ export function connectionFailure(stack: Stack, { node, route, hostKeys }: Diall
     );
   }
   if (!isOtherKey) return unreachable(node, route, outcome);
+  const isOnlyControl = controlNodes(stack.topology).every(({ name }) => name === node);
+  const remedy =
+    isOnlyControl && readRecord(stack)?.fingerprint
+      ? `if it was lost with its disk, run \`nestor backup restore -s ${stack.name}\`, and leave the other nodes as they are. ` +
+        `If only its key has changed, run \`nestor stack adopt -s ${stack.name}\`.`
+      : `if it was reinstalled, run \`nestor stack adopt -s ${stack.name}\`.`;
   const expected = hostKeys.map(keyFingerprint).join(" or ");
   const found = /SHA256:[\w+/]+/.exec(outcome.stderr)?.[0] ?? "a key of another type";
   return new Refusal(
     `${route.host} is not the ${node} of the stack ${stack.name}: expected the SSH host key ${expected}, found ${found}. ` +
-      `Mend its address in ${stack.file} or, if it was reinstalled, run \`nestor stack adopt -s ${stack.name}\`.`,
+      `Fix its address in ${stack.file} or, ${remedy}`,
   );
 }
 
@@ -161,7 +167,10 @@ function unreachable(node: string, { host, bastion }: SshRoute, outcome: Outcome
   return new Unreachable(`${node} (${place}) ${NO_SSH}: ${(telling.at(-1) ?? lines.at(-1))?.trim()}`);
 }
 
-/** Runs a command on a bound node. Throws `Unreachable` if SSH fails, and `Refusal` if another host answers. */
+/**
+ * Runs a command that reads a bound node. One that changes it goes through `changeNode`.
+ * Throws `Unreachable` if SSH fails, and `Refusal` if another host answers.
+ */
 export async function attemptOnNode(
   stack: Stack,
   node: string,

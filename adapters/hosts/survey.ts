@@ -166,6 +166,6 @@ export async function surveyHosts(
   );
   return {
     hosts: results.filter((result) => "hostKeys" in result),
-    silent: results.filter((result) => "reason" in result),
+    unreachable: results.filter((result) => "reason" in result),
   };
 }

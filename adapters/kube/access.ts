@@ -3,7 +3,12 @@ import { endpointsOf, urlOf } from "../../model/contract";
 import { TOKEN_HOURS } from "../../model/contract/login";
 import { observe } from "../../model/contract/observation";
 import type { Route } from "../../model/phase/endpoint";
-import { judgeEndpoints, type Door, type EndpointVerdict, type Finding } from "../../model/contract/verdicts";
+import {
+  judgeEndpoints,
+  type NodePortAddress,
+  type EndpointVerdict,
+  type Finding,
+} from "../../model/contract/verdicts";
 import { isDirect } from "../../model/hosts/reach";
 import { clusterOf } from "./credentials";
 import { dialledNodes, hiddenHostOf } from "../machines/dialling";
@@ -18,7 +23,7 @@ interface Place {
   /** Where this machine reaches it. */
   readonly address?: HostAndPort;
   /** This machine reaches its port on no Ready node. */
-  readonly silent?: boolean;
+  readonly unreachable?: boolean;
   /** That is no fault: this machine has no route to the cluster's network. */
   readonly hidden?: boolean;
   /** The address is a forward over SSH, which ends once it is idle. */
@@ -30,8 +35,8 @@ export type Access = Finding & Place;
 interface AccessOptions {
   /** Tries each port from this machine. */
   readonly verify?: boolean;
-  /** Forwards over SSH the ports that this machine has no route to. */
-  readonly tunnel?: boolean;
+  /** The endpoints to forward over SSH, if this machine has no route to them. Without it, none. */
+  readonly tunnel?: (id: string) => boolean;
 }
 
 export interface ListedEndpoint {
@@ -79,11 +84,19 @@ function forwardOverSsh(stack: Stack, target: HostAndPort): Promise<HostAndPort>
 
 /**
  * The first node that answers: Kubernetes goes on calling a stopped one Ready for most of a minute.
- * Reaching a node may open a tunnel, so the others are tried only if the first is silent.
+ * Reaching a node may open a tunnel, so the others are tried only if the first is unreachable.
  */
-async function locate(stack: Stack, door: Door, route: Route, { verify, tunnel }: AccessOptions): Promise<Place> {
-  const [first, ...others] = door.hosts.map((host) => ({ host, port: door.port }));
+async function locate(
+  stack: Stack,
+  nodeAddress: NodePortAddress,
+  route: Route,
+  { verify, tunnel }: { readonly verify?: boolean; readonly tunnel?: boolean },
+): Promise<Place> {
+  const [first, ...others] = nodeAddress.hosts.map((host) => ({ host, port: nodeAddress.port }));
   if (!first) return {};
+  const leased = tunnel ? undefined : await (await driverOf(stack)).forwardOf?.(stack, first);
+  if (leased)
+    return { address: leased, ...(verify && !(await accepts(leased)) && { unreachable: true, hidden: true }) };
   const address = await addressOf(stack, first, route);
   if (address && (!verify || (await accepts(address)))) return { address };
   const hidden = (await hiddenHostOf(stack, requireRecord(stack).hosts, first.host)) !== undefined;
@@ -91,7 +104,7 @@ async function locate(stack: Stack, door: Door, route: Route, { verify, tunnel }
   const answering = verify && fallbacks[(await Promise.all(fallbacks.map(accepts))).indexOf(true)];
   if (answering) return { address: answering };
   if (hidden && tunnel) return { address: await forwardOverSsh(stack, first), tunnelled: true };
-  return { address: address ?? first, silent: true, hidden };
+  return { address: address ?? first, unreachable: true, hidden };
 }
 
 /** The portal's list, less what is neither declared nor there. */
@@ -101,15 +114,18 @@ export async function readAccess(stack: Stack, client: KubeClient, options: Acce
   return Promise.all(
     findings
       .filter(({ verdict }) => verdict !== "undeclared")
-      .map(async (finding) => ({
-        ...finding,
-        ...(finding.door && (await locate(stack, finding.door, finding.route, options))),
-      })),
+      .map(async (finding) => {
+        const how = { verify: options.verify, tunnel: options.tunnel?.(finding.id) };
+        return {
+          ...finding,
+          ...(finding.nodeAddress && (await locate(stack, finding.nodeAddress, finding.route, how))),
+        };
+      }),
   );
 }
 
-export function needsForward({ served, address, silent }: Access): boolean {
-  return served && (!address || silent === true);
+export function needsForward({ served, address, unreachable }: Access): boolean {
+  return served && (!address || unreachable === true);
 }
 
 export function listed({ id, protocol, address, verdict }: Access): ListedEndpoint {

@@ -14,6 +14,7 @@ export interface ListFilter {
   readonly fieldSelector?: string;
   /** For large objects, such as CRDs, of which only names and labels are wanted. */
   readonly metadataOnly?: boolean;
+  readonly managedFields?: boolean;
 }
 
 export interface DeleteOptions {
@@ -25,6 +26,14 @@ export interface DeleteOptions {
 export interface ApplyOptions {
   readonly fieldManager?: string;
   readonly dryRun?: boolean;
+  readonly managedFields?: boolean;
+}
+
+export interface GetOptions {
+  readonly metadataOnly?: boolean;
+  readonly managedFields?: boolean;
+  /** Without it, the version that the server prefers. */
+  readonly apiVersion?: string;
 }
 
 type Manifest = Pick<KubeObject, "apiVersion" | "kind" | "metadata">;
@@ -40,11 +49,14 @@ interface Server {
 }
 
 const PAGE_SIZE = "500";
-const METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 /** Live objects record these as their fields' owners, and Pulumi's provider takes over from managers so named. */
 const MANAGERS = { apply: "kubectl", create: "kubectl-create", patch: "kubectl-patch" };
 /** The clients of one process share connections and discovery. */
 const servers = new Map<string, Server>();
+
+function metadataAs(kind: string): Record<string, string> {
+  return { Accept: `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json` };
+}
 
 function pathOf({ apiVersion, name: plural, namespaced }: ApiResource, namespace?: string, name?: string): string {
   const parts = [...(namespaced && namespace ? ["namespaces", namespace] : []), plural, ...(name ? [name] : [])];
@@ -58,9 +70,9 @@ function objectPath(served: ApiResource, { namespace, name }: ObjectRef): string
 }
 
 /** A list's items don't say their kind. Who wrote which field is most of an object's weight, and is left out. */
-function plain<T>({ apiVersion, kind }: ApiResource, object: Live): T {
+function plain<T>({ apiVersion, kind }: ApiResource, object: Live, withOwners: boolean = false): T {
   const { managedFields, ...metadata } = object.metadata;
-  return { ...object, apiVersion, kind, metadata } as T;
+  return { ...object, apiVersion, kind, metadata: withOwners ? object.metadata : metadata } as T;
 }
 
 /** Reads and writes a cluster's objects, in this process. Its errors are those of `Connection.request`. */
@@ -73,16 +85,32 @@ export class KubeClient {
   ) {}
 
   /** `undefined` if the object, or its kind, does not exist. */
-  async get<T = Live & KubeObject>(ref: ObjectRef, { managedFields = false } = {}): Promise<T | undefined> {
-    const served = await this.find(ref.resource);
-    const object = served && (await this.json<Live>(objectPath(served, ref)).catch(unlessNotFound));
-    return object && (managedFields ? (object as T) : plain<T>(served, object));
+  async get<T = Live & KubeObject>(
+    ref: ObjectRef,
+    { managedFields, apiVersion, metadataOnly }: GetOptions = {},
+  ): Promise<T | undefined> {
+    const served = await this.find(ref.resource, apiVersion);
+    const headers = metadataOnly ? metadataAs("PartialObjectMetadata") : undefined;
+    const object = served && (await this.json<Live>(objectPath(served, ref), { headers }).catch(unlessNotFound));
+    return object && plain<T>(served, object, managedFields);
   }
 
   /** Kinds that the cluster does not know have no objects. */
   async list<T = Live & KubeObject>(resources: string | readonly string[], filter: ListFilter = {}): Promise<T[]> {
     const kinds = typeof resources === "string" ? resources.split(",") : resources;
     return (await Promise.all(kinds.map((resource) => this.listKind<T>(resource, filter)))).flat() as T[];
+  }
+
+  /** The CRD of a kind, or `undefined` if the kind is built in. */
+  async definitionOf<T>(resource: string): Promise<T | undefined> {
+    const served = await this.find(resource);
+    const name = served && `${served.name}.${served.apiVersion.split("/")[0]}`;
+    return name ? this.get<T>({ resource: "customresourcedefinition.apiextensions.k8s.io", name }) : undefined;
+  }
+
+  /** As RBAC names a kind. `undefined` if the cluster does not know it. */
+  async pluralOf(resource: string): Promise<string | undefined> {
+    return (await this.find(resource))?.name;
   }
 
   /** The kinds that a namespace may hold and that can be deleted, but those of aggregated APIs that are down. */
@@ -99,7 +127,8 @@ export class KubeClient {
   }
 
   /** Server-side apply, which takes over the fields that it names. Returns what the object becomes. */
-  async apply(object: Manifest, { fieldManager = MANAGERS.apply, dryRun }: ApplyOptions = {}): Promise<KubeObject> {
+  async apply(object: Manifest, options: ApplyOptions = {}): Promise<KubeObject> {
+    const { fieldManager = MANAGERS.apply, dryRun, managedFields } = options;
     const served = await this.require(refOf(object), object.apiVersion);
     const applied = await this.json<Live>(objectPath(served, refOf(object)), {
       method: "PATCH",
@@ -107,7 +136,7 @@ export class KubeClient {
       headers: { "Content-Type": "application/apply-patch+yaml" },
       body: object,
     });
-    return plain(served, applied);
+    return plain(served, applied, managedFields);
   }
 
   /** A JSON merge patch. */
@@ -164,14 +193,14 @@ export class KubeClient {
     const served = await this.find(resource);
     if (!served) return [];
     const { namespace, selector: labelSelector, fieldSelector, metadataOnly } = filter;
-    const headers = metadataOnly ? { Accept: METADATA_ONLY } : undefined;
+    const headers = metadataOnly ? metadataAs("PartialObjectMetadataList") : undefined;
     const items: T[] = [];
     let page: Page | undefined;
     do {
       const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: page?.metadata.continue };
       page = await this.json<Page>(pathOf(served, namespace), { query, headers }).catch(unlessNotFound);
       if (!page) this.connected().discovery.forget(served);
-      items.push(...(page?.items ?? []).map((item) => plain<T>(served, item)));
+      items.push(...(page?.items ?? []).map((item) => plain<T>(served, item, filter.managedFields)));
     } while (page?.metadata.continue);
     return items;
   }

@@ -1,10 +1,15 @@
 // Requests to one API server, under one login. Failures are told apart by HTTP status and by error code.
 import fs from "node:fs";
-import type { Agent } from "node:https";
+import http from "node:http";
+import https, { type Agent } from "node:https";
 import { isIP } from "node:net";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { checkServerIdentity } from "node:tls";
+import { gunzipSync } from "node:zlib";
 import pLimit from "p-limit";
+import { z } from "zod";
+import { parsedAs } from "../../model/common/json";
 import { messageOf, NestorError, TimedOut, Unreachable } from "../../model/common/errors";
 import { kubeconfigOf, type Credentials } from "../../model/hosts/kubeconfig";
 import { serverOf, type ApiRoute } from "./api-route";
@@ -26,6 +31,8 @@ export class ApiError extends NestorError {
   constructor(
     readonly status: number,
     detail: string,
+    /** The fields that it finds invalid. Unlike its message, they hold no value. */
+    readonly fields: readonly string[] = [],
   ) {
     super(`the cluster's API answers ${status}: ${detail}`);
   }
@@ -107,6 +114,12 @@ async function logIn(credentials: Credentials): Promise<Login> {
   return { config, server, agent, headers: { ...basic, ...options.headers } };
 }
 
+function fieldsIn(text: string): string[] {
+  const causes = z.array(z.object({ field: z.string().optional() }));
+  const status = parsedAs(z.object({ details: z.object({ causes }) }), text);
+  return status?.details.causes.flatMap(({ field }) => field ?? []) ?? [];
+}
+
 function detailOf(text: string): string {
   try {
     return (JSON.parse(text) as { message?: string }).message ?? text;
@@ -131,7 +144,7 @@ export class Connection {
         if (retryAfterSeconds > 0 && Date.now() + retryAfterSeconds * 1000 < lastTry)
           await sleep(retryAfterSeconds * 1000);
         else if (status === TOO_MANY_REQUESTS) throw new TimedOut(this.noAnswer(detailOf(text)));
-        else throw new ApiError(status, detailOf(text));
+        else throw new ApiError(status, detailOf(text), fieldsIn(text));
       }
     });
   }
@@ -186,22 +199,27 @@ export class Connection {
     }
   }
 
+  /** Not through the library's node-fetch, which fails whole answers on a Node.js that guards its idle sockets. */
   private async send(login: Login, path: string, request: ApiRequest, limitMs: number): Promise<Answer> {
-    const { HttpMethod, IsomorphicFetchHttpLibrary, RequestContext } = await loadLibrary();
     const { method = "GET", query = {}, body } = request;
-    const context = new RequestContext(login.server + path, HttpMethod[method]);
-    const headers = { Accept: "application/json, */*", "Content-Type": "application/json", "User-Agent": "nestor" };
-    for (const [name, value] of Object.entries({ ...headers, ...login.headers, ...request.headers }))
-      context.setHeaderParam(name, value);
-    for (const [name, value] of Object.entries(query)) if (value) context.setQueryParam(name, value);
-    if (body) context.setBody(JSON.stringify(body));
+    const url = new URL(login.server + path);
+    for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
+    const payload = body && JSON.stringify(body);
+    const headers = {
+      ...{ Accept: "application/json, */*", "Accept-Encoding": "gzip", "User-Agent": "nestor" },
+      ...{ "Content-Type": "application/json", ...(payload && { "Content-Length": Buffer.byteLength(payload) }) },
+      ...login.headers,
+      ...request.headers,
+    };
     const signal = AbortSignal.timeout(Math.ceil(limitMs));
-    context.setSignal(signal);
-    context.setAgent(login.agent);
     try {
-      const response = await new IsomorphicFetchHttpLibrary().send(context).toPromise();
-      const retryAfterSeconds = Number(response.headers["retry-after"]);
-      return { status: response.httpStatusCode, text: await response.body.text(), retryAfterSeconds };
+      const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+        const options = { method, headers, signal, agent: login.agent };
+        (url.protocol === "http:" ? http : https).request(url, options, resolve).on("error", reject).end(payload);
+      });
+      const bytes = await buffer(response);
+      const text = (response.headers["content-encoding"] === "gzip" ? gunzipSync(bytes) : bytes).toString();
+      return { status: response.statusCode ?? 0, text, retryAfterSeconds: Number(response.headers["retry-after"]) };
     } catch (error) {
       const { code = "" } = error as NodeJS.ErrnoException;
       if (signal.aborted || code === "ETIMEDOUT") throw new TimedOut(this.noAnswer("no answer in time"));

@@ -12,6 +12,7 @@ import {
   shortFingerprint,
   type Credentials,
 } from "../../model/hosts/kubeconfig";
+import { recoveryHint } from "../../model/hosts/identity";
 import { controlNodes } from "../../model/topology/nodes";
 import { readIfPresent, writeAtomically } from "../system/files";
 import { readRecord, requireRecord, updateRecord } from "../stack/identity-record";
@@ -35,7 +36,7 @@ function isSameFile(...files: [string, string]): boolean {
   return one === other;
 }
 
-function provedCopies(stack: Stack): string {
+function verifiedCopies(stack: Stack): string {
   return path.join(stack.folder, "proved");
 }
 
@@ -72,15 +73,18 @@ export function refuseForeignCredentials(stack: Stack, fingerprint: string | und
       ? `${file} is not the kubeconfig of the stack ${stack.name}: expected the cluster ${shortFingerprint(fingerprint)}, ` +
           `found ${names}. Put the right file back, or move this one away and \`nestor up\` fetches it again.`
       : `the stack ${stack.name} has no cluster yet, but ${file} holds ${names}. ` +
-          `Run \`nestor stack adopt -s ${stack.name}\` to bind to that cluster, or move the file away to create a new one.`,
+          `Run \`nestor stack adopt -s ${stack.name}\` to bind to that cluster, or move the file away to create a new one. ` +
+          recoveryHint(stack.name),
   );
 }
 
 /** Credentials whose CA is the one that the stack is bound to, so TLS lets them reach no other cluster. */
-export function provedCredentials(stack: Stack): Credentials {
+export function verifiedCredentials(stack: Stack): Credentials {
   const fingerprint = readRecord(stack)?.fingerprint;
   if (!fingerprint)
-    throw new Unreachable(`the stack ${stack.name} has no cluster yet. Run \`nestor up -s ${stack.name}\`.`);
+    throw new Unreachable(
+      `the stack ${stack.name} has no cluster yet. Run \`nestor up -s ${stack.name}\`. ${recoveryHint(stack.name)}`,
+    );
   const file = credentialsPath(stack);
   const exported = exportedCredentials(stack, fingerprint);
   // The context that we publish for a tunnel holds no login of its own.
@@ -90,35 +94,35 @@ export function provedCredentials(stack: Stack): Credentials {
   throw new Unreachable(`the credentials in ${file} are missing. \`nestor up -s ${stack.name}\` fetches them again.`);
 }
 
-export function provedRoute(stack: Stack): Promise<ApiRoute> {
-  return apiRoute(stack, provedCredentials(stack), readRecord(stack));
+export function verifiedRoute(stack: Stack): Promise<ApiRoute> {
+  return apiRoute(stack, verifiedCredentials(stack), readRecord(stack));
 }
 
 /** What state holds. The provider runs in the project's folder. */
 export async function providerKubeconfig(stack: Stack): Promise<string> {
-  return JSON.stringify(kubeconfigOf(stack.name, selfOpening(stack, await provedRoute(stack), ".")));
+  return JSON.stringify(kubeconfigOf(stack.name, selfOpening(stack, await verifiedRoute(stack), ".")));
 }
 
-/** kubectl reads a private copy of what was proved, so swapping a file after the proof changes nothing. */
-function provedCopy(stack: Stack, credentials: Credentials): string {
+/** kubectl reads a private copy of what was verified, so swapping a file after the check changes nothing. */
+function verifiedCopy(stack: Stack, credentials: Credentials): string {
   const text = JSON.stringify(kubeconfigOf(stack.name, credentials));
-  const kubeconfig = path.join(provedCopies(stack), digestOf(text));
+  const kubeconfig = path.join(verifiedCopies(stack), digestOf(text));
   if (readIfPresent(kubeconfig) !== text) writeAtomically(kubeconfig, text);
   return kubeconfig;
 }
 
 /** For a program that starts kubectl itself, and may restart the node that carries the tunnel. */
 export async function kubectlEnvironment(stack: Stack): Promise<NodeJS.ProcessEnv> {
-  const proved = provedCredentials(stack);
-  const route = await apiRoute(stack, proved, readRecord(stack));
+  const verified = verifiedCredentials(stack);
+  const route = await apiRoute(stack, verified, readRecord(stack));
   return {
-    KUBECONFIG: provedCopy(stack, selfOpening(stack, route, stack.root, provedCopy(stack, proved))),
+    KUBECONFIG: verifiedCopy(stack, selfOpening(stack, route, stack.root, verifiedCopy(stack, verified))),
     NO_PROXY: sparedFromProxy(serverOf(route.credentials).host),
   };
 }
 
 export function kubectlOn(stack: Stack, { credentials, tunnel }: ApiRoute): Kubectl {
-  const kubeconfig = provedCopy(stack, credentials);
+  const kubeconfig = verifiedCopy(stack, credentials);
   return new Kubectl({ kubeconfig, context: stack.name }, stack.root, { host: serverOf(credentials).host, tunnel });
 }
 
@@ -127,7 +131,7 @@ export async function kubectlWith(stack: Stack, credentials: Credentials): Promi
 }
 
 export async function clusterOf(stack: Stack): Promise<Kubectl> {
-  return kubectlWith(stack, provedCredentials(stack));
+  return kubectlWith(stack, verifiedCredentials(stack));
 }
 
 export async function serverUrl(stack: Stack): Promise<string> {
@@ -152,7 +156,7 @@ export async function serverUrl(stack: Stack): Promise<string> {
 export async function publishContext(stack: Stack): Promise<string | undefined> {
   // An exported copy may be out of date, or lead through a tunnel.
   const own = pick(stack, credentialsIn([credentialsPath(stack)]), requireRecord(stack).fingerprint ?? "");
-  const { cluster, user } = own ?? provedCredentials(stack);
+  const { cluster, user } = own ?? verifiedCredentials(stack);
   const route = await apiRoute(stack, { cluster, user }, readRecord(stack));
   // Where the two files are one, it has the only copy of the login.
   const isOnlyCopy = isSameFile(credentialsPath(stack), operatorKubeconfig());
@@ -181,7 +185,7 @@ export async function storeCredentials(stack: Stack, adminConf: string): Promise
   await publishContext(stack);
 }
 
-/** For a cluster that is proved gone: drops its contexts and credentials, and unbinds the stack from it. */
+/** For a cluster that is known to be gone: drops its contexts and credentials, and unbinds the stack from it. */
 export async function forgetCluster(stack: Stack): Promise<void> {
   const fingerprint = readRecord(stack)?.fingerprint;
   if (!fingerprint) return;
@@ -190,10 +194,11 @@ export async function forgetCluster(stack: Stack): Promise<void> {
   await removeContext(operatorKubeconfig(), stack.name, fingerprint).catch(() => undefined);
   await removeContext(file, stack.name, fingerprint);
   if (file !== operatorKubeconfig() && credentialsIn([file]).length === 0) fs.rmSync(file, { force: true });
-  fs.rmSync(provedCopies(stack), { recursive: true, force: true });
+  fs.rmSync(verifiedCopies(stack), { recursive: true, force: true });
   await updateRecord(stack, (record) => ({
     ...record,
     fingerprint: undefined,
+    kubernetesVersion: undefined,
     adopted: undefined,
     leftovers: undefined,
     mounted: undefined,

@@ -6,7 +6,7 @@ import type { KubeClient } from "./client";
 export async function readKey(client: KubeClient, object: ObjectRef, key: string): Promise<string> {
   const found = await client.get<{ kind: string; data?: Record<string, string> }>(object);
   const value = found?.data?.[key];
-  if (!value) throw new NestorError(`${describeRef(object)} has no ${key}. Run \`nestor up\` to mend what writes it.`);
+  if (!value) throw new NestorError(`${describeRef(object)} has no ${key}. Run \`nestor up\` to fix what writes it.`);
   return found.kind === "Secret" ? Buffer.from(value, "base64").toString() : value;
 }
 

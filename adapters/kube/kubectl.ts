@@ -23,8 +23,6 @@ export interface Forward {
   /** As kubectl takes it: `deployment/gitea`. */
   readonly target: string;
   readonly port: number;
-  /** Without it, a free one. */
-  readonly localPort?: number;
 }
 
 export const LOOPBACK = "127.0.0.1";
@@ -84,21 +82,24 @@ export class Kubectl extends KubeClient {
     throw new NestorError(failure);
   }
 
-  /** Forwards a port of this machine's loopback, until `signal` aborts or kubectl gives up. */
+  /** Forwards a free port of this machine's loopback, until `signal` aborts or kubectl gives up. */
   forward(
-    { namespace, target, port, localPort }: Forward,
+    { namespace, target, port }: Forward,
     signal: AbortSignal,
     onListening: (localPort: number) => void,
   ): Promise<Outcome> {
-    return this.attempt(
-      ["port-forward", "-n", namespace, "--address", LOOPBACK, target, `${localPort ?? ""}:${port}`],
-      {
-        signal,
-        onOutput(text) {
-          const chosen = LISTENING.exec(text)?.[1];
-          if (chosen) onListening(Number(chosen));
-        },
+    return this.attempt(["port-forward", "-n", namespace, "--address", LOOPBACK, target, `:${port}`], {
+      signal,
+      onOutput(text) {
+        const chosen = LISTENING.exec(text)?.[1];
+        if (chosen) onListening(Number(chosen));
       },
-    );
+    });
   }
+}
+
+/** Whether a Deployment has a pod to run a command in. */
+export async function hasReadyPod(client: KubeClient, name: { namespace: string; name: string }): Promise<boolean> {
+  const found = await client.get<{ status?: { readyReplicas?: number } }>({ resource: "deployment.apps", ...name });
+  return Boolean(found?.status?.readyReplicas);
 }

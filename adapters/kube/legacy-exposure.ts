@@ -1,4 +1,4 @@
-// The Gateways, routes and address pools that the original's earlier releases made, and that nothing uses any more.
+// The Gateways, routes and address pools that earlier releases of univ-lehavre/cluster made, and that nothing uses any more.
 import { messageOf, NestorError, Unreachable } from "../../model/common/errors";
 import type { Leftover } from "../../model/hosts/identity";
 import { describeRef, PHASE_LABEL, resourceNameOf, type KubeObject } from "../../model/phase/kube-object";

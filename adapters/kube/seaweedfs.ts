@@ -1,8 +1,7 @@
 import { NestorError } from "../../model/common/errors";
 import { S3_STORES } from "../../model/topology/storage";
-import type { Kubectl } from "./kubectl";
+import { hasReadyPod, type Kubectl } from "./kubectl";
 import { lastLines } from "../system/process";
-import { hasReadyPod } from "./ready-pod";
 
 const { namespace, service: name } = S3_STORES["local-path"];
 

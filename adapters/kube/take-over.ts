@@ -1,6 +1,7 @@
 // Brings objects that another tool made under a phase, in place, and tells what its first `up` does to them.
 import * as takeOver from "../../model/cluster/take-over";
-import type { ManagedFields, TakeOver } from "../../model/cluster/take-over";
+import type { TakeOver } from "../../model/cluster/take-over";
+import type { ManagedFields } from "../../model/engine/field-owners";
 import { storedForm } from "../../model/common/stored-form";
 import { GITEA } from "../../model/phase/gitea";
 import { PHASE_LABEL, refOf, type KubeObject } from "../../model/phase/kube-object";

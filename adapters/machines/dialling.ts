@@ -1,4 +1,4 @@
-// What this machine can dial by itself. It is read off the SSH routes and never probed: here, a cluster address may be a stranger's.
+// What this machine can dial by itself. It is read off the SSH routes and never probed: here, a cluster address may belong to another machine.
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
 import type { IdentityRecord } from "../../model/hosts/identity";

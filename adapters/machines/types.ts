@@ -1,6 +1,6 @@
 import type { HostAddress } from "../../model/hosts/host-network";
 import type { SshSettings, TopologyNode } from "../../model/topology/types";
-import type { Needs } from "../supply/mirror/stock";
+import type { Needs } from "../upstream/mirror/fill";
 import type { Stack } from "../stack";
 
 export interface Machine {
@@ -40,7 +40,7 @@ export interface Provisioner {
 export interface OwnMirror {
   url(stack: Stack): string | undefined;
   /** Makes it run, and hold these too. */
-  stock(stack: Stack, needs: Needs, progress: (text: string) => void): Promise<void>;
+  fill(stack: Stack, needs: Needs, progress: (text: string) => void): Promise<void>;
 }
 
 /** All that differs between Lima VMs, sandbox containers and existing servers. Each ends at hosts that answer SSH. */
@@ -64,6 +64,8 @@ export interface Driver {
    * Servers' addresses come back as they are: `hiddenHostOf` says which of them need the tunnel.
    */
   reach(stack: Stack, target: HostAndPort): Promise<HostAndPort>;
-  /** Brings back what `reach` opened and has ended since. What stays down is reported by whoever dials it. */
+  /** Where `reach` would forward a port to, for a driver that forwards them all. It opens nothing. */
+  forwardOf?(stack: Stack, target: HostAndPort): Promise<HostAndPort>;
+  /** Brings back the ways to the API that have ended. What stays down is reported by whoever dials it. */
   reconnect?(stack: Stack): Promise<void>;
 }

@@ -12,7 +12,11 @@ export const PROJECT = "nestor";
 /** The Pulumi.yaml of a project with no program. */
 export const BARE_PROJECT = `name: ${PROJECT}\nruntime: nodejs\n`;
 export const PROJECT_BACKEND_URL = "file://./.nestor/state";
-export const EMPTY_PASSPHRASE = { PULUMI_CONFIG_PASSPHRASE: "", PULUMI_CONFIG_PASSPHRASE_FILE: undefined };
+export const EMPTY_PASSPHRASE = {
+  PULUMI_CONFIG_PASSPHRASE: "",
+  PULUMI_CONFIG_PASSPHRASE_FILE: undefined,
+  NESTOR_NO_PASSPHRASE: "true",
+};
 
 export interface Backend {
   readonly root: string;

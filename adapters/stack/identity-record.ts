@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import path from "node:path";
 import { Refusal } from "../../model/common/errors";
-import { IDENTITY_FORMAT, recordSchema, type IdentityRecord } from "../../model/hosts/identity";
+import { IDENTITY_FORMAT, recordSchema, recoveryHint, type IdentityRecord } from "../../model/hosts/identity";
 import { readIfPresent, withFileLock, writeAtomically } from "../system/files";
 import { RECORD_FILE, shareFiles } from "./shared-files";
 import type { Stack } from ".";
@@ -18,7 +18,8 @@ export function readRecord(stack: Stack): IdentityRecord | undefined {
   if (record?.stack === stack.name) return record;
   const fault = record ? `belongs to the stack ${record.stack}` : "is damaged, or was written by a newer nestor";
   throw new Refusal(
-    `${recordPath(stack)} ${fault}. Restore it, or move it away and run \`nestor stack adopt -s ${stack.name}\`.`,
+    `${recordPath(stack)} ${fault}. Restore it, or move it away and run \`nestor stack recover -s ${stack.name}\` or, ` +
+      `with no backup or copy, \`nestor stack adopt -s ${stack.name}\`.`,
   );
 }
 
@@ -27,7 +28,7 @@ export function requireRecord(stack: Stack): IdentityRecord {
   if (record) return record;
   throw new Refusal(
     `the stack ${stack.name} is bound to no cluster. Mount it with \`nestor up -s ${stack.name}\`, ` +
-      `or bind it to a running one with \`nestor stack adopt -s ${stack.name}\`.`,
+      `or bind it to one that another tool made with \`nestor stack adopt -s ${stack.name}\`. ${recoveryHint(stack.name)}`,
   );
 }
 

@@ -64,7 +64,7 @@ function refuseEsModules(file: string): void {
   try {
     manifest = JSON.parse(text);
   } catch (error) {
-    throw new NestorError(`Cannot read ${file}: ${messageOf(error)}. Mend it and try again. Nothing was written.`);
+    throw new NestorError(`Cannot read ${file}: ${messageOf(error)}. Fix it and try again. Nothing was written.`);
   }
   if (manifest?.type !== "module") return;
   throw new NestorError(`${file} says "type": "module", and index.ts is CommonJS. Take that out. Nothing was written.`);

@@ -6,8 +6,11 @@ import { readIfPresent, writeAtomically } from "../system/files";
 import { shareFiles } from "./shared-files";
 import type { Stack } from ".";
 
-/** While `rebuilding`, the cluster is an empty one that the restore may reset. `mounting` is an ordinary `up`. */
-export type RestoreStage = "rebuilding" | "mounting";
+/**
+ * While `rebuilding`, the cluster is an empty one that the restore may reset. While `filling`, its claims wait for their
+ * data. `mounting` is an ordinary `up`.
+ */
+export type RestoreStage = "rebuilding" | "filling" | "mounting";
 
 const markPath = (stack: Stack): string => path.join(stack.folder, "restoring");
 
@@ -22,6 +25,6 @@ export async function setRestoreStage(stack: Stack, stage: RestoreStage | undefi
 }
 
 export function refuseHalfRestored(stack: Stack): void {
-  if (restoreStage(stack) !== "rebuilding") return;
+  if ((restoreStage(stack) ?? "mounting") === "mounting" || stack.scope?.isOfRestore) return;
   throw new Refusal(`a restore of ${stack.name} did not finish. Run \`nestor backup restore -s ${stack.name}\` again.`);
 }

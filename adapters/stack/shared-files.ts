@@ -27,7 +27,7 @@ export const RECORD_FILE = "identity.json";
 /** None holds a secret. */
 const TRAVELLING = [
   RECORD_FILE,
-  ...["passphrase.json", "provider-digest", "bastion-known-hosts", "take-over.json", "backup-schedule", "restoring"],
+  ...["passphrase.json", "provider-digest", "bastion-known-hosts", "take-over.json", "restoring"],
 ];
 
 /** Where this clone last kept the stack, and the digest of the files as they were there. */
@@ -77,8 +77,9 @@ export function lastBackendOf(stack: Stack): Backend {
   return !last || last === chosen.name ? chosen : backendAt(last, stack.root);
 }
 
-async function fetchFiles(stack: Stack, backend: Backend): Promise<StackFiles | undefined> {
-  const outcome = await askBackend(backend, ["stack", "export", "--stack", holderOf(stack)]);
+/** The files that a stack of that name holds as its outputs. */
+export async function fetchHeld(backend: Backend, name: string): Promise<StackFiles | undefined> {
+  const outcome = await askBackend(backend, ["stack", "export", "--stack", name]);
   if (lacksStack(outcome)) return undefined;
   type Export = { deployment?: { resources?: { outputs?: StackFiles }[] } };
   const [holder] = (JSON.parse(answerOf(backend, outcome)) as Export).deployment?.resources ?? [];
@@ -86,18 +87,21 @@ async function fetchFiles(stack: Stack, backend: Backend): Promise<StackFiles | 
 }
 
 export async function sendFiles(stack: Stack, backend: Backend): Promise<void> {
-  if (!isShared(backend)) return;
-  const [name, type] = [holderOf(stack), "pulumi:pulumi:Stack"];
+  if (isShared(backend)) await sendHeld(backend, holderOf(stack), stackFiles(stack));
+}
+
+export async function sendHeld(backend: Backend, name: string, files: StackFiles): Promise<void> {
+  const type = "pulumi:pulumi:Stack";
   const resource = { urn: `urn:pulumi:${name}::${PROJECT}::${type}::${PROJECT}-${name}`, type, custom: false };
   const input = JSON.stringify({
     version: 3,
-    deployment: { resources: [{ ...resource, outputs: stackFiles(stack) }] },
+    deployment: { resources: [{ ...resource, outputs: files }] },
   });
   const send = (): ReturnType<typeof askBackend> =>
     askBackend(backend, ["stack", "import", "--stack", name], { input });
   const first = await send();
   if (first.exitCode === 0) return;
-  // Writers hold the stack's own lock, so one on the record is a dead writer's.
+  // Writers of the record hold the stack's own lock, so one on the holder is a dead writer's.
   await askBackend(backend, lacksStack(first) ? creationOf(name) : ["cancel", "--yes", "--stack", name]);
   answerOf(backend, await send());
 }
@@ -131,7 +135,7 @@ function refuseOtherPlace(stack: Stack, backend: Backend, last: Link | undefined
     theirs
       ? `${backend.name} has another stack called ${stack.name} than this clone. To use it, move ${stack.folder} away.`
       : `${backend.name} no longer has the stack ${stack.name}. If it was moved, set backend.url to its new place. ` +
-          `If it is lost, move ${stack.folder} away, and restore a backup or run \`nestor stack adopt\`.`,
+          `If it is lost, move ${stack.folder} away, and run \`nestor stack recover -s ${stack.name}\`.`,
   );
 }
 
@@ -140,7 +144,7 @@ export async function receiveFiles(stack: Stack): Promise<void> {
   const backend = backendOf(stack);
   if (!isShared(backend)) return refuseOtherPlace(stack, backend, linkOf(stack));
   await withFileLock(path.join(stack.folder, RECORD_FILE), async () => {
-    const [last, theirs] = [linkOf(stack), await fetchFiles(stack, backend)];
+    const [last, theirs] = [linkOf(stack), await fetchHeld(backend, holderOf(stack))];
     refuseOtherPlace(stack, backend, last, theirs);
     // What a run could not send stays, unless the backend has moved on.
     const isKnown = last?.backend === backend.name && last.synced === digestIn(theirs ?? {});

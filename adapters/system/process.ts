@@ -2,6 +2,7 @@ import execa from "execa";
 import path from "node:path";
 import { createInterface } from "node:readline";
 import { NestorError } from "../../model/common/errors";
+import fs from "node:fs";
 
 export interface RunOptions {
   readonly cwd?: string;
@@ -95,4 +96,21 @@ export async function run(program: string, args: readonly string[], options: Run
 /** Signals every program that we started and that still runs. */
 export function signalChildren(signal: NodeJS.Signals): void {
   for (const child of running) child.kill(signal, { forceKillAfterTimeout: false });
+}
+
+function isZombie(pid: number): boolean {
+  try {
+    return /\) Z /.test(fs.readFileSync(`/proc/${pid}/stat`, "utf8"));
+  } catch {
+    return false;
+  }
+}
+
+export function isAlive(pid: number): boolean {
+  try {
+    process.kill(pid, 0);
+    return !isZombie(pid);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== "ESRCH";
+  }
 }

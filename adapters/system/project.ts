@@ -3,8 +3,8 @@ import { homedir } from "node:os";
 import path from "node:path";
 import { handBack, refuseFilesOfRoot, sudoUser } from "./sudo";
 
-/** Where nestor's own files are: the checkout, or the installed package. */
-export const packageRoot: string = path.resolve(__dirname, "../..");
+/** Where nestor's own files are: the checkout, or the installed package, whose compiled code is in dist/. */
+export const packageRoot: string = path.resolve(__dirname, __filename.endsWith(".ts") ? "../.." : "../../..");
 
 /** The nearest folder above the current one that holds a Pulumi project with topologies, or else the checkout. */
 export function projectRoot(from: string = process.cwd()): string {
@@ -45,8 +45,10 @@ export async function keepProjectOwner(): Promise<void> {
   const { onExit } = await import("signal-exit");
   // git writes its index again when a run asks whether the checkout has changes.
   const files = [path.join(user.home, ".kube", "config"), path.join(project, ".git", "index")];
-  const bytecode = path.join(packageRoot, "artifacts", "ansible", "callback_plugins", "__pycache__");
-  onExit(() => handBack(user, project, [cacheRoot(), stateFolder(), bytecode, ...files, ...namedPlaces]));
+  const bytecode = ["action_plugins", "callback_plugins"].map((folder) =>
+    path.join(packageRoot, "artifacts", "ansible", folder, "__pycache__"),
+  );
+  onExit(() => handBack(user, project, [cacheRoot(), stateFolder(), ...bytecode, ...files, ...namedPlaces]));
 }
 
 export function toolsFolder(root: string = projectRoot()): string {

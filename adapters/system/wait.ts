@@ -25,14 +25,25 @@ export function poll<T>(pace: Pace, look: () => T | Promise<T>, settles: (seen: 
 }
 
 /** Repeats `probe` until it stops throwing. Out of time, it fails with what it last saw. A refusal is final. */
-export function eventually<T>(what: string, seconds: number, probe: () => Promise<T>): Promise<T> {
+export function eventually<T>(
+  what: string,
+  seconds: number,
+  probe: () => Promise<T>,
+  longestPauseMs: number = 2000,
+): Promise<T> {
   const deadline = Date.now() + seconds * 1000;
   const retry = (error: unknown): boolean => {
     if (error instanceof Refusal || !(error instanceof NestorError)) return false;
     if (Date.now() > deadline) throw new NestorError(`Waited ${seconds} s for ${what}: ${messageOf(error)}`);
     return true;
   };
-  return backOff(probe, { startingDelay: 250, timeMultiple: 1.5, maxDelay: 2000, numOfAttempts: Infinity, retry });
+  return backOff(probe, {
+    startingDelay: 250,
+    timeMultiple: 1.5,
+    maxDelay: longestPauseMs,
+    numOfAttempts: Infinity,
+    retry,
+  });
 }
 
 /** For a lock: undefined while another holds it, which the system reports as `code`. */

@@ -1,15 +1,33 @@
+import { buildOnce, exclusively, type Progress } from "./cache";
 import { readdirSync } from "node:fs";
 import path from "node:path";
 import { run } from "../system/process";
 import { packageRoot } from "../system/project";
 import { messageOf, NestorError } from "../../model/common/errors";
 import { installSystemPackages } from "./apt";
-import { buildOnce, exclusively } from "./cache";
 import { condaEnvironment } from "./conda";
 import { commandProvider, engine, kubernetesProvider, languageHost } from "./pulumi";
 import { HELM_VERSION, KUBECTL_VERSION, LIMA_VERSION, officialRelease, orWithoutConda } from "./releases";
 import { findOnPath } from "./search-path";
-import type { Installation, Tool } from "./tool";
+
+export interface Installation {
+  /** Says where the tool came from, for `doctor`. */
+  readonly origin: string;
+  /** Programs to link, by their place under .tools. */
+  readonly links: Readonly<Record<string, string>>;
+  /** Programs to copy, since they find the project from where they are. */
+  readonly copies?: Readonly<Record<string, string>>;
+  /** Places under .tools that the same tool fills when it comes from elsewhere. */
+  readonly retired?: readonly string[];
+}
+
+export interface Tool {
+  /** As JSON. When they change, the tool is set up again. */
+  pins(): unknown;
+  /** Whether a better one than that of this origin has appeared since it was linked. */
+  isSuperseded?(origin: string): boolean;
+  obtain(progress: Progress): Promise<Installation>;
+}
 
 const ANSIBLE = ["ansible-core=2.19.3", "python=3.13"];
 const ANSIBLE_LINT = ["ansible-lint==25.12.2", "ansible-core==2.19.3"];

@@ -1,10 +1,9 @@
 import type { Verdict } from "../../model/phase/checks";
 import { toolsFolder } from "../system/project";
 import { allFinished, leadsToDamage, type Progress } from "./cache";
-import { RUN_TOOLS, TOOLS, type ToolName } from "./catalogue";
+import { RUN_TOOLS, TOOLS, type Tool, type ToolName } from "./catalogue";
 import { link, receiptOf } from "./links";
 import { isMakeshift } from "./stand-ins";
-import type { Tool } from "./tool";
 
 export type { Progress, ToolName };
 

@@ -5,7 +5,7 @@ import { digestOf } from "../../model/common/digest";
 import { readIfPresent, writeAtomically } from "../system/files";
 import { packageRoot, toolsFolder } from "../system/project";
 import { isExecutable } from "./search-path";
-import type { Installation, Tool } from "./tool";
+import type { Installation, Tool } from "./catalogue";
 
 interface Receipt {
   readonly format: 1;

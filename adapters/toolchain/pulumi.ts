@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
+import { packageRoot } from "../system/project";
 import { httpContent } from "../system/http-get";
 import { attempt, run } from "../system/process";
 import { messageOf } from "../../model/common/errors";
@@ -7,7 +8,7 @@ import { dependencies } from "../../package.json";
 import { buildOnce, folderOf, isBuilt, type CacheEntry, type Progress } from "./cache";
 import { findOnPath, isExecutable } from "./search-path";
 import { BUILT, offline, requireStandInsAllowed, STAND_IN } from "./stand-ins";
-import type { Installation, Tool } from "./tool";
+import type { Installation, Tool } from "./catalogue";
 
 interface Program {
   readonly file: string;
@@ -20,8 +21,8 @@ export const KUBERNETES_PROVIDER_VERSION = "4.25.0";
 
 const LANGUAGE_HOST = "pulumi-language-nodejs";
 const COMMAND_VERSION = dependencies["@pulumi/command"];
-const WRAPPER = path.join(__dirname, "pulumi-wrapper");
-const PROVIDER_WRAPPER = path.join(__dirname, "provider-wrapper");
+const WRAPPER = path.join(packageRoot, "adapters/toolchain/pulumi-wrapper");
+const PROVIDER_WRAPPER = path.join(packageRoot, "adapters/toolchain/provider-wrapper");
 const OFFICIAL = "official release";
 
 let installer: Promise<Buffer | undefined> | undefined;

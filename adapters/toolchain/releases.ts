@@ -7,7 +7,7 @@ import { httpContent } from "../system/http-get";
 import { attempt, run } from "../system/process";
 import { buildOnce, type Progress } from "./cache";
 import { findOnPath } from "./search-path";
-import type { Installation, Tool } from "./tool";
+import type { Installation, Tool } from "./catalogue";
 
 export const KUBECTL_VERSION = "1.34.3";
 export const HELM_VERSION = "3.19.0";

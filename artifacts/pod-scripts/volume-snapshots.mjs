@@ -6,9 +6,10 @@ const SNAPSHOTS = "/apis/snapshot.storage.k8s.io/v1";
 const SCHEDULED = "nestor/scheduled";
 
 async function call(method, path, body) {
+  const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
   const response = await fetch(API_URL + path, {
     method,
-    headers: { authorization: `Bearer ${readFileSync(TOKEN_FILE, "utf8").trim()}`, "content-type": "application/json" },
+    headers: { authorization: `Bearer ${readFileSync(TOKEN_FILE, "utf8").trim()}`, "content-type": type },
     body: body && JSON.stringify(body),
   });
   if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${await response.text()}`);
@@ -29,7 +30,13 @@ async function snapshot({ namespace, name }) {
     ({ spec, status }) => spec.source.persistentVolumeClaimName === name && status?.readyToUse,
   );
   ready.sort((a, b) => b.metadata.labels[SCHEDULED] - a.metadata.labels[SCHEDULED]);
-  for (const { metadata } of ready.slice(Number(KEEP))) await call("DELETE", `${path}/${metadata.name}`);
+  for (const { metadata, status } of ready.slice(Number(KEEP))) {
+    // Its class may retain the content, which is meant for a namespace that is deleted by mistake.
+    const content = status.boundVolumeSnapshotContentName;
+    if (content)
+      await call("PATCH", `${SNAPSHOTS}/volumesnapshotcontents/${content}`, { spec: { deletionPolicy: "Delete" } });
+    await call("DELETE", `${path}/${metadata.name}`);
+  }
   console.log(`${namespace}/${name}: snapshot requested`);
 }
 

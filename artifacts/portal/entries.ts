@@ -79,7 +79,7 @@ export function card(entry: Entry, shape: string = "box"): Markup {
         <span class="tile">${icon(shape)}</span>
         <h3>${name}</h3>
         <p class="purpose">${purpose}</p>
-        <div class="door">
+        <div class="nodeAddress">
           <p class="url" id="url-${id}">${url ? html`<span>${url}</span>${icon("open")}` : "No link"}</p>
           ${badge(verdict)}
         </div>

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { AddressInfo } from "node:net";
 import path from "node:path";
+import { readFindings } from "../../model/contract/findings";
 import { observe } from "../../model/contract/observation";
 import { apiReader } from "./kube-api";
 import { createPortal } from "./server";
@@ -21,6 +22,7 @@ const server = createPortal({
   settings: JSON.parse(beside(SETTINGS_FILE)) as PortalSettings,
   assets: { stylesheet: beside("page.css"), script: beside("page.js") },
   observe: () => observe(readApi),
+  findings: () => readFindings(readApi),
 }).listen(Number(env.PORT), () => console.log(`listening on port ${(server.address() as AddressInfo).port}`));
 
 // As process 1, Node would ignore the signal and hold up each rollout for the whole grace period.

@@ -1,6 +1,7 @@
-import type { NodeState } from "../../model/contract/observation";
+import type { NodeReadiness } from "../../model/contract/observation";
 import { isFault } from "../../model/contract/verdicts";
 import { badge, card, copyable, isCard, row } from "./entries";
+import { findings } from "./findings";
 import { html, type Markup } from "./html";
 import { icon } from "./icons";
 import type { Entry, Report } from "./report";
@@ -24,7 +25,7 @@ function headlineOf(entries: readonly Entry[]): string {
   return `${matches > 1 ? "All " : ""}${count(matches, "endpoint is up", "endpoints are up")}`;
 }
 
-function nodeChip({ name, address, ready }: NodeState): Markup {
+function nodeChip({ name, address, ready }: NodeReadiness): Markup {
   return html`<li class="${ready ? "match" : "missing"}" title="${address}">${name}${!ready && " is not Ready"}</li>`;
 }
 
@@ -47,7 +48,7 @@ function summary({ stack, nodes, endpoints }: Report): Markup {
         <ul>
           ${odd.map(({ id, title, verdict }) => html`<li><a href="#${id}">${badge(verdict)}${title}</a></li>`)}
         </ul>
-        ${faults.length > 0 && copyable(`nestor up -s ${stack}`, "the command that mends drift")}
+        ${faults.length > 0 && copyable(`nestor up -s ${stack}`, "the command that fixes drift")}
       </div>`
     }
   </section>`;
@@ -132,7 +133,7 @@ export function reportPage(settings: PortalSettings, report: Report): string {
   return layout(
     settings,
     report.readAt,
-    html`${summary(report)}
+    html`${summary(report)} ${findings(report)}
       <div class="layers">${SECTIONS.map(({ name, title }) => layer(name, title))}</div>
       ${layer("other", "Outside the contract")}
       <p id="no-result" hidden>No endpoint has these words.</p>

@@ -1,10 +1,11 @@
+import type { PublishedFindings } from "../../model/contract/findings";
 import { loginHintOf, type LoginHint } from "../../model/contract/login";
 import { clusterHostOf, urlOf } from "../../model/contract/names";
-import { nodeStates, type NodeState, type Observation } from "../../model/contract/observation";
+import { nodeStates, type NodeReadiness, type Observation } from "../../model/contract/observation";
 import { judgeEndpoints, type Finding } from "../../model/contract/verdicts";
 import type { PortalSettings } from "./settings";
 
-export interface Entry extends Omit<Finding, "auth" | "door" | "served">, LoginHint {
+export interface Entry extends Omit<Finding, "auth" | "nodeAddress" | "served">, LoginHint {
   /** From outside the cluster. Null unless a ready pod is behind it. */
   readonly url: string | null;
   readonly clusterUrl: string;
@@ -15,17 +16,20 @@ export interface Report {
   readonly stack: string;
   readonly contractVersion: string;
   readonly readAt: string;
-  readonly nodes: readonly NodeState[];
+  readonly nodes: readonly NodeReadiness[];
   readonly endpoints: readonly Entry[];
+  /** Absent where nothing watches. */
+  readonly watch?: PublishedFindings | null;
 }
 
 function entryOf(finding: Finding, { stack, accessHost }: PortalSettings): Entry {
-  const { id, title, purpose, layer, namespace, service, port, protocol, route, verdict, detail, door } = finding;
+  const { id, title, purpose, layer, namespace, service, port, protocol, route, verdict, detail, nodeAddress } =
+    finding;
   // A host port is open on its pod's node alone.
-  const host = (route === "nodeport" && accessHost) || door?.hosts[0];
+  const host = (route === "nodeport" && accessHost) || nodeAddress?.hosts[0];
   return {
     ...{ id, title, purpose, layer, namespace, service, port, protocol, route, verdict, detail },
-    url: door && host ? urlOf(protocol, { host, port: door.port }) : null,
+    url: nodeAddress && host ? urlOf(protocol, { host, port: nodeAddress.port }) : null,
     clusterUrl: urlOf(protocol, { host: clusterHostOf(finding), port }),
     ...loginHintOf(finding, stack),
     annotations: finding.annotations,

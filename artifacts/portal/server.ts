@@ -1,4 +1,5 @@
 import http from "node:http";
+import type { PublishedFindings } from "../../model/contract/findings";
 import type { Observation } from "../../model/contract/observation";
 import { FAVICON } from "./icons";
 import { errorPage, reportPage, SECTION_STYLES } from "./page";
@@ -9,6 +10,7 @@ export interface PortalParts {
   readonly settings: PortalSettings;
   readonly assets: { readonly stylesheet: string; readonly script: string };
   readonly observe: () => Promise<Observation>;
+  readonly findings: () => Promise<PublishedFindings | null>;
 }
 
 type Reply = readonly [status: number, type: string, body: string];
@@ -23,11 +25,11 @@ const HEADERS = {
 };
 
 /** Loads that overlap share one reading, so a crowd costs the API server no more than one visitor does. */
-function sharedReader({ settings, observe }: PortalParts): () => Promise<Reading> {
+function sharedReader({ settings, observe, findings }: PortalParts): () => Promise<Reading> {
   let pending: Promise<Reading> | undefined;
   return () =>
-    (pending ??= observe()
-      .then((observation) => reportOf(settings, observation, new Date()))
+    (pending ??= Promise.all([observe(), settings.isWatched && findings()])
+      .then(([observation, watch]) => ({ ...reportOf(settings, observation, new Date()), watch }))
       .catch((error: Error) => {
         console.error(error.message);
         return { error: error.message };

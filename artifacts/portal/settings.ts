@@ -9,6 +9,8 @@ export interface PortalSettings {
   readonly kind: Kind;
   readonly contractVersion: string;
   readonly accessHost?: string;
+  /** The control nodes watch, and leave their findings in the cluster. */
+  readonly isWatched?: true;
   readonly endpoints: readonly Endpoint[];
   /** By endpoint. */
   readonly icons: Readonly<Record<string, string | undefined>>;

@@ -1,11 +1,12 @@
 import { listed, needsForward, readAccess, readSecret, type Access } from "../../adapters/kube/access";
-import { provedCluster } from "../../adapters/kube/guard";
+import { verifiedCluster } from "../../adapters/kube/guard";
 import { writeDeveloperEnv } from "../../adapters/kube/developer-env";
 import type { Kubectl } from "../../adapters/kube/kubectl";
-import { ServiceForwards } from "../../adapters/kube/service-forwards";
+import { ServiceForwards } from "../../adapters/kube/port-forwards";
 import { UsageError } from "../../model/common/errors";
 import { accessText, type Secrets } from "../access-view";
 import type { CommandRunner } from "../command";
+import { warn } from "../invocation";
 import { setUp } from "../runs/tools";
 
 function choose(endpoints: readonly Access[], ids: readonly string[]): readonly Access[] {
@@ -21,7 +22,9 @@ async function secretsOf(kubectl: Kubectl, endpoints: readonly Access[]): Promis
 }
 
 async function forwarded(forwards: ServiceForwards, endpoint: Access): Promise<Access> {
-  return needsForward(endpoint) ? { ...endpoint, address: await forwards.open(endpoint), silent: false } : endpoint;
+  return needsForward(endpoint)
+    ? { ...endpoint, address: await forwards.open(endpoint), unreachable: false }
+    : endpoint;
 }
 
 export const run: CommandRunner = async (invocation) => {
@@ -30,16 +33,17 @@ export const run: CommandRunner = async (invocation) => {
     throw new UsageError("JSON output never holds a secret. Give --passwords or --json, not both.");
   const stack = await invocation.stack();
   await setUp(stack, ["kubectl"]);
-  const kubectl = await provedCluster(stack);
+  const kubectl = await verifiedCluster(stack);
   // A forward that was asked for lasts as long as this command, however idle.
-  const found = choose(await readAccess(stack, kubectl, { verify: true, tunnel: !forward }), invocation.args);
+  const tunnel = (id: string): boolean => !forward && (invocation.args.length === 0 || invocation.args.includes(id));
+  const found = choose(await readAccess(stack, kubectl, { verify: true, tunnel }), invocation.args);
   const secrets = passwords ? await secretsOf(kubectl, found) : undefined;
 
-  const forwards = forward && found.some(needsForward) ? new ServiceForwards(kubectl) : undefined;
+  const forwards = forward && found.some(needsForward) ? new ServiceForwards(kubectl, warn) : undefined;
   try {
     const endpoints = forwards ? await Promise.all(found.map((endpoint) => forwarded(forwards, endpoint))) : found;
     if (typeof writeEnv === "string") {
-      const inside = await writeDeveloperEnv(stack, kubectl, endpoints, writeEnv);
+      const inside = await writeDeveloperEnv(stack, kubectl, endpoints, writeEnv, warn);
       const caveat = ` Its addresses for ${inside.join(", ")} work in the cluster only; --forward gives local ones.`;
       console.error(`Wrote ${writeEnv}.${inside.length > 0 ? caveat : ""}`);
     }

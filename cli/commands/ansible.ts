@@ -1,11 +1,10 @@
 import fs from "node:fs";
 import path from "node:path";
-import { missedHosts } from "../../adapters/ansible/report";
-import { attemptPlaybook, PLAYBOOK_FOLDER } from "../../adapters/ansible/run";
+import { attemptPlaybook, missedHosts, PLAYBOOK_FOLDER } from "../../adapters/ansible/run";
 import { OS_UPGRADE, rollDebian } from "../../adapters/cluster/os-upgrade";
-import { proveIdentity } from "../../adapters/kube/guard";
+import { verifyIdentity } from "../../adapters/kube/guard";
 import { requireRecord } from "../../adapters/stack/identity-record";
-import { refuseOtherInventory } from "../../model/hosts/ansible-arguments";
+import { refuseOtherInventory } from "../../model/hosts/inventory";
 import { NestorError, UsageError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 import { setUp } from "../runs/tools";
@@ -26,7 +25,7 @@ export const run: CommandRunner = async (invocation) => {
   const stack = await invocation.stack();
   requireRecord(stack);
   await setUp(stack, ["ansible", "kubectl", "runner"]);
-  for (const { status, detail } of await proveIdentity(stack)) {
+  for (const { status, detail } of await verifyIdentity(stack)) {
     if (status === "skip") console.error(`Unconfirmed: ${detail}`);
   }
   const { exitCode, report } = await attemptPlaybook(stack, file, { args, interactive: true });

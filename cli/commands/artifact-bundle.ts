@@ -1,9 +1,11 @@
-import { completeBundle, mirrored } from "../../adapters/supply/mirror/bundle";
-import { writeBundle, type BundleOptions } from "../../adapters/supply/mirror/source-bundle";
-import { standInWarning } from "../../adapters/supply/mirror/bundle-index";
+import { completeBundle, mirrored } from "../../adapters/upstream/mirror/bundle";
+import { writeBundle, type BundleOptions } from "../../adapters/upstream/mirror/source-bundle";
+import { standInWarning } from "../../adapters/upstream/mirror/bundle-index";
+import { refuseChangedSources } from "../../adapters/upstream/sources/trust";
 import { planAddons } from "../../components/addons";
 import { plansOf } from "../../components/catalogue";
 import { ensureTools } from "../../adapters/toolchain";
+import { NestorError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 
 export const run: CommandRunner = async ({ args: [folder = ""], options, stack, report }) => {
@@ -14,9 +16,13 @@ export const run: CommandRunner = async ({ args: [folder = ""], options, stack, 
   const isComplete = options.complete === true || declared.site.mirror !== undefined;
   const topology = isComplete ? mirrored(declared) : declared;
   const complete: BundleOptions["complete"] = (draft, partial) => completeBundle(topology, draft, partial, progress);
-  const how = { folder, complete: isComplete ? complete : undefined };
+  const how = { folder, check: () => refuseChangedSources(opened), complete: isComplete ? complete : undefined };
   const plans = plansOf(topology);
-  for (const [addon, { plan }] of await planAddons(opened, plans)) plans.set(addon, plan);
+  for (const [addon, { plan, missingSources }] of await planAddons(opened, plans)) {
+    if (missingSources.length > 0)
+      throw new NestorError(`The bundle would lack the add-on ${addon}: ${missingSources.join()} is out of reach.`);
+    plans.set(addon, plan);
+  }
   const index = await writeBundle(topology, plans, how);
   const warning = standInWarning(index);
   if (warning) progress(warning);

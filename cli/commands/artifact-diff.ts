@@ -5,7 +5,7 @@ import { UsageError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 import { DERIVED_FILES, derivedFileIn } from "../derived-files";
 import { textOption } from "../options";
-import { unifiedDiff } from "../unified-diff";
+import { unifiedDiff } from "../text";
 
 const GOLDEN_INVENTORY = path.join(packageRoot, "artifacts", "ansible", "hosts.example.yaml");
 

@@ -1,4 +1,4 @@
-import { columns } from "../columns";
+import { columns } from "../text";
 import type { CommandRunner } from "../command";
 import { duration, runsOf } from "../history-view";
 import { countOption } from "../options";

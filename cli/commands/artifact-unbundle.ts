@@ -1,5 +1,5 @@
-import { standInWarning } from "../../adapters/supply/mirror/bundle-index";
-import { loadBundle } from "../../adapters/supply/mirror/source-bundle";
+import { standInWarning } from "../../adapters/upstream/mirror/bundle-index";
+import { loadBundle } from "../../adapters/upstream/mirror/source-bundle";
 import { UsageError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 import { textOption } from "../options";

@@ -1,6 +1,6 @@
 import { auditState } from "../../adapters/verdicts/audit/state";
 import { plansOf } from "../../components/catalogue";
-import { runAudit } from "../audit";
+import { runAudit } from "../verdict-report";
 import type { CommandRunner } from "../command";
 
 export const run: CommandRunner = (invocation) =>

@@ -1,7 +1,7 @@
 import { withWorkspace } from "../../adapters/ansible/workspace";
 import { Repository } from "../../adapters/backup/repository";
 import { verifyBackup } from "../../adapters/backup/verify";
-import { chooseBackup, describeNotCopied } from "../../model/backup/catalogue";
+import { chooseBackup, describeFlaws } from "../../model/backup/catalogue";
 import { restoreObstacles } from "../../model/backup/restorable";
 import { describeBackup } from "../backup-view";
 import type { CommandRunner } from "../command";
@@ -13,18 +13,18 @@ export const run: CommandRunner = async (invocation) => {
   const repository = new Repository(stack);
   await setUp(stack, ["restic"]);
   const backup = chooseBackup(await repository.backups(), invocation.args[0], repository.name);
-  const { manifest, record } = await withWorkspace((folder) => verifyBackup(repository, backup, folder));
-  describeNotCopied(manifest).forEach(warn);
-  const obstacles = restoreObstacles(stack.topology, manifest, record);
+  const { manifest, record, part } = await withWorkspace((folder) => verifyBackup(repository, backup, folder));
+  describeFlaws(manifest).forEach(warn);
+  const obstacles = restoreObstacles(stack.topology, manifest, record, part.state);
   const document = { stack: stack.name, id: backup.id, ...manifest, obstacles };
   invocation.report(document, () =>
     obstacles.length === 0
-      ? `Verified ${describeBackup(backup, manifest)}.`
+      ? `Verified ${describeBackup(backup, manifest)}.${backup.isWhole ? "" : " It is intact, but incomplete."}`
       : [
           `The backup ${backup.id} is intact, but can't be restored onto ${stack.file} as it is now:`,
           ...obstacles.map((obstacle) => `  ${obstacle}`),
           `Take a new one with \`nestor backup create -s ${stack.name}\`, or restore this one with the topology that it had.`,
         ].join("\n"),
   );
-  return obstacles.length === 0 ? 0 : 1;
+  return obstacles.length === 0 && backup.isWhole ? 0 : 1;
 };

@@ -3,7 +3,7 @@ import { readState } from "../../adapters/engine/state";
 import { readRecord, refuseChangedDriver } from "../../adapters/stack/identity-record";
 import { forgetStackFiles, shareFiles } from "../../adapters/stack/shared-files";
 import { provisionerOf } from "../../adapters/cluster/bench";
-import { refuseStateWithoutRecord } from "../../components/base/admission";
+import { refuseStateWithoutRecord } from "../../components/base/preflight";
 import { refuseUnlessDisposable } from "../../model/topology/destruction";
 import { recordedPhases } from "../../model/engine/state";
 import type { CommandRunner } from "../command";

@@ -1,8 +1,7 @@
 import { checkSandboxKernel, surveyHosts } from "../../adapters/hosts/survey";
 import { readRecord } from "../../adapters/stack/identity-record";
 import { projectRoot } from "../../adapters/system/project";
-import { selectedStack } from "../../adapters/stack/selection";
-import { isProdExample, type Stack } from "../../adapters/stack";
+import { isProdExample, selectedStack, type Stack } from "../../adapters/stack";
 import type { Verdict } from "../../model/phase/checks";
 import { markerOf } from "../../model/hosts/identity";
 import { judgeSurvey } from "../../model/hosts/preflight";

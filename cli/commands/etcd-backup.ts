@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { fetchSnapshot, fetchStoredSnapshot } from "../../adapters/cluster/backup";
 import { requireCluster } from "../../adapters/cluster/control-plane";
-import { proveIdentity } from "../../adapters/kube/guard";
+import { verifyIdentity } from "../../adapters/kube/guard";
 import { describeAge } from "../../model/cluster/etcd-snapshot";
 import { UsageError } from "../../model/common/errors";
 import { workOn } from "../cluster-work";
@@ -20,7 +20,7 @@ export const run: CommandRunner = async (invocation) => {
   const stack = await invocation.stack();
   requireCluster(stack);
   await setUp(stack, ["kubectl"]);
-  await proveIdentity(stack);
+  await verifyIdentity(stack);
   const bring = invocation.options.stored ? fetchStoredSnapshot : fetchSnapshot;
   const { node, snapshot, takenAt } = await bring(workOn(stack));
   writeOutputSilently(file, snapshot, 0o600);

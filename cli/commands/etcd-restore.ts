@@ -3,7 +3,8 @@ import path from "node:path";
 import { withWorkspace } from "../../adapters/ansible/workspace";
 import { observeControlPlane, requireAllControlNodes, requireCluster } from "../../adapters/cluster/control-plane";
 import { restoreEtcd } from "../../adapters/cluster/restore";
-import { refuseUnfitSnapshot, SNAPSHOT_FOLDER } from "../../model/cluster/etcd-snapshot";
+import { readState } from "../../adapters/engine/state";
+import { refuseFormerCephKeys, refuseUnfitSnapshot, SNAPSHOT_FOLDER } from "../../model/cluster/etcd-snapshot";
 import { prepareChange } from "../cluster-work";
 import type { CommandRunner } from "../command";
 import { warn } from "../invocation";
@@ -14,6 +15,7 @@ export const run: CommandRunner = async (invocation) => {
   const stack = await invocation.stack();
   const snapshot = readInput(file, "Name a file that `nestor etcd backup` wrote.");
   refuseUnfitSnapshot(snapshot, file, stack.name, requireCluster(stack));
+  refuseFormerCephKeys(snapshot, file, readState(stack).resources ?? []);
   const work = await prepareChange(stack);
   await invocation.confirm(`Stop the API of ${stack.name}, and undo every change made since ${file} was taken?`);
   const plane = await observeControlPlane(work);
@@ -29,6 +31,6 @@ export const run: CommandRunner = async (invocation) => {
       `the snapshot has ${node}, and the topology does not. Run \`nestor kubectl -s ${stack.name} delete node ${node}\`.`,
     );
   }
-  console.log(`Restored ${stack.name} from ${file}. \`nestor preview -s ${stack.name}\` shows what is left to mend.`);
+  console.log(`Restored ${stack.name} from ${file}. \`nestor preview -s ${stack.name}\` shows what is left to fix.`);
   console.log(`Each control node keeps the replaced data in ${SNAPSHOT_FOLDER}/before-restore-*, until you remove it.`);
 };

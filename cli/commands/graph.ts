@@ -1,8 +1,6 @@
 import { UsageError } from "../../model/common/errors";
 import { allNeeds } from "../../model/topology/graph";
-import type { Needs } from "../../model/phase/pictures/needs";
-import { asDot, asMermaid } from "../../model/phase/pictures/notations";
-import { asRails } from "../../model/phase/pictures/rails";
+import { asDot, asMermaid, asRails, type Needs } from "../../model/phase/pictures/text";
 import { asSvg } from "../../model/phase/pictures/svg";
 import { needsOf, withOwnPhases } from "../../model/phase/sequence";
 import type { CommandRunner, Invocation } from "../command";

@@ -1,4 +1,4 @@
-import { provedCluster } from "../../adapters/kube/guard";
+import { verifiedCluster } from "../../adapters/kube/guard";
 import { Refusal } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 import { setUp } from "../runs/tools";
@@ -18,7 +18,7 @@ export const run: CommandRunner = async (invocation) => {
   }
   const stack = await invocation.stack();
   await setUp(stack, ["kubectl"]);
-  const kubectl = await provedCluster(stack);
+  const kubectl = await verifiedCluster(stack);
   // Ctrl-C is for kubectl, which shares our terminal.
   process.on("SIGINT", () => undefined);
   return (await kubectl.attempt(args, { interactive: true })).exitCode;

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
-import { serveMirror } from "../../adapters/supply/mirror/server";
-import { readIndex, requireWhole, standInWarning } from "../../adapters/supply/mirror/bundle-index";
+import { serveMirror } from "../../adapters/upstream/mirror/server";
+import { readIndex, requireWhole, standInWarning } from "../../adapters/upstream/mirror/bundle-index";
 import { UsageError } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 import { textOption } from "../options";

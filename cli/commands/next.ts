@@ -26,5 +26,9 @@ export const run: CommandRunner = async (invocation) => {
   const together = first.name === "machines" && first.action === "update" && situation.clusterAnswers;
   const phases = together ? ["machines", "bootstrap"] : [first.name];
   await invocation.confirm(`Go on and ${first.action} ${phases.join(" and ")} on the stack ${stack.name}?`);
-  await reportMount(invocation, stack, await mount(stack, situation, phases));
+  await reportMount(
+    invocation,
+    stack,
+    await mount({ ...stack, scope: { only: phases } }, { ...situation, isPlanShown: true }, "next"),
+  );
 };

@@ -1,13 +1,12 @@
 import { firstAccess } from "../../adapters/hosts/first-access";
-import { withDoor } from "../../adapters/hosts/first-access/login";
-import { publicKeyFor } from "../../adapters/hosts/first-access/public-key";
+import { publicKeyFor, withLogin } from "../../adapters/hosts/first-access/login";
 import { readRecord, refuseChangedDriver } from "../../adapters/stack/identity-record";
 import { keyFingerprint } from "../../adapters/hosts/ssh";
 import type { Stack } from "../../adapters/stack";
-import { refuseProdExample } from "../../components/base/admission";
+import { refuseProdExample } from "../../components/base/preflight";
 import { namesOf } from "../../model/cluster/hosts";
 import type { CommandRunner, Invocation } from "../command";
-import { requireNodes } from "../node-names";
+import { requireNodes } from "../cluster-work";
 import { textOption } from "../options";
 import { askPassword, passwordIn } from "../passwords";
 
@@ -30,10 +29,10 @@ async function openNode(invocation: Invocation, stack: Stack, node: string, give
       `The password of ${of === "root" ? "root" : "your account"} on ${node}`,
       FLAGS[of],
     ));
-  const user = await withDoor(stack, node, async (door) => {
-    console.error(`${node} (${door.host}) has the host key ${door.hostKeys.map(keyFingerprint).join(", ")}.`);
+  const user = await withLogin(stack, node, async (login) => {
+    console.error(`${node} (${login.host}) has the host key ${login.hostKeys.map(keyFingerprint).join(", ")}.`);
     await invocation.confirm(`Close SSH on ${node} to passwords, and to every account but yours?`);
-    return firstAccess({ stack, node, door, publicKey, password, progress: console.error });
+    return firstAccess({ stack, node, login, publicKey, password, progress: console.error });
   });
   console.log(`${node}: ${user} logs in by key alone, and has sudo.`);
 }

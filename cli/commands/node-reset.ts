@@ -1,15 +1,14 @@
 import { refuseUnlessResettable, resetOneNode } from "../../adapters/cluster/reset";
-import { proveRetired, resetRetired } from "../../adapters/cluster/reset-retired";
+import { verifyRetired, resetRetired } from "../../adapters/cluster/reset-retired";
 import type { Stack } from "../../adapters/stack";
 import { Refusal } from "../../model/common/errors";
 import type { TopologyNode } from "../../model/topology/types";
-import { prepareChange } from "../cluster-work";
+import { prepareChange, requireNodes } from "../cluster-work";
 import type { CommandRunner, Invocation } from "../command";
-import { requireNodes } from "../node-names";
 
 async function resetServer({ confirm }: Invocation, stack: Stack, node: TopologyNode): Promise<void> {
   const work = await prepareChange(stack);
-  const host = await proveRetired(stack, node);
+  const host = await verifyRetired(stack, node);
   if (!host) return console.log(`${node.name} has nothing of a cluster left.`);
   await confirm(`Remove Kubernetes and its state from the retired ${node.name} (${host.hostname})?`);
   await resetRetired(work, host);

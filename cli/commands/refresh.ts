@@ -1,16 +1,16 @@
-import { provedCluster } from "../../adapters/kube/guard";
+import { verifiedCluster } from "../../adapters/kube/guard";
 import { shownPath } from "../../adapters/stack/topology-file";
 import { rewriteOf } from "../../adapters/stack/topology-rewrite";
 import { differencesOf } from "../../model/verdicts/discovery/fold";
 import type { CommandRunner } from "../command";
 import { observe } from "../observe";
 import { setUp } from "../runs/tools";
-import { unifiedDiff } from "../unified-diff";
+import { unifiedDiff } from "../text";
 
 export const run: CommandRunner = async ({ options, stack: open, report, confirm }) => {
   const stack = await open();
   await setUp(stack, ["kubectl"]);
-  const seen = await observe({ kubectl: await provedCluster(stack), stack });
+  const seen = await observe({ kubectl: await verifiedCluster(stack), stack });
   const differences = differencesOf(stack.topology, seen, options.prune === true);
   const edits = [...new Set(differences.flatMap(({ edit }) => edit ?? []))];
   const rewrite = rewriteOf(stack.file, edits);

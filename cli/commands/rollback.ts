@@ -1,8 +1,7 @@
 import { refuseUnlessDisposable } from "../../model/topology/destruction";
 import type { CommandRunner } from "../command";
 import { unmount } from "../runs/changes";
-import { claimsLostWith } from "../runs/rollback-claims";
-import { phasesToRemove, requireLiveCluster } from "../runs/rollback-plan";
+import { claimsLostWith, phasesToRemove, requireLiveCluster } from "../runs/rollback-plan";
 import { setUpToMount } from "../runs/tools";
 
 export const run: CommandRunner = async (invocation) => {

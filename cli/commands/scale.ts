@@ -1,16 +1,17 @@
-import { provedCluster } from "../../adapters/kube/guard";
+import { verifiedCluster } from "../../adapters/kube/guard";
 import { readNodes } from "../../adapters/verdicts/discovery/cluster";
 import type { Kubectl } from "../../adapters/kube/kubectl";
 import { readBrick, setReplicas } from "../../adapters/kube/scaling";
 import type { Stack } from "../../adapters/stack";
+import { refuseHeld } from "../../adapters/stack/holds";
 import { shownPath } from "../../adapters/stack/topology-file";
 import { rewriteOf } from "../../adapters/stack/topology-rewrite";
 import { plansOf } from "../../components/catalogue";
 import { NestorError } from "../../model/common/errors";
 import { holds } from "../../model/verdicts/health/live";
-import type { ObjectRef } from "../../model/phase/kube-object";
+import { keyOf, type ObjectRef } from "../../model/phase/kube-object";
 import { fitReplicas, scalableIn } from "../../model/phase/scaling";
-import { columns } from "../columns";
+import { columns } from "../text";
 import type { CommandRunner } from "../command";
 import { setUp } from "../runs/tools";
 
@@ -45,6 +46,13 @@ function table(rows: readonly Row[]): string {
 
 /** Returns what to tell the user. */
 async function apply(stack: Stack, kubectl: Kubectl, changes: readonly Row[]): Promise<string> {
+  const scaled = [...plansOf(stack.topology)].filter(([, plan]) =>
+    scalableIn([plan]).some((ref) => changes.some((row) => keyOf(row.ref) === keyOf(ref))),
+  );
+  refuseHeld(
+    stack,
+    scaled.map(([phase]) => phase),
+  );
   const stale = changes.filter(({ wanted, declared }) => wanted !== declared);
   const rewrite = rewriteOf(
     stack.file,
@@ -59,7 +67,7 @@ async function apply(stack: Stack, kubectl: Kubectl, changes: readonly Row[]): P
 export const run: CommandRunner = async ({ options, stack: open, report }) => {
   const stack = await open();
   await setUp(stack, ["kubectl"]);
-  const kubectl = await provedCluster(stack);
+  const kubectl = await verifiedCluster(stack);
   const readyNodes = (await readNodes(kubectl)).filter((node) => holds(node, "Ready")).length;
   if (readyNodes === 0) throw new NestorError("No node is Ready, so there is nothing to fit to. See `nestor preview`.");
   const rows = await rowsOf(stack, kubectl, readyNodes);

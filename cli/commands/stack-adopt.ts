@@ -2,10 +2,10 @@ import fs from "node:fs";
 import { bindCandidate, examine, type Candidate } from "../../adapters/cluster/adoption";
 import { clusterOf, credentialsPath, publishContext } from "../../adapters/kube/credentials";
 import { commandToRecoverState, hasLostState, refuseLostState } from "../../adapters/engine/lost-state";
-import { hasProviderRoute } from "../../adapters/engine/provider-route";
+import { hasProviderRoute } from "../../adapters/engine/provider-files";
 import { readState } from "../../adapters/engine/state";
 import { surveyHosts } from "../../adapters/hosts/survey";
-import { bindHosts, refuseForeignHosts } from "../../adapters/hosts/claim";
+import { bindHosts, refuseForeignHosts } from "../../adapters/hosts/register";
 import {
   readRecord,
   recordPath,
@@ -15,21 +15,22 @@ import {
 } from "../../adapters/stack/identity-record";
 import { credentialsIn } from "../../adapters/stack/kubeconfig/read";
 import { findLeftovers } from "../../adapters/kube/legacy-exposure";
-import { handOver, unowned } from "../../adapters/kube/perimeter/hand-over";
+import { handOver, unowned } from "../../adapters/kube/perimeter/survey";
 import { handOverFields, surveyTakeOver } from "../../adapters/kube/take-over";
 import { shareFiles } from "../../adapters/stack/shared-files";
 import { readTakeOver, writeTakeOver } from "../../adapters/stack/take-over";
 import type { Stack } from "../../adapters/stack";
-import { obstaclesTo, refuseProdExample, refuseStateWithoutRecord } from "../../components/base/admission";
+import { obstaclesTo, refuseProdExample, refuseStateWithoutRecord } from "../../components/base/preflight";
 import { resolvePhases, type ResolvedPhase } from "../../components/base/resolve";
 import { recordedFingerprint, recordedPhases } from "../../model/engine/state";
 import { describeKept } from "../../model/cluster/take-over";
-import { NestorError, UsageError } from "../../model/common/errors";
+import { NestorError, Refusal, UsageError } from "../../model/common/errors";
+import { isOfNamesake, markerOf, recoveryHint } from "../../model/hosts/identity";
 import { footprintToClaim } from "../../model/engine/object-changes";
 import { describeRef } from "../../model/phase/kube-object";
 import { ownObjects } from "../../model/phase/plan-contents";
 import { suggest } from "../../model/common/suggestion";
-import { columns } from "../columns";
+import { columns } from "../text";
 import type { CommandRunner, Invocation } from "../command";
 import { warn } from "../invocation";
 import { setUpToPreview } from "../runs/tools";
@@ -42,6 +43,11 @@ function describe({ fingerprint, server, members, hosts }: Candidate): string {
     marker || "none",
   ]);
   return `cluster      ${server}\nfingerprint  ${fingerprint}\n\n${columns(["node", "address", "kubelet", "marker"], rows)}\n`;
+}
+
+/** A list of phases may be given more than once. */
+function takeOverOf({ options }: Invocation): string | undefined {
+  return (options.takeOver as string[] | undefined)?.join();
 }
 
 async function phasesToTakeOver(stack: Stack, list: unknown): Promise<ResolvedPhase[]> {
@@ -69,6 +75,16 @@ async function recordFirstAdoption(stack: Stack): Promise<void> {
   for (const leftover of leftovers) console.log(`leftover that \`up\` offers to remove: ${describeRef(leftover)}`);
 }
 
+/** A new state would give the cluster new passwords. */
+function refuseNamesake(stack: Stack, { hosts }: Candidate): void {
+  const own = readRecord(stack);
+  if (!hosts.some(({ marker }) => isOfNamesake(marker, stack.name) && marker !== (own && markerOf(own)))) return;
+  throw new Refusal(
+    `nestor has mounted this cluster as ${stack.name} already. ${recoveryHint(stack.name)} ` +
+      "If there is nothing to recover, add `--take-over all`, which keeps the live passwords.",
+  );
+}
+
 async function bind(invocation: Invocation, stack: Stack): Promise<void> {
   const { resources = [] } = readState(stack);
   const recorded = recordedPhases(resources);
@@ -83,6 +99,7 @@ async function bind(invocation: Invocation, stack: Stack): Promise<void> {
   let candidate: Candidate;
   try {
     candidate = await examine(stack, before?.fingerprint ?? recordedFingerprint(resources));
+    if (!before?.fingerprint && !lostId && takeOverOf(invocation) !== "all") refuseNamesake(stack, candidate);
     console.log(describe(candidate));
     await invocation.confirm(`Bind the ${stack.topology.kind} stack ${stack.name} to this cluster and these hosts?`);
   } catch (error) {
@@ -137,10 +154,10 @@ export const run: CommandRunner = async (invocation) => {
   refuseProdExample(stack);
   if (hasOnlyHosts(stack)) return rebindBareHosts(invocation, stack);
   // Taking every phase over keeps the live passwords. A copy of state is better, since it has the seed.
-  const takesAll = invocation.options.takeOver === "all";
+  const takesAll = takeOverOf(invocation) === "all";
   if (!takesAll || commandToRecoverState(stack)) refuseLostState(stack);
   await setUpToPreview(stack);
-  const phases = await phasesToTakeOver(stack, invocation.options.takeOver);
+  const phases = await phasesToTakeOver(stack, takeOverOf(invocation));
   await bind(invocation, stack);
   for (const phase of phases) await takeOver(invocation, stack, phase);
   if (takesAll && hasLostState(stack)) await updateRecord(stack, (record) => ({ ...record, mounted: false }));

@@ -1,10 +1,10 @@
 import { projectRoot } from "../../adapters/system/project";
-import { selectedStack } from "../../adapters/stack/selection";
+import { selectedStack } from "../../adapters/stack";
 import { findTopologyFile, readTopologyFile, shownPath, stackNames } from "../../adapters/stack/topology-file";
 import { NestorError } from "../../model/common/errors";
 import { sequenceOf } from "../../model/phase/sequence";
 import type { CommandRunner } from "../command";
-import { columns } from "../columns";
+import { columns } from "../text";
 
 interface Entry {
   readonly name: string;

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import path from "node:path";
 import { writeAtomically } from "../../adapters/system/files";
 import { projectRoot } from "../../adapters/system/project";
-import { selectStack } from "../../adapters/stack/selection";
+import { selectStack } from "../../adapters/stack";
 import { parseTopologyAt, shownPath, topologiesFolder } from "../../adapters/stack/topology-file";
 import { UsageError } from "../../model/common/errors";
 import { LAYER_NAMES, layersOfProfile, PROFILES } from "../../model/topology/graph";

@@ -1,5 +1,4 @@
-import { selectStack } from "../../adapters/stack/selection";
-import { openStack } from "../../adapters/stack";
+import { openStack, selectStack } from "../../adapters/stack";
 import { stackNameOf } from "../../model/topology-file/stack-name";
 import type { CommandRunner } from "../command";
 import { warn } from "../invocation";

@@ -1,4 +1,6 @@
+import { repairCheckpoint } from "../../adapters/engine/checkpoint";
 import { describeLock, engineLocks, holderOf } from "../../adapters/engine/locks";
+import { backendOf } from "../../adapters/stack/backend";
 import { Refusal } from "../../model/common/errors";
 import type { CommandRunner } from "../command";
 
@@ -18,6 +20,8 @@ export const run: CommandRunner = async (invocation) => {
     }
   }
   for (const lock of locks) lock.release();
+  // Bare `pulumi` may come next, and stops at a file that the dead run left torn.
+  if (locks.length > 0) repairCheckpoint(stack, backendOf(stack));
   const released = locks.map(describeLock);
   const lines = released.map((holder) => `Released the lock of a run that died (${holder}).`);
   invocation.report({ stack: stack.name, released }, () => lines.join("\n") || `${stack.name} is not locked.`);

@@ -22,11 +22,11 @@ export const run: CommandRunner = async (invocation) => {
   await invocation.confirm(`Take ${phase} off ${stack.name}, with its data, and mount it again?`);
 
   const needed = sequence.filter((name) => name === phase || dependentsOf(name, needsOf(topology)).includes(phase));
-  await mount(stack, await prepareToMount(stack), needed);
+  await mount({ ...stack, scope: { only: needed } }, await prepareToMount(stack), "next");
   const phases = phasesToRemove(stack, phase, cascade);
   // A phase's last delete, the task leave-phase, fails if it finds a trace or cannot look for one.
   await unmount(stack, phases);
-  await mount(stack, await situationOf(stack), phases.toReversed());
+  await mount({ ...stack, scope: { only: phases.toReversed() } }, await situationOf(stack), "next");
   const detail = `The round trip of ${phase} passed: mounted, removed with no trace, mounted again.`;
   invocation.report({ checks: [{ id: `roundtrip/${phase}`, status: "ok", detail }] }, () => detail);
 };

@@ -1,6 +1,6 @@
 import type { Verdict } from "../../model/phase/checks";
 import { Refusal, UsageError } from "../../model/common/errors";
-import { columns } from "../columns";
+import { columns } from "../text";
 import type { CommandRunner, Invocation } from "../command";
 import { scenariosOf, type Scenario } from "../trials/scenarios";
 import { Trial, verdictOf } from "../trials/trial";
@@ -35,9 +35,9 @@ export const run: CommandRunner = async (invocation) => {
 
   let trial: Promise<Trial> | undefined;
   const verdicts: Verdict[] = [];
-  for (const { name, prove } of chosen) {
+  for (const { name, verify } of chosen) {
     console.error(`${name}…`);
-    verdicts.push(await verdictOf(name, () => (trial ??= Trial.open(stack)).then(prove)));
+    verdicts.push(await verdictOf(name, () => (trial ??= Trial.open(stack)).then(verify)));
   }
   return reportVerdicts(invocation, verdicts);
 };

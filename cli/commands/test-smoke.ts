@@ -1,9 +1,9 @@
 import type { CommandRunner } from "../command";
 import { Trial, verdictOf } from "../trials/trial";
-import { proveSmoke } from "../trials/web-proofs";
+import { checkSmoke } from "../trials/web-checks";
 import { reportVerdicts } from "../verdict-report";
 
 export const run: CommandRunner = async (invocation) => {
   const stack = await invocation.stack();
-  return reportVerdicts(invocation, [await verdictOf("smoke", () => Trial.open(stack).then(proveSmoke))]);
+  return reportVerdicts(invocation, [await verdictOf("smoke", () => Trial.open(stack).then(checkSmoke))]);
 };

@@ -1,9 +1,12 @@
 import logUpdate from "log-update";
-import colors from "picocolors";
 import type { EngineEvent } from "../../adapters/engine/events";
 import { isPhaseCommand, phaseOfUrn } from "../../model/engine/state";
-import { deletesObject, describeStep, isChange, type EngineNote, type EngineStep } from "../../model/engine/run";
-import { ENTRY, SEAL } from "../../model/engine/runner-call";
+import { describeStep, isChange, type EngineNote, type EngineStep, type RunEvent } from "../../model/engine/run";
+import { ENTRY, READY_MARKER } from "../../model/engine/runner-call";
+import type { DiffEntry } from "../../model/engine/diff";
+import { diffOfStep } from "../../model/engine/step-diff";
+import { entryText, isPlainCreation } from "./plan-text";
+import { colors } from "../colors";
 
 type Status = "waiting" | "running" | "done" | "unchanged" | "removed" | "failed" | "stopped";
 
@@ -36,17 +39,27 @@ export class LiveLines {
   private readonly redraw = process.stderr.isTTY ? logUpdate.create(process.stderr, { showCursor: true }) : undefined;
   private readonly timer = setInterval(() => this.draw(), FRAME_MS).unref();
   private readonly warned = new Set<string>();
-  private readonly sealed = new Set<string>();
+  private readonly ready = new Set<string>();
+  private readonly mounting = new Set<string>();
+  private readonly reviews: RunEvent[] = [];
 
-  constructor(names: readonly string[]) {
+  /** With `printsPlan`, as when no plan was shown, each change is spelt out just before it is made. */
+  constructor(
+    names: readonly string[],
+    private readonly printsPlan: boolean = false,
+  ) {
     for (const name of names) this.phases.set(name, { name, status: "waiting" });
   }
 
   readonly onEvent = (event: EngineEvent): void => {
     if (event.kind === "note") this.onNote(event.note);
     else if (event.kind !== "told") this.onStep(event.kind, event.step);
+    else if (event.told.review) this.reviews.push(event.told);
+    else if (event.told.diff) this.sayEntry(event.told.phase ?? "", event.told.diff);
     else if (event.told.kind === "repair") this.say(`${event.told.phase} needs repair: ${event.told.message}`);
-    else if (event.told.kind === "effect") this.say(`${event.told.phase}: ${event.told.message}`);
+    else if (event.told.kind === "failure") this.onFailure(event.told);
+    else if (event.told.kind !== "refusal" && event.told.standing !== "skipped")
+      this.say(`${event.told.phase}: ${event.told.message}`);
   };
 
   close(): void {
@@ -64,14 +77,13 @@ export class LiveLines {
     if (isWork) this.phases.set(name, phase);
     if (moment === "failed") this.settle(phase, "failed");
     if (moment === "started" && isWork) this.onWorkStarted(phase, step);
+    if (moment === "started") for (const entry of diffOfStep(step, this.reviews)) this.sayEntry(name, entry);
     if (moment === "finished" && this.phases.has(name)) this.onFinished(phase, step);
   }
 
   private onWorkStarted(phase: PhaseProgress, step: EngineStep): void {
-    phase.doing = isPhaseCommand(step.urn, SEAL) ? "gate" : describeStep(step);
-    // With `--yes` no plan was shown. A rollback has named its phases already.
-    if (deletesObject(step) && (step.op === "replace" || this.sealed.has(phase.name)))
-      this.say(`${phase.name}: ${describeStep(step)}`);
+    phase.doing = isPhaseCommand(step.urn, READY_MARKER) ? "gate" : describeStep(step);
+    if (step.op === "create" && isPhaseCommand(step.urn, ENTRY)) this.mounting.add(phase.name);
     if (!["waiting", "unchanged"].includes(phase.status)) return;
     Object.assign(phase, { status: "running", startedAt: Date.now(), endedAt: undefined });
     this.print(phase);
@@ -79,12 +91,18 @@ export class LiveLines {
 
   private onFinished(phase: PhaseProgress, { op, urn }: EngineStep): void {
     if (op === "delete" && isPhaseCommand(urn, ENTRY)) return this.settle(phase, "removed");
-    if (op !== "delete" && isPhaseCommand(urn, SEAL)) {
-      this.sealed.add(phase.name);
+    if (op !== "delete" && isPhaseCommand(urn, READY_MARKER)) {
+      this.ready.add(phase.name);
       if (phase.status === "waiting") this.settle(phase, "unchanged");
     }
-    // Some work comes after the seal: the secret seed, and the deletion of what an update drops.
-    if (this.sealed.has(phase.name) && phase.status === "running") this.settle(phase, "done");
+    // Some work comes after the ready marker: the secret seed, and the deletion of what an update drops.
+    if (this.ready.has(phase.name) && phase.status === "running") this.settle(phase, "done");
+  }
+
+  /** The whole of a failure comes at the end, which is long after if another phase is still at work. */
+  private onFailure({ phase, message }: RunEvent): void {
+    if ([...this.phases.values()].some(({ name, status }) => status === "running" && name !== phase))
+      this.say(`${phase}: ${message.split("\n", 2).join("\n")}`);
   }
 
   private onNote({ urn, severity, message }: EngineNote): void {
@@ -92,6 +110,10 @@ export class LiveLines {
 
     if (severity === "warning") return this.say(`${colors.yellow("warning:")} ${message}`);
     if (phase && severity !== "error") phase.doing = message.split("\n")[0];
+  }
+
+  private sayEntry(phase: string, entry: DiffEntry): void {
+    if (this.printsPlan && !(this.mounting.has(phase) && isPlainCreation(entry))) this.say(entryText(phase, entry));
   }
 
   private say(text: string): void {

@@ -1,4 +1,6 @@
 // What `up` and `next` share.
+import { owesCopies, refreshCopies } from "../../adapters/backup/node-copies";
+import { acceptBackupRetention } from "../../adapters/backup/retention";
 import { awaitUnfinishedChange } from "../../adapters/cluster/settle";
 import { publishContext } from "../../adapters/kube/credentials";
 import { passphraseEnvironment } from "../../adapters/engine/passphrase";
@@ -6,12 +8,11 @@ import { hasState } from "../../adapters/engine/state";
 import { readRecord } from "../../adapters/stack/identity-record";
 import { refuseHalfRestored } from "../../adapters/stack/restoring";
 import type { Stack } from "../../adapters/stack";
-import { refuseProdExample } from "../../components/base/admission";
+import { refuseProdExample } from "../../components/base/preflight";
 import type { Invocation } from "../command";
 import { warn } from "../invocation";
 import type { PhaseOutcome } from "./changes";
 import { planText } from "./plan-text";
-import { checkScheduleInputs, followWithSchedule } from "./schedule";
 import { planFor, situationOf, type Situation, type StackPlan } from "./survey";
 import { setUpToMount } from "./tools";
 
@@ -20,7 +21,6 @@ export async function prepareToMount(stack: Stack): Promise<Situation> {
   refuseProdExample(stack);
   passphraseEnvironment(stack, !hasState(stack));
   refuseHalfRestored(stack);
-  checkScheduleInputs(stack);
   await setUpToMount(stack);
   await awaitUnfinishedChange(stack, console.error);
   return situationOf(stack);
@@ -36,9 +36,14 @@ export async function showPlan(stack: Stack, situation: Situation): Promise<Stac
 async function portalUrl(stack: Stack, phases: readonly PhaseOutcome[]): Promise<string | undefined> {
   if (!phases.some(({ name }) => name === "portal")) return undefined;
   const { accessList } = await import("../../adapters/kube/access");
-  return (
-    (await accessList(stack, { tunnel: true }).catch(() => [])).find(({ id }) => id === "portal-ui")?.url ?? undefined
-  );
+  const isPortal = (id: string): boolean => id === "portal-ui";
+  const endpoints = await accessList(stack, { tunnel: isPortal }).catch(() => []);
+  return endpoints.find(({ id }) => isPortal(id))?.url ?? undefined;
+}
+
+export async function followWithCopies(stack: Stack, hasChanged: boolean): Promise<void> {
+  await acceptBackupRetention(stack);
+  if (hasChanged || owesCopies(stack)) (await refreshCopies(stack)).forEach(warn);
 }
 
 export async function reportMount(
@@ -47,7 +52,7 @@ export async function reportMount(
   phases: readonly PhaseOutcome[],
 ): Promise<void> {
   const changed = phases.filter(({ action }) => action !== "none").map(({ name }) => name);
-  await followWithSchedule(stack, changed.length > 0);
+  await followWithCopies(stack, changed.length > 0);
   const notice = readRecord(stack)?.fingerprint && (await publishContext(stack));
   if (notice) warn(notice);
   const portal = await portalUrl(stack, phases);
@@ -57,6 +62,7 @@ export async function reportMount(
         ? `${stack.name}: ${changed.join(", ")} done in ${Math.round(process.uptime())} s.`
         : `${stack.name}: nothing to do.`,
       ...(portal ? [`Portal: ${portal}`] : []),
+      ...(portal?.includes("//127.0.0.1:") ? [`To forward what it links to: nestor access -s ${stack.name}`] : []),
     ].join("\n"),
   );
 }

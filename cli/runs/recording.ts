@@ -1,17 +1,30 @@
-import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
 import { Interrupted } from "../../adapters/engine/failure";
-import { hostsAreHardened, projectCommit, recentUsage } from "../../adapters/engine/history/circumstances";
-import { appendRun } from "../../adapters/engine/history/store";
-import type { Stack } from "../../adapters/stack";
-import { digestOf } from "../../model/common/digest";
-import { Refusal } from "../../model/common/errors";
-import { HISTORY_FORMAT, type PhaseRecord, type RunRecord } from "../../model/engine/history/record";
+import { appendRun, hostsAreHardened, newRun, recentUsage, secondsSince } from "../../adapters/engine/history";
+import { exchangeHistory } from "../../adapters/engine/shared-history";
+import { recordPath } from "../../adapters/stack/identity-record";
+import { isProdExample, type Stack } from "../../adapters/stack";
+import { messageOf, Refusal, UsageError } from "../../model/common/errors";
+import type { PhaseRecord, RunRecord } from "../../model/engine/history";
+import { wordsToRecord } from "../../model/engine/history-entries";
 import { sequenceOf } from "../../model/phase/sequence";
 import { phaseNamed } from "../../model/phase/registry";
+import type { Invocation } from "../command";
+import { warn } from "../invocation";
+
+/** They are on record through `recorded`, with their phases, once they start to change something. */
+const OF_THE_ENGINE = ["up", "next", "rollback", "revert", "destroy", "secrets rotate"];
+let asked: { readonly command: string; readonly args: readonly string[] } | undefined;
+
+/** A backend that is down gets the run at the next exchange. */
+async function keep(stack: Stack, run: RunRecord): Promise<void> {
+  appendRun(stack, run);
+  await exchangeHistory(stack).catch((error) => warn(`this run is not in the shared history yet. ${messageOf(error)}`));
+}
 
 function outcomeOf(error: unknown): RunRecord["outcome"] {
   if (error instanceof Interrupted) return "interrupted";
-  return error instanceof Refusal ? "refused" : "failed";
+  return error instanceof Refusal || error instanceof UsageError ? "refused" : "failed";
 }
 
 async function circumstancesOf(stack: Stack, run: RunRecord, seconds: number): Promise<Partial<RunRecord>> {
@@ -35,29 +48,36 @@ export async function recorded<T>(
   command: RunRecord["command"],
   work: (ran: PhaseRecord[], startedAt: number) => Promise<T>,
 ): Promise<T> {
-  const startedAt = Date.now();
-  const date = new Date(startedAt).toISOString();
-  const run: RunRecord = {
-    format: HISTORY_FORMAT,
-    id: `${date.slice(0, 19).replace(/[-:]/g, "")}-${randomBytes(2).toString("hex")}`,
-    date,
-    command,
-    topologyHash: digestOf(stack.topology),
-    commit: await projectCommit(stack),
-    target: stack.topology.layers.join(",") || "base",
-    arch: process.arch,
-    outcome: "unfinished",
-    phases: [],
-  };
-  const elapsed = (): number => Math.round((Date.now() - startedAt) / 100) / 10;
-  appendRun(stack, run);
+  const run = await newRun(stack, asked?.command ?? command, asked?.args);
+  await keep(stack, run);
   try {
-    const result = await work(run.phases, startedAt);
-    const seconds = elapsed();
-    appendRun(stack, { ...run, ...(await circumstancesOf(stack, run, seconds)), outcome: "ok", seconds });
+    const result = await work(run.phases, Date.parse(run.date));
+    const seconds = secondsSince(run);
+    await keep(stack, { ...run, ...(await circumstancesOf(stack, run, seconds)), outcome: "ok", seconds });
     return result;
   } catch (error) {
-    appendRun(stack, { ...run, outcome: outcomeOf(error), seconds: elapsed() });
+    await keep(stack, { ...run, outcome: outcomeOf(error), seconds: secondsSince(run) });
     throw error;
   }
+}
+
+export type Ending = { readonly exitCode: number } | { readonly error: unknown };
+
+/** Starts the record of a command that may change the stack, and returns what ends it. */
+export async function recordCommand(
+  stack: Stack,
+  command: string,
+  { args, options }: Pick<Invocation, "args" | "options">,
+): Promise<((ending: Ending) => Promise<void>) | undefined> {
+  const words = wordsToRecord(command, args, options);
+  if (!words || isProdExample(stack)) return undefined;
+  if (OF_THE_ENGINE.includes(command)) return void (asked = { command, args: words });
+  const run = await newRun(stack, command, words);
+  // A refusal leaves no trace of a stack that was never mounted.
+  const isBound = existsSync(recordPath(stack));
+  if (isBound) appendRun(stack, run);
+  return async (ending) => {
+    const outcome = "error" in ending ? outcomeOf(ending.error) : ending.exitCode === 0 ? "ok" : "failed";
+    if (isBound || outcome === "ok") await keep(stack, { ...run, outcome, seconds: secondsSince(run) });
+  };
 }

@@ -10,10 +10,13 @@ import { parsedAs } from "../../model/common/json";
 import { refuseForeignFile, writeOutput } from "../output-file";
 import type { StackPlan } from "./survey";
 
+const names = z.array(z.string()).readonly().optional();
 const savedPlanSchema = z.object({
-  format: z.literal(1),
+  /** Format 1 has no `diff`. */
+  format: z.literal([1, 2]),
   stack: z.string(),
   topology: z.string(),
+  scope: z.object({ only: names, skip: names, upgrade: names }).optional(),
   cluster: z.object({ id: z.string().nullable(), fingerprint: z.string().nullable() }),
   phases: z.array(
     z.object({
@@ -22,28 +25,32 @@ const savedPlanSchema = z.object({
       digest: z.string(),
       changes: z.array(z.string()),
       effects: z.array(z.string()).optional(),
+      diff: z.array(z.unknown()).optional(),
     }),
   ),
   leftovers: z.array(z.unknown()),
 });
 type SavedPlan = z.infer<typeof savedPlanSchema>;
 
-function savedForm(stack: Stack, { phases, leftovers }: StackPlan): SavedPlan {
+function savedForm(stack: Stack, { phases, leftovers }: StackPlan, format: SavedPlan["format"] = 2): SavedPlan {
   const record = readRecord(stack);
   return {
-    format: 1,
+    format,
     stack: stack.name,
     // Another clone, under another home folder, may apply it.
     topology: sha256(JSON.stringify(stack.topology).replaceAll(`"${operatorHome()}/`, '"~/')).slice(0, 16),
+    scope: stack.scope,
     cluster: { id: record?.id ?? null, fingerprint: record?.fingerprint ?? null },
     // Phases that mount at the same time come in any order.
     phases: phases
-      .map(({ name, action, digest, changes, effects }) => ({
+      .map(({ name, action, digest, changes, effects, diff }) => ({
         name,
         action,
         digest,
         changes: [...changes],
         effects: effects.length > 0 ? [...effects] : undefined,
+        // What a run leaves as it is may change meanwhile.
+        diff: format === 1 ? undefined : diff.filter((entry) => entry.action !== "keep"),
       }))
       .sort((one, other) => (one.name < other.name ? -1 : 1)),
     leftovers: [...leftovers],
@@ -63,7 +70,7 @@ export function readSavedPlan(file: string): SavedPlan {
 
 export function refuseStalePlan(saved: SavedPlan, stack: Stack, plan: StackPlan): void {
   if (saved.stack !== stack.name) throw new Refusal(`that plan is for the stack ${saved.stack}, not ${stack.name}.`);
-  const now = savedForm(stack, plan);
+  const now = savedForm(stack, plan, saved.format);
   const parts = {
     topology: "the topology",
     cluster: "the cluster",

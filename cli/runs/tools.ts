@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import path from "node:path";
-import { ensureToolsFor } from "../../adapters/machines/tools";
+import { ensureToolsFor } from "../../adapters/machines/driver";
 import type { Stack } from "../../adapters/stack";
 import { plansOf } from "../../components/catalogue";
 import { NestorError } from "../../model/common/errors";
@@ -19,15 +19,22 @@ export function setUp({ root }: Stack, names: readonly ToolName[]): Promise<void
   return ensureTools(names, { root, progress });
 }
 
-export function setUpToPreview(stack: Stack): Promise<void> {
+/** An upgrade looks for a fresh backup. */
+async function setUpToUpgrade(stack: Stack): Promise<void> {
+  if (stack.scope?.upgrade && stack.topology.backups) await setUp(stack, ["restic"]);
+}
+
+export async function setUpToPreview(stack: Stack): Promise<void> {
   requireProject(stack);
+  await setUpToUpgrade(stack);
   const hasSources = [...plansOf(stack.topology).values()].some(({ steps }) =>
     steps.some(({ kind }) => kind === "source"),
   );
   return setUp(stack, hasSources ? [...ENGINE_TOOLS, "helm"] : ENGINE_TOOLS);
 }
 
-export function setUpToMount(stack: Stack): Promise<void> {
+export async function setUpToMount(stack: Stack): Promise<void> {
   requireProject(stack);
+  await setUpToUpgrade(stack);
   return ensureToolsFor(stack, [...new Set([...plansOf(stack.topology).values()].flatMap(imagesOf))], progress);
 }

@@ -9,14 +9,14 @@ import type { Trial } from "./trial";
 const NOTICE_SECONDS = 180;
 
 /** Powers off the last worker under a pod, sees the pod serve from another node, and powers the worker on again. */
-export async function proveNodeLoss(trial: Trial): Promise<Finding> {
+export async function checkNodeLoss(trial: Trial): Promise<Finding> {
   const { stack } = trial;
   const { provisioner } = await driverOf(stack);
   const victim = workerNodes(stack.topology).at(-1);
   if (!provisioner || !victim) return skip("there is no worker that nestor can power off");
   return trial.withWeb({ onClaim: false, preferredNode: victim.name }, async () => {
     const before = await trial.webPod();
-    if (before.spec?.nodeName !== victim.name) return skip(`${victim.name} takes no pod, so its loss proves nothing`);
+    if (before.spec?.nodeName !== victim.name) return skip(`${victim.name} takes no pod, so its loss shows nothing`);
     trial.progress(`powering off ${victim.name}`);
     const start = Date.now();
     try {

@@ -5,9 +5,9 @@ import { combine, ok, skip, type Finding } from "../../model/verdicts/health/liv
 import type { PhasePlan } from "../../model/phase";
 import { workerNodes } from "../../model/topology/nodes";
 import type { Topology } from "../../model/topology/types";
-import { proveNodeLoss } from "./node-loss";
+import { checkNodeLoss } from "./node-loss";
 import { hasStorage, type Trial } from "./trial";
-import { proveDns, proveExposure, proveStorage } from "./web-proofs";
+import { checkDns, checkExposure, checkStorage } from "./web-checks";
 
 export interface Scenario {
   readonly name: string;
@@ -16,33 +16,33 @@ export interface Scenario {
   readonly disruptive: boolean;
   /** Why it does not fit the topology. */
   readonly misfit?: string;
-  prove(trial: Trial): Promise<Finding>;
+  verify(trial: Trial): Promise<Finding>;
 }
 
-const PROOF_TASK = /^prove-/;
+const CHECK_TASK = /^prove-/;
 
-/** A proof that does not apply returns normally, so that its phase still mounts. That is no pass. */
+/** A check that does not apply returns normally, so that its phase still mounts. That is no pass. */
 function findingOf(result: TaskResult): Finding {
-  return typeof result === "object" ? skip(result.skip) : ok("the proof passed");
+  return typeof result === "object" ? skip(result.skip) : ok("the check passed");
 }
 
-/** A phase's gate, and each of its tasks that is a proof. Those count as disruptive: they may leave data behind. */
+/** A phase's gate, and each of its tasks that is a check. Those count as disruptive: they may leave data behind. */
 function ofPhase(phase: string, { gate, steps }: PhasePlan): Scenario[] {
-  const proofs = steps
+  const checks = steps
     .flatMap((step) => (step.kind === "tasks" ? step.tasks : []))
-    .filter(({ run }) => PROOF_TASK.test(run));
+    .filter(({ run }) => CHECK_TASK.test(run));
   return [
     {
       name: `${phase}/gate`,
       summary: `The gate of ${phase} holds`,
       disruptive: false,
-      prove: async ({ stack }) => combine(await judge(stack, gate.checks), `its ${gate.checks.length} check(s) hold`),
+      verify: async ({ stack }) => combine(await judge(stack, gate.checks), `its ${gate.checks.length} check(s) hold`),
     },
-    ...proofs.map((task) => ({
+    ...checks.map((task) => ({
       name: `${phase}/${task.name}`,
-      summary: `A proof that ${phase} passes when it is mounted`,
+      summary: `A check that ${phase} passes when it is mounted`,
       disruptive: true,
-      prove: (trial: Trial) => trial.runTask(phase, task).then(findingOf),
+      verify: (trial: Trial) => trial.runTask(phase, task).then(findingOf),
     })),
   ];
 }
@@ -55,22 +55,22 @@ export function scenariosOf(topology: Topology): Scenario[] {
       summary: "A claim's data outlives its pod",
       disruptive: false,
       misfit: hasStorage(topology) ? undefined : "the topology has no storage layer",
-      prove: proveStorage,
+      verify: checkStorage,
     },
-    { name: "dns", summary: "A pod reaches a Service by its three names", disruptive: false, prove: proveDns },
+    { name: "dns", summary: "A pod reaches a Service by its three names", disruptive: false, verify: checkDns },
     {
       name: "exposure",
       summary: "A node port answers on every node",
       disruptive: false,
       misfit: topology.exposition === "none" ? "exposition.mode is none" : undefined,
-      prove: proveExposure,
+      verify: checkExposure,
     },
     {
       name: "node-loss",
       summary: "A pod moves when its node is powered off",
       disruptive: true,
       misfit: workerNodes(topology).length > 0 ? undefined : "the topology has no node that is only a worker",
-      prove: proveNodeLoss,
+      verify: checkNodeLoss,
     },
   ];
   const barred = (scenario: Scenario): boolean => scenario.disruptive && topology.kind === "prod";

@@ -1,9 +1,9 @@
-import { awaitGate } from "../../adapters/verdicts/checks";
+import { awaitGate } from "../../adapters/verdicts/checks/gate";
 import { askFromNode } from "../../adapters/verdicts/checks/http";
 import { Observer } from "../../adapters/verdicts/checks/observer";
 import type { Kubectl } from "../../adapters/kube/kubectl";
 import { clusterOf } from "../../adapters/kube/credentials";
-import { CLUSTER_PROOF, proveIdentity } from "../../adapters/kube/guard";
+import { CLUSTER_CHECK, verifyIdentity } from "../../adapters/kube/guard";
 import { findNodeUrl, type ExposedPort, type HttpAnswer, type NodeUrl } from "../../adapters/kube/node-urls";
 import { foreignObjects, wipePerimeter } from "../../adapters/kube/perimeter";
 import type { Stack } from "../../adapters/stack";
@@ -34,7 +34,7 @@ export function hasStorage(topology: Topology): boolean {
   return sequenceOf(topology).includes(storagePhaseOf(topology.storage.backend));
 }
 
-/** What the proofs on a live cluster share. */
+/** What the checks on a live cluster share. */
 export class Trial {
   private constructor(
     readonly stack: Stack,
@@ -45,15 +45,15 @@ export class Trial {
   static async open(stack: Stack): Promise<Trial> {
     const kubectl = await clusterOf(stack);
     await ensureTools(["kubectl"], { root: stack.root, progress: console.error });
-    const proof = (await proveIdentity(stack)).find(({ id }) => id === CLUSTER_PROOF);
-    if (proof?.status !== "ok") throw new Unreachable(proof?.detail);
+    const check = (await verifyIdentity(stack)).find(({ id }) => id === CLUSTER_CHECK);
+    if (check?.status !== "ok") throw new Unreachable(check?.detail);
     return new Trial(stack, kubectl);
   }
 
   readonly progress = (text: string): void => console.error(`  ${text.trimEnd()}`);
 
   until(...checks: readonly Check[]): Promise<void> {
-    return awaitGate(this.stack, { checks, timeoutSeconds: WAIT_SECONDS }, this.progress);
+    return awaitGate(this.stack, { checks, timeoutSeconds: WAIT_SECONDS }, { progress: this.progress });
   }
 
   runTask(phase: string, { run, input }: TaskCall): Promise<TaskResult> {
@@ -105,10 +105,10 @@ export class Trial {
   }
 }
 
-/** A proof that could not reach its target is `skip`. A guard's refusal is no verdict, and ends the command. */
-export async function verdictOf(id: string, proof: () => Promise<Finding>): Promise<Verdict> {
+/** A check that could not reach its target is `skip`. A guard's refusal is no verdict, and ends the command. */
+export async function verdictOf(id: string, check: () => Promise<Finding>): Promise<Verdict> {
   try {
-    return { id, ...(await proof()) };
+    return { id, ...(await check()) };
   } catch (error) {
     if (error instanceof Refusal || !(error instanceof NestorError)) throw error;
     return { id, ...(error instanceof Unreachable ? skip : fail)(messageOf(error)) };

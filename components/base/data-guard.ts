@@ -4,7 +4,7 @@ import { readState } from "../../adapters/engine/state";
 import { clusterOf } from "../../adapters/kube/credentials";
 import { readTakeOver } from "../../adapters/stack/take-over";
 import type { Stack } from "../../adapters/stack";
-import { keptFields } from "../../model/cluster/take-over";
+import { keepsSize, keptFields } from "../../model/cluster/take-over";
 import { NestorError } from "../../model/common/errors";
 import { storedForm } from "../../model/common/stored-form";
 import { hasRetention, objectChanges, shorterRetentions, type ObjectChange } from "../../model/engine/object-changes";
@@ -12,11 +12,18 @@ import { recordedPhases, type StateResource } from "../../model/engine/state";
 import { describeRef, refOf, resourceNameOf, type KubeObject } from "../../model/phase/kube-object";
 import { ownObjects } from "../../model/phase/plan-contents";
 import { holdsData, scalesClaimsAway } from "../../model/phase/stateless";
-import { describeShorter, isDisposable } from "../../model/topology/destruction";
-import { refuseShorterRetention, refuseUnlessDisposable } from "../../model/topology/destruction";
+import {
+  describeShorter,
+  isDisposable,
+  refuseShorterRetention,
+  refuseUnlessDisposable,
+} from "../../model/topology/destruction";
 import { POSTGRES_BACKUP_STORE, retentionOf } from "../../model/topology/storage";
 import { fieldAt } from "../../model/upstream/objects";
+import { withMountedClasses } from "./mounted-classes";
 import type { ResolvedPhase } from "./resolve";
+import type { LiveClaim } from "../../model/phase/live-objects";
+import { refuseShrinking, sizedVolumes, sizeOf } from "../../model/phase/sizes";
 
 /** What state can't tell of a phase. */
 export interface LiveData {
@@ -56,7 +63,7 @@ async function liveDataOf(stack: Stack, phase: ResolvedPhase, stored: readonly S
   const live = async (object: KubeObject): Promise<KubeObject | undefined> =>
     (await clusterOf(stack)).get(refOf(object));
   const [objects, deleted, takenOver] = [ownObjects(phase.plan), [] as string[], [] as ObjectChange[]];
-  const isMounted = recordedPhases(stored).some(({ name, sealed }) => name === phase.name && sealed);
+  const isMounted = recordedPhases(stored).some(({ name, ready }) => name === phase.name && ready);
   const isTakenOver = !isMounted && readTakeOver(stack).phases.includes(phase.name);
   try {
     for (const { before } of objectChanges(stored, phase.name, objects).filter(dropsData))
@@ -76,7 +83,9 @@ async function liveDataOf(stack: Stack, phase: ResolvedPhase, stored: readonly S
 export async function withStoredData(stack: Stack, phases: readonly ResolvedPhase[]): Promise<ResolvedPhase[]> {
   const { resources = [] } = readState(stack);
   const found: ResolvedPhase[] = [];
-  for (const phase of phases.map((declared) => sparingBackups(stack, declared, resources))) {
+  for (const phase of phases.map((declared) =>
+    withMountedClasses(stack, sparingBackups(stack, declared, resources), resources),
+  )) {
     const isGuarded = !isDisposable(stack.topology) && phase.missingSources.length === 0;
     found.push(isGuarded ? { ...phase, live: await liveDataOf(stack, phase, resources) } : phase);
   }
@@ -127,4 +136,14 @@ export function refuseLostData(stack: Stack, stored: readonly StateResource[], p
   refuseShorterRetention(stack.topology, shorter, stack.shortens);
   for (const { phase, ...retention } of shorter)
     tell({ kind: "effect", phase, message: `the retention of ${describeShorter(retention)} deletes older data` });
+}
+
+/** Against the live claims, so that it also holds for one that was grown by hand. */
+export async function refuseShrinkingVolumes(stack: Stack, phases: readonly string[]): Promise<void> {
+  const [{ topology }, takeOver] = [stack, readTakeOver(stack)];
+  const volumes = sizedVolumes(topology, phases).filter(
+    (sizing) => !keepsSize(takeOver, sizing.claims?.(topology) ?? "", sizeOf(topology, sizing).storage),
+  );
+  if (volumes.length === 0) return;
+  refuseShrinking(topology, volumes, await (await clusterOf(stack)).list<LiveClaim>("persistentvolumeclaim"));
 }

@@ -3,7 +3,7 @@ import { readRecord } from "../../adapters/stack/identity-record";
 import type { Stack } from "../../adapters/stack";
 import { endpointsOf } from "../../model/contract";
 import type { StateResource } from "../../model/engine/state";
-import type { Phase } from "./phase";
+import type { DeclaredPhase } from "./phase";
 
 type EndpointUrl = { id: string; url: unknown };
 
@@ -24,15 +24,15 @@ async function endpointUrls(stack: Stack, stored: readonly StateResource[]): Pro
   return endpoints.filter(({ url }) => url).map(({ id, url }) => ({ id, url }));
 }
 
-/** Read once every phase is sealed, and unknown in the preview of a run that would change one. */
+/** Read once every phase is ready, and unknown in the preview of a run that would change one. */
 export function stackOutputs(
   stack: Stack,
   stored: readonly StateResource[],
-  phases: readonly Phase[],
+  phases: readonly DeclaredPhase[],
   kubeconfig: pulumi.Output<string>,
 ): StackOutputs {
-  const sealed = pulumi.all(phases.map(({ seal }) => seal.stdout));
-  const record = pulumi.unsecret(sealed).apply(() => readRecord(stack));
+  const ready = pulumi.all(phases.map(({ readyMarker }) => readyMarker.stdout));
+  const record = pulumi.unsecret(ready).apply(() => readRecord(stack));
   return {
     fingerprint: record.apply((found) => found?.fingerprint),
     nodes: record.apply((found) =>

@@ -1,10 +1,16 @@
-import { mountedTexts } from "../../adapters/engine/mounted-texts";
+import path from "node:path";
+import { readCertificates, readPassword } from "../../adapters/ansible/package-sources";
+import { underKey } from "../../adapters/stack/named-file";
 import type { Stack } from "../../adapters/stack";
+import { refuseChangedSources } from "../../adapters/upstream/sources/trust";
 import type { PhasePlan, Step } from "../../model/phase";
+import { fileText, secretText } from "../../model/phase/placeholders";
+import { mapStrings } from "../../model/upstream/objects";
 import { imagesOf } from "../../model/phase/plan-contents";
 import { needsOf, refuseUnmetNeeds } from "../../model/phase/sequence";
 import type { Topology } from "../../model/topology/types";
 import { planAddons } from "../addons";
+import { storedReleases, type StoredReleases } from "../addons/releases";
 import { plansOf } from "../catalogue";
 import { loadImages } from "../runner/lifecycle";
 import { checkCalls } from "../runner/lookup";
@@ -16,6 +22,10 @@ export interface ResolvedPhase {
   readonly needs: readonly string[];
   readonly plan: PhasePlan;
   readonly missingSources: readonly string[];
+  /** Why its chart does not render until its needs are mounted. */
+  readonly unrendered?: string;
+  /** Its chart is best rendered once its needs are mounted. */
+  readonly isEarly?: boolean;
   readonly live?: LiveData;
 }
 
@@ -29,11 +39,28 @@ function withImagesLoaded(topology: Topology, plan: PhasePlan): PhasePlan {
   return { ...plan, steps: [load, ...plan.steps] };
 }
 
+/** Read on every run, so that a new password shows in the plan. */
+function withFilesRead(stack: Stack, plan: PhasePlan): PhasePlan {
+  const { alerts, site } = stack.topology;
+  if (!alerts) return plan;
+  const [ofPassword, ofCa] = ["alerts.smtp.password_file", "site.ca_file"] as const;
+  const read = (text: string): string => {
+    if (text === fileText(ofPassword))
+      return secretText(readPassword(stack, ofPassword, alerts.relay?.passwordFile ?? ""));
+    if (text !== fileText(ofCa)) return text;
+    return underKey(stack, ofCa, () => readCertificates(path.resolve(stack.root, site.caFile ?? "")));
+  };
+  return {
+    ...plan,
+    steps: plan.steps.map((step) => (step.kind === "objects" ? (mapStrings(step, read) as Step) : step)),
+  };
+}
+
 async function expand(topology: Topology, plan: PhasePlan): Promise<Pick<ResolvedPhase, "plan" | "missingSources">> {
   const expanded = await Promise.all(
     plan.steps.map(async (step): Promise<{ step: Step; missing?: string }> => {
       if (step.kind !== "source") return { step };
-      const { expandSource } = await import("../../adapters/supply/sources");
+      const { expandSource } = await import("../../adapters/upstream/sources");
       const objects = await expandSource(topology, step, { fetch: true });
       return { step: { kind: "objects", objects: objects ?? [] }, missing: objects ? undefined : step.source };
     }),
@@ -44,6 +71,12 @@ async function expand(topology: Topology, plan: PhasePlan): Promise<Pick<Resolve
   };
 }
 
+export async function withPlan(stack: Stack, phase: ResolvedPhase, plan: PhasePlan): Promise<ResolvedPhase> {
+  checkCalls(phase.name, plan);
+  const [found] = await withStoredData(stack, [{ ...phase, ...(await expand(stack.topology, plan)) }]);
+  return found as ResolvedPhase;
+}
+
 /** Refuses what would otherwise fail halfway through a mount. */
 export function checkedPlans(topology: Topology): Map<string, PhasePlan> {
   refuseUnmetNeeds(topology);
@@ -52,22 +85,40 @@ export function checkedPlans(topology: Topology): Map<string, PhasePlan> {
   return plans;
 }
 
+async function releaseOverriddenCharts(
+  stack: Stack,
+  plans: Map<string, PhasePlan>,
+  stored: StoredReleases,
+): Promise<void> {
+  for (const [phase, { steps }] of plans) {
+    for (const source of new Set(steps.flatMap((step) => (step.kind === "source" ? step.source : [])))) {
+      if (Object.keys(stack.topology.chartValues[source] ?? {}).length === 0) continue;
+      const { withChartReleased } = await import("../addons/own-charts");
+      const plan = plans.get(phase) as PhasePlan;
+      plans.set(phase, await withChartReleased(stack, { phase, plan, source }, plans, stored));
+    }
+  }
+}
+
 export async function resolvePhases(stack: Stack): Promise<ResolvedPhase[]> {
   const { topology } = stack;
-  const plans = checkedPlans(topology);
+  const plans = new Map([...checkedPlans(topology)].map(([name, plan]) => [name, withFilesRead(stack, plan)]));
+  // The watch would meet a bad file only once all else is mounted.
+  if (topology.alerts?.relay?.passwordFile)
+    readPassword(stack, "alerts.smtp.password_file", topology.alerts.relay.passwordFile);
   const warnings: string[] = [];
-  const addons = await planAddons(stack, plans, {
-    warn: (text) => warnings.push(text),
-    mountedTexts: (addon) => mountedTexts(stack, addon),
-  });
+  const stored = storedReleases(stack);
+  await releaseOverriddenCharts(stack, plans, stored);
+  const addons = await planAddons(stack, plans, { warn: (text) => warnings.push(text), stored });
   // The SDK is slow to load. Outside the engine, it prints to stderr.
   for (const text of warnings) await (await import("@pulumi/pulumi")).log.warn(text);
   const phases = await Promise.all(
     Object.entries(needsOf(topology)).map(async ([name, needs]) => {
       const addon = addons.get(name);
       const { plan, missingSources } = await expand(topology, addon?.plan ?? (plans.get(name) as PhasePlan));
-      return { name, needs, plan, missingSources: addon?.missingSources ?? missingSources };
+      return { name, needs, missingSources, ...addon, plan };
     }),
   );
+  refuseChangedSources(stack);
   return withStoredData(stack, phases);
 }

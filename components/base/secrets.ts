@@ -1,11 +1,14 @@
-import { createHmac } from "node:crypto";
 import { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
+import { rotationsOf } from "../../adapters/kube/rotations";
 import { readTakeOver } from "../../adapters/stack/take-over";
 import type { Stack } from "../../adapters/stack";
 import { NestorError } from "../../model/common/errors";
-import { fillPlaceholders, placeholdersIn } from "../../model/phase/placeholders";
-import { runnerCommand } from "../../model/engine/runner-call";
+import { deriveSecret, fillPlaceholders, placeholdersIn } from "../../model/phase/placeholders";
+import { runnerCommand, SEED } from "../../model/engine/runner-call";
+import type { StateResource } from "../../model/engine/state";
+import { withRotations } from "../../model/phase/passwords";
+import type { ResolvedPhase } from "./resolve";
 
 export interface PlaceholderValues {
   readonly seed: () => pulumi.Output<string>;
@@ -13,8 +16,6 @@ export interface PlaceholderValues {
   readonly kept: () => ReadonlyMap<string, pulumi.Output<string>>;
   readonly outputs: ReadonlyMap<string, pulumi.Output<string>>;
 }
-
-const SECRET_LENGTH = 32;
 
 /** Every generated secret derives from this one, which is made once and lives encrypted in state. */
 export function secretSeed(
@@ -24,14 +25,14 @@ export function secretSeed(
 ): pulumi.Output<string> {
   const args = {
     create: "head -c 32 /dev/urandom | base64",
-    // It goes before the seal that it depends on, so it needs the seal's guards.
+    // It goes before the ready marker that it depends on, so it needs the ready marker's guards.
     delete: runnerCommand("unseal", "undo"),
     environment: { NESTOR_STACK: stack, NESTOR_STACK_ID: stackId, NESTOR_PHASE: "bootstrap", NESTOR_INPUT: "null" },
     logging: "none",
     addPreviousOutputInEnv: false,
   } as const;
   const keep = { additionalSecretOutputs: ["stdout"], ignoreChanges: Object.keys(args) };
-  return new local.Command("secret-seed", args, { ...options, ...keep }).stdout;
+  return new local.Command(SEED, args, { ...options, ...keep }).stdout;
 }
 
 /** Each is read once, and then lives encrypted in state, so that a Secret that is deleted comes back the same. */
@@ -52,14 +53,6 @@ export function keptSecrets(
   return new Map(secrets.map(([name, place]) => [name, place ? read(name, place).stdout : pulumi.output("")]));
 }
 
-export function deriveSecret(seed: string, name: string): string {
-  return createHmac("sha512", seed)
-    .update(name)
-    .digest("base64")
-    .replace(/[^A-Za-z0-9]/g, "")
-    .slice(0, SECRET_LENGTH);
-}
-
 /** `encode` escapes a value for the text that it goes into. */
 export function fillText(
   text: string,
@@ -77,4 +70,16 @@ export function fillText(
   });
   if (wanted.length === 0) return text;
   return pulumi.secret(pulumi.all(wanted).apply((found) => fillPlaceholders(text, found.map(encode))));
+}
+
+/** A new rotation is on record before any object has it, so that any later run finishes it. */
+export async function withRotatedPasswords(
+  stack: Stack,
+  resources: readonly StateResource[],
+  phases: readonly ResolvedPhase[],
+  clusterAnswers: boolean,
+): Promise<readonly ResolvedPhase[]> {
+  const rotations = await rotationsOf(stack, resources, { clusterAnswers, keeps: !pulumi.runtime.isDryRun() });
+  if (Object.keys(rotations).length === 0) return phases;
+  return phases.map((phase) => ({ ...phase, plan: withRotations(stack.topology, phase.name, phase.plan, rotations) }));
 }

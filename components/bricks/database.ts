@@ -21,3 +21,7 @@ export function waitForDatabase(topology: Topology): Container {
     securityContext: { ...LOCKED_DOWN, runAsNonRoot: true, runAsUser: 999 },
   };
 }
+
+export const CNPG_API = "postgresql.cnpg.io/v1";
+export const CLUSTER = { namespace: "postgres", name: "pg" };
+export const OPERATOR = { namespace: "cnpg-system", name: "cnpg-controller-manager" };

@@ -1,7 +1,8 @@
 import { NestorError } from "../../model/common/errors";
-import type { Flow, Pods } from "../../model/phase/flow";
+import type { Flow, Pods } from "../../model/phase/endpoint";
+import { REGISTRY, REGISTRY_PORTS } from "../../model/phase/recipes";
 import { allPhases } from "../../model/phase/registry";
-import { OWN_MIRROR_PORTS } from "../../model/topology/own-mirror";
+import { OWN_MIRROR_PORTS } from "../../model/topology/addresses";
 import { s3StoreOf } from "../../model/topology/storage";
 import type { Topology } from "../../model/topology/types";
 import { MONITORING_NAMESPACE } from "./monitors";
@@ -27,7 +28,10 @@ export function flow(
 
 export const within = (namespace: string): Flow => flow(`within-${namespace}`, [namespace], pods(namespace));
 export const toApiServer = (...from: string[]): Flow => flow("api-server", from, "api-server");
-export const toRegistry = (...from: string[]): Flow => flow("registry", from, pods("registry"), 5000);
+export const toRegistry = (...from: string[]): Flow =>
+  flow("registry", from, pods(REGISTRY.namespace), REGISTRY_PORTS.pull);
+const pushesImages = (...from: string[]): Flow =>
+  flow("image-pushes", from, pods(REGISTRY.namespace), REGISTRY_PORTS.push);
 export const toDatabase = (...from: string[]): Flow => flow("postgres", from, pods("postgres"), 5432);
 
 export function toS3(topology: Topology, ...from: string[]): Flow {
@@ -46,7 +50,11 @@ function downloadPorts({ site, driver }: Topology): number[] {
 }
 
 export function ofBuilder(topology: Topology, namespace: string): Flow[] {
-  return [toRegistry(namespace), flow("build-downloads", [namespace], "internet", ...downloadPorts(topology))];
+  return [
+    toRegistry(namespace),
+    pushesImages(namespace),
+    flow("build-downloads", [namespace], "internet", ...downloadPorts(topology)),
+  ];
 }
 
 function joined(flows: readonly Flow[]): Flow {
@@ -67,6 +75,7 @@ export function flowsOf(topology: Topology, namespace?: string): Flow[] {
     ...allPhases().flatMap(({ flows }) => flows?.(topology) ?? []),
     ...allPhases().flatMap(({ name, builds }) => (builds ? ofBuilder(topology, `${name}-builds`) : [])),
     toDatabase(...topology.applications.databaseClients),
+    pushesImages(...topology.applications.imageBuilders),
   ];
   const names = all
     .filter(({ from, to }) => !namespace || [from, to].flat().some((end) => (end as Pods).namespace === namespace))

@@ -1,7 +1,11 @@
+// The kinds that a perimeter finds by the phase's label.
 import type { types } from "@pulumi/kubernetes";
+import { ENFORCE } from "../../model/cluster/pod-security";
+import type { PodSecurity } from "../../model/topology/addons";
 import { PHASE_LABEL, type KubeObject, type ObjectMetadata } from "../../model/phase/kube-object";
 import { storageClassOf } from "../../model/topology/storage";
 import type { Topology } from "../../model/topology/types";
+import type { Perimeter } from "../../model/phase";
 
 export type Labels = Readonly<Record<string, string>>;
 type PolicyRule = types.input.rbac.v1.PolicyRule;
@@ -20,6 +24,7 @@ interface Kinds {
   Namespace: types.input.core.v1.Namespace;
   PersistentVolumeClaim: types.input.core.v1.PersistentVolumeClaim;
   Deployment: types.input.apps.v1.Deployment;
+  DaemonSet: types.input.apps.v1.DaemonSet;
   Job: types.input.batch.v1.Job;
   CronJob: types.input.batch.v1.CronJob;
   NetworkPolicy: types.input.networking.v1.NetworkPolicy;
@@ -42,6 +47,7 @@ const API_VERSIONS: Readonly<Record<keyof Kinds, string>> = {
   Namespace: "v1",
   PersistentVolumeClaim: "v1",
   Deployment: "apps/v1",
+  DaemonSet: "apps/v1",
   Job: "batch/v1",
   CronJob: "batch/v1",
   NetworkPolicy: "networking.k8s.io/v1",
@@ -82,12 +88,12 @@ export function withPhaseLabel(object: KubeObject, phase: string): KubeObject {
   return { ...object, metadata: { ...object.metadata, labels: { ...object.metadata.labels, [PHASE_LABEL]: phase } } };
 }
 
-export type PodSecurity = "baseline" | "privileged";
+export type { PodSecurity };
 
 /** Host ports, host paths and unconfined pods need `privileged`. */
 export function namespaceOf(name: string, enforce: PodSecurity = "baseline"): KubeObject {
   const labels = {
-    "pod-security.kubernetes.io/enforce": enforce,
+    [ENFORCE]: enforce,
     ...(enforce === "baseline" && { "pod-security.kubernetes.io/warn": "restricted" }),
   };
   return manifest("Namespace", { name, labels }, {});
@@ -134,3 +140,21 @@ export function grant(account: Named, role: ObjectMetadata, rules: readonly Poli
   const kind = role.namespace ? "Role" : "ClusterRole";
   return [manifest(kind, role, { rules: [...rules] }), bindingOf(role, { kind, name: role.name }, account)];
 }
+
+type Labelled = NonNullable<Perimeter["labelled"]>;
+
+export function labelledIn(namespace: string | undefined, ...resources: readonly string[]): Labelled {
+  return resources.map((resource) => ({ resource, ...(namespace && { namespace }) }));
+}
+
+export const CLUSTER_RBAC = labelledIn(
+  undefined,
+  "clusterrole.rbac.authorization.k8s.io",
+  "clusterrolebinding.rbac.authorization.k8s.io",
+);
+
+export const WEBHOOKS = labelledIn(
+  undefined,
+  "mutatingwebhookconfiguration.admissionregistration.k8s.io",
+  "validatingwebhookconfiguration.admissionregistration.k8s.io",
+);

@@ -1,5 +1,5 @@
 import type { KubeObject } from "../../model/phase/kube-object";
-import type { Pods } from "../../model/phase/flow";
+import type { Pods } from "../../model/phase/endpoint";
 import { customResource } from "./manifests";
 
 export const MONITORING_API = "monitoring.coreos.com/v1";

@@ -1,12 +1,20 @@
 import type { types } from "@pulumi/kubernetes";
-import type { Flow, Pods } from "../../model/phase/flow";
+import { z } from "zod";
+import { clusterOf } from "../../adapters/kube/credentials";
+import type { Step } from "../../model/phase";
+import type { Flow, Pods } from "../../model/phase/endpoint";
 import type { KubeObject } from "../../model/phase/kube-object";
 import type { Topology } from "../../model/topology/types";
+import { defineTask } from "../runner/task";
 import { flowsOf } from "./flows";
 import { manifest, namespaceOf, type PodSecurity } from "./manifests";
 
 type Peer = types.input.networking.v1.NetworkPolicyPeer;
 type Ports = Pick<types.input.networking.v1.NetworkPolicyEgressRule, "ports">;
+
+const DENIAL = "default-deny";
+const OPENING = "nestor-taking-over";
+const POLICY = "networkpolicy.networking.k8s.io";
 
 function selectorOf({ labels }: Pods): types.input.meta.v1.LabelSelector {
   return labels ? { matchLabels: labels } : {};
@@ -59,7 +67,7 @@ export function networkPoliciesOf(topology: Topology, namespace: string): KubeOb
   return [
     manifest(
       "NetworkPolicy",
-      { namespace, name: "default-deny" },
+      { namespace, name: DENIAL },
       { spec: { podSelector: {}, policyTypes: ["Ingress", "Egress"], egress: [dns] } },
     ),
     ...flowsOf(topology, namespace).flatMap((flow) => sidesOf(topology, flow, namespace)),
@@ -69,4 +77,38 @@ export function networkPoliciesOf(topology: Topology, namespace: string): KubeOb
 /** A namespace with its Pod Security level and its network policies. */
 export function closedNamespace(topology: Topology, name: string, enforce?: PodSecurity): KubeObject[] {
   return [namespaceOf(name, enforce), ...networkPoliciesOf(topology, name)];
+}
+
+/** It allows what a namespace with no policy allows already. */
+export const keepOpen = defineTask("keep-namespaces-open", z.array(z.string()), async ({ stack, input }) => {
+  const client = await clusterOf(stack);
+  const spec = { podSelector: {}, policyTypes: ["Ingress", "Egress"], ingress: [{}], egress: [{}] };
+  for (const namespace of input) {
+    const exists = await client.get({ resource: "namespace", name: namespace });
+    if (exists && (await client.list(POLICY, { namespace })).length === 0)
+      await client.create(manifest("NetworkPolicy", { namespace, name: OPENING }, { spec }));
+  }
+});
+
+export const close = defineTask("close-namespaces", z.array(z.string()), async ({ stack, input }) => {
+  const client = await clusterOf(stack);
+  for (const namespace of input) await client.delete({ resource: POLICY, namespace, name: OPENING });
+});
+
+/**
+ * For namespaces that already run pods. A policy shuts the pods that it selects to all that it does not allow, so in
+ * whichever order they came, the first would cut what the last allows. A reverted plan has these tasks already.
+ */
+export function closedAtOnce(steps: readonly Step[]): Step[] {
+  return steps.flatMap((step) => {
+    if (step.kind === "tasks" && step.tasks.some(({ run }) => [keepOpen.name, close.name].includes(run))) return [];
+    const namespaces = (step.kind === "objects" ? step.objects : [])
+      .filter(({ kind, metadata }) => kind === "NetworkPolicy" && metadata.name === DENIAL)
+      .flatMap(({ metadata }) => metadata.namespace ?? []);
+    const around = (task: typeof keepOpen): Step => ({
+      kind: "tasks",
+      tasks: [{ name: `${task.name}/${namespaces[0]}`, ...task.call(namespaces), once: true }],
+    });
+    return namespaces.length > 0 ? [around(keepOpen), step, around(close)] : step;
+  });
 }

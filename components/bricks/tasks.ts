@@ -7,7 +7,9 @@ import { refOf, type KubeObject } from "../../model/phase/kube-object";
 import { STORAGE_CLASS } from "../../model/phase/perimeter";
 import { DEFAULT_CLASS_ANNOTATION } from "../../model/topology/storage";
 import { defineTask, shaped } from "../runner/task";
-import { offerObject } from "./await-admission";
+import { close, keepOpen } from "./network-policy";
+import { retainExisting } from "./retained-volumes";
+import { offerObject } from "./waits";
 import { growVolumes } from "./sizes";
 
 const byName = z.object({ name: z.string() });
@@ -47,4 +49,15 @@ export const dropBucket = defineTask("delete-bucket", byName, async ({ stack, in
   if (!deleted) log(`SeaweedFS is not running, so it keeps the bucket ${input.name}`);
 });
 
-export const SHARED_TASKS = [offerObject, createOnce, readValue, makeSoleDefault, makeBucket, dropBucket, growVolumes];
+export const SHARED_TASKS = [
+  offerObject,
+  createOnce,
+  readValue,
+  makeSoleDefault,
+  makeBucket,
+  dropBucket,
+  growVolumes,
+  retainExisting,
+  keepOpen,
+  close,
+];

@@ -3,6 +3,9 @@ import type { Check } from "../../model/phase/checks";
 import { digestOf } from "../../model/common/digest";
 import type { KubeObject } from "../../model/phase/kube-object";
 import { manifest, type Labels, type Named } from "./manifests";
+import fs from "node:fs";
+import path from "node:path";
+import { packageRoot } from "../../adapters/system/project";
 
 export type PodSpec = types.input.core.v1.PodSpec;
 export type Container = types.input.core.v1.Container;
@@ -34,6 +37,8 @@ export interface Workload extends Named {
   readonly probe?: Pick<Probe, "httpGet" | "tcpSocket" | "exec">;
   readonly resources: { readonly cpu: string; readonly memory: string; readonly memoryLimit: string };
   readonly replicas?: number;
+  /** The old pod ends before a new one starts. */
+  readonly runsAlone?: boolean;
   /** Without it, the pod gets no API token. */
   readonly serviceAccount?: string;
   /** Added to `app: <name>`, which selects the pods. */
@@ -153,7 +158,7 @@ export function deploymentOf(workload: Workload): KubeObject {
   const replicas = workload.replicas ?? 1;
   const holdsClaim = Object.values(workload.mounts ?? {}).some(({ from }) => from?.persistentVolumeClaim);
   // A new pod can't start beside the old one while that holds a claim or a host port.
-  const exclusive = holdsClaim || Object.values(workload.hostPorts ?? {}).some(Boolean);
+  const exclusive = workload.runsAlone || holdsClaim || Object.values(workload.hostPorts ?? {}).some(Boolean);
   return manifest(
     "Deployment",
     { namespace, name, labels },
@@ -174,10 +179,31 @@ export function deploymentOf(workload: Workload): KubeObject {
   );
 }
 
+/** One pod on every node, whatever its taints. */
+export function daemonSetOf(workload: Workload): KubeObject {
+  const { namespace, name } = workload;
+  const labels = { ...workload.labels, app: name };
+  const holdsPort = Object.values(workload.hostPorts ?? {}).some(Boolean);
+  // All nodes at once, so that one that is down holds no other back.
+  const rollingUpdate = holdsPort ? { maxSurge: 0, maxUnavailable: "100%" } : { maxSurge: "100%", maxUnavailable: 0 };
+  const template = {
+    metadata: { labels: { ...workload.podLabels, ...labels } },
+    spec: { tolerations: [{ operator: "Exists" }], ...podOf(workload) },
+  };
+  const updateStrategy = { type: "RollingUpdate", rollingUpdate };
+  const spec = { updateStrategy, selector: { matchLabels: { app: name } }, template };
+  return manifest("DaemonSet", { namespace, name, labels }, { spec });
+}
+
 export function fromClaim(claimName: string): VolumeSource {
   return { persistentVolumeClaim: { claimName } };
 }
 
 export function rolledOut({ namespace, name }: Named, resource: string = "deployment.apps"): Check {
   return { kind: "rollout", object: { resource, namespace, name } };
+}
+
+/** The text of a program that runs in a pod, by default on the stock Node image. */
+export function podScript(name: string, extension: string = "mjs"): string {
+  return fs.readFileSync(path.join(packageRoot, "artifacts", "pod-scripts", `${name}.${extension}`), "utf8");
 }

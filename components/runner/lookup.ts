@@ -4,14 +4,26 @@ import type { PhasePlan, Task } from "../../model/phase";
 import { placeholdersIn } from "../../model/phase/placeholders";
 import { allPhases, phaseNamed } from "../../model/phase/registry";
 import { SHARED_TASKS } from "../bricks/tasks";
-import { awaitChecks, enterPhase, leavePhase, loadImages, unseal, wipePhase } from "./lifecycle";
+import { applyCrdsTask } from "./crds";
+import { runHooks } from "./hooks";
+import { awaitChecks, enterPhase, leavePhase, loadImages, allowRollback, retirePhase, wipePhase } from "./lifecycle";
 import type { TaskContext, TaskDefinition, TaskResult } from "./task";
 
 /** The nearest comes first, so that other phases load only when one of their tasks is borrowed. */
 export function taskNamed(name: string, phase: string): TaskDefinition {
   const among = (tasks: readonly { name: string }[] = []): unknown => tasks.find((task) => task.name === name);
   const task =
-    among([enterPhase, leavePhase, wipePhase, unseal, awaitChecks, loadImages]) ??
+    among([
+      enterPhase,
+      leavePhase,
+      retirePhase,
+      wipePhase,
+      allowRollback,
+      awaitChecks,
+      loadImages,
+      applyCrdsTask,
+      runHooks,
+    ]) ??
     among(phaseNamed(phase)?.tasks) ??
     among(SHARED_TASKS) ??
     among(allPhases().flatMap(({ tasks = [] }) => tasks));
@@ -23,7 +35,7 @@ function inputFor(task: TaskDefinition, phase: string, input: unknown): unknown 
   const { data, error } = task.input.safeParse(input ?? undefined);
   if (!error) return data;
   throw new NestorError(
-    `The phase ${phase} gives the task ${task.name} a wrong input. Mend its plan:\n${z.prettifyError(error)}`,
+    `The phase ${phase} gives the task ${task.name} a wrong input. Fix its plan:\n${z.prettifyError(error)}`,
   );
 }
 

@@ -3,19 +3,22 @@
 import fs from "node:fs";
 import path from "node:path";
 import { enginesAbove } from "../../adapters/engine/locks";
+import { withholdPassphrase } from "../../adapters/engine/passphrase";
 import { stackOfRun, tellError } from "../../adapters/engine/run-folder";
-import { proveIdentity } from "../../adapters/kube/guard";
+import { verifyIdentity } from "../../adapters/kube/guard";
+import { refuseHeld } from "../../adapters/stack/holds";
 import { requireRecord } from "../../adapters/stack/identity-record";
-import { isAlive } from "../../adapters/system/liveness";
+import { isAlive, signalChildren, STOP_SIGNALS } from "../../adapters/system/process";
 import { openLog } from "../../adapters/stack/logs";
-import { signalChildren, STOP_SIGNALS } from "../../adapters/system/process";
 import { projectRoot } from "../../adapters/system/project";
 import { openStack, type Stack } from "../../adapters/stack";
 import { refuseUnlessDisposable } from "../../model/topology/destruction";
 import { messageOf, NestorError, Refusal } from "../../model/common/errors";
 import { type RunnerEnvironment } from "../../model/engine/runner-call";
 import { TUNNEL_VERB } from "../../model/hosts/kubeconfig";
+import { phaseNamed } from "../../model/phase/registry";
 import { loadOwnPhases } from "../base/mount";
+import { recordBareFailure } from "./bare-history";
 import { runTask, taskNamed } from "./lookup";
 import { type TaskContext } from "./task";
 import { tunnelCredential } from "./tunnel";
@@ -41,7 +44,7 @@ function stopWhenAbandoned(stack: Stack): void {
   process.stderr.on("error", stop);
 }
 
-function refuseStrangersState(stack: Stack, stateId: string): void {
+function refuseForeignState(stack: Stack, stateId: string): void {
   const { id } = requireRecord(stack);
   if (id === stateId) return;
   throw new Refusal(
@@ -70,19 +73,22 @@ async function answer(mode: string, name: string, call: RunnerEnvironment): Prom
   };
   log(`${new Date().toISOString()} ${mode} ${name}`);
   try {
-    if (mode === "undo" && !taskNamed(name, context.phase).destroysNothing?.(context)) {
+    const holdsData = mode === "undo" && !phaseNamed(context.phase)?.holdsNoData;
+    if (holdsData && !taskNamed(name, context.phase).destroysNothing?.(context)) {
       // The guard also reads the file as it is now, so that `disposable: false` holds at once.
       for (const { topology } of [stack, openStack(stack.name)])
         refuseUnlessDisposable(topology, `removing the phase ${context.phase}`);
+      refuseHeld(stack, [context.phase]);
     }
-    refuseStrangersState(stack, call.NESTOR_STACK_ID);
-    for (const { status, detail } of await proveIdentity(stack)) if (status === "skip") log(`unconfirmed: ${detail}`);
+    refuseForeignState(stack, call.NESTOR_STACK_ID);
+    for (const { status, detail } of await verifyIdentity(stack)) if (status === "skip") log(`unconfirmed: ${detail}`);
     const result = await runTask(name, context);
     if (typeof result !== "object") return result;
     progress(`skip: ${result.skip}`);
     return shown;
   } catch (error) {
     log(error instanceof NestorError ? error.message : String((error as Error).stack));
+    await recordBareFailure(stack, context.phase).catch(() => undefined);
     throw error;
   }
 }
@@ -91,7 +97,8 @@ async function main(): Promise<void> {
   const [mode = "", name = "", root = "."] = process.argv.slice(2);
   const call = { ...process.env } as unknown as RunnerEnvironment;
   // The input may hold secrets, and the programs that a task starts need neither it nor the passphrase.
-  for (const variable of ["NESTOR_INPUT", "PULUMI_CONFIG_PASSPHRASE"]) Reflect.deleteProperty(process.env, variable);
+  delete process.env.NESTOR_INPUT;
+  withholdPassphrase();
   try {
     const isPlugin = mode === TUNNEL_VERB;
     if (!isPlugin && !call.NESTOR_STACK)

@@ -14,15 +14,22 @@ export interface TaskContext<Input> {
   readonly progress: (text: string) => void;
 }
 
-/** Its output or, from a proof that does not apply, why not. */
+export type PlanContext<Input> = Pick<TaskContext<Input>, "stack" | "phase" | "input">;
+
+/** Its output or, from a check that does not apply, why not. */
 export type TaskResult = string | void | { readonly skip: string };
 
 export interface TaskDefinition<Input = unknown> {
   /** Kept in state. */
   readonly name: string;
   readonly input: z.ZodType<Input>;
-  /** The stack's identity is proved first. It must be safe to repeat. */
+  /** The stack's identity is verified first. It must be safe to repeat. */
   run(context: TaskContext<Input>): Promise<TaskResult>;
+  /**
+   * The lines that a plan shows for it, when its phase changes or needs repair and the cluster answers. It only reads,
+   * and may refuse the run. Its input still has its placeholders.
+   */
+  foresee?(context: PlanContext<Input>): Promise<string[]>;
   /** Lets an undo past the guard on `disposable`, when it is part of an ordinary update. */
   destroysNothing?(context: TaskContext<Input>): boolean;
   /** For a plan. `undo` gets the same input. */

@@ -4,7 +4,7 @@ import { Refusal } from "../common/errors";
 import { describeRef, refOf, type KubeObject } from "../phase/kube-object";
 import type { Tuning } from "../topology/tuning";
 import { fieldAt } from "../upstream/objects";
-import type { ManagedFields } from "./take-over";
+import type { ManagedFields } from "../engine/field-owners";
 
 export const POOL_NAME = "nestor";
 export const POOL_RESOURCES = ["ciliumloadbalancerippools.cilium.io", "ciliuml2announcementpolicies.cilium.io"];

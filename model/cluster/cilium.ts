@@ -1,4 +1,6 @@
 import { digestOf } from "../common/digest";
+import type { KubeObject } from "../phase/kube-object";
+import { mapMappings } from "../upstream/objects";
 import { namesImagesByTag } from "../upstream/images";
 import { CILIUM_VERSION } from "../upstream/images/cluster";
 import { CONTROL_PLANE_ROLE, takesPods } from "../topology/tuning";
@@ -6,6 +8,7 @@ import type { Topology } from "../topology/types";
 import { API_NAME, type ClusterSettings } from "./kubeadm-settings";
 import { API_ADDRESS_ANNOTATION } from "./network";
 import type { HostsView } from "./state";
+import { fromPod } from "./system-objects";
 
 /** What the agent is granted where it may neither load modules, raise limits nor read the kernel's log. */
 export const CONTAINER_CAPABILITIES = [
@@ -13,7 +16,7 @@ export const CONTAINER_CAPABILITIES = [
   ...["DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID"],
 ];
 
-export interface CiliumSettings extends Pick<ClusterSettings, "podCidr" | "apiAddress" | "apiPort"> {
+export interface CiliumSettings extends Pick<ClusterSettings, "podCidr" | "apiAddress" | "apiPort" | "portsVip"> {
   readonly cluster: { readonly name: string; readonly id: number };
   readonly hubbleUi: boolean;
   readonly operators: number;
@@ -31,7 +34,7 @@ export interface CiliumSettings extends Pick<ClusterSettings, "podCidr" | "apiAd
 
 export function ciliumSettings(
   topology: Topology,
-  { podCidr, apiAddress, apiPort, addresses }: ClusterSettings,
+  { podCidr, apiAddress, apiPort, addresses, portsVip }: ClusterSettings,
   nodes: HostsView["nodes"] = new Map(),
 ): CiliumSettings {
   const { clusterName, clusterId, hubbleUi } = topology.network.cilium;
@@ -43,6 +46,7 @@ export function ciliumSettings(
     podCidr,
     apiAddress,
     apiPort,
+    portsVip,
     cluster: { name: clusterName ?? "default", id: clusterId ?? 0 },
     hubbleUi,
     // Each needs a node of its own.
@@ -102,7 +106,28 @@ export function ciliumValues(settings: CiliumSettings): Record<string, unknown> 
   };
 }
 
-export function ciliumStamp({ topology, settings, nodes }: HostsView): string {
+const NODE_ADDRESS = "NESTOR_NODE_ADDRESS";
+
+function portsFlag({ portsVip }: Pick<CiliumSettings, "portsVip">): string {
+  return `--nodeport-addresses=$(${NODE_ADDRESS})/32${portsVip ? `,${portsVip}/32` : ""}`;
+}
+
+/**
+ * Keeps node ports and host ports to each node's own address, unless the site has set `nodePort.addresses`. That value
+ * is one list for all nodes, so with it every agent would restart whenever a node comes or goes.
+ */
+export function withConfinedPorts(objects: KubeObject[], settings: CiliumSettings): KubeObject[] {
+  // By default the chart writes that key, empty.
+  if (objects.some(({ data }) => (data as Record<string, string> | undefined)?.["nodeport-addresses"])) return objects;
+  return mapMappings(objects, (one) => {
+    if (one.name !== "cilium-agent" || !one.image) return one;
+    const { args = [], env = [] } = one as { args?: string[]; env?: object[] };
+    return { ...one, args: [...args, portsFlag(settings)], env: [...env, fromPod(NODE_ADDRESS, "status.hostIP")] };
+  });
+}
+
+export function ciliumHash({ topology, settings, nodes }: HostsView): string {
   const values = ciliumValues(ciliumSettings(topology, settings, nodes));
-  return digestOf([CILIUM_VERSION, values, topology.chartValues.cilium, namesImagesByTag(topology)]);
+  const own = topology.chartValues.cilium;
+  return digestOf([CILIUM_VERSION, values, own, namesImagesByTag(topology), portsFlag(settings)]);
 }

@@ -1,6 +1,8 @@
 import { sha256 } from "../common/digest";
 import { Refusal } from "../common/errors";
+import { kindOfType, type StateResource } from "../engine/state";
 import { fingerprintOf, shortFingerprint } from "../hosts/kubeconfig";
+import { fieldAt } from "../upstream/objects";
 
 export const SNAPSHOT_FOLDER = "/var/lib/etcd-backups";
 
@@ -73,5 +75,31 @@ export function refuseUnfitSnapshot(snapshot: Buffer, file: string, stack: strin
   throw new Refusal(
     `${file} is not a snapshot of the stack ${stack}: expected the cluster ${shortFingerprint(fingerprint)}, ` +
       `found ${found ? shortFingerprint(found) : "no cluster's CA in it"}. Use one that was taken of this cluster.`,
+  );
+}
+
+const CEPH_KEY = "/registry/ceph.rook.io/cephclusters/rook-ceph/rook-ceph";
+const CEPH_RECORD_BYTES = 1 << 18;
+
+/** Of the daemons' keys, as the newest CephCluster in the snapshot asks for it. Undefined if that is encrypted. */
+function cephKeyGeneration(snapshot: Buffer): number | undefined {
+  let newest = 0;
+  for (let at = snapshot.indexOf(CEPH_KEY); at >= 0; at = snapshot.indexOf(CEPH_KEY, at + 1)) {
+    const [record = ""] = snapshot.toString("latin1", at + CEPH_KEY.length, at + CEPH_RECORD_BYTES).split("/registry/");
+    if (record.slice(0, 64).includes("k8s:enc:")) return undefined;
+    newest = Math.max(newest, Number(/"daemon":\{[^{}]*"keyGeneration":(\d+)/.exec(record)?.[1] ?? 0));
+  }
+  return newest;
+}
+
+/** Ceph's monitors keep their keys outside etcd, and no longer take the admin key that Rook had before a rotation. */
+export function refuseFormerCephKeys(snapshot: Buffer, name: string, state: readonly StateResource[]): void {
+  const ceph = state.find(({ type }) => kindOfType(type) === "CephCluster");
+  const mounted = Number(fieldAt(ceph?.inputs, "spec", "security", "cephx", "daemon", "keyGeneration") ?? 0);
+  const saved = mounted > 0 ? cephKeyGeneration(snapshot) : undefined;
+  if (saved === undefined || saved >= mounted) return;
+  throw new Refusal(
+    `${name} is from before Ceph got the keys that it has now, so it would lock Rook out of Ceph. Nothing was changed. ` +
+      "Use a later one: `nestor etcd backup --stored` brings home the newest that the control nodes keep.",
   );
 }

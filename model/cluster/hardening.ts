@@ -53,7 +53,7 @@ function sourceOf(cidr: string): string {
   return networkOf(cidr).replace(/\/32$/, "");
 }
 
-export function admission(source: string): string {
+export function allowRule(source: string): string {
   return `allow from ${source}`;
 }
 
@@ -87,7 +87,7 @@ function firewallOf(
   const spared = outside.map(({ from, port }) => ssh(from, port));
   const limited = arrivals.map(({ port }) => (admins ? ssh(sourceOf(admins), port) : `${port}/tcp`));
   return [
-    ...[...ranges.map(sourceOf), ...peers].map(admission),
+    ...[...ranges.map(sourceOf), ...peers].map(allowRule),
     // The operator and an external balancer may come from anywhere, and the API asks each for credentials.
     ...(node.roles.includes("control") ? [`allow ${API_SERVER_PORT}/tcp`] : []),
     // Spared the rate limit, which a run of nestor could reach.

@@ -22,7 +22,7 @@ export function nodesWhere(
   });
 }
 
-export function silentNodes(view: HostsView): string[] {
+export function unreachableNodes(view: HostsView): string[] {
   return namesOf(view.topology.nodes).filter((name) => !view.nodes.has(name));
 }
 
@@ -62,7 +62,7 @@ export function refuseForeignMembers(view: HostsView): void {
   if (damaged) {
     throw new Refusal(
       `${damaged} holds a control plane's data but has no /etc/kubernetes/kubelet.conf, and nestor wipes no such node ` +
-        "unasked. Put that file back, or reset the node.",
+        "unasked. Put that file back, or run `kubeadm init phase kubeconfig kubelet` there. A reset would erase its etcd.",
     );
   }
 }
@@ -73,10 +73,10 @@ export function nodeToInit(view: HostsView): string | undefined {
   if (record.fingerprint || record.adopted || [...nodes.values()].some(({ member }) => member)) return undefined;
   refuseTooOldToCreate(topology, record);
   const controls = namesOf(controlNodes(topology));
-  const silent = controls.filter((name) => !nodes.has(name));
-  if (silent.length > 0) {
+  const unreachable = controls.filter((name) => !nodes.has(name));
+  if (unreachable.length > 0) {
     throw new NestorError(
-      `No cluster is created while a control node might hold one: ${silent.join(", ")} does not answer over SSH.`,
+      `No cluster is created while a control node might hold one: ${unreachable.join(", ")} does not answer over SSH.`,
     );
   }
   return nodesWhere(view, controls, ({ unfinished }) => unfinished === "init")[0] ?? controls[0];
@@ -102,9 +102,9 @@ export function stoppedMembers(view: HostsView): { readonly node: string; readon
   }));
 }
 
-/** Members whose packages, registries, proxy or authority are not those that a newcomer would get. */
-export function outdatedSupplies(view: HostsView): string[] {
-  return membersWhere(view, (node) => isOurs(view, node) && node.supply !== view.supplyStamp);
+/** Members whose packages, registries, proxy or CA are not those that a newcomer would get. */
+export function outdatedSources(view: HostsView): string[] {
+  return membersWhere(view, (node) => isOurs(view, node) && node.supply !== view.sourcesHash);
 }
 
 /** Members whose way to the API, or whose part in the VIP, is no longer what the topology says. */
@@ -120,10 +120,14 @@ export function outdatedMembers(view: HostsView): string[] {
   });
 }
 
-/** Control nodes that have no snapshot of etcd, or whose timer is stopped or set to another time. */
+export const CONTROL_TIMERS: readonly string[] = ["etcd-snapshot.timer", "nestor-certificates.timer"];
+
+/** Control nodes that have no snapshot of etcd, or a timer that is stopped, missing or set to another time. */
 export function outdatedSnapshotTimers(view: HostsView): string[] {
   const isOutdated = ({ running, snapshots, snapshotTime }: NodeState, name: string): boolean =>
-    snapshots === 0 || !running.includes("etcd-snapshot.timer") || snapshotTime !== view.settings.snapshotTimes[name];
+    snapshots === 0 ||
+    !CONTROL_TIMERS.every((timer) => running.includes(timer)) ||
+    snapshotTime !== view.settings.snapshotTimes[name];
   const controls = namesOf(controlNodes(view.topology));
   return nodesWhere(
     view,

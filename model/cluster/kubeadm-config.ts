@@ -5,7 +5,7 @@ import { API_NAME, API_SERVER_PORT, certificateNames, type ClusterSettings } fro
 import type { NodeState } from "./state";
 
 const KUBEADM = "kubeadm.k8s.io/v1beta4";
-/** Where the kubeadm_member module puts the text of `discoveryConfig`. */
+/** Where step_member.py puts the text of `discoveryConfig`. */
 const DISCOVERY_FILE = "/run/nestor-kubeadm/discovery.yaml";
 const PATCHES = { directory: "/etc/kubernetes/patches" };
 

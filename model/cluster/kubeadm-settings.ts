@@ -1,4 +1,5 @@
 import type { IdentityRecord } from "../hosts/identity";
+import { isPublic } from "../topology/addresses";
 import { controlNodes } from "../topology/nodes";
 import type { Taint, Tuning } from "../topology/tuning";
 import type { Network, Supply, Topology } from "../topology/types";
@@ -27,6 +28,8 @@ export interface ClusterSettings extends Pick<Network, "cni" | "podCidr" | "serv
   readonly apiAddress: string;
   readonly apiPort: number;
   readonly keepalived: KeepalivedSettings | null;
+  /** The VIP, if node ports answer on it as they do on each node's address. A public one needs `allow_from`. */
+  readonly portsVip?: string;
   readonly tuning: Tuning;
   /** When each control node takes its snapshot of etcd. */
   readonly snapshotTimes: Readonly<Record<string, string>>;
@@ -64,6 +67,7 @@ export function clusterSettings(
       vip && balancer?.mode === "keepalived"
         ? { vip, interface: device, peers, summary: [vip, device || "auto", ...peers].join(" ") }
         : null,
+    portsVip: vip && balancer?.mode === "keepalived" && (topology.allowFrom || !isPublic(vip)) ? vip : undefined,
     tuning: topology.tuning,
     snapshotTimes: snapshotTimes(topology),
     taints: Object.fromEntries(topology.nodes.flatMap(({ name, taints }) => (taints.length ? [[name, taints]] : []))),

@@ -33,15 +33,6 @@ function spreadDns(coredns: KubeObject, wanted: boolean): Tweak[] {
   return [{ resource: "deployment", name: "coredns", patch: { spec: { template: { spec: { affinity } } } } }];
 }
 
-/** kubeadm's Corefile uses the cache's `disable` option, on which CoreDNS before 1.9.4 crashes. */
-function suitOldDns(coredns: KubeObject, corefile: string): Tweak[] {
-  const isOld = /:v?1\.([0-8]\.\d+|9\.[0-3])$/.test(templateOf(coredns).spec?.containers[0]?.image ?? "");
-  const Corefile = corefile.replace(/^\s*disable (success|denial) .*\n/gm, "");
-  return isOld && Corefile !== corefile
-    ? [{ resource: "configmap", name: "coredns", patch: { data: { Corefile } } }]
-    : [];
-}
-
 export function upstreamsIn(corefile: string): string[] {
   return (FORWARD.exec(corefile)?.[2]?.split(/\s+/) ?? []).filter((server) => !server.startsWith("/"));
 }
@@ -86,14 +77,11 @@ export function pendingTweaks(
   const unlabel = { metadata: { labels: { [NO_BALANCER_LABEL]: null } } };
   const labelled = declared.filter(({ labels }) => NO_BALANCER_LABEL in labels).map(({ name }) => name);
   const dnsHosts = declared.filter((node) => takesPods(node, CONTROL_PLANE_ROLE));
-  // Each rewrites the whole Corefile, so one waits for the other.
-  const [ofCorefile] =
-    coredns && corefile ? [...suitOldDns(coredns, corefile), ...tuneDns(coredns, corefile, settings.tuning)] : [];
   return [
     ...nodes
       .filter(({ metadata }) => metadata.labels?.[NO_BALANCER_LABEL] !== undefined && !labelled.includes(metadata.name))
       .map(({ metadata }) => ({ resource: "node", name: metadata.name, patch: unlabel })),
-    ...(ofCorefile ? [ofCorefile] : []),
+    ...(coredns && corefile ? tuneDns(coredns, corefile, settings.tuning) : []),
     ...(coredns ? spreadDns(coredns, dnsHosts.length > 1) : []),
     ...(kubeProxy ? followApi(kubeProxy, settings) : []),
   ];

@@ -1,12 +1,21 @@
 import { NestorError } from "../common/errors";
-import { namesOf, nodesWhere, outdatedMembers, outdatedSnapshotTimers, outdatedSupplies, silentNodes } from "./hosts";
+import {
+  namesOf,
+  nodesWhere,
+  outdatedMembers,
+  outdatedSnapshotTimers,
+  outdatedSources,
+  unreachableNodes,
+} from "./hosts";
 import { poolIsCurrent } from "./address-pool";
 import { departuresOf, type Part } from "./node-settings";
 import { unstoredKeys } from "./stored-settings";
+import { cephDisksOf } from "../topology/ceph-disks";
+import { asksToLeave } from "../topology/versions";
 import { takesPods } from "../topology/tuning";
-import { ciliumStamp } from "./cilium";
+import { ciliumHash } from "./cilium";
 import { outdatedBridgeTables } from "./network";
-import { enforcerStamp } from "./policy-enforcer";
+import { enforcerHash } from "./policy-enforcer";
 import type { ClusterView, Tweak } from "./state";
 import { controlNodes, workerNodes } from "../topology/nodes";
 
@@ -31,7 +40,7 @@ export type Move =
   | { readonly kind: "join-control"; readonly node: string }
   | { readonly kind: "bridge"; readonly tables: Readonly<Record<string, string>> }
   | { readonly kind: "policies" }
-  | { readonly kind: "cilium"; readonly stamp: string }
+  | { readonly kind: "cilium"; readonly hash: string }
   | { readonly kind: "snapshots"; readonly nodes: readonly string[] }
   | { readonly kind: "upgrade"; readonly node: string; readonly first: boolean }
   | { readonly kind: "upgrade-workers"; readonly nodes: readonly string[] }
@@ -59,13 +68,13 @@ export function expelled({ topology, expelled: names }: ClusterView): string[] {
 function networkMove(view: ClusterView): Move | undefined {
   if (view.record.adopted) return undefined;
   if (view.settings.cni === "cilium") {
-    const stamp = ciliumStamp(view);
+    const hash = ciliumHash(view);
     const { tuning } = view.settings;
     const hasMtu = !tuning.mtu || tuning.mtu === view.ciliumMtu;
     const pool = poolIsCurrent(tuning, view.pool) ? undefined : ({ kind: "address-pool" } as const);
     // A pool that is dropped goes first, while the agents still withdraw what they announce.
     if (pool && tuning.addressPool.length === 0) return pool;
-    return stamp === view.ciliumStamp && hasMtu ? pool : { kind: "cilium", stamp };
+    return hash === view.ciliumHash && hasMtu ? pool : { kind: "cilium", hash };
   }
   const tables = outdatedBridgeTables(view);
   return Object.keys(tables).length > 0 ? { kind: "bridge", tables } : undefined;
@@ -74,7 +83,13 @@ function networkMove(view: ClusterView): Move | undefined {
 /** None while a control node is behind. Never all the nodes that take pods, which would have nowhere to go. */
 function nextWorkers({ topology }: ClusterView, behind: readonly string[]): string[] {
   if (namesOf(controlNodes(topology)).some((name) => behind.includes(name))) return [];
-  const batch = behind.slice(0, topology.tuning.parallelUpgrades ?? 1);
+  // Rook lets the OSDs of one host go at a time, so a second would be half drained when its time ran out.
+  const [, ...laterWithOsds] = behind.filter((name) =>
+    topology.nodes.some(
+      (node) => node.name === name && topology.storage.backend === "ceph" && cephDisksOf(topology, node),
+    ),
+  );
+  const batch = behind.filter((name) => !laterWithOsds.includes(name)).slice(0, topology.tuning.parallelUpgrades ?? 1);
   const hosts = namesOf(topology.nodes.filter((node) => takesPods(node)));
   return hosts.every((name) => batch.includes(name)) ? batch.filter((name) => name !== hosts.at(-1)) : batch;
 }
@@ -93,12 +108,12 @@ function upgradeMove(view: ClusterView): Move | undefined {
   const { topology, liveNodes } = view;
   if (view.record.adopted) return undefined;
   const order = [...namesOf(controlNodes(topology)), ...namesOf(workerNodes(topology))];
-  const behind = liveNodes.filter(({ kubeletVersion }) => kubeletVersion !== topology.kubernetesVersion);
+  const behind = liveNodes.filter(({ kubeletVersion }) => asksToLeave(topology, kubeletVersion));
   const node = order.find((name) => namesOf(behind).includes(name));
   if (!node) return undefined;
-  const silent = silentNodes(view);
-  if (silent.length > 0) {
-    throw new NestorError(`An upgrade needs every node, and ${silent.join(", ")} does not answer over SSH.`);
+  const unreachable = unreachableNodes(view);
+  if (unreachable.length > 0) {
+    throw new NestorError(`An upgrade needs every node, and ${unreachable.join(", ")} does not answer over SSH.`);
   }
   const nodes = nextWorkers(
     view,
@@ -126,7 +141,7 @@ function* candidates(view: ClusterView): Generator<Move | undefined> {
   const controls = leaving.filter(isControl).sort((a, b) => Number(view.nodes.has(a)) - Number(view.nodes.has(b)));
   for (const node of controls) yield { kind: "leave", node, rejoin: false };
   for (const node of [...demoted(view), ...expelled(view)]) yield { kind: "leave", node, rejoin: true };
-  for (const node of outdatedSupplies(view)) yield { kind: "supply", node };
+  for (const node of outdatedSources(view)) yield { kind: "supply", node };
   yield onAll("configure", outdatedMembers(view));
   yield onAll(
     "register",
@@ -134,7 +149,7 @@ function* candidates(view: ClusterView): Generator<Move | undefined> {
   );
   if (view.tweaks.length > 0 && !view.record.adopted) yield { kind: "tweak", tweaks: view.tweaks };
   yield* settingMoves(view);
-  const lacksEnforcer = view.settings.cni === "bridge" && view.enforcerStamp !== enforcerStamp(view.settings);
+  const lacksEnforcer = view.settings.cni === "bridge" && view.enforcerHash !== enforcerHash(view.settings);
   if (lacksEnforcer && !view.record.adopted) yield { kind: "policies" };
   yield onAll("join-workers", blank(namesOf(workerNodes(topology))));
   for (const node of blank(namesOf(controlNodes(topology)))) yield { kind: "join-control", node };
@@ -144,7 +159,7 @@ function* candidates(view: ClusterView): Generator<Move | undefined> {
   for (const node of promoted(view)) yield { kind: "leave", node, rejoin: true };
   for (const node of leaving) yield { kind: "leave", node, rejoin: false };
   for (const { name, drained, kubeletVersion } of liveNodes) {
-    const done = view.record.adopted || kubeletVersion === topology.kubernetesVersion;
+    const done = view.record.adopted || !asksToLeave(topology, kubeletVersion);
     if (drained && done && declared.includes(name)) yield { kind: "uncordon", node: name };
   }
   yield upgradeMove(view);

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { parsedAs } from "../common/json";
+import { changedFields, type FieldChange } from "../engine/diff";
 import type { LiveNode } from "../phase/live-objects";
 import { taintText, type Taint } from "../topology/tuning";
 import type { TopologyNode } from "../topology/types";
@@ -11,15 +12,16 @@ const MARKS_ANNOTATION = "nestor/marks";
 
 type Marks = Pick<TopologyNode, "labels" | "taints">;
 
-const ledgerSchema = z.object({ labels: z.array(z.string()), taints: z.array(z.string()) });
+const lastAppliedSchema = z.object({ labels: z.array(z.string()), taints: z.array(z.string()) });
 const slotOf = ({ key, effect }: Taint): string => `${key}:${effect}`;
 
-export function marksLedger({ metadata }: LiveNode): z.infer<typeof ledgerSchema> {
-  return parsedAs(ledgerSchema, metadata.annotations?.[MARKS_ANNOTATION] ?? "") ?? { labels: [], taints: [] };
+export function lastAppliedMarks({ metadata }: LiveNode): z.infer<typeof lastAppliedSchema> {
+  return parsedAs(lastAppliedSchema, metadata.annotations?.[MARKS_ANNOTATION] ?? "") ?? { labels: [], taints: [] };
 }
 
 export interface Remarking {
   readonly finding: string;
+  readonly fields: readonly FieldChange[];
   /** A JSON merge patch. It replaces the list of taints, so it fails if the node has changed since it was read. */
   readonly patch: object;
 }
@@ -27,7 +29,7 @@ export interface Remarking {
 export function remarking(live: LiveNode, { labels, taints }: Marks): Remarking | undefined {
   const { name, resourceVersion, labels: liveLabels = {} } = live.metadata;
   const liveTaints = (live.spec?.taints ?? []) as readonly Taint[];
-  const before = marksLedger(live);
+  const before = lastAppliedMarks(live);
   const after = { labels: Object.keys(labels), taints: taints.map(slotOf) };
   const setLabels = Object.entries(labels).filter(([key, value]) => liveLabels[key] !== value);
   const oldLabels = before.labels.filter((key) => !after.labels.includes(key));
@@ -47,11 +49,16 @@ export function remarking(live: LiveNode, { labels, taints }: Marks): Remarking 
     labels: Object.fromEntries([...setLabels, ...oldLabels.map((key) => [key, null])]),
     annotations: { [MARKS_ANNOTATION]: after.labels.length + after.taints.length > 0 ? JSON.stringify(after) : null },
   };
+  const newTaints = [...liveTaints.filter((one) => !dropped.includes(slotOf(one))), ...setTaints];
   return {
+    fields: changedFields(
+      { metadata: { labels: liveLabels }, spec: { taints: liveTaints.map(taintText) } },
+      { metadata: { labels: { ...liveLabels, ...metadata.labels } }, spec: { taints: newTaints.map(taintText) } },
+    ),
     finding: `${name} ${findings.join(", ") || "has labels or taints that are not recorded as nestor's"}`,
     patch: {
       metadata,
-      spec: { taints: [...liveTaints.filter((one) => !dropped.includes(slotOf(one))), ...setTaints] },
+      spec: { taints: newTaints },
     },
   };
 }

@@ -12,7 +12,7 @@ import type { HostsView, NodeState } from "./state";
 export type Part = Component | "names" | "kubelet" | "time";
 
 /** One file for each part that nestor has ever set on the node. Any other part is left as it is found. */
-export const LEDGER_FOLDER = "/etc/kubernetes/nestor-settings";
+export const LAST_APPLIED_FOLDER = "/etc/kubernetes/nestor-settings";
 export const KUBELET_PATCH = "/etc/kubernetes/patches/kubeletconfiguration1+merge.json";
 
 const KEYS: Record<Part, string> = {
@@ -52,7 +52,7 @@ function kubeletFields({ topology: { tuning }, nodes }: HostsView): Readonly<Rec
   const hasOthers = [...nodes.values()].some(({ container }) => container);
   if (!isMapping(evictionHard) || isUnset(evictionHard) || mergeDefaultEvictionSettings !== undefined || hasOthers)
     return tuning.kubelet;
-  // The site's order is kept, so that a full list keeps its stamp and restarts no kubelet.
+  // The site's order is kept, so that a full list keeps its hash and restarts no kubelet.
   return { ...tuning.kubelet, evictionHard: { ...evictionHard, ...DEFAULT_EVICTION, ...evictionHard } };
 }
 
@@ -72,7 +72,7 @@ function wantedOf(view: HostsView, part: Part): unknown {
   return { names: tuning.extraSans, kubelet: kubeletFields(view), time: tuning.ntpServers }[part];
 }
 
-export function stampOf(view: HostsView, part: Part): string {
+export function hashOf(view: HostsView, part: Part): string {
   return digestOf(wantedOf(view, part));
 }
 
@@ -81,7 +81,7 @@ export function newcomerFiles(view: HostsView, control: boolean): Record<string,
   const parts = partsOf(control).filter((part) => part !== "time" && !view.record.adopted);
   const files = parts
     .filter((part) => !isUnset(wantedOf(view, part)))
-    .map((part) => ({ ...filesOfPart(view, part), [`${LEDGER_FOLDER}/${part}`]: stampOf(view, part) }));
+    .map((part) => ({ ...filesOfPart(view, part), [`${LAST_APPLIED_FOLDER}/${part}`]: hashOf(view, part) }));
   return Object.assign({}, ...files) as Record<string, string>;
 }
 
@@ -89,7 +89,7 @@ export function newcomerFiles(view: HostsView, control: boolean): Record<string,
 export function managedParts(view: HostsView): Part[] {
   const nodes = [...view.nodes.values()];
   return partsOf(true).filter(
-    (part) => !isUnset(wantedOf(view, part)) || nodes.some(({ tuned }) => tuned.ledger[part]),
+    (part) => !isUnset(wantedOf(view, part)) || nodes.some(({ tuned }) => tuned.lastApplied[part]),
   );
 }
 
@@ -142,6 +142,30 @@ function lacking(view: HostsView, node: NodeState, part: Part): string[] {
   return Object.keys(wanted).filter((field) => !holds(fieldAt(actual, field), wanted[field]));
 }
 
+/** What a member has and what it is to have, of the flags and fields that the site sets. */
+export function valuesOfPart(view: HostsView, name: string, part: Part): [actual: object, wanted: object] {
+  const node = view.nodes.get(name) as NodeState;
+  if (part === "time") return [{ servers: node.tuned.timeServers }, { servers: view.topology.tuning.ntpServers }];
+  if (part === "names") return [{}, { extra_sans: lacking(view, node, part) }];
+  if (part === "kubelet") {
+    const within = (actual: unknown, wanted: unknown): unknown =>
+      isMapping(wanted)
+        ? Object.fromEntries(Object.entries(wanted).map(([key, value]) => [key, within(fieldAt(actual, key), value)]))
+        : actual;
+    return [within(parsed(node.tuned.kubelet), kubeletFields(view)) as object, kubeletFields(view)];
+  }
+  const flags = Object.keys(view.topology.tuning.flags[part]).map((flag) => `--${flag}`);
+  const byFlag = (command: readonly string[]): object =>
+    Object.fromEntries(
+      flags.map((flag) => {
+        const values = command.flatMap((one) => (one.startsWith(`${flag}=`) ? one.slice(flag.length + 1) : []));
+        return [flag, values.length > 1 ? values.sort() : values[0]];
+      }),
+    );
+  const wanted = siteArguments(view.topology.tuning, part).map((flag) => `--${flag.name}=${flag.value}`);
+  return [byFlag(containerOf(node, part).command ?? []), byFlag(wanted)];
+}
+
 export interface Departure {
   readonly part: Part;
   readonly finding: string;
@@ -152,10 +176,10 @@ export function departuresOf(view: HostsView, name: string): Departure[] {
   const node = view.nodes.get(name);
   if (!node?.member || view.record.adopted) return [];
   return partsOf(node.control).flatMap((part) => {
-    const applied = node.tuned.ledger[part];
+    const applied = node.tuned.lastApplied[part];
     if (applied === undefined && isUnset(wantedOf(view, part))) return [];
     const lacks = lacking(view, node, part);
     if (lacks.length > 0) return { part, finding: `${name} differs from ${KEYS[part]} in ${lacks.join(", ")}` };
-    return applied === stampOf(view, part) ? [] : { part, finding: `${name} has an earlier ${KEYS[part]}` };
+    return applied === hashOf(view, part) ? [] : { part, finding: `${name} has an earlier ${KEYS[part]}` };
   });
 }

@@ -1,9 +1,8 @@
 // All that converging a cluster decides, in the order in which it decides it.
 import { NestorError } from "../common/errors";
-import { refuseMovedVip, refuseRoleChange } from "./disruptions";
-import { nodeToInit, refuseForeignMembers, silentNodes, stoppedMembers } from "./hosts";
+import { refuseMovedVip, refuseRoleChange, refuseUnsafeChange } from "./refusals";
+import { nodeToInit, refuseForeignMembers, unreachableNodes, stoppedMembers } from "./hosts";
 import { nextMove, type Move } from "./moves";
-import { refuseUnsafeChange } from "./refusals";
 import type { ClusterView, HostsView } from "./state";
 import { refuseUnreachableGoal } from "./unreachable-goals";
 
@@ -53,10 +52,10 @@ export function judgeResult(view: ClusterView): string | undefined {
   const { record, liveNodes, settings } = view;
   // An adopted cluster's members need nothing from us, as long as they are Ready.
   const excused = liveNodes.filter(({ ready }) => ready && record.adopted).map(({ name }) => name);
-  const silent = silentNodes(view).filter((name) => !excused.includes(name));
-  if (silent.length > 0) {
+  const unreachable = unreachableNodes(view).filter((name) => !excused.includes(name));
+  if (unreachable.length > 0) {
     throw new NestorError(
-      `${silent.join(", ")} does not answer over SSH. The other nodes are as the topology says. ` +
+      `${unreachable.join(", ")} does not answer over SSH. The other nodes are as the topology says. ` +
         "Bring it back, or take it out of the topology, and run `nestor up` again.",
     );
   }

@@ -2,7 +2,7 @@ import { digestOf } from "../common/digest";
 import { POLICY_IMAGE } from "../upstream/images/cluster";
 import type { KubeObject } from "../phase/kube-object";
 import type { ClusterSettings } from "./kubeadm-settings";
-import { STAMP_ANNOTATION } from "./network";
+import { HASH_ANNOTATION } from "./network";
 import { account, fromPod, NODE_AGENT, READ, rule, SYSTEM } from "./system-objects";
 
 export const ENFORCER = "kube-router";
@@ -29,7 +29,7 @@ function podsOf({ serviceCidr }: ClusterSettings): object {
   return { ...NODE_AGENT, serviceAccountName: ENFORCER, containers: [container], volumes };
 }
 
-export function enforcerStamp(settings: ClusterSettings): string {
+export function enforcerHash(settings: ClusterSettings): string {
   return digestOf(podsOf(settings));
 }
 
@@ -45,7 +45,7 @@ export function enforcerObjects(settings: ClusterSettings): KubeObject[] {
     {
       apiVersion: "apps/v1",
       kind: "DaemonSet",
-      metadata: { name: ENFORCER, namespace: SYSTEM, annotations: { [STAMP_ANNOTATION]: enforcerStamp(settings) } },
+      metadata: { name: ENFORCER, namespace: SYSTEM, annotations: { [HASH_ANNOTATION]: enforcerHash(settings) } },
       spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: podsOf(settings) } },
     },
   ];

@@ -1,9 +1,15 @@
+// Changes that nestor could make, and makes only when the file asks for them outright.
 import semver from "semver";
 import { isDisposable } from "../topology/destruction";
 import { NestorError, Refusal } from "../common/errors";
 import type { IdentityRecord } from "../hosts/identity";
 import type { Topology } from "../topology/types";
-import { minorNumber, OLDEST_MOUNTED_MINOR } from "../topology/versions";
+import { refuseUnsupported } from "../topology/support";
+import { sequenceOf } from "../phase/sequence";
+import { asksToLeave, keepingVersion, minorNumber, OLDEST_MOUNTED_MINOR } from "../topology/versions";
+import { carriedVip } from "./hosts";
+import { demoted, promoted } from "./moves";
+import type { ClusterView } from "./state";
 
 export interface LiveVersions {
   readonly nodes: readonly { readonly name: string; readonly kubeletVersion: string }[];
@@ -23,9 +29,7 @@ function refuseVanishedNodes(topology: Topology, record: IdentityRecord): void {
   );
 }
 
-function refuseVersionJump(wanted: string, name: string, version: string): void {
-  const running = semver.coerce(version);
-  if (!running) return;
+function refuseVersionJump(wanted: string, name: string, running: semver.SemVer): void {
   const finding = `kubernetes.version is ${wanted}, and ${name} runs ${running.version}.`;
   if (semver.lt(wanted, running)) {
     throw new Refusal(`${finding} Kubernetes has no downgrade: set it to ${running.version} or later.`);
@@ -44,6 +48,13 @@ export function refuseTooOldToCreate({ kubernetesVersion }: Topology, record: Id
   );
 }
 
+/** `live` is the control plane's version, where it can be read. */
+export function refuseUnfitVersion(topology: Topology, record: IdentityRecord | undefined, live?: string): void {
+  refuseTooOldToCreate(topology, record);
+  const running = record?.fingerprint && (live ?? record.kubernetesVersion ?? topology.kubernetesVersion);
+  refuseUnsupported(keepingVersion(topology, running), sequenceOf(topology), running);
+}
+
 /** Refuses the edits of a topology that no `up` may act on. `live` is undefined when the API can't be read. */
 export function refuseUnsafeChange(
   topology: Topology,
@@ -51,13 +62,38 @@ export function refuseUnsafeChange(
   live: LiveVersions | undefined,
 ): void {
   if (!record) return;
-  // With no cluster yet, a name that was mistyped and then mended has nothing to retire from.
+  // With no cluster yet, a name that was mistyped and then fixed has nothing to retire from.
   if (record.fingerprint) refuseVanishedNodes(topology, record);
   // The members of an adopted cluster are never upgraded, so their version is not ours to judge.
   if (record.adopted || !live) return;
-  const declared = new Set(topology.nodes.map(({ name }) => name));
-  for (const { name, kubeletVersion } of live.nodes) {
-    if (declared.has(name)) refuseVersionJump(topology.kubernetesVersion, name, kubeletVersion);
+  const declared = live.nodes.filter(({ name }) => topology.nodes.some((node) => node.name === name));
+  const { kubernetesVersion } = keepingVersion(topology, semver.coerce(live.controlPlane)?.version);
+  for (const { name, kubeletVersion } of [
+    ...declared,
+    { name: "the control plane", kubeletVersion: live.controlPlane },
+  ]) {
+    const running = semver.coerce(kubeletVersion);
+    if (running && asksToLeave(topology, running.version)) refuseVersionJump(kubernetesVersion, name, running);
   }
-  refuseVersionJump(topology.kubernetesVersion, "the control plane", live.controlPlane);
+}
+
+/** One mistyped role would reset a server. */
+export function refuseRoleChange(view: ClusterView): void {
+  const [node] = [...promoted(view), ...demoted(view)];
+  if (!node || isDisposable(view.topology)) return;
+  throw new Refusal(
+    `${node} has another role in the cluster than in the topology, and changing it resets the node. If that is ` +
+      "meant, give it its former roles and `retire: true`, and run `nestor up`; then list it with the new ones.",
+  );
+}
+
+/** keepalived drops the one address as it takes the other, while every node still dials the first. */
+export function refuseMovedVip({ nodes, settings }: ClusterView): void {
+  const states = [...nodes.values()];
+  const vip = states.map(carriedVip).find((held) => held && states.some(({ apiAddress }) => apiAddress === held));
+  if (!vip || !settings.keepalived || settings.keepalived.vip === vip) return;
+  throw new Refusal(
+    `network.control_plane_lb.vip can't go from ${vip} to ${settings.keepalived.vip}: the API would be away until ` +
+      "every node had followed. Set it back. To move it, go by way of a balancer of your own, with `mode: external`.",
+  );
 }

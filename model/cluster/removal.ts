@@ -10,6 +10,8 @@ export interface CephLayout {
   readonly health?: string;
 }
 
+/** On a node that nestor has cordoned, and is to uncordon. */
+export const DRAINED_ANNOTATION = "nestor/drained";
 /** The pools keep three copies or chunks, each on its own host. */
 const CEPH_FAILURE_DOMAINS = 3;
 const HOST_KEYS = ["kubernetes.io/hostname", "metadata.name"];
@@ -26,6 +28,9 @@ export function refuseQuorumLoss(node: string, leaving: EtcdMember, members: rea
   );
 }
 
+/** In the place of its claim's uid, on a volume that a restore is about to replace. */
+export const HELD_BY_RESTORE = "lost";
+
 function hostsOf({ spec }: Volume): string[] {
   return (spec.nodeAffinity?.required?.nodeSelectorTerms ?? [])
     .flatMap((term) => [...(term.matchExpressions ?? []), ...(term.matchFields ?? [])])
@@ -33,6 +38,7 @@ function hostsOf({ spec }: Volume): string[] {
 }
 
 function holdsData({ spec, status }: Volume): boolean {
+  if (spec.claimRef?.uid === HELD_BY_RESTORE) return false;
   return status?.phase === "Bound" || (status?.phase === "Released" && spec.persistentVolumeReclaimPolicy === "Retain");
 }
 
@@ -76,7 +82,7 @@ export function neverYields({ status }: Budget): boolean {
 }
 
 /** As kubectl takes it. */
-export function selectorOf({ spec: { selector } }: Budget): string {
+export function selectorOf({ spec: { selector } = {} }: { readonly spec?: Pick<Budget["spec"], "selector"> }): string {
   const expression = ({ key, operator, values = [] }: Requirement): string => {
     if (operator === "Exists") return key;
     return operator === "DoesNotExist" ? `!${key}` : `${key} ${operator.toLowerCase()} (${values.join(",")})`;

@@ -8,8 +8,8 @@ import {
   filesOfPart,
   isComponent,
   KUBELET_PATCH,
-  LEDGER_FOLDER,
-  stampOf,
+  LAST_APPLIED_FOLDER,
+  hashOf,
   type Part,
 } from "./node-settings";
 import type { ClusterView, NodeState } from "./state";
@@ -21,7 +21,11 @@ const DRAFT_CERTIFICATES = "/run/nestor-setting/pki";
 /** The arguments of the module cluster_setting. */
 export function settingChange(view: ClusterView, node: string, part: Part): object {
   const { settings } = view;
-  const common = { ledger: `${LEDGER_FOLDER}/${part}`, stamp: stampOf(view, part), address: settings.addresses[node] };
+  const common = {
+    lastApplied: `${LAST_APPLIED_FOLDER}/${part}`,
+    hash: hashOf(view, part),
+    address: settings.addresses[node],
+  };
   const files = JSON.stringify({ ...patchFiles(settings, node), ...filesOfPart(view, part) });
   if (part === "kubelet") return { ...common, program: "kubelet", files, owned: KUBELET_PATCH };
   const wanted = wantedConfiguration(view);
@@ -45,5 +49,9 @@ export function settingChange(view: ClusterView, node: string, part: Part): obje
 
 /** The variable `time` of the playbook of that name. */
 export function timeChange(view: ClusterView): object {
-  return { servers: view.settings.tuning.ntpServers, ledger: `${LEDGER_FOLDER}/time`, stamp: stampOf(view, "time") };
+  return {
+    servers: view.settings.tuning.ntpServers,
+    lastApplied: `${LAST_APPLIED_FOLDER}/time`,
+    hash: hashOf(view, "time"),
+  };
 }

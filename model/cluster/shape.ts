@@ -1,10 +1,11 @@
 import { CILIUM_VERSION } from "../upstream/images/cluster";
 import { digestOf } from "../common/digest";
+import { isPublic } from "../topology/addresses";
 import { siteSettings } from "./unmet-settings";
 import type { Topology, TopologyNode } from "../topology/types";
 
 /** Raise it when what `bootstrap` keeps on the nodes changes, so that a mounted cluster is converged again. */
-const NODES_REVISION = 1;
+const NODES_REVISION = 2;
 
 /** So that reordering the file runs nothing again. */
 export function sortedNodes(nodes: readonly TopologyNode[]): TopologyNode[] {
@@ -25,6 +26,7 @@ export function clusterShape(topology: Topology): object {
     cilium: network.cni === "cilium" ? CILIUM_VERSION : undefined,
     ciliumValues: topology.chartValues.cilium && digestOf(topology.chartValues.cilium),
     site,
+    hasPortsOnVip: (isPublic(network.balancer?.vip ?? "") && topology.allowFrom !== undefined) || undefined,
     settings: settings && digestOf(settings),
   };
 }

@@ -1,5 +1,6 @@
 import type { IdentityRecord } from "../hosts/identity";
 import type { ClusterSettings } from "./kubeadm-settings";
+import type { FieldChange } from "../engine/diff";
 import type { KubeObject } from "../phase/kube-object";
 import type { Component } from "../topology/tuning";
 import type { ComponentSection } from "./component-flags";
@@ -7,8 +8,8 @@ import type { Topology } from "../topology/types";
 
 /** What a node has of the settings that a site may change. A file that it lacks is empty. */
 interface TunedState {
-  /** The stamp of each part that nestor has set. */
-  readonly ledger: Readonly<Record<string, string>>;
+  /** The hash of each part that nestor has set. */
+  readonly lastApplied: Readonly<Record<string, string>>;
   /** The static pods' manifests, by program. */
   readonly manifests: Readonly<Record<string, string>>;
   /** The SHA-256 of each file that a flag names. */
@@ -49,15 +50,21 @@ export interface NodeState {
   readonly podSubnet: string;
   /** That of its bridge, or 0 where none is set. */
   readonly podMtu: number;
+  /** That which its bridge's unit would set, or 0. Null until the bridge's script and units are installed. */
+  readonly installedBridgeMtu: number | null;
   /** Gateways, by pod subnet. */
   readonly routes: Readonly<Record<string, string>>;
+  /** Those to which its bridge confines node ports and host ports, between commas, or else empty. */
+  readonly portAddresses: string;
   readonly snapshots: number;
   /** The OnCalendar of its timer for them, or else empty. */
   readonly snapshotTime: string;
   /** The hardening tags that nestor has applied. */
   readonly hardening: readonly string[];
-  /** The stamp of the supply that it last got whole, or else empty. */
+  /** The hash of the supply that it last got whole, or else empty. */
   readonly supply: string;
+  /** Its containerd is not one that nestor configured, and would pass over /etc/containerd/certs.d. */
+  readonly ignoresHostsFiles?: boolean;
   readonly tuned: TunedState;
 }
 
@@ -66,7 +73,7 @@ export interface HostsView {
   readonly topology: Topology;
   readonly record: IdentityRecord;
   readonly settings: ClusterSettings;
-  readonly supplyStamp: string;
+  readonly sourcesHash: string;
   /** What the files that flags name hold, by their paths on the nodes. Undefined if one can't be read. */
   readonly flagFiles?: Readonly<Record<string, string>>;
   readonly nodes: ReadonlyMap<string, NodeState>;
@@ -123,13 +130,17 @@ export interface ApiView {
   /** The site's settings as they were last applied, by key. */
   readonly recorded: Readonly<Record<string, unknown>>;
   /** The nodes whose labels or taints are not the topology's. */
-  readonly unmarked: readonly { readonly node: string; readonly finding: string }[];
+  readonly unmarked: readonly {
+    readonly node: string;
+    readonly finding: string;
+    readonly fields?: readonly FieldChange[];
+  }[];
   /** The objects of nestor's pool of LoadBalancer addresses. */
   readonly pool: readonly KubeObject[];
   readonly ciliumMtu?: number;
   /** Undefined until Cilium is there; empty until its install was checked. */
-  readonly ciliumStamp?: string;
-  readonly enforcerStamp?: string;
+  readonly ciliumHash?: string;
+  readonly enforcerHash?: string;
   /** Those of etcd and CoreDNS, where kubeadm's configuration names their tags. */
   readonly pinnedImages: readonly string[];
   readonly tweaks: readonly Tweak[];

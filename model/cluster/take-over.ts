@@ -1,6 +1,7 @@
 // How a phase's objects are fitted to those that another tool left running.
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import type { ManagedFields } from "../engine/field-owners";
 import { resourceNameOf, type KubeObject } from "../phase/kube-object";
 import { fieldAt } from "../upstream/objects";
 
@@ -82,7 +83,7 @@ function isWithin(part: unknown, whole: unknown): boolean {
   return Object.entries(part).every(([name, value]) => value === undefined || isWithin(value, whole[name]));
 }
 
-function withField(tree: unknown, [name = "", ...rest]: readonly string[], value: unknown): Tree {
+export function withField(tree: unknown, [name = "", ...rest]: readonly string[], value: unknown): Tree {
   const { [name]: former, ...others } = isTree(tree) ? tree : {};
   const child = rest.length > 0 ? withField(former, rest, value) : value;
   return child === undefined ? others : { ...others, [name]: child };
@@ -134,13 +135,9 @@ export function fitted(object: KubeObject, takeOver: TakeOver): KubeObject {
 export function describeKept({ object, field, live, declared, key }: Kept): string {
   const shown = (value: unknown): string => (JSON.stringify(value) ?? "none").replace(/^(.{120}).+/, "$1…");
   const holder = key ? `the key ${key} changes it` : "take-over.json holds it";
-  return `keep ${object} ${field}: ${shown(live)}, in place of ${shown(declared)}; ${holder}`;
-}
-
-export interface ManagedFields {
-  readonly manager: string;
-  readonly subresource?: string;
-  readonly fieldsV1?: Tree;
+  const isGreedy = field === "spec.storage" && fieldAt(live, "useAllNodes") && fieldAt(live, "useAllDevices");
+  const risk = isGreedy ? ". Rook then takes every blank disk of any node that joins, whatever its roles" : "";
+  return `keep ${object} ${field}: ${shown(live)}, in place of ${shown(declared)}; ${holder}${risk}`;
 }
 
 function union(one: unknown, other: unknown): Tree {

@@ -2,10 +2,13 @@
 //
 //   :02 to :04   snapshots of etcd
 //   :05 to :13   backups
+//   :14          copies of etcd to other nodes
 //   :16 to :56   security updates at 06, and reboots from 03 on
+//   :57          renewal of certificates, at 10
 //
+// The watch only reads, every five minutes.
 // The cluster's own jobs run in UTC at :00 and :30, which is a quarter hour in any zone, so those minutes stay free.
-import type { Backups } from "../topology/keeping-settings";
+import type { Backups } from "../topology/backups";
 import { controlNodes, workerNodes } from "../topology/nodes";
 import type { Topology, TopologyNode } from "../topology/types";
 
@@ -15,6 +18,7 @@ const sortedNames = (nodes: readonly TopologyNode[]): string[] => nodes.map(({ n
 
 const SNAPSHOT_MINUTES = { first: 2, count: 3 };
 const BACKUP_MINUTES = { first: 5, count: 9 };
+const COPY_MINUTES = { first: 14, count: 1 };
 const UPDATE_HOUR = 6;
 const FIRST_REBOOT_HOUR = 3;
 const REBOOT_HOURS = range(FIRST_REBOOT_HOUR, 23).filter((hour) => hour !== UPDATE_HOUR);
@@ -33,6 +37,17 @@ function turnIn({ first, count }: typeof BACKUP_MINUTES, share: number): string 
 export function snapshotTimes(topology: Topology): Record<string, string> {
   const controls = sortedNames(controlNodes(topology));
   return Object.fromEntries(controls.map((name, n) => [name, `*:${turnIn(SNAPSHOT_MINUTES, n / controls.length)}`]));
+}
+
+/** As systemd's OnCalendar. */
+export function copyTime(controls: readonly string[], node: string): string {
+  return `*:${turnIn(COPY_MINUTES, controls.indexOf(node) / controls.length)}`;
+}
+
+/** As systemd's OnCalendar. The first control node has had its second look when the others see whether to stand in. */
+export function watchTime(controls: readonly string[], node: string): string {
+  const place = controls.indexOf(node);
+  return place === 0 ? "*:0/5:00" : `*:4/5:${clock(Math.floor((60 * (place - 1)) / (controls.length - 1)))}`;
 }
 
 /** As systemd's OnCalendar. The first control node starts three hours before any reboot, and the others stand in for it. */

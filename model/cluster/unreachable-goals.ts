@@ -45,13 +45,13 @@ function refuseOnAdopted(view: ClusterView): void {
   if (!changed) return;
   throw new Refusal(
     `${changed} has another role in the cluster than in the topology. Changing it needs a reset, which nestor never ` +
-      "runs on an adopted cluster. Mend its roles, or retire it, reinstall it and list it again.",
+      "runs on an adopted cluster. Fix its roles, or retire it, reinstall it and list it again.",
   );
 }
 
 function refuseNewNetwork(view: ClusterView): void {
   const bridged = [...view.nodes.values()].some(({ podSubnet }) => podSubnet);
-  const cni = view.ciliumStamp !== undefined ? "cilium" : bridged ? "bridge" : undefined;
+  const cni = view.ciliumHash !== undefined ? "cilium" : bridged ? "bridge" : undefined;
   refuseFixedChange(view.topology, { ...view, cni });
   refuseOtherKubeletPolicy(view);
   refuseLostFlags(view.topology, view);

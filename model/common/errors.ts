@@ -19,7 +19,7 @@ export class Refusal extends NestorError {
   }
 }
 
-/** The target could not be read. That proves nothing either way, so checks report it as `skip`. */
+/** The target could not be read. That shows nothing either way, so checks report it as `skip`. */
 export class Unreachable extends NestorError {}
 
 /** No answer came in time. Unlike a refused connection, that does not show that the target is down. */

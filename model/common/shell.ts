@@ -4,8 +4,8 @@ export function shellCommand(words: readonly string[]): string {
   return words.map((word) => (/^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(" ");
 }
 
-/** Puts standard input in a file that all may read, whole or not at all. uutils' `install` can't do that from a pipe. */
-export function writeFileCommand(file: string): string[] {
-  const script = 'umask 022 && mkdir -p "${1%/*}" && rm -f "$1.draft" && cat >"$1.draft" && mv "$1.draft" "$1"';
-  return ["sh", "-c", script, "sh", file];
+/** Puts standard input in a file, whole or not at all. uutils' `install` can't do that from a pipe. */
+export function writeFileCommand(file: string, mode: string = "0644"): string[] {
+  const draft = 'umask 022 && mkdir -p "${1%/*}" && rm -f "$1.draft" && umask 077 && cat >"$1.draft"';
+  return ["sh", "-c", `${draft} && chmod "$2" "$1.draft" && mv "$1.draft" "$1"`, "sh", file, mode];
 }

@@ -3,9 +3,10 @@ export function developerVariables(
   templates: Readonly<Record<string, string>>,
   { host, port }: { readonly host: string; readonly port: number },
   password: string = "",
+  token: string = "",
 ): Record<string, string> {
   const authority = `${host.includes(":") ? `[${host}]` : host}:${port}`;
-  const values: Record<string, string> = { host, port: String(port), authority, password };
+  const values: Record<string, string> = { host, port: String(port), authority, password, token };
   const fill = (text: string): string => text.replace(/\{(\w+)\}/g, (whole, key: string) => values[key] ?? whole);
   return Object.fromEntries(Object.entries(templates).map(([name, template]) => [name, fill(template)]));
 }

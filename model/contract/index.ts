@@ -1,10 +1,24 @@
+import type { Auth, ContractEntry, Endpoint, EndpointSpec, Route } from "../phase/endpoint";
+import type { Addon, AddonUi } from "../topology/addons";
 import { NestorError } from "../common/errors";
 import { has } from "../phase/parts";
 import { gathered, ownPhases } from "../phase/registry";
-import { addonEndpoints } from "./addon-endpoints";
 import { layeredSequence } from "../phase/sequence";
+import { getsPassword, isGuarded, PROXY_LOGIN, proxyNameOf } from "./proxy";
 import type { Exposition, Topology } from "../topology/types";
-import type { Auth, ContractEntry, Endpoint, EndpointSpec, Route } from "../phase/endpoint";
+
+export function addonEndpointId({ name }: Addon, { service }: AddonUi): string {
+  return `${name}.${service}`;
+}
+
+/** Only the add-on's objects say which pods are behind a Service, so the target names none. */
+export function addonEndpoints(addon: Addon): (EndpointSpec & { readonly phase: string })[] {
+  return addon.uis.map((ui) => {
+    const { probePath, ...service } = ui;
+    const target = { selector: {}, containerPort: ui.port, probePath, unfenced: true } as const;
+    return { ...service, id: addonEndpointId(addon, ui), phase: addon.name, namespace: addon.namespace, target };
+  });
+}
 
 export { clusterHostOf, EXPOSED_LABEL, nodePortServiceOf, urlOf } from "./names";
 export type { Auth, ContractEntry, Endpoint, Route } from "../phase/endpoint";
@@ -15,6 +29,8 @@ export const CONTRACT_VERSION = "1.0";
 export function passwordIn(login: string, secret: string, key: string = "password"): Auth {
   return { kind: "password", login, secret, key };
 }
+
+const NO_AUTH: Auth = { kind: "none" };
 
 /** As the phases declare them, by rank. */
 export function endpointSpecs(topology: Topology): (EndpointSpec & { readonly phase: string })[] {
@@ -30,7 +46,8 @@ export function endpointSpecs(topology: Topology): (EndpointSpec & { readonly ph
 export function contractOf(topology: Topology): ContractEntry[] {
   return endpointSpecs(topology).map((spec) => {
     const { id, title, purpose, layer = "platform", phase, backend, namespace, service, port, protocol } = spec;
-    const { auth = { kind: "none" }, target } = spec;
+    const { target } = spec;
+    const auth = getsPassword(topology, spec) ? passwordIn(PROXY_LOGIN, proxyNameOf(spec)) : (spec.auth ?? NO_AUTH);
     const entry = { id, title, purpose, layer, phase, backend, namespace, service, port, protocol, auth };
     return target ? { ...entry, exposed: true, target } : entry;
   });
@@ -57,6 +74,7 @@ export function endpointsOf(topology: Topology): Endpoint[] {
       ...entry,
       declared: sequence.includes(entry.phase),
       route: routeOf(entry, topology.exposition),
+      ...(isGuarded(topology, entry) && { guard: proxyNameOf(entry) }),
     }));
 }
 

@@ -14,3 +14,12 @@ export function clusterHostOf({ service, namespace }: Pick<ContractEntry, "servi
 export function urlOf(protocol: string, { host, port }: { host: string; port: number }): string {
   return `${protocol}://${host.includes(":") ? `[${host}]` : host}:${port}`;
 }
+
+interface Addressed {
+  readonly status?: { readonly addresses?: readonly { readonly type: string; readonly address: string }[] };
+}
+
+/** The address at which the rest of the cluster reaches a Node. */
+export function internalAddressOf(node: Addressed | undefined): string | undefined {
+  return node?.status?.addresses?.find(({ type }) => type === "InternalIP")?.address;
+}

@@ -1,5 +1,5 @@
 import type { LiveNode, LiveService, LiveSlice } from "../phase/live-objects";
-import { internalAddressOf } from "./node-address";
+import { internalAddressOf } from "./names";
 
 /** All that a verdict rests on. */
 export interface Observation {
@@ -8,7 +8,7 @@ export interface Observation {
   readonly nodes: readonly LiveNode[];
 }
 
-export interface NodeState {
+export interface NodeReadiness {
   readonly name: string;
   readonly address?: string;
   readonly ready: boolean;
@@ -26,7 +26,7 @@ export async function observe(getJson: (apiPath: string) => Promise<string>): Pr
 }
 
 /** Sorted by name. */
-export function nodeStates({ nodes }: Pick<Observation, "nodes">): NodeState[] {
+export function nodeStates({ nodes }: Pick<Observation, "nodes">): NodeReadiness[] {
   return nodes
     .map(({ metadata, status }) => ({
       name: metadata.name,

@@ -7,7 +7,7 @@ import type { LiveService, ServicePort } from "../phase/live-objects";
 export type EndpointVerdict = "match" | "drift" | "missing" | "extra" | "undeclared";
 
 /** Where an endpoint answers from outside the cluster. */
-export interface Door {
+export interface NodePortAddress {
   readonly port: number;
   /** The Ready nodes that carry the port, by name. The first one is the link. */
   readonly hosts: readonly string[];
@@ -17,7 +17,7 @@ interface Judgement {
   readonly verdict: EndpointVerdict;
   readonly detail: string;
   /** Only when a ready pod is behind it. */
-  readonly door?: Door;
+  readonly nodeAddress?: NodePortAddress;
 }
 
 export interface Finding extends Judgement, Omit<Service, "phase" | "backend" | "layer" | "auth"> {
@@ -46,7 +46,11 @@ function annotationsOf(service: LiveService | undefined): Record<string, string>
   );
 }
 
-function doorOn(observation: Observation, port: number, among?: readonly (string | undefined)[]): Door | undefined {
+function nodePortOn(
+  observation: Observation,
+  port: number,
+  among?: readonly (string | undefined)[],
+): NodePortAddress | undefined {
   const hosts = nodeStates(observation).flatMap(({ name, address, ready }) =>
     ready && address && (among?.includes(name) ?? true) ? [address] : [],
   );
@@ -73,19 +77,26 @@ function judgeService(endpoint: Endpoint, service: LiveService, observation: Obs
   const detail = `${backends.length} ready ${backends.length === 1 ? "pod" : "pods"}.`;
   if (endpoint.route === "internal") return { verdict: "match", detail };
 
-  let door: Door | undefined;
+  let nodeAddress: NodePortAddress | undefined;
   if (endpoint.route === "hostport" && endpoint.target?.hostPort) {
-    door = doorOn(observation, endpoint.target.hostPort, backends);
+    nodeAddress = nodePortOn(observation, endpoint.target.hostPort, backends);
   } else {
     const exposure = `${endpoint.namespace}/${nodePortServiceOf(endpoint)}`;
     const found = nodePortOf(endpoint, observation);
     if (!found) return drift(`It runs, but has no node port: the Service ${exposure} is gone or is not a NodePort.`);
-    if (readyBackends(observation, found.service).length === 0) {
-      return drift(`It runs, but the Service ${exposure} selects no ready pod.`);
-    }
-    door = doorOn(observation, found.port);
+    const [{ selector, externalTrafficPolicy }, serving] = [
+      found.service.spec,
+      readyBackends(observation, found.service),
+    ];
+    if (serving.length === 0) return drift(`It runs, but the Service ${exposure} selects no ready pod.`);
+    nodeAddress = nodePortOn(observation, found.port, externalTrafficPolicy === "Local" ? serving : undefined);
+    if (endpoint.guard && selector?.app !== endpoint.guard)
+      return {
+        ...drift(`Its node port is open to everyone until the phase ${endpoint.phase} is applied.`),
+        nodeAddress,
+      };
   }
-  return door ? { verdict: "match", detail, door } : drift("No Ready node carries its port.");
+  return nodeAddress ? { verdict: "match", detail, nodeAddress } : drift("No Ready node carries its port.");
 }
 
 function judge(endpoint: Endpoint, observation: Observation): Judgement {
@@ -120,7 +131,7 @@ function guessProtocol({ appProtocol, name, port }: ServicePort): Protocol {
   return hint.startsWith("http") || port === 80 || port === 8080 ? "http" : "tcp";
 }
 
-function strangerOf(service: LiveService, observation: Observation): Finding {
+function foreignOf(service: LiveService, observation: Observation): Finding {
   const { name, namespace = "" } = service.metadata;
   const port = service.spec.ports?.[0] ?? { port: 0 };
   const annotations = annotationsOf(service);
@@ -138,7 +149,7 @@ function strangerOf(service: LiveService, observation: Observation): Finding {
     annotations,
     verdict: "extra",
     detail: `A ${service.spec.type} Service that the contract does not expose.${served ? "" : " No ready pod is behind it."}`,
-    door: served && port.nodePort ? doorOn(observation, port.nodePort) : undefined,
+    nodeAddress: served && port.nodePort ? nodePortOn(observation, port.nodePort) : undefined,
   };
 }
 
@@ -147,11 +158,11 @@ export function judgeEndpoints(endpoints: readonly Endpoint[], observation: Obse
   const expected = endpoints
     .filter(({ route, namespace, service }) => route === "nodeport" && findService(observation, namespace, service))
     .map((endpoint) => nodePortOf(endpoint, observation)?.service);
-  const strangers = observation.services.filter(
+  const foreign = observation.services.filter(
     (service) => ["NodePort", "LoadBalancer"].includes(service.spec.type ?? "") && !expected.includes(service),
   );
   return [
     ...endpoints.map((endpoint) => findingOf(endpoint, observation)),
-    ...strangers.map((service) => strangerOf(service, observation)),
+    ...foreign.map((service) => foreignOf(service, observation)),
   ];
 }

@@ -1,10 +1,12 @@
 // The objects that state holds, beside those that a phase now declares.
 import type { PhasePlan } from "../phase";
-import { footprintOf, type PhaseFootprint } from "../phase/footprint";
+import { footprintOf, type PhaseFootprint } from "../phase/perimeter";
 import { refOf, resourceNameOf, resourceOf, type KubeObject } from "../phase/kube-object";
 import { ownObjects } from "../phase/plan-contents";
+import { isKept } from "../phase/releases";
 import { bytesIn } from "../phase/sizes";
 import type { RetentionName, ShorterRetention } from "../topology/destruction";
+import { crdNamed, isKeptCrd, isReleasedCrd, recordedCrds } from "./crds";
 import { kindOfType, nameOfUrn, phaseOfUrn, recordedPhases, type StateResource } from "./state";
 
 export interface ObjectChange {
@@ -20,25 +22,37 @@ function identityOf(object: KubeObject): string {
 }
 
 /** Named as it was declared: the provider adds a default namespace to its inputs. */
-function storedObject({ urn, type, inputs }: StateResource): KubeObject {
+export function storedObject({ urn, type, inputs }: StateResource): KubeObject {
   const [name = "", namespace] = nameOfUrn(urn).split("/").reverse();
   const apiVersion = type.split(":")[1]?.replace(/^core\//, "") ?? "";
   return { ...inputs, apiVersion, kind: kindOfType(type), metadata: { name, namespace } };
 }
 
-/** One for each object that state has for the phase. */
+/** One for each object that state has for the phase, but for those that it drops and leaves on the cluster. */
 export function objectChanges(
   resources: readonly StateResource[],
   phase: string,
   declared: readonly KubeObject[],
 ): ObjectChange[] {
   const wanted = new Map(declared.map((object) => [identityOf(object), object]));
-  return resources
-    .filter(({ urn, type }) => phaseOfUrn(urn) === phase && type.startsWith("kubernetes:"))
-    .map((resource) => {
-      const before = storedObject(resource);
-      return { before, after: wanted.get(identityOf(before)), isProtected: resource.protect === true };
-    });
+  const crds = recordedCrds(resources, phase).map(({ name }) => name);
+  const stored = resources
+    .filter((it) => phaseOfUrn(it.urn) === phase && it.type.startsWith("kubernetes:"))
+    .filter((it) => !isReleasedCrd(it) || !crds.includes(nameOfUrn(it.urn)))
+    .map((resource) => ({ before: storedObject(resource), isProtected: resource.protect === true }));
+  const kept = new Set(
+    [
+      ...recordedCrds(resources, phase)
+        .filter(isKeptCrd)
+        .map(({ name }) => crdNamed(name)),
+      ...resources
+        .filter(({ retainOnDelete, inputs }) => retainOnDelete && isKept(inputs as KubeObject))
+        .map(storedObject),
+    ].map(identityOf),
+  );
+  return [...stored, ...crds.map((name) => ({ before: crdNamed(name), isProtected: false }))]
+    .map((change) => ({ ...change, after: wanted.get(identityOf(change.before)) }))
+    .filter(({ before, after }) => after ?? !kept.has(identityOf(before)));
 }
 
 /** Kubernetes puts these in every namespace. */
@@ -57,7 +71,7 @@ export function footprintToClaim(resources: readonly StateResource[], phase: str
 const HOUR = 3600;
 const SECONDS_IN = { ms: 0.001, s: 1, m: 60, h: HOUR, d: 24 * HOUR, w: 7 * 24 * HOUR, y: 365 * 24 * HOUR };
 
-function secondsIn(duration: string): number {
+export function secondsIn(duration: string): number {
   const parts = [...duration.matchAll(/(\d+)(ms|[smhdwy])/g)];
   return parts.reduce((sum, [, count, unit]) => sum + Number(count) * SECONDS_IN[unit as "s"], 0);
 }

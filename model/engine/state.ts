@@ -1,6 +1,6 @@
 import type { Gate } from "../phase/checks";
 import { resourceNameOf, type KubeObject } from "../phase/kube-object";
-import { ENTRY, SEAL, type RunnerEnvironment } from "./runner-call";
+import { ENTRY, READY_MARKER, RETIRED, type RunnerEnvironment } from "./runner-call";
 
 export const PHASE_TYPE = "nestor:phase:";
 const COMMAND_TYPE = "command:local:Command";
@@ -8,11 +8,21 @@ const COMMAND_TYPE = "command:local:Command";
 export interface StateResource {
   readonly urn: string;
   readonly type: string;
+  readonly id?: string;
   readonly modified?: string;
   readonly protect?: boolean;
+  readonly retainOnDelete?: boolean;
   readonly resourceHooks?: unknown;
+  readonly additionalSecretOutputs?: string[];
+  /** A replacement has made its successor, or has deleted it and not made one yet. */
+  readonly delete?: boolean;
+  readonly pendingReplacement?: boolean;
+  /** Why its last create or update failed. */
+  readonly initErrors?: readonly string[];
+  /** Never in state itself: its URN there, if this run gives it to another phase. */
+  readonly formerUrn?: string;
   readonly dependencies?: readonly string[];
-  readonly outputs?: { readonly fingerprint?: unknown };
+  readonly outputs?: { readonly fingerprint?: unknown; readonly stdout?: string; readonly declarations?: unknown };
   readonly inputs?: { readonly environment?: Partial<RunnerEnvironment> };
 }
 
@@ -20,7 +30,8 @@ export interface StateResource {
 export interface RecordedPhase {
   readonly name: string;
   /** False for a mount that failed or was interrupted. */
-  readonly sealed: boolean;
+  readonly ready: boolean;
+  readonly isRetired: boolean;
   readonly revision: number;
   readonly needs: readonly string[];
   readonly isProtected: boolean;
@@ -64,9 +75,9 @@ export function commandEnvironment(
   return resources.find(({ urn }) => isPhaseCommand(urn, command) && phaseOfUrn(urn) === phase)?.inputs?.environment;
 }
 
-/** The gate that a phase was sealed with, unless it holds a secret. */
+/** The gate that a phase last passed, unless it holds a secret. */
 export function recordedGate(resources: readonly StateResource[], phase: string): Gate | undefined {
-  const input = commandEnvironment(resources, phase, SEAL)?.NESTOR_INPUT;
+  const input = commandEnvironment(resources, phase, READY_MARKER)?.NESTOR_INPUT;
   return typeof input === "string" ? (JSON.parse(input) as Gate) : undefined;
 }
 
@@ -93,7 +104,8 @@ export function recordedPhases(resources: readonly StateResource[]): RecordedPha
       const needs = new Set(entry.dependencies?.flatMap((urn) => phaseOfUrn(urn) ?? []));
       return {
         name,
-        sealed: resources.some(({ urn }) => isPhaseCommand(urn, SEAL) && phaseOfUrn(urn) === name),
+        ready: resources.some(({ urn }) => isPhaseCommand(urn, READY_MARKER) && phaseOfUrn(urn) === name),
+        isRetired: commandEnvironment(resources, name, READY_MARKER)?.NESTOR_DIGEST === RETIRED,
         revision: Number(entry.inputs?.environment?.NESTOR_REVISION ?? 0),
         needs: [...needs].filter((need) => need !== name),
         isProtected: entry.protect === true,

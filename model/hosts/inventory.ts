@@ -1,6 +1,7 @@
 import { Document, visit } from "yaml";
 import { controlNodes, workerNodes } from "../topology/nodes";
 import type { Topology, TopologyNode } from "../topology/types";
+import { Refusal } from "../common/errors";
 
 export type HostVars = Readonly<Record<string, Readonly<Record<string, unknown>>>>;
 
@@ -48,4 +49,18 @@ export function renderInertInventory(topology: Topology): string {
   const hosts = [...topology.nodes.map(({ name }) => name), "localhost"];
   const header = "# Written by `nestor artifact generate`. It reaches no host: run playbooks with `nestor ansible`.\n";
   return header + renderInventory(topology, Object.fromEntries(hosts.map((name) => [name, inert])));
+}
+
+/** Short flags of ansible-playbook that take no value, so `i` may follow them in one word. */
+const SHORT_INVENTORY = /^-[bkvCDJKh]*i/;
+/** ansible-playbook takes any unambiguous start of a long flag. */
+const LONG_INVENTORY = /^--i(n[a-z-]*)?(=|$)/;
+
+export function refuseOtherInventory(args: readonly string[]): void {
+  const flag = args.find((argument) => SHORT_INVENTORY.test(argument) || LONG_INVENTORY.test(argument));
+  if (!flag) return;
+  throw new Refusal(
+    `${flag.split("=")[0]} would give Ansible another inventory than the stack's. ` +
+      "Choose the stack with -s, and some of its nodes with --limit.",
+  );
 }

@@ -1,3 +1,4 @@
+import { exposureObstacle } from "../contract/public-ports";
 import type { Verdict } from "../phase/checks";
 import { ownPhases } from "../phase/registry";
 import { sequenceOf } from "../phase/sequence";
@@ -5,7 +6,16 @@ import { spansOverlap } from "../topology/addresses";
 import type { Topology } from "../topology/types";
 import { linkOf, rangeClashes, type HostNetwork } from "./host-network";
 import { takenPorts, type Listener } from "./ports";
-import { isAcceptedSystem, MIRRORED_SYSTEM, SYSTEM_REMEDY } from "./systems";
+
+/** As /etc/os-release gives them: `$ID $VERSION_ID`. */
+const SYSTEMS = ["debian 13", "debian 12", "ubuntu 22.04", "ubuntu 24.04", "ubuntu 26.04"];
+/** The one whose packages nestor's mirror holds. */
+export const MIRRORED_SYSTEM = "debian 13";
+export const SYSTEM_REMEDY = "Debian 13 or 12, or Ubuntu LTS from 22.04";
+
+export function isAcceptedSystem(system: string): boolean {
+  return SYSTEMS.includes(system);
+}
 
 /** What a host says of itself, before anything is changed on it. */
 export interface HostFacts {
@@ -152,7 +162,7 @@ function judgeNewcomer(host: HostFacts, control: boolean, { network }: Topology)
     disks: [
       host.missingDisks.length === 0,
       host.missingDisks.length ? `has no disk ${host.missingDisks.join(", ")}` : "lacks no disk that it declares",
-      "Mend its `disks`: `lsblk` there lists them.",
+      "Fix its `disks`: `lsblk` there lists them.",
     ],
   };
 }
@@ -170,6 +180,7 @@ function judgeHost(host: HostFacts, all: readonly HostFacts[], wanted: Topology)
   });
   const size = `${host.cpus} CPUs and ${(host.memoryBytes / 2 ** 30).toFixed(1)} GiB of memory`;
   const twins = twinsOf(host, all);
+  const obstacle = exposureObstacle(wanted, host);
   // A member's ranges are fixed, and its routes to other nodes' pods lie in them.
   const clashes = host.runsKubernetes
     ? []
@@ -230,6 +241,7 @@ function judgeHost(host: HostFacts, all: readonly HostFacts[], wanted: Topology)
       twins.length ? `has ${twins.join("; ")}` : "shares no identity with another node",
       "Check the addresses in the topology; give a cloned machine its own name, machine id and keys.",
     ),
+    ...(obstacle ? [{ id: `${host.node}/exposure`, status: "fail", detail: obstacle } as const] : []),
     ...(vip ? [verdict("vip", ...judgeVip(host, all, vip, network.balancer?.interface))] : []),
     ...(tuning.addressPool.length > 0 ? [verdict("pool", ...judgePool(host, tuning.addressPool))] : []),
     ...(host.restrictsUserNamespaces && buildsImages(wanted) ? [verdict("builds", ...judgeUserNamespaces(host))] : []),
@@ -237,13 +249,13 @@ function judgeHost(host: HostFacts, all: readonly HostFacts[], wanted: Topology)
   ];
 }
 
-/** Every check on every host, so that one run reports all there is to mend. */
+/** Every check on every host, so that one run reports all there is to fix. */
 export function judgeHosts(hosts: readonly HostFacts[], wanted: Topology): Verdict[] {
   return hosts.flatMap((host) => judgeHost(host, hosts, wanted));
 }
 
-/** Why a stack may not take this host, if it may not. A host must be unclaimed or already the stack's own. */
-export function claimObstacle(host: HostFacts, ourMarker: string | undefined): string | undefined {
+/** Why a stack may not take this host, if it may not. A host must be unregistered or already the stack's own. */
+export function registrationObstacle(host: HostFacts, ourMarker: string | undefined): string | undefined {
   if (host.marker === ourMarker) return undefined;
   const expected = ourMarker ? `no marker or "${ourMarker}"` : "no marker";
   if (host.marker) return `${host.node} belongs to another stack: expected ${expected}, found "${host.marker}"`;
@@ -253,20 +265,25 @@ export function claimObstacle(host: HostFacts, ourMarker: string | undefined): s
 
 function judgeClaim(host: HostFacts, ourMarker: string | undefined): Verdict {
   const id = `${host.node}/claim`;
-  const obstacle = claimObstacle(host, ourMarker);
+  const obstacle = registrationObstacle(host, ourMarker);
   if (!obstacle) return { id, status: "ok", detail: "free, or already ours" };
-  return { id, status: "fail", detail: `${obstacle}. Check its address, or see \`nestor stack adopt\`.` };
+  const command = host.marker ? "`nestor stack recover`, for a stack whose state is lost" : "`nestor stack adopt`";
+  return { id, status: "fail", detail: `${obstacle}. Check its address, or see ${command}.` };
 }
 
 export interface Survey {
   readonly hosts: readonly HostFacts[];
-  readonly silent: readonly { readonly node: string; readonly reason: string }[];
+  readonly unreachable: readonly { readonly node: string; readonly reason: string }[];
 }
 
 /** All that `doctor` says of a stack's hosts, by node. */
-export function judgeSurvey({ hosts, silent }: Survey, wanted: Topology, ourMarker: string | undefined): Verdict[] {
+export function judgeSurvey(
+  { hosts, unreachable }: Survey,
+  wanted: Topology,
+  ourMarker: string | undefined,
+): Verdict[] {
   return [
-    ...silent.map(({ node, reason }): Verdict => ({ id: `${node}/reach`, status: "fail", detail: reason })),
+    ...unreachable.map(({ node, reason }): Verdict => ({ id: `${node}/reach`, status: "fail", detail: reason })),
     ...hosts.map((host) => judgeClaim(host, ourMarker)),
     ...judgeHosts(hosts, wanted),
   ].sort((one, other) => one.id.localeCompare(other.id));

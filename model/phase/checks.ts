@@ -11,16 +11,32 @@ export type Check =
   | { readonly kind: "supply" }
   /** The nodes' labels and taints, the programs' flags and the other settings of the site are in force. */
   | { readonly kind: "settings" }
+  /** Each node has the schedule's present settings, keys and scripts, and its timers run. */
+  | { readonly kind: "backup-schedule" }
+  /** The nodes that keep them have the state, and a recent copy of etcd. */
+  | { readonly kind: "node-copies" }
+  /** Each node has the watch's present program, keys and receivers, and the control nodes' timers run. */
+  | { readonly kind: "watch" }
   /** On each of the nodes, those of the systemd units that it has are running. */
   | { readonly kind: "units-running"; readonly nodes: readonly string[]; readonly units: readonly string[] }
   | { readonly kind: "exists"; readonly object: ObjectRef }
-  /** A Deployment, StatefulSet or DaemonSet has rolled out whole, or a Job has succeeded. */
-  | { readonly kind: "rollout"; readonly object: ObjectRef }
+  /** A Deployment, StatefulSet or DaemonSet has pods and has rolled out whole, or a Job has succeeded. */
+  | {
+      readonly kind: "rollout";
+      readonly object: ObjectRef;
+      /** For a DaemonSet that is on every node: those that are not Ready don't count. */
+      readonly onReadyNodes?: true;
+    }
+  /** Any object is healthy by Kubernetes' conventions. Unless it `needsPods`, it may have none. A Job that `expires` may be gone. */
+  | { readonly kind: "healthy"; readonly object: ObjectRef; readonly needsPods?: true; readonly expires?: true }
   | { readonly kind: "condition"; readonly object: ObjectRef; readonly type: string }
   /** Without `equals`, the field must not be empty. */
   | { readonly kind: "field"; readonly object: ObjectRef; readonly path: readonly string[]; readonly equals?: string }
+  /** The field is a time, no more than so many hours ago. */
+  | { readonly kind: "recent"; readonly object: ObjectRef; readonly path: readonly string[]; readonly hours: number }
   | { readonly kind: "default-storage-class"; readonly name: string }
-  | { readonly kind: "ceph-healthy"; readonly osds: number }
+  /** Health checks whose codes start with `despite` do not count. */
+  | { readonly kind: "ceph-healthy"; readonly osds: number; readonly despite?: string }
   /** As `ceph-healthy` until Ceph has pools. From then on it holds, with a warning, while Ceph serves all its data. */
   | { readonly kind: "ceph-serving"; readonly osds: number }
   /** A path of the API server answers with a list that is not empty. */

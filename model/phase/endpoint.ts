@@ -24,6 +24,14 @@ export interface Target {
   readonly probePath?: string;
   /** Its namespace has no default denial, so a policy for this port would close the pods' other ports. */
   readonly unfenced?: true;
+  /** Nothing can be changed or run through it. Any other endpoint with no `auth` gets a password on prod. */
+  readonly readOnly?: true;
+  /** A `tcp` endpoint gets one only if it speaks SMTP. */
+  readonly smtp?: true;
+  /** It refuses any Host or Origin but its names in the cluster, so the proxy checks those in its place. */
+  readonly checksHost?: true;
+  /** A path that acts on a GET's query too, which any page can have a browser send. The proxy refuses those. */
+  readonly postOnly?: string;
 }
 
 export interface Service {
@@ -52,8 +60,12 @@ export interface EndpointSpec
   readonly rank?: number;
   /** On its card in the portal. Without one, a box. */
   readonly icon?: string;
-  /** For applications' env file. `{host}`, `{port}`, `{authority}` and `{password}` are filled in. */
+  /** For applications' env file. `{host}`, `{port}`, `{authority}`, `{password}` and `{token}` are filled in. */
   readonly variables?: Readonly<Record<string, string>>;
+  /** The Secret of its namespace that holds `{token}`. */
+  readonly token?: { readonly secret: string; readonly key: string };
+  /** More of them, where its proxy asks for a password. */
+  readonly loginVariables?: Readonly<Record<string, string>>;
 }
 
 /** One entry of the contract. A node port is never among its fields: Kubernetes picks it. */
@@ -67,4 +79,22 @@ export type Endpoint = ContractEntry & {
   /** Its phase is in the topology's sequence. */
   readonly declared: boolean;
   readonly route: Route;
+  /** The `app` label of the proxy that guards it with a password or a list of sources. */
+  readonly guard?: string;
 };
+
+export interface Pods {
+  readonly namespace: string;
+  /** Without it, every pod of the namespace. */
+  readonly labels?: Readonly<Record<string, string>>;
+}
+
+export interface Flow {
+  /** Names the policy on each side. Flows of one name are one flow, which has all their senders. */
+  readonly name: string;
+  /** `anywhere` includes nodes and the API server, which no selector can name. */
+  readonly from: readonly Pods[] | "anywhere";
+  readonly to: Pods | "anywhere" | "api-server" | "internet";
+  /** TCP ports of the pod, never of its Service. Without it, all. */
+  readonly ports?: readonly number[];
+}

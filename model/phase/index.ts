@@ -1,8 +1,10 @@
 import type { Check, Gate } from "./checks";
-import type { EndpointSpec } from "./endpoint";
-import type { Flow } from "./flow";
+import type { EndpointSpec, Flow } from "./endpoint";
 import type { Part, Sizing } from "./options";
+import type { Password } from "./passwords";
 import type { Recipe } from "./recipes";
+import type { PlannedRelease } from "./releases";
+import type { Upgrades } from "./upgrades";
 import type { KubeObject, ObjectRef } from "./kube-object";
 import type { Topology } from "../topology/types";
 
@@ -14,7 +16,7 @@ export interface Source {
   readonly kind: "chart" | "chart-files" | "manifest";
   /** Where each file comes from, by its path in the cache. */
   readonly files: Readonly<Record<string, string>>;
-  /** The SHA-256 of each file that the project has seen. Any other is held to the first one that a machine sees. */
+  /** The SHA-256 of each file that the project has seen. A stack holds any other to the first that it mounts. */
   readonly sha256?: Readonly<Record<string, string>>;
   /** Files of our own that stand for a chart's dependencies, by their path in the chart. */
   readonly adds?: Readonly<Record<string, string>>;
@@ -38,6 +40,12 @@ export interface Task extends TaskCall {
   readonly secretOutput?: boolean;
   /** Also runs again when a node is added or its machine is recreated. */
   readonly perHost?: boolean;
+  /** Runs only when its input changes, and not for a repair. */
+  readonly once?: boolean;
+  /** The images that it builds. Later steps of the phase get them by the digests that it returns. */
+  readonly images?: readonly string[];
+  /** Waits for every phase that does not need this one, so that its failure holds none of them back. */
+  readonly last?: boolean;
 }
 
 /** An upstream chart or manifest from the `sources` of a phase. */
@@ -63,10 +71,14 @@ export interface Perimeter {
   readonly namespaces?: readonly string[];
   /** API groups whose CRDs and custom resources go. */
   readonly crdGroups?: readonly string[];
+  /** The same for single CRDs, by name, where others may have some of that group. */
+  readonly crds?: readonly string[];
   /** Storage classes whose claims and volumes go, in any namespace. */
   readonly storageClasses?: readonly string[];
   /** Kinds that it creates cluster-wide or in another's namespace. Only objects with the phase's label go. */
   readonly labelled?: readonly { readonly resource: string; readonly namespace?: string }[];
+  /** The records of its charts that have hooks to run before the wipe. */
+  readonly releases?: readonly ObjectRef[];
   /** Clears what it left on the nodes, once its objects are gone. */
   readonly nodeCleanup?: TaskCall;
 }
@@ -74,12 +86,14 @@ export interface Perimeter {
 export interface PhasePlan {
   readonly perimeter: Perimeter;
   readonly steps: readonly Step[];
-  /** Seals the phase, and is probed on every later run. */
+  /** Marks the phase ready, and is probed on every later run. */
   readonly gate: Gate;
   /** Images that it needs and that no container of its objects names. */
   readonly extraImages?: readonly string[];
   /** The Python packages that its builds install, one list of pins for each image. */
   readonly wheels?: readonly (readonly string[])[];
+  /** Filled in when its charts are rendered. */
+  readonly releases?: readonly PlannedRelease[];
 }
 
 /** All that is particular to a phase. */
@@ -93,6 +107,8 @@ export interface PhaseDefinition {
   readonly level?: string;
   /** Its image takes minutes to build, so the e2e suite leaves it to the slow one. */
   readonly slow?: true;
+  /** Neither it nor its objects keep anything, so it may leave any stack once the topology no longer calls for it. */
+  readonly holdsNoData?: true;
   /** References by id. A digest is that of the multi-architecture index, so one pin serves amd64 and arm64. */
   readonly images?: Readonly<Record<string, string>>;
   readonly builds?: readonly Recipe[];
@@ -109,6 +125,8 @@ export interface PhaseDefinition {
   readonly operators?: Readonly<Record<string, { readonly namespace: string; readonly name: string }>>;
   /** Merge patches that lift, before a rollback deletes these objects, what would keep their data. */
   readonly beforeWipe?: readonly { readonly object: ObjectRef; readonly patch: object }[];
+  /** Undoes, when it is retired, what it set up outside the cluster. It must delete no data. */
+  readonly onRetire?: TaskCall;
   /** The most that `scale` gives each Deployment whose plan reads `replicas.<name>`. */
   readonly maxReplicas?: Readonly<Record<string, number>>;
   /** Its databases in the shared PostgreSQL. */
@@ -122,7 +140,11 @@ export interface PhaseDefinition {
   /** What its operator makes at run time from an object of each kind. */
   readonly products?: Readonly<Record<string, (name: string, object: KubeObject) => KubeObject[]>>;
   endpoints?(topology: Topology): readonly EndpointSpec[];
+  /** The generated secrets that `secrets rotate` may change, by name. */
+  passwords?(topology: Topology): Readonly<Record<string, Password>>;
   flows?(topology: Topology): readonly Flow[];
+  /** While one of these programs runs at another version than its plan has, the phase waits for `--upgrade`. */
+  upgrades?(topology: Topology): Upgrades;
   /** Its monitors and alert rules. `monitoring` mounts them in its own namespace, whether this phase is mounted or not. */
   monitors?(topology: Topology): readonly Step[];
   /** What matters to an audit, but should hold no mount back. */

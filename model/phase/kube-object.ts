@@ -40,3 +40,8 @@ export function describeRef({ resource, namespace, name }: ObjectRef): string {
 export function resourceNameOf({ metadata: { namespace, name } }: KubeObject): string {
   return namespace ? `${namespace}/${name}` : name;
 }
+
+/** Equal for two references to one object, for use in a Map or a Set. */
+export function keyOf({ resource, namespace = "", name }: ObjectRef): string {
+  return `${resource} ${namespace}/${name}`;
+}

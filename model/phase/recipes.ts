@@ -5,7 +5,19 @@ export const REGISTRY = {
   port: 80,
   host: "registry:80",
   hostsFile: "/etc/containerd/certs.d/registry:80/hosts.toml",
+  /** The name that also holds in any pod, and that `access` gives. */
+  alias: "registry.registry.svc.cluster.local:80",
+  aliasFile: "/etc/containerd/certs.d/registry.registry.svc.cluster.local:80/hosts.toml",
+  /** The Service that takes writes. The other only reads. */
+  pushService: "registry-push",
 } as const;
+
+/** The ports of the registry's pod. */
+export const REGISTRY_PORTS = { pull: 5000, push: 5001 } as const;
+
+export function isInRegistry(image: string): boolean {
+  return [REGISTRY.host, REGISTRY.alias].some((host) => image.startsWith(`${host}/`));
+}
 
 export type Architecture = "amd64" | "arm64";
 
@@ -24,6 +36,11 @@ export interface Recipe {
   readonly bases?: Readonly<Record<string, string>>;
   /** The Python packages that it installs, each as `name==version`. */
   readonly wheels?: readonly string[];
+}
+
+/** `registry:80/<name>:<tag>` */
+export function builtReference({ name, tag }: Pick<ImageBuild, "name" | "tag">): string {
+  return `${REGISTRY.host}/${name}:${tag}`;
 }
 
 export function builtOn(base: string, ...instructions: string[]): BuildSource {

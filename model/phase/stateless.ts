@@ -35,14 +35,17 @@ interface ClaimOwner {
 }
 
 /** A StatefulSet's field, which Prometheus and Alertmanager hand on to theirs. */
-function deletesClaims({ spec }: KubeObject, when: "whenDeleted" | "whenScaled"): boolean {
+export function deletesClaims({ spec }: KubeObject, when: "whenDeleted" | "whenScaled"): boolean {
   return (spec as ClaimOwner | undefined)?.persistentVolumeClaimRetentionPolicy?.[when] === "Delete";
 }
 
+export function isStatelessKind({ apiVersion, kind }: KubeObject): boolean {
+  const group = apiVersion.split("/").slice(0, -1).join();
+  return Object.hasOwn(STATELESS, group) && STATELESS[group]?.split(" ").includes(kind) === true;
+}
+
 export function holdsData(object: KubeObject): boolean {
-  const group = object.apiVersion.split("/").slice(0, -1).join();
-  const isKnown = Object.hasOwn(STATELESS, group) && STATELESS[group]?.split(" ").includes(object.kind);
-  return !isKnown || deletesClaims(object, "whenDeleted");
+  return !isStatelessKind(object) || deletesClaims(object, "whenDeleted");
 }
 
 export function scalesClaimsAway(before: KubeObject, after: KubeObject): boolean {

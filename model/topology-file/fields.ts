@@ -83,6 +83,12 @@ export function named<T>(schema: z.ZodType<T>, key: string = "name"): z.ZodType<
   return reading((value) => ({ [key]: value }), schema);
 }
 
+/** `none` reads as `{ to: none }`. */
+export function orNone<T extends z.ZodType>(schema: T): z.ZodType<z.output<T>> {
+  const read = (input: string): unknown => (/^none$/i.test(input) ? { to: "none" } : input);
+  return reading(read, schema).meta({ type: ["object", "string"], pattern: "^none$" });
+}
+
 const SIZE = /^(\d+(?:\.\d+)?) ?([MGT])(?:i?B?)$/i;
 
 /** Units are binary however they are spelt, as in Lima. */

@@ -51,6 +51,8 @@ function* soundNames({ gitea: written }: TopologyFile, topology: Topology): Iter
     ["ns", namespaceFault(gitea.namespace)],
     ["admin_user", accountFault(gitea.adminUser)],
     ["admin_email", mailFault(gitea.adminEmail)],
+    [written?.org_atlas ? "org_atlas" : "org", organisationFault(gitea.application.organisation, gitea.adminUser)],
+    ["repo_atlas", repositoryFault(gitea.application.repository)],
   ];
   if (has(topology, "argocd")) {
     const isShared = gitea.namespace === gitea.argocdNamespace;
@@ -77,7 +79,12 @@ function* soundNames({ gitea: written }: TopologyFile, topology: Topology): Iter
       ["repo_apps", repositoryFault(gitea.appsRepository)],
     );
   }
-  for (const [key, message] of faults) if (message) yield { path: ["gitea", key], message };
+  const found = new Map(
+    faults.flatMap(([key, message]) =>
+      message ? [[`${key} ${message}`, { path: ["gitea", key], message }] as const] : [],
+    ),
+  );
+  yield* found.values();
 }
 
 export const giteaRules = [soundNames];

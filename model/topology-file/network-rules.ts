@@ -1,5 +1,13 @@
 import { layeredSequence } from "../phase/sequence";
-import { contains, isLoopback, isUsableRange, networkOf, prefixLength, rangesOverlap } from "../topology/addresses";
+import {
+  contains,
+  isHostAndPort,
+  isLoopback,
+  isUsableRange,
+  networkOf,
+  prefixLength,
+  rangesOverlap,
+} from "../topology/addresses";
 import { controlNodes } from "../topology/nodes";
 import type { KeyPath, Problem } from "./problem";
 import type { TopologyFile } from "./schema";
@@ -128,7 +136,7 @@ function* outsideProbe(_: TopologyFile, topology: Topology): Iterable<Problem> {
   const { egressProbe: host = "" } = topology.network;
   if (!(isLoopback(host) || host.includes(":")) || !layeredSequence(topology).includes("dataops")) return;
   const message =
-    "a pod dials this to prove its way out. Name another machine, by name or IPv4 address, or write none.";
+    "a pod dials this to verify its way out. Name another machine, by name or IPv4 address, or write none.";
   yield { path: ["network", "egress_probe"], message };
 }
 
@@ -140,3 +148,28 @@ export const networkRules = [
   balancedControlPlane,
   outsideProbe,
 ];
+
+function* wholeRegistries({ site }: TopologyFile): Iterable<Problem> {
+  for (const [name, { username, password_file }] of Object.entries(site?.registries ?? {})) {
+    const path = ["site", "registries", name];
+    if (!/[.:]/.test(name) || !isHostAndPort(name)) {
+      yield { path, message: "this is no registry's name. Write it as an image does, such as docker.io or quay.io." };
+    }
+    if (username && !password_file) {
+      const message = "username has no password. Put it in a file of its own, and name that file here.";
+      yield { path: [...path, "password_file"], message };
+    }
+    if (password_file && !username)
+      yield { path: [...path, "username"], message: "the password has no login. Add it." };
+  }
+}
+
+/** Nodes dial these, and a node's loopback is its own. */
+function* addressesOfOthers({ site }: TopologyFile): Iterable<Problem> {
+  if (site?.mirror && isLoopback(new URL(site.mirror).hostname)) {
+    const message = "to a node, that is the node itself. Write the address at which the nodes reach the mirror.";
+    yield { path: ["site", "mirror"], message };
+  }
+}
+
+export const siteRules = [wholeRegistries, addressesOfOthers];

@@ -1,6 +1,6 @@
 // The keys that trim and size the platform. The phases say which parts and services there are.
 import type { z } from "zod";
-import type { PlatformSettings } from "../topology/platform-settings";
+import type { PlatformSettings } from "../topology/types";
 import * as is from "./fields";
 import { amountOf } from "./go-values";
 

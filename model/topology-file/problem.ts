@@ -4,7 +4,7 @@ export type KeyPath = readonly (string | number)[];
 
 export interface Problem {
   readonly path: KeyPath;
-  /** What is wrong, then how to mend it. */
+  /** What is wrong, then how to fix it. */
   readonly message: string;
   /** Other keys that it was judged on. It is dropped if one of them is itself at fault. */
   readonly given?: readonly KeyPath[];

@@ -1,18 +1,35 @@
 import type { Addon } from "../topology/addons";
-import type { AddonEntry } from "./addon-keys";
+import { spelledOut, type AddonEntry } from "./addon-keys";
 import { secondsOf } from "./fields";
 
 function chartOf({ chart }: AddonEntry): Addon["chart"] {
   if (!chart) return undefined;
-  const { path, repository = "", name = "", version = "" } = chart;
-  return path ? { path } : { repository: repository.replace(/\/+$/, ""), name, version };
+  const { path, repository = "", name = "", version = "", username, password_file, ca_file } = spelledOut(chart);
+  if (path) return { path };
+  return {
+    repository: repository.replace(/\/+$/, ""),
+    name,
+    version,
+    username,
+    passwordFile: password_file,
+    caFile: ca_file,
+  };
 }
 
 export function addonOf(entry: AddonEntry): Addon {
-  const { name = "", namespace = name, needs = [], manifests = [], values = {}, uis = [] } = entry;
+  const {
+    name = "",
+    namespace = entry.formerly?.[0] ?? name,
+    needs = [],
+    manifests = [],
+    values = {},
+    uis = [],
+  } = entry;
   return {
     name,
+    formerly: entry.formerly,
     namespace,
+    podSecurity: entry.pod_security,
     needs,
     manifests,
     chart: chartOf(entry),

@@ -1,6 +1,7 @@
-import { layersOfProfile } from "../topology/graph";
+import { expandLayers, LAYER_NAMES, layersOfProfile } from "../topology/graph";
 import { bytesOf } from "./fields";
-import { keepingSettingsOf } from "./keeping-keys";
+import { alertSettingsOf } from "./alert-keys";
+import { keepingSettingsOf } from "./backup-keys";
 import { platformSettingsOf } from "./platform-keys";
 import { storageNodes } from "../topology/nodes";
 import type { NodeEntry, TopologyFile } from "./schema";
@@ -75,12 +76,13 @@ function siteOf({ site = {} }: TopologyFile, home: string): types.Site {
 }
 
 function storageOf({ storage = {}, ceph }: TopologyFile, nodes: readonly types.TopologyNode[]): types.Storage {
-  if (storage.backend !== "ceph") return { backend: "local-path", osdExpected: 0 };
+  if (storage.backend !== "ceph") return { backend: "local-path", className: storage.class, osdExpected: 0 };
   const disks = nodes.flatMap((node) => node.disks);
   const declared = disks.filter(({ role }) => role === "data").length;
   const counted = (storage.disks_per_node ?? 0) * storageNodes({ nodes }).length;
   return {
     backend: "ceph",
+    className: storage.class,
     osdExpected: storage.osd_expected ?? (declared || counted || DEFAULT_OSDS),
     metadataDevice: ceph?.nvme_block_device ?? disks.find(({ role }) => role === "metadata")?.name,
     dataDeviceGlob: ceph?.data_device_glob,
@@ -111,9 +113,28 @@ function giteaOf({ gitea = {} }: TopologyFile): types.GiteaSettings {
     serviceUrl: gitea.svc?.replace(/\/+$/, "") ?? `http://gitea-http.${namespace}.svc.cluster.local`,
     organisation: gitea.org ?? "atlas",
     repository: gitea.repo ?? "workflows",
+    application: { organisation: gitea.org_atlas ?? gitea.org ?? "atlas", repository: gitea.repo_atlas ?? "atlas" },
+    syncsExistingApps: gitea.sync_existing_apps ?? false,
     appsOrganisation: gitea.org_cluster ?? "cluster",
     appsRepository: gitea.repo_apps ?? "apps",
     pushEndpoint: gitea.push_endpoint,
+  };
+}
+
+/** The layers that a retired add-on needs stay, since its data may be on them. */
+function phasesOf(file: TopologyFile): Pick<types.Topology, "layers" | "retiredPhases" | "retiredAs" | "addons"> {
+  const retired = expandLayers(file.retire ?? [], file.storage?.backend ?? "local-path");
+  const layers = file.layers?.length ? file.layers : layersOfProfile(file.catalog?.profile ?? "base");
+  const addons = (file.addons ?? []).map(addonOf);
+  const needed = addons.flatMap(({ name, needs }) => (retired.includes(name) ? needs : []));
+  const renamed = addons.flatMap(({ name, formerly = [] }) =>
+    retired.includes(name) ? formerly.map((former) => [former, name]) : [],
+  );
+  return {
+    layers: [...layers, ...needed.filter((need) => LAYER_NAMES.includes(need))],
+    retiredPhases: retired.length > 0 ? retired : undefined,
+    retiredAs: renamed.length > 0 ? Object.fromEntries(renamed) : undefined,
+    addons: addons.filter(({ name }) => !retired.includes(name)),
   };
 }
 
@@ -121,6 +142,8 @@ function kindOf({ target_kind, catalog }: TopologyFile): types.Kind {
   if (target_kind) return target_kind === "prod" ? "prod" : "bench";
   return catalog?.terrain === "local" ? "bench" : "prod";
 }
+
+const asRange = (source: string): string => (source.includes("/") ? source : `${source}/32`);
 
 /** Applies every default and resolves every old spelling. The rules judge the result. */
 export function resolveTopology(file: TopologyFile, stack: string, home: string): types.Topology {
@@ -140,13 +163,15 @@ export function resolveTopology(file: TopologyFile, stack: string, home: string)
     site: { ...siteOf(file, home), standIns: driver === "sandbox" || (file.site?.stand_ins ?? kind === "bench") },
     nodes,
     retiredNodes: nodesWhere(true),
-    layers: file.layers?.length ? file.layers : layersOfProfile(file.catalog?.profile ?? "base"),
-    addons: (file.addons ?? []).map(addonOf),
+    ...phasesOf(file),
     kubernetesVersion: resolveVersion(file.kubernetes?.version, supply),
+    namedVersion: file.kubernetes?.version,
     network: networkOf(file, supply),
     tuning: tuningOf(file),
     storage: storageOf(file, nodes),
     exposition: exposition === "hostport" || exposition === "none" ? exposition : "nodeport",
+    allowFrom: kind === "prod" ? file.exposition?.allow_from?.map(asRange) : undefined,
+    openEndpoints: file.exposition?.open ?? [],
     persistence: file.persistence?.mode ?? "full",
     databaseBackupDays: file.persistence?.database_backup_days,
     hardening: hardeningOf(file, home),
@@ -156,6 +181,7 @@ export function resolveTopology(file: TopologyFile, stack: string, home: string)
       namespaces:
         file.applications?.namespaces ?? ["ingest", "marts", "serving", "pwa"].map((part) => `citation-${part}`),
       databaseClients: file.applications?.database_clients ?? ["citation-serving"],
+      imageBuilders: file.applications?.image_builders ?? [],
     },
     portalAccessHost: file.portal?.access_host,
     chartValues: file.charts ?? {},
@@ -163,5 +189,6 @@ export function resolveTopology(file: TopologyFile, stack: string, home: string)
     freshnessDays: file.freshness?.days,
     ...platformSettingsOf(file),
     ...keepingSettingsOf(file, home),
+    ...alertSettingsOf(file, home),
   };
 }

@@ -4,19 +4,21 @@ import { RESERVED_NAMES } from "../hosts/inventory";
 import { replicaCaps } from "../phase/scaling";
 import { chartNames } from "../upstream/sources";
 import { suggest } from "../common/suggestion";
-import { keepingRules } from "./keeping-keys";
+import { alertRules } from "./alert-keys";
+import { keepingRules } from "./backup-keys";
 import { platformRules } from "./platform-rules";
-import { networkRules } from "./network-rules";
+import { networkRules, siteRules } from "./network-rules";
 import { controlNodes, storageNodes } from "../topology/nodes";
 import type { KeyPath, Problem } from "./problem";
 import type { TopologyFile } from "./schema";
-import { siteRules } from "./site-rules";
 import type { Topology } from "../topology/types";
 import { MOST_NODES } from "../hosts/sandbox-subnet";
 import { addonRules } from "./addon-rules";
 import { capacityRules } from "./capacity-rules";
+import { expositionRules } from "./exposition-rules";
 import { giteaRules } from "./gitea-rules";
 import { kubeletRules } from "./kubelet-rules";
+import { retireRules } from "./retire-rules";
 import { tuningRules } from "./tuning-rules";
 import {
   minorNumber,
@@ -201,11 +203,14 @@ const RULES: readonly Rule[] = [
   ...tuningRules,
   ...kubeletRules,
   ...capacityRules,
+  ...expositionRules,
   ...giteaRules,
   ...addonRules,
+  ...retireRules,
   ...siteRules,
   ...platformRules,
   ...keepingRules,
+  ...alertRules,
 ];
 
 export function brokenRules(file: TopologyFile, topology: Topology): Problem[] {

@@ -1,11 +1,12 @@
 // The file as it is written. Descriptions become editors' hints and docs/topology.md.
 import { z } from "zod";
-import { isHostAndPort } from "../topology/addresses";
+import { isCidr, isHostAndPort, isIpv4 } from "../topology/addresses";
 import { LAYER_NAMES, PROFILES } from "../topology/graph";
 import { addonKeys } from "./addon-keys";
 import * as is from "./fields";
 import { section } from "./fields";
-import { keepingKeys } from "./keeping-keys";
+import { alertKeys } from "./alert-keys";
+import { keepingKeys } from "./backup-keys";
 import { platformKeys } from "./platform-keys";
 import { kubernetesKeys, networkKeys, nodeMarkKeys } from "./tuning-keys";
 import { HARDENING_TAGS } from "../topology/types";
@@ -69,7 +70,7 @@ const network = section({
   pod_cidr: is.cidr.describe("Default: 10.244.0.0/16."),
   service_cidr: is.cidr.describe("Default: 10.96.0.0/12."),
   egress_probe: is.host.describe(
-    "The host on whose port 443 Dagster's egress is proved, or `none`. Default: registry-1.docker.io.",
+    "The host on whose port 443 Dagster's egress is verified, or `none`. Default: registry-1.docker.io.",
   ),
   control_plane_endpoint: is.host.describe("The API's name or address, as this machine reaches it."),
   control_plane_port: is.port.describe("The port of an `external` balancer; no effect otherwise. Default: 6443."),
@@ -133,13 +134,14 @@ const gitea = section({
   admin_email: is.mailAddress.describe("Default: atlas-admin@example-org.lan."),
   svc: is.url.describe("Gitea's URL inside the cluster. Default: that of its Service."),
   org: is.account.describe("The seeded organisation, and the Argo CD project. Default: atlas."),
-  repo: is.account.describe("The seeded repository. Default: workflows."),
+  repo: is.account.describe("A bench's toy repository. Default: workflows."),
+  org_atlas: is.account.describe("The organisation of your application's repository. Default: that of `org`."),
+  repo_atlas: is.account.describe("That repository, which `GITEA_PUSH_URL` names. Default: atlas."),
   org_cluster: is.account.describe("The organisation of prod's app-of-apps. Default: cluster."),
   repo_apps: is.account.describe("Its repository. Default: apps."),
+  sync_existing_apps: is.flag.describe("Lets Argo CD apply what that repository held before its seed. Default: false."),
   push_endpoint: is.hostAndPort.describe("Where you push, as `host:port`. Default: Gitea's exposed port."),
   api: inert("nestor finds Gitea's API by itself."),
-  org_atlas: inert("nestor seeds no application code."),
-  repo_atlas: inert("nestor seeds no application code."),
 });
 
 export const topologySchema = section({
@@ -175,6 +177,9 @@ export const topologySchema = section({
   network,
   storage: section({
     backend: is.choice(["local-path", "ceph"]).describe("Default: local-path."),
+    class: is
+      .text("the name of a storage class", (text) => /^[a-z\d]([a-z\d.-]{0,251}[a-z\d])?$/.test(text))
+      .describe("The class of the platform's claims, such as an add-on's. Default: the backend's own."),
     osd_expected: is
       .integer(1, 100_000)
       .describe(
@@ -196,6 +201,12 @@ export const topologySchema = section({
     mode: is
       .choice(["nodeport", "hostport", "none", "gateway", "lb-ipam"])
       .describe("How web interfaces are reached. The last two mount as nodeport. Default: nodeport."),
+    allow_from: is
+      .words(is.text("an IPv4 range or address, such as 10.0.2.0/24", (text) => isCidr(text) || isIpv4(text)))
+      .describe("Who may reach those interfaces, besides the cluster. Nodes with public addresses need it."),
+    open: is
+      .words(is.text("an endpoint's id, such as mlflow-tracking", /^[\w.-]+$/))
+      .describe("The endpoints that get no password from nestor, by their ids in `access`."),
   }),
   hardening,
   kubeconfig: is.filePath.describe(
@@ -211,12 +222,14 @@ export const topologySchema = section({
     database_clients: is
       .words(is.label)
       .describe("The namespaces that PostgreSQL also lets in. Default: citation-serving."),
+    image_builders: is.words(is.label).describe("The namespaces that may also push to the registry."),
   }),
   portal: section({ access_host: is.host.describe("The host in the portal's links. Default: a Ready node.") }),
   charts: is.mapping(is.mapping(z.unknown())).describe("Helm values by chart name, merged over nestor's."),
   replicas: is.mapping(is.integer(1, 1000)).describe("Replica counts by brick name. `nestor scale` writes them."),
   ...platformKeys,
   ...keepingKeys,
+  ...alertKeys,
   freshness: section({
     days: is.integer(0, 36_500).describe("The age past which `artifact check-freshness` calls a run stale."),
   }),

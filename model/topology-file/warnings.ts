@@ -27,6 +27,8 @@ function idleKeys(file: TopologyFile, topology: Topology): [keys: string[], reas
       ["ssh", "nodes.ssh", "nodes.address", "nodes.private_address"],
       "A bench's driver reaches its own machines.",
     ],
+    [topology.kind === "bench", ["exposition.allow_from"], "Only this machine reaches a bench."],
+    [topology.kind === "bench", ["exposition.open"], "A bench's interfaces get no password from nestor."],
     [
       file.network?.control_plane_port !== topology.network.controlPlanePort,
       ["network.control_plane_port"],

@@ -1,4 +1,5 @@
 import { IPv4, IPv6 } from "ipaddr.js";
+import type { DriverName } from "./types";
 
 const LABEL = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?";
 export const DNS_LABEL = new RegExp(`^${LABEL}$`);
@@ -60,6 +61,11 @@ export function isIp(text: string): boolean {
   return isIpv4(text) || (/^[\da-f:.]+$/i.test(text) && IPv6.isValid(text));
 }
 
+/** The internet routes to it. */
+export function isPublic(text: string): boolean {
+  return isIpv4(text) && IPv4.parse(text).range() === "unicast";
+}
+
 /** The first and the last address, as numbers. */
 export type Span = readonly [number, number];
 
@@ -95,4 +101,17 @@ export function isIpv6Range(text: string, widest: number, narrowest: number): bo
 export function ipv6RangesOverlap(a: string, b: string): boolean {
   const [[one, oneLength], [other, otherLength]] = [IPv6.parseCIDR(a), IPv6.parseCIDR(b)];
   return one.match(other, Math.min(oneLength, otherLength));
+}
+
+export const SANDBOX_MIRROR_PORT = 5000;
+
+/** Where a driver supplies its machines itself, the ports on which it does. */
+export const OWN_MIRROR_PORTS: Partial<Record<DriverName, readonly number[]>> = { sandbox: [SANDBOX_MIRROR_PORT] };
+
+/** kubeadm chose that of cluster DNS. Kubernetes hands out the first 16 addresses of the range last. */
+const FIXED_SERVICES = { dns: 10, "registry-push": 13 };
+
+export function fixedServiceAddress(serviceCidr: string, service: keyof typeof FIXED_SERVICES): string {
+  const bytes = IPv4.networkAddressFromCIDR(serviceCidr).toByteArray();
+  return [...bytes.slice(0, 3), (bytes[3] ?? 0) + FIXED_SERVICES[service]].join(".");
 }

@@ -41,8 +41,21 @@ export const PHASES: readonly PhaseRow[] = [
   { name: "buildkit", summary: "The image builder", needs: ["registry"] },
   { name: "portal", summary: "A page of the platform's endpoints" },
   { name: "gitea-runner", summary: "Gitea's CI runner", needs: ["gitops", "registry", "buildkit"] },
-  { name: "dashboard", summary: "The Kubernetes dashboard" },
+  { name: "dashboard", summary: "The Kubernetes dashboard, which is archived upstream" },
+  { name: "backup-schedule", summary: "The timers for backups, and for copies of etcd on other nodes", implied: true },
+  { name: "watch", summary: "The control nodes' own checks, and their messages", implied: true },
 ];
+
+/** The phases that can't be retired, and why. */
+export const PERMANENT: Readonly<Record<string, string>> = {
+  machines: "the cluster runs on it",
+  bootstrap: "it is the cluster",
+  hardening: "it is no layer, and has no workload",
+  "backup-schedule": "it is no layer, and follows from `backups` and the nodes",
+  watch: "it is no layer, and follows from `alerts`",
+  ceph: "its workloads are what serves the data",
+  sc: "every volume of a Ceph stack comes from it",
+};
 
 export const PHASE_NAMES: readonly string[] = PHASES.map(({ name }) => name);
 
@@ -71,11 +84,13 @@ export function directNeeds(phase: string, backend: Backend): string[] {
 
 /**
  * What a phase lets finish first without needing it, so that no rollback follows from it.
- * The tag `upgrade` drains and reboots nodes, which nothing can mount through.
+ * The tag `upgrade` drains and reboots nodes, which nothing can mount through. The timers of two phases each write
+ * their key to the nodes' one authorized_keys.
  */
 export function awaitedBy(phase: string, { enabled, tags }: Hardening): string[] {
   const isLater = !["machines", "bootstrap", "hardening"].includes(phase);
-  return enabled && tags.includes("upgrade") && isLater ? ["hardening"] : [];
+  const reboots = enabled && tags.includes("upgrade") && isLater;
+  return [...(reboots ? ["hardening"] : []), ...(phase === "watch" ? ["backup-schedule"] : [])];
 }
 
 /** The phases with all that they need, in mount order. */

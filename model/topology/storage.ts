@@ -8,7 +8,7 @@ export const DEFAULT_CLASS_ANNOTATION = "storageclass.kubernetes.io/is-default-c
 
 /** The class of every claim that the platform makes. */
 export function storageClassOf({ storage }: Topology): string {
-  return storage.backend === "ceph" ? CEPH_BLOCK_CLASS : LOCAL_PATH_CLASS;
+  return storage.className ?? (storage.backend === "ceph" ? CEPH_BLOCK_CLASS : LOCAL_PATH_CLASS);
 }
 
 export interface S3Store {
@@ -87,6 +87,11 @@ const RETENTION: Readonly<Record<Persistence, Retention>> = {
     volumeSnapshotsSuspended: true,
   },
 };
+
+/** Whether a volume, a snapshot or a bucket outlives its claim. `onBench` is the policy anywhere but on production. */
+export function reclaimPolicyOf({ kind }: Topology, onBench: "Delete" | "Retain" = "Delete"): "Delete" | "Retain" {
+  return kind === "prod" ? "Retain" : onBench;
+}
 
 export function retentionOf({ persistence, databaseBackupDays: days }: Topology): Retention {
   const retention = RETENTION[persistence];

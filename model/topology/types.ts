@@ -1,7 +1,23 @@
 import type { Addon } from "./addons";
-import type { KeepingSettings } from "./keeping-settings";
-import type { PlatformSettings } from "./platform-settings";
+import type { AlertSettings } from "./alerts";
+import type { KeepingSettings } from "./backups";
 import type { Taint, Tuning } from "./tuning";
+
+/** What a stateful service is given. A field that is left out takes the service's default. */
+export interface Size {
+  readonly storageBytes?: number;
+  /** Its limit. */
+  readonly memoryBytes?: number;
+  /** Its request, as Kubernetes spells it. */
+  readonly cpu?: string;
+}
+
+export interface PlatformSettings {
+  /** The parts of phases that are left out. */
+  readonly without: readonly string[];
+  /** By service. */
+  readonly sizes: Readonly<Record<string, Size>>;
+}
 
 export const HARDENING_TAGS = ["os", "alert", "audit", "detection", "smart", "ufw", "upgrade"] as const;
 
@@ -101,6 +117,8 @@ export interface Site {
 
 export interface Storage {
   readonly backend: Backend;
+  /** That of the platform's claims, if it is not the backend's own. */
+  readonly className?: string;
   readonly osdExpected: number;
   /** A device name or a path: `ceph.nvme_block_device`, or else the first declared metadata disk. */
   readonly metadataDevice?: string;
@@ -132,6 +150,10 @@ export interface GiteaSettings {
   readonly serviceUrl: string;
   readonly organisation: string;
   readonly repository: string;
+  /** The repository that `GITEA_PUSH_URL` names. */
+  readonly application: { readonly organisation: string; readonly repository: string };
+  /** Argo CD may apply what the app-of-apps held before it was seeded. */
+  readonly syncsExistingApps: boolean;
   /** Where prod's app-of-apps lives. */
   readonly appsOrganisation: string;
   readonly appsRepository: string;
@@ -139,7 +161,7 @@ export interface GiteaSettings {
 }
 
 /** A topology file after validation, with every default applied and every old spelling resolved. */
-export interface Topology extends PlatformSettings, KeepingSettings {
+export interface Topology extends PlatformSettings, KeepingSettings, AlertSettings {
   readonly stack: string;
   readonly kind: Kind;
   readonly disposable: boolean;
@@ -151,14 +173,24 @@ export interface Topology extends PlatformSettings, KeepingSettings {
   readonly retiredNodes: readonly TopologyNode[];
   /** As declared, or as the profile implies: phases and aliases. */
   readonly layers: readonly string[];
+  /** The phases and add-ons under `retire`. Neither the sequence nor `addons` has them. */
+  readonly retiredPhases?: readonly string[];
+  /** The present name of each retired add-on, by its former ones, which state may still have. */
+  readonly retiredAs?: Readonly<Record<string, string>>;
   /** In file order. */
   readonly addons: readonly Addon[];
   /** Always `major.minor.patch`. */
   readonly kubernetesVersion: string;
+  /** As the file has it, which may be a minor alone. */
+  readonly namedVersion?: string;
   readonly network: Network;
   readonly tuning: Tuning;
   readonly storage: Storage;
   readonly exposition: Exposition;
+  /** The ranges that may reach the exposed ports. Without it, whoever has a route to them. Never on a bench. */
+  readonly allowFrom?: readonly string[];
+  /** The ids of the endpoints that get no password from nestor. */
+  readonly openEndpoints: readonly string[];
   readonly persistence: Persistence;
   /** Overrides what `persistence` gives. */
   readonly databaseBackupDays?: number;
@@ -167,12 +199,16 @@ export interface Topology extends PlatformSettings, KeepingSettings {
   readonly kubeconfig?: string;
   readonly gitea: GiteaSettings;
   /** The namespaces of the site's own applications. */
-  readonly applications: { readonly namespaces: readonly string[]; readonly databaseClients: readonly string[] };
+  readonly applications: {
+    readonly namespaces: readonly string[];
+    readonly databaseClients: readonly string[];
+    readonly imageBuilders: readonly string[];
+  };
   readonly portalAccessHost?: string;
   /** The user's overrides of chart values, by chart name. */
   readonly chartValues: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
   /** Replica counts that differ from a brick's default, by brick name. */
   readonly replicas: Readonly<Record<string, number>>;
-  /** The age past which a recorded run no longer counts as proof. */
+  /** The age past which a recorded run no longer counts. */
   readonly freshnessDays?: number;
 }

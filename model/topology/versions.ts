@@ -1,4 +1,4 @@
-import type { Supply } from "./types";
+import type { Supply, Topology } from "./types";
 
 export const DEFAULT_MINOR = "1.34";
 export const OLDEST_MINOR = 30;
@@ -14,7 +14,7 @@ export function minorNumber(version: string): number {
   return Number(version.split(".")[1]);
 }
 
-/** What a bare minor stands for. Changing a row upgrades every cluster that relies on it. */
+/** What a bare minor stands for, in a new cluster or in an upgrade to it. */
 export const KNOWN_PATCHES: Record<Supply, Readonly<Record<string, string>>> = {
   internet: { "1.30": "1.30.14", "1.31": "1.31.14", "1.32": "1.32.11", "1.33": "1.33.7", "1.34": "1.34.9" },
   bundle: { "1.30": "1.30.3", "1.31": "1.31.4", "1.32": "1.32.3", "1.33": "1.33.4", "1.34": "1.34.3" },
@@ -24,4 +24,15 @@ export const KNOWN_PATCHES: Record<Supply, Readonly<Record<string, string>>> = {
 export function resolveVersion(declared: string | undefined, supply: Supply): string {
   const version = (declared ?? DEFAULT_MINOR).replace(/^v/, "");
   return KNOWN_PATCHES[supply][version] ?? version;
+}
+
+/** Whether the file asks for another version than this one. Naming none, or only its minor, asks for nothing. */
+export function asksToLeave({ kubernetesVersion, namedVersion }: Topology, running: string): boolean {
+  if (!namedVersion || running === kubernetesVersion) return false;
+  return namedVersion.split(".").length > 2 || minorNumber(namedVersion) !== minorNumber(running);
+}
+
+/** With the version that the control plane runs, unless the file asks for another. */
+export function keepingVersion(topology: Topology, running: string | undefined): Topology {
+  return !running || asksToLeave(topology, running) ? topology : { ...topology, kubernetesVersion: running };
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { storedForm } from "../common/stored-form";
+import { crdHash, recordedCrds } from "../engine/crds";
 import { resourceNameOf, type KubeObject } from "../phase/kube-object";
 import { fieldAt, isCrd } from "./objects";
 import { kindOfType, nameOfUrn, type StateResource } from "../engine/state";
@@ -8,13 +8,15 @@ import { kindOfType, nameOfUrn, type StateResource } from "../engine/state";
 export function awaitsSchema(
   stored: readonly StateResource[],
   objects: readonly KubeObject[],
+  driftedCrds: readonly string[] = [],
 ): (object: KubeObject) => boolean {
   const inputs = new Map(stored.map(({ type, urn, inputs: it }) => [`${kindOfType(type)} ${nameOfUrn(urn)}`, it]));
-  const differs = (object: KubeObject, ...field: string[]): boolean =>
+  const specDiffers = (object: KubeObject): boolean =>
     !isDeepStrictEqual(
-      fieldAt(JSON.parse(JSON.stringify(object)), ...field),
-      fieldAt(inputs.get(`${object.kind} ${resourceNameOf(object)}`), ...field),
+      fieldAt(JSON.parse(JSON.stringify(object)), "spec"),
+      fieldAt(inputs.get(`${object.kind} ${resourceNameOf(object)}`), "spec"),
     );
+  const applied = new Set(recordedCrds(stored).map(({ hash }) => hash));
   const definitions = objects.filter(isCrd);
   return (object) => {
     const definition = definitions.find(
@@ -22,6 +24,7 @@ export function awaitsSchema(
         fieldAt(crd, "spec", "names", "kind") === object.kind &&
         fieldAt(crd, "spec", "group") === object.apiVersion.split("/")[0],
     );
-    return definition !== undefined && differs(object, "spec") && differs(storedForm(definition), "spec", "versions");
+    if (!definition) return false;
+    return driftedCrds.includes(definition.metadata.name) || (specDiffers(object) && !applied.has(crdHash(definition)));
   };
 }

@@ -1,4 +1,5 @@
 import { image, pinnedReferences, taggedImage } from "./images";
+import { isMapping } from "../engine/diff";
 import type { KubeObject } from "../phase/kube-object";
 import type { Topology } from "../topology/types";
 
@@ -11,9 +12,7 @@ const CLUSTER_KINDS = [
   ...["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ClusterIssuer", "VolumeSnapshotClass"],
 ];
 
-export function isMapping(value: unknown): value is Fields {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+export { isMapping };
 
 export function fieldAt(value: unknown, ...path: readonly string[]): unknown {
   return path.reduce((parent, key) => (isMapping(parent) ? parent[key] : undefined), value);

@@ -1,7 +1,9 @@
 // A chart may encode, join or hash a secret. Whatever comes out otherwise with another secret is therefore secret too.
 import type { KubeObject } from "../phase/kube-object";
 import { secretText } from "../phase/placeholders";
-import { isMapping, mapStrings, stringsIn } from "./objects";
+import type { Draw } from "./charts/draws";
+import { makesCertificate } from "./charts/instrument";
+import { isMapping, mapMappings, mapStrings, stringsIn } from "./objects";
 
 function withValue(data: unknown, [key, ...rest]: readonly string[], value: string): unknown {
   if (key === undefined) return value;
@@ -52,6 +54,26 @@ export function decoyOf(secret: string | Buffer): string | Buffer {
   return /[a-z\d]/i.test(secret) ? secret.replace(/[a-z\d]/gi, other) : `${secret}a`;
 }
 
+/** The same answer to a `lookup`, with other data in its Secrets. */
+export function withDecoys(found: unknown): unknown {
+  const decoy = (text: string): string =>
+    Buffer.from(decoyOf(Buffer.from(text, "base64").toString())).toString("base64");
+  return mapMappings(found, (one) => (one.kind === "Secret" ? { ...one, data: mapStrings(one.data, decoy) } : one));
+}
+
+/** What a render drew, and what it read in Secrets. */
+export function secretsIn(draws: readonly Draw[], lookups: unknown): string[] {
+  const read: string[] = [];
+  mapMappings(lookups, (one) => {
+    if (one.kind === "Secret") read.push(...stringsIn(one.data).map((text) => Buffer.from(text, "base64").toString()));
+    return one;
+  });
+  const drawn = draws.flatMap(({ name, value }) =>
+    makesCertificate(name) ? stringsIn(JSON.parse(value || "[]")) : value,
+  );
+  return [...drawn, ...read].filter(Boolean);
+}
+
 /** Blanks each text that holds a line of a secret, or a whole one in base64. */
 export function withoutSecrets(objects: readonly KubeObject[], secrets: readonly string[]): KubeObject[] {
   const signs = secrets
@@ -60,11 +82,10 @@ export function withoutSecrets(objects: readonly KubeObject[], secrets: readonly
   return mapStrings(objects, (text) => (signs.some((sign) => text.includes(sign)) ? "" : text)) as KubeObject[];
 }
 
-/** Marks the texts that `decoyed` lacks. What names an object stays plain, since state has it in the clear. */
-export function withSecretsMarked(objects: readonly KubeObject[], decoyed: readonly KubeObject[]): KubeObject[] {
-  const plain = new Set(stringsIn(decoyed));
+/** What names an object stays plain, since state has it in the clear. */
+export function withSecretsMarked(objects: readonly KubeObject[], isSecret: (text: string) => boolean): KubeObject[] {
   return objects.map((object) => {
-    const marked = mapStrings(object, (text) => (plain.has(text) ? text : secretText(text))) as KubeObject;
+    const marked = mapStrings(object, (text) => (isSecret(text) ? secretText(text) : text)) as KubeObject;
     const { apiVersion, kind, metadata } = object;
     return {
       ...marked,

@@ -1,5 +1,5 @@
 import { digestOf } from "../common/digest";
-import { REGISTRY } from "../phase/recipes";
+import { isInRegistry } from "../phase/recipes";
 import { imagesOf } from "../phase/plan-contents";
 import { imagesNamedBy, type ExpandedPhase } from "./source-check";
 import { qualified } from "./objects";
@@ -7,7 +7,7 @@ import { qualified } from "./objects";
 /** What the phases pull from outside. Images that the cluster builds count by their bases. */
 export function siteImagesOf(phases: readonly ExpandedPhase[]): string[] {
   const images = phases.flatMap((phase) => [...imagesOf(phase.plan), ...imagesNamedBy(phase.upstream)]);
-  return [...new Set(images.map(qualified))].filter((image) => !image.startsWith(`${REGISTRY.host}/`)).sort();
+  return [...new Set(images.map(qualified))].filter((image) => !isInRegistry(image)).sort();
 }
 
 /** A registry takes a tag or a digest, and the digest is the stricter. */

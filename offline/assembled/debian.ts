@@ -1,9 +1,9 @@
 import fs from "node:fs";
 import path from "node:path";
-import { DEBIAN_SUITE } from "../../model/cluster/supply/packages";
+import { DEBIAN_SUITE } from "../../model/cluster/package-sources/packages";
 import { run } from "../../adapters/system/process";
 import { buildOnce, type Progress } from "../../adapters/toolchain/cache";
-import { downloadFromDebian, packagesIn } from "../../adapters/supply/mirror/apt-download";
+import { downloadFromDebian, packagesIn } from "../../adapters/upstream/mirror/apt-download";
 
 /** What assembled packages and images take from Debian. */
 export const PARTS: readonly string[] = [

@@ -3,7 +3,7 @@ import path from "node:path";
 import { buffer } from "node:stream/consumers";
 import { pack, type Header, type Pack } from "tar-stream";
 import { sha256 } from "../../model/common/digest";
-import { ARCHITECTURE } from "../../adapters/supply/mirror/pieces";
+import { ARCHITECTURE } from "../../adapters/upstream/mirror/pieces";
 
 export type Entry =
   | { readonly copyOf: string; readonly setsIds?: true }

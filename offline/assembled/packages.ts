@@ -1,13 +1,13 @@
 // Stand-ins for Docker's and Kubernetes' packages, with their names, versions, paths and services.
 import fs from "node:fs";
 import path from "node:path";
-import { DEBIAN_SUITE } from "../../model/cluster/supply/packages";
-import { writeAtomically } from "../../adapters/system/files";
+import { packageRoot } from "../../adapters/system/project";
+import { DEBIAN_SUITE } from "../../model/cluster/package-sources/packages";
+import { inScratchFolder, writeAtomically } from "../../adapters/system/files";
 import { run } from "../../adapters/system/process";
-import { inScratchFolder } from "../../adapters/system/files";
 import { allFinished, type Progress } from "../../adapters/toolchain/cache";
 import { BUILT_CONTAINERD, goEntry, goProgram } from "../go";
-import { ARCHITECTURE, type Maker } from "../../adapters/supply/mirror/pieces";
+import { ARCHITECTURE, type Maker } from "../../adapters/upstream/mirror/pieces";
 import { PARTS, unpackedDebian } from "./debian";
 import { kubernetesPrograms } from "./kubernetes";
 
@@ -86,7 +86,7 @@ function pack(folder: string, { name, version, fields, programs, texts }: Packag
 }
 
 function code(): string {
-  return fs.readFileSync(__filename, "utf8");
+  return fs.readFileSync(path.join(packageRoot, "offline/assembled/packages.ts"), "utf8");
 }
 
 export function containerdPackage(progress: Progress): Maker {

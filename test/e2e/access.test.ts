@@ -113,10 +113,19 @@ describe("access", () => {
     expect(stdout).toBe(`pg-rw.postgres.svc.cluster.local|${PASSWORD}|`);
   });
 
+  test("gives the push URL once Gitea has a token, and says why not before", async () => {
+    expect((await succeeds(access("--write-env", "app.env"))).stderr).toContain("GITEA_PUSH_URL is left out");
+    await api.apply(object("Secret", "gitea", "gitea-push", { stringData: { password: "t0ken" } }));
+    await succeeds(access("--write-env", "app.env"));
+    expect(project.read("app.env")).toMatch(/^GITEA_PUSH_URL=http:..nestor-push:t0ken@.*\/atlas\/atlas\.git$/m);
+  });
+
   test("names what is wrong with a request", async () => {
     expect((await exits(2, access("gitae"))).stderr).toMatch(/no endpoint gitae.*gitea-ui/);
     expect((await exits(1, access("--write-env", "topologies"))).stderr).toContain("Cannot write topologies");
-    expect((await exits(1, access("postgres-rw", "--forward"))).stderr).toContain("Cannot forward to the Service");
+    expect((await exits(1, access("postgres-rw", "--forward"))).stderr).toContain(
+      "Cannot reach service/pg-rw in postgres",
+    );
     expect((await exits(1, project.nestor(["access", "-s", "unmounted"]))).stderr).toContain("has no cluster yet");
   });
 
@@ -168,3 +177,17 @@ test("the bundle runs on its own role, which reads no Secret, and reports a role
     await portal;
   }
 });
+
+test("UIs on a public address are refused until the file says who may come", async () => {
+  // With no record, a preview dials nothing.
+  const nodes = [{ name: "cp1", roles: ["control", "worker"], address: "192.0.2.1", private_address: "11.0.0.1" }];
+  const preview = (exposition = {}) => {
+    project.write(
+      "topologies/public.yaml",
+      topologyText({ target_kind: "prod", nodes, layers: ["portal"], exposition }),
+    );
+    return project.nestor(["preview", "-s", "public"], { env: { PULUMI_CONFIG_PASSPHRASE: "only-for-this-test" } });
+  };
+  expect((await exits(2, preview())).stderr).toMatch(/cp1: .*public address 11.0.0.1.*exposition.allow_from/);
+  expect((await succeeds(preview({ allow_from: ["10.0.2.0/24"] }))).stdout).toContain("1 DaemonSet");
+}, 180_000);

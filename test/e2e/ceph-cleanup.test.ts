@@ -1,8 +1,9 @@
 import fs from "node:fs";
 import path from "node:path";
+import type { LiveCeph } from "../../components/phases/ceph/disk-report";
 import { requireDisks } from "../../components/phases/ceph/tasks";
 import { wipeCephDisks } from "../../components/phases/ceph/wipe";
-import { claimHosts } from "../../adapters/hosts/claim";
+import { registerHosts } from "../../adapters/hosts/register";
 import { removeAllMachines, startMachine } from "../../adapters/cluster/bench";
 import { packageRoot } from "../../adapters/system/project";
 import { attemptOnNode, runOnNode } from "../../adapters/hosts/ssh";
@@ -30,7 +31,7 @@ const cleanup = (...args: string[]) =>
 
 beforeAll(async () => {
   await Promise.all(["one", "two"].map((name) => startMachine(bench.stack, name)));
-  await claimHosts(stack);
+  await registerHosts(stack);
   await on(
     "one",
     `${label("/dev/vdb", OFFSETS)} ${label("/dev/vdd")} sgdisk --new=1:0:0 /dev/vdc; mkdir -p /var/lib/rook/mon`,
@@ -126,22 +127,26 @@ test("a node that declares no disk has those of ceph.data_device_glob wiped", as
   expect(await labelsOn("one", "/dev/vdd")).toBe(0);
 });
 
-test("before a mount, each node says which disks the glob takes, and another count is refused", async () => {
-  const check = (glob: string, osd_expected: number, serving?: string[]) => {
-    const nodes = [
-      { ...one, disks: [] },
-      { ...two, disks: [] },
-      { name: "three", roles: ["worker"] },
-    ];
-    const { topology, ...rest } = bench.declare({
-      nodes,
-      storage: { backend: "ceph", osd_expected },
-      ceph: { data_device_glob: glob },
-    });
-    const said: string[] = [];
-    const onTwoNodes = { ...rest, topology: { ...topology, nodes: topology.nodes.slice(0, 2) } };
-    return requireDisks(onTwoNodes, [], (line) => said.push(line), serving).then(() => said);
+function check(glob: string, osd_expected: number, live?: LiveCeph, metadataDevice?: string) {
+  const nodes = [
+    { ...one, disks: [] },
+    { ...two, disks: [] },
+    { name: "three", roles: ["worker"] },
+  ];
+  const { topology, ...rest } = bench.declare({
+    nodes,
+    storage: { backend: "ceph", osd_expected },
+    ceph: { data_device_glob: glob },
+  });
+  const said: string[] = [];
+  const onTwoNodes = {
+    ...rest,
+    topology: { ...topology, nodes: topology.nodes.slice(0, 2), storage: { ...topology.storage, metadataDevice } },
   };
+  return requireDisks(onTwoNodes, [], (line) => said.push(line), live).then(() => said);
+}
+
+test("before a mount, each node says which disks the glob takes, and another count is refused", async () => {
   await on("one", "mkfs.ext4 -q /dev/vdc");
   expect(await check("/dev/vd[b-c]", 2)).toEqual([
     expect.stringMatching(/^one: Ceph takes \/dev\/vdb; \/dev\/vdc holds ext4/),
@@ -150,7 +155,39 @@ test("before a mount, each node says which disks the glob takes, and another cou
   await expect(check("/dev/vd[b-d]", 4)).rejects.toThrow(
     /would get 3 disks, and the topology expects 4:\n {2}one: Ceph takes \/dev\/vdb, \/dev\/vdd;/,
   );
-  await expect(check("/dev/vdd", 2, ["one"])).rejects.toThrow(/^two: Ceph takes no disk/);
-  expect(await check("/dev/vdd", 2, ["two"])).toHaveLength(1);
+  await expect(check("/dev/vdd", 2, { osds: [], serving: ["one"] })).rejects.toThrow(/^two: Ceph takes no disk/);
+  expect(await check("/dev/vdd", 2, { osds: [], serving: ["two"] })).toHaveLength(1);
   await expect(check("/dev/vd.*", 4)).rejects.toThrow(/one: Ceph takes no disk.*not a regular expression/s);
+});
+
+test("what a former Ceph left is named with a wipe that works, and an OSD of the live one is not", async () => {
+  const osd = "0b7d2b2e-5f0c-4c57-9d3a-7c1f6f3c2a11";
+  await on("one", `printf '${LABEL}\\n${osd}\\n' | dd of=/dev/vdb conv=fsync status=none`);
+  await on("two", "mkdir -p /var/lib/rook/mon-a");
+  expect(await check("/dev/vdb", 2, { osds: [osd] })).toHaveLength(2);
+  await expect(check("/dev/vdb", 2, { osds: [], serving: ["two"] })).rejects.toThrow(/purged OSD[^]*one: \/dev\/vdb\n/);
+  await expect(check("/dev/vdb", 2, { osds: [], isSilent: true })).rejects.toThrow(
+    /Wipe nothing.*\n {2}one: \/dev\/vdb$/,
+  );
+
+  const { message } = await check("/dev/vdb", 2).catch((error) => error);
+  const wipes = [...message.matchAll(/nestor ssh -s \S+ (\w+) sudo bash -s -- (.*) <'?(.*?)'?$/gm)];
+  expect(wipes.map(([, node, args]) => `${node} ${args}`)).toEqual(["one /dev/vdb", "two --rook-data"]);
+  for (const [, node, args, file] of wipes)
+    await runOnNode(stack, node, ["bash", "-s", "--", args], { sudo: true, input: fs.readFileSync(file, "utf8") });
+  expect(await check("/dev/vdb", 2)).toHaveLength(2);
+});
+
+test("the metadata disk is examined too, by the tags of a volume that is not active", async () => {
+  const serving = { osds: [], serving: ["two"] };
+  await expect(check("/dev/vdb", 2, serving, "/dev/vdc")).rejects.toThrow("the metadata disk /dev/vdc holds ext4");
+  const osd = "6a1c9f04-2d1e-4b8a-a3f5-90d4c1e7b622";
+  const lvm = "--driverloaded n --config 'devices/obtain_device_list_from_udev=0 backup/backup=0 backup/archive=0'";
+  await on(
+    "one",
+    `vgcreate ${lvm} ceph-former /dev/vdd
+    lvcreate ${lvm} -an -Zn -l 1 -n osd-db-1 --addtag ceph.osd_fsid=${osd} --addtag ceph.type=db ceph-former`,
+  );
+  await expect(check("/dev/vdb", 2, serving, "/dev/vdd")).rejects.toThrow(/purged OSD[^]*one: \/dev\/vdd\n/);
+  expect(await check("/dev/vdb", 2, { ...serving, osds: [osd] }, "/dev/vdd")).toHaveLength(1);
 });

@@ -2,12 +2,15 @@ import { once } from "node:events";
 import http from "node:http";
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { awaitGate, judge } from "../../adapters/verdicts/checks";
+import { judge } from "../../adapters/verdicts/checks";
+import { awaitGate } from "../../adapters/verdicts/checks/gate";
 import { kubectlOn } from "../../adapters/kube/credentials";
 import { REQUESTS_AT_ONCE } from "../../adapters/kube/connection";
 import type { Stack } from "../../adapters/stack";
+import { isHealthy } from "../../components/bricks/waits";
 import type { Check, Verdict } from "../../model/phase/checks";
 import { hasSharedCrds, startApiServer, type ApiServer } from "../support/api-server";
+import { soon } from "../support/day-two";
 import { createProject, exits, succeeds, type Project } from "../support/project";
 import { given } from "../support/skip";
 import { topologyText } from "../support/topology";
@@ -212,10 +215,16 @@ test("however many reads are asked for, only a few are under way at a time", asy
 test("a gate returns once its checks hold", async () => {
   const checks: Check[] = [{ kind: "exists", object: ref("configmap", "late") }];
   const heard: string[] = [];
-  await awaitGate(stack, { checks, timeoutSeconds: 50 }, (text) => {
-    heard.push(text);
-    void server.apply(object("v1", "ConfigMap", "late"));
-  });
+  await awaitGate(
+    stack,
+    { checks, timeoutSeconds: 50 },
+    {
+      progress: (text) => {
+        heard.push(text);
+        void server.apply(object("v1", "ConfigMap", "late"));
+      },
+    },
+  );
   expect(heard).toEqual(["waiting: configmap apps/late does not exist"]);
 });
 
@@ -259,6 +268,42 @@ test("a gate that runs out of time says what it last saw", async () => {
   );
 });
 
+test("a custom object whose CRD shows Ready is waited for, and one whose CRD does not only has to exist", async () => {
+  const crd = (kind: string, additionalPrinterColumns?: object[]) => {
+    const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+    const versions = [{ name: "v1", served: true, storage: true, schema, additionalPrinterColumns }];
+    const names = { kind, plural: `${kind.toLowerCase()}s` };
+    const spec = { group: "example.org", scope: "Namespaced", names, versions };
+    return object(
+      "apiextensions.k8s.io/v1",
+      "CustomResourceDefinition",
+      `${names.plural}.example.org`,
+      { spec },
+      { namespace: undefined },
+    );
+  };
+  const jsonPath = '.status.conditions[?(@.type=="Ready")].status';
+  const crds = [crd("Cert", [{ name: "Ready", type: "string", jsonPath }]), crd("Rule")];
+  await server.apply(...crds);
+  await awaitGate(stack, { checks: crds.map((one) => isHealthy(one)), timeoutSeconds: 30 });
+  const objects = ["Cert", "Rule"].map((kind) => object("example.org/v1", kind, "a"));
+  await soon(() => server.apply(...objects), 20);
+  const checks = objects.map((one) => isHealthy(one));
+  expect(await look(...checks)).toEqual(["fail: cert apps/a does not report Ready yet", "ok: rule apps/a exists"]);
+  await server.writeStatus(ref("cert.example.org", "a"), { conditions: [{ type: "Ready", status: "True" }] });
+  expect(await look(...checks)).toEqual(matching(/^ok: .* is Ready/, /^ok/));
+});
+
+test("a gate does not wait for a Job that has failed", async () => {
+  const job = object("batch/v1", "Job", "bad", { spec: { template: { spec: { ...pod, restartPolicy: "Never" } } } });
+  await server.apply(job);
+  const conditions = ["FailureTarget", "Failed"].map((type) => ({ type, status: "True", message: "backoff limit" }));
+  await server.writeStatus(ref("job.batch", "bad"), { startTime: new Date().toISOString(), failed: 1, conditions });
+  await expect(awaitGate(stack, { checks: [isHealthy(job)], timeoutSeconds: 3600 })).rejects.toThrow(
+    /waiting will not help.*\n.*job apps\/bad has failed: backoff limit/,
+  );
+});
+
 test("audit state names exposure drift and a failing phase, each with a remedy", async () => {
   const before = await audit(1, "audit");
   expect(before.filter(({ status }) => status === "fail").every(({ detail }) => /Remedy: /.test(detail))).toBe(true);
@@ -294,5 +339,9 @@ test("an API that answers nothing gets no ok, from a check, an audit or a trial"
     audit(1, "audit", "security"),
     audit(1, "test", "smoke"),
   ]);
-  for (const report of reports) expect([...new Set(report.map(({ status }) => status))]).toEqual(["skip"]);
+  for (const report of reports) {
+    // The topology alone decides these.
+    const ofTheCluster = report.filter(({ id }) => !["backup/place", "alerts/receivers"].includes(id));
+    expect([...new Set(ofTheCluster.map(({ status }) => status))]).toEqual(["skip"]);
+  }
 });

@@ -4,7 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { stringify } from "yaml";
 import { checkMirror } from "../../adapters/cluster/mirror-check";
-import { serveMirror } from "../../adapters/supply/mirror/server";
+import { serveMirror } from "../../adapters/upstream/mirror/server";
 import type { Verdict } from "../../model/phase/checks";
 import { createProject, exits, succeeds } from "../support/project";
 import { SSH_USER, SshHosts } from "../support/ssh-hosts";
@@ -63,7 +63,7 @@ test.each([
     {},
     /^the bastion nobody@\S+ does not let us in.*denied.*ssh.bastion/,
   ],
-  ["has no sshd", { bastion: `${SSH_USER}@${GATE}:2222` }, {}, /^the bastion .*refused.*mend the port/],
+  ["has no sshd", { bastion: `${SSH_USER}@${GATE}:2222` }, {}, /^the bastion .*refused.*fix the port/],
   [
     "can't reach the node",
     { bastion: `${SSH_USER}@${GATE}` },

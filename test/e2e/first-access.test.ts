@@ -1,7 +1,7 @@
 // One real host, from a fresh installation to the operator's own playbooks.
 import fs from "node:fs";
 import path from "node:path";
-import { claimHosts } from "../../adapters/hosts/claim";
+import { registerHosts } from "../../adapters/hosts/register";
 import { generateKey } from "../../adapters/machines/sandbox/node-files";
 import { closeConnections } from "../../adapters/hosts/ssh";
 import { eventually } from "../../adapters/system/wait";
@@ -76,7 +76,7 @@ describe("node first-access", () => {
       ]),
     );
     expect(await onConsole("stat -c %a /etc/sudoers.d/90-debian-nopasswd")).toBe("440");
-    expect(await onConsole("cat /var/log/cluster-bootstrap.log")).toMatch(/playbook=first-access .*ssh_user=debian/);
+    expect(await onConsole("cat /var/log/cluster-bootstrap.log")).toMatch(/command=first-access .*ssh_user=debian/);
   });
 
   test("a second run needs no password, and leaves sshd and the keys alone", async () => {
@@ -122,7 +122,7 @@ describe("ansible", () => {
       { name: "Sleep", raw: "sleep 60", tags: ["wait"] },
     ];
     project.write("play.yaml", JSON.stringify([{ hosts: "cloud:localhost", gather_facts: false, tasks }]));
-    await claimHosts(project.stack("site"));
+    await registerHosts(project.stack("site"));
   });
 
   test("passes --limit, --tags, --check and -e, and leaves no inventory after success", async () => {

@@ -2,7 +2,7 @@
 import { auditHosts } from "../../adapters/verdicts/audit/hosts";
 import { judge, whyApiIsDown } from "../../adapters/verdicts/checks";
 import { Observer } from "../../adapters/verdicts/checks/observer";
-import { claimHosts } from "../../adapters/hosts/claim";
+import { registerHosts } from "../../adapters/hosts/register";
 import { sandboxDriver } from "../../adapters/machines/sandbox/driver";
 import { closeConnections, runOnNode } from "../../adapters/hosts/ssh";
 import type { Stack } from "../../adapters/stack";
@@ -48,7 +48,7 @@ beforeAll(async () => {
   stack = project.stack("lab");
   await provisioner.prepare(stack);
   await Promise.all(stack.topology.nodes.map((node) => provisioner.start(stack, node)));
-  await claimHosts(stack);
+  await registerHosts(stack);
   await server.bind(stack);
 }, 300_000);
 

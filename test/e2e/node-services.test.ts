@@ -2,13 +2,22 @@
 import fs from "node:fs";
 import path from "node:path";
 import { peerOf } from "../../adapters/backup/schedule";
+import { scheduledScripts } from "../../adapters/backup/scripts";
 import { runPlaybook } from "../../adapters/ansible/run";
 import { removeAllMachines, startMachine } from "../../adapters/cluster/bench";
-import { claimHosts } from "../../adapters/hosts/claim";
+import { observeHosts } from "../../adapters/cluster/observe";
+import { routeBridge } from "../../adapters/cluster/pod-network";
+import { attemptChange, changeNode, runUserCommand } from "../../adapters/hosts/change";
+import { registerHosts } from "../../adapters/hosts/register";
 import { closeConnections, runOnNode } from "../../adapters/hosts/ssh";
+import { verifyIdentity } from "../../adapters/kube/guard";
+import { isRunning } from "../../adapters/machines/sandbox/container";
+import { containerName, pidFile, sandboxOf } from "../../adapters/machines/sandbox/places";
+import { requireRecord } from "../../adapters/stack/identity-record";
 import { packageRoot } from "../../adapters/system/project";
 import { eventually } from "../../adapters/system/wait";
 import { allowUserNamespacesOnNodes } from "../../components/phases/buildkit/user-namespaces";
+import { requireHostsFiles } from "../../components/phases/registry/tasks";
 import { MARKER_PATH } from "../../model/hosts/identity";
 import { createBench } from "../support/bench";
 
@@ -25,7 +34,7 @@ const replaceProgram = (name: string, script: string) =>
 beforeAll(async () => {
   fs.symlinkSync(path.join(packageRoot, ".tools"), path.join(bench.root, ".tools"));
   await startMachine(stack, "one");
-  await claimHosts(stack);
+  await registerHosts(stack);
 }, 300_000);
 
 afterAll(async () => {
@@ -36,8 +45,53 @@ afterAll(async () => {
 test("a claim that was cut short is made again, on a host whose `install` takes no pipe", async () => {
   const marker = await on(`cat ${MARKER_PATH}; rm ${MARKER_PATH}; (umask 077; echo half >${MARKER_PATH}.draft)`);
   await replaceProgram("install", "exit 1");
-  await claimHosts(stack).finally(() => on("rm /usr/local/bin/install"));
+  await registerHosts(stack).finally(() => on("rm /usr/local/bin/install"));
   expect(await on(`cat ${MARKER_PATH}; stat -c %a /etc/nestor/*`)).toBe(`${marker}\n644`);
+});
+
+describe("a change", () => {
+  const lastEntry = () => on("tail -n1 /var/log/cluster-bootstrap.log");
+  const tryLock = (mode: string) => ["flock", "--nonblock", mode, "/run/lock/nestor.lock", "true"];
+
+  test("gets its input, and is logged by name alone", async () => {
+    expect(await runUserCommand(stack, "one", ["/bin/grep", "a $ecret"], { sudo: true, input: "a $ecret" })).toBe(
+      "a $ecret",
+    );
+    expect(await lastEntry()).toMatch(/^\S+Z command=grep operator=\S+@\S+ ssh_user=debian$/);
+    expect(await on("stat -c '%a %G' /var/log/cluster-bootstrap.log")).toBe("640 adm");
+  });
+
+  test.each([
+    [false, "--shared", 1],
+    [true, "--shared", 0],
+    [true, "--exclusive", 1],
+  ])("with sharesLock %s, flock %s exits %i meanwhile", async (sharesLock, mode, exitCode) => {
+    const change = { name: "probe", command: tryLock(mode), sharesLock };
+    expect(await attemptChange(stack, "one", change)).toMatchObject({ exitCode });
+  });
+
+  test("leaves the lock free, though a daemon outlives it", async () => {
+    await changeNode(stack, "one", { name: "daemon", command: ["sh", "-c", "sleep 60 </dev/null >/dev/null 2>&1 &"] });
+    await runOnNode(stack, "one", tryLock("--exclusive"), { sudo: true });
+  });
+
+  test("by the backup's timer is logged too", async () => {
+    await runOnNode(stack, "one", ["tee", "/root/part"], { sudo: true, input: scheduledScripts(stack).part });
+    await on(`sh /root/part '{"do": "nothing"}'`);
+    expect(await lastEntry()).toContain("command=backup operator=schedule");
+  });
+
+  test.each([
+    [`echo other 0123456789abcdef >${MARKER_PATH}`, "belongs to the stack 'other"],
+    [`rm ${MARKER_PATH}`, "no stack has claimed"],
+  ])("is refused after `%s`", async (damage, cause) => {
+    const before = await lastEntry();
+    await on(`cp ${MARKER_PATH} /root/marker; ${damage}`);
+    const touch = changeNode(stack, "one", { name: "touch", command: ["touch", "/root/changed"] });
+    await expect(touch.finally(() => on(`cp /root/marker ${MARKER_PATH}`))).rejects.toThrow(cause);
+    await on("test ! -e /root/changed");
+    expect(await lastEntry()).toBe(before);
+  });
 });
 
 test.each([
@@ -51,10 +105,51 @@ test.each([
 
 test("etcd's snapshots speak version 3 to an etcdctl that defaults to 2, at the node's own time", async () => {
   await on("mkdir -p /var/lib/etcd-backups; touch /var/lib/etcd-backups/etcd-1.db");
-  await runPlaybook(stack, "etcd-snapshots", { ...work, vars: { supply_names: [], supply: {} } });
+  await runPlaybook(stack, "etcd-snapshots", { ...work });
   expect(await on("systemctl show -p TimersCalendar etcd-snapshot.timer")).toContain("OnCalendar=*-*-* *:02:00");
   await replaceProgram("etcdctl", 'echo "version ${ETCDCTL_API:-2}" >&2; exit 1');
   await expect(on("etcd-snapshot")).rejects.toThrow("etcdctl failed: version 3");
+});
+
+test.each([
+  ["use_local_image_pull = true", false],
+  ["use_local_image_pull = false", true],
+  ["use_local_image_pull = true\\nregistry.config_path = '/elsewhere'", true],
+])("an adopted member whose containerd has %j is refused the registry: %s", async (setting, isRefused) => {
+  await on(`printf "version = 3\\n[plugins.'io.containerd.cri.v1.images']\\n${setting}\\n" >/etc/containerd/config.toml
+    mkdir -p /etc/kubernetes; touch /etc/kubernetes/kubelet.conf`);
+  const check = requireHostsFiles(stack).finally(() => on("rm /etc/kubernetes/kubelet.conf"));
+  await (isRefused
+    ? expect(check).rejects.toThrow("On one, containerd would pass over")
+    : expect(check).resolves.toBeUndefined());
+});
+
+test("each check of the hosts reads the marker anew, over one session that comes back if it is cut", async () => {
+  const readers = () => on("pgrep -f 'read -r [m]arker' | xargs");
+  await verifyIdentity(stack);
+  const first = await readers();
+  await on(`mv ${MARKER_PATH} /root/marker`);
+  const refused = verifyIdentity(stack).finally(() => on(`mv /root/marker ${MARKER_PATH}`));
+  await expect(refused).rejects.toThrow("found none");
+  expect(await readers()).toBe(first);
+  await on(`kill ${first}`);
+  expect(await verifyIdentity(stack)).toMatchObject([{ id: "identity/one", status: "ok" }]);
+});
+
+test("a node that has no pid file is asked of runc once, and a runc that fails does not make it look stopped", async () => {
+  const sandbox = sandboxOf(requireRecord(stack).id);
+  const [pid, name] = [pidFile(sandbox, "one"), containerName(sandbox, "one")];
+  const state = path.join(sandbox.runtimeFolder, "runc", name, "state.json");
+  const [init, sound] = [fs.readFileSync(pid, "utf8"), fs.readFileSync(state)];
+  fs.rmSync(pid);
+  fs.writeFileSync(state, "{");
+  const start = startMachine(stack, "one").finally(() => fs.writeFileSync(state, sound));
+  await expect(start).rejects.toThrow("runc cannot tell whether the node one runs");
+  await startMachine(stack, "one");
+  expect(fs.readFileSync(pid, "utf8")).toBe(init);
+
+  fs.writeFileSync(pid, String(process.pid));
+  expect(await isRunning(sandbox, "one").finally(() => fs.writeFileSync(pid, init))).toBe(false);
 });
 
 describe("the routes to other nodes' pods, under systemd-networkd", () => {
@@ -67,8 +162,9 @@ describe("the routes to other nodes' pods, under systemd-networkd", () => {
     await on(`ip link add lan type veth peer name switch; ip link set switch up; mkdir -p /etc/systemd/network
       printf '[Match]\\nName=lan\\n[Network]\\nAddress=198.51.100.1/24\\nLinkLocalAddressing=no\\n' >/etc/systemd/network/lan.network
       systemctl restart systemd-networkd; ${settled}`);
-    const vars = { bridge_tables: { one: "10.244.1.0/24 local\n10.244.2.0/24 198.51.100.2\n" } };
-    await runPlaybook(stack, "network", { ...work, vars });
+    await routeBridge(work, await observeHosts(work), {
+      one: "10.244.1.0/24 local 198.51.100.1\n10.244.2.0/24 198.51.100.2\n",
+    });
   });
 
   test("are not touched by its restart", async () => {
@@ -99,7 +195,7 @@ describe("where AppArmor restricts user namespaces", () => {
 
   test("a sandbox that builds images is refused, with the command for its host, which stays as it is", async () => {
     const remedy = "sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0";
-    await expect(claimHosts(bench.declare({ layers: ["buildkit"] }))).rejects.toThrow(remedy);
+    await expect(registerHosts(bench.declare({ layers: ["buildkit"] }))).rejects.toThrow(remedy);
     await expect(allowUserNamespacesOnNodes(work)).rejects.toThrow(remedy);
     expect(await on(`cat ${KEY}`)).toBe("1");
   });

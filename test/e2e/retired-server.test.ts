@@ -1,6 +1,6 @@
 // `node reset` of a retired server, on hosts that have Kubernetes' packages. The API server runs beside them.
 import { stringify } from "yaml";
-import { claimHosts } from "../../adapters/hosts/claim";
+import { registerHosts } from "../../adapters/hosts/register";
 import { closeConnections } from "../../adapters/hosts/ssh";
 import { forgetHost, requireRecord } from "../../adapters/stack/identity-record";
 import { startApiServer, type ApiServer } from "../support/api-server";
@@ -28,7 +28,7 @@ function declare(node1: object) {
 beforeAll(async () => {
   [hosts, server] = await Promise.all([startHosts(["cp1", "node1"]), startApiServer()]);
   declare({});
-  await claimHosts(stack());
+  await registerHosts(stack());
   await server.bind(stack());
   await server.addNode("node1");
   const metadata = { name: "kubeadm-config", namespace: "kube-system" };

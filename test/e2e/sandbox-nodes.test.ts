@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { claimHosts } from "../../adapters/hosts/claim";
+import { registerHosts } from "../../adapters/hosts/register";
 import { requireRecord } from "../../adapters/stack/identity-record";
 import { removeAllMachines } from "../../adapters/cluster/bench";
 import { attempt, run } from "../../adapters/system/process";
@@ -85,7 +85,7 @@ beforeAll(async () => {
   );
   await Promise.allSettled(starts);
   await Promise.all(starts);
-  await Promise.all([stack, neighbour].map(claimHosts));
+  await Promise.all([stack, neighbour].map(registerHosts));
 }, 300_000);
 
 afterAll(async () => {

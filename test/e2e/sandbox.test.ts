@@ -6,15 +6,29 @@ import { sequenceOf } from "../../model/phase/sequence";
 import { benchOf, clusterObjects, replayPlaybooks, tracesOnHost, type Bench } from "../support/mounted";
 import { DAMAGE, keepSpareNodeEmpty, repairsOf } from "../support/damage";
 import { pendingActions } from "../support/plans";
+import { countProcesses } from "../support/process-counts";
 import { createProject, exits, succeeds, type Project } from "../support/project";
 import { quickSandbox } from "../support/quick-sandbox";
 
 jest.setTimeout(900_000);
 
 const LAYERS = ["storage-simple", "registry", "portal"];
+// ssh has a margin for the nodes that are asked for a second opinion when the first is slow.
+const COLD_LIMITS = {
+  "nestor-runner": 21,
+  "ansible-playbook": 3,
+  pulumi: 2,
+  ssh: 38,
+  runc: 6,
+  ip: 31,
+  sh: 12,
+  others: 18,
+};
+const IDLE_LIMITS = { pulumi: 1, ssh: 20, others: 8 };
 
 let project: Project;
 let bench: Bench;
+let cold: ReturnType<typeof countProcesses>;
 
 const operatorContexts = () => parse(fs.readFileSync(path.join(project.home, ".kube/config"), "utf8")).contexts;
 
@@ -30,7 +44,8 @@ afterAll(async () => {
 
 test("up mounts three Ready nodes, and a replay of each playbook changes nothing", async () => {
   const replays = replayPlaybooks(project);
-  const { stdout, stderr } = await succeeds(bench.nestor("up", "--yes"));
+  cold = countProcesses(project, "cold");
+  const { stdout, stderr } = await succeeds(benchOf(project, "sandbox", cold.env).nestor("up", "--yes"));
   const recaps = replays();
   for (const phase of ["machines", "bootstrap", ...LAYERS])
     expect(stderr).toMatch(new RegExp(`^${phase}: done in`, "m"));
@@ -40,8 +55,19 @@ test("up mounts three Ready nodes, and a replay of each playbook changes nothing
   expect(operatorContexts()).toEqual([{ name: "sandbox", context: { cluster: "sandbox", user: "sandbox-admin" } }]);
 
   const replayed = new Set(recaps.map((line) => line.split(".yaml")[0]));
-  expect([...replayed]).toEqual(expect.arrayContaining(["init", "prepare", "join", "network", "registry"]));
+  expect([...replayed]).toEqual(expect.arrayContaining(["init", "join", "registry"]));
   expect(recaps.filter((line) => !/changed=0 +unreachable=0 +failed=0/.test(line))).toEqual([]);
+});
+
+// Raise a limit only for work that is worth its time on every run. tools/bench/timeline.cjs shows who starts what.
+test("that up, and one with nothing to do, start no more processes than they did", async () => {
+  const idle = countProcesses(project, "idle");
+  await succeeds(benchOf(project, "sandbox", idle.env).nestor("up", "--yes"));
+  expect({
+    playbooks: cold.playbooks().sort(),
+    cold: cold.beyond({ ...COLD_LIMITS, kubectl: 0 }),
+    idle: idle.beyond({ ...IDLE_LIMITS, "nestor-runner": 0, "ansible-playbook": 0, runc: 0, kubectl: 0 }),
+  }).toEqual({ playbooks: ["init.yaml", "join.yaml", "registry.yaml"], cold: [], idle: [] });
 });
 
 test("a pod writes to a claim and answers on a NodePort", async () => {

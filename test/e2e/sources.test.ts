@@ -4,6 +4,7 @@ import fs from "node:fs";
 import http from "node:http";
 import type net from "node:net";
 import path from "node:path";
+import { updateRecord } from "../../adapters/stack/identity-record";
 import { plansOf } from "../../components/catalogue";
 import { sha256 } from "../../model/common/digest";
 import { phaseOfUrn } from "../../model/engine/state";
@@ -69,6 +70,7 @@ beforeAll(async () => {
   project = createProject({
     topologies: {
       plain: topologyText({ layers: ["cert-manager"] }),
+      mounted: topologyText({ layers: ["cert-manager"] }),
       overridden: withValues({ image: "example.org/mine:1" }),
       mistaken: withValues({ prefix: "other", imag: "example.org/mine:1" }),
     },
@@ -90,21 +92,29 @@ afterAll(() => {
   for (const cache of caches) fs.rmSync(cache, { recursive: true });
 });
 
-test("a chart is fetched once, and held to its SHA-256 from then on", async () => {
-  const { bundle, cached } = machine();
+test("a chart is fetched once", async () => {
+  const { bundle } = machine();
   await succeeds(bundle());
-  served = await chartOf("example.org/intruder:1");
+  served = await chartOf("example.org/other:1");
   const { sources, images } = JSON.parse((await succeeds(bundle())).stdout);
   expect(requests).toBe(1);
   expect(sources).toEqual([{ id: "cert-manager", version, sha256: { [ARCHIVE]: sha256(genuine) } }]);
   expect(images).toContainEqual(expect.stringMatching(/cert-manager-controller:v1.20.2@sha256:/));
+});
 
-  const refusal = `has SHA-256 ${sha256(served)}, and ${sha256(genuine)} was recorded`;
-  fs.writeFileSync(cached, served);
-  expect((await exits(1, bundle())).stderr).toContain(refusal);
-  fs.rmSync(cached);
-  expect((await exits(1, bundle())).stderr).toContain(refusal);
-  expect([requests, fs.existsSync(cached), fs.existsSync(lastBundle())]).toEqual([3, false, false]);
+test("a new machine is held to the chart that the stack has mounted, and the refusal's remedy works", async () => {
+  const sources = { [`cert-manager-${version}/${ARCHIVE}`]: sha256(genuine) };
+  await updateRecord(project.stack("mounted"), (record) => ({ ...record, sources }));
+  served = await chartOf("example.org/other:1");
+  const { bundle, artifact } = machine();
+  const refusal = `has SHA-256 ${sha256(served)}, and mounted has mounted ${sha256(genuine)}`;
+  expect((await exits(1, bundle("mounted"))).stderr).toContain(refusal);
+  expect(fs.existsSync(lastBundle())).toBe(false);
+  const { stderr } = await exits(1, artifact("check-sources", "-s", "mounted"));
+
+  served = genuine;
+  fs.rmSync(/Delete (\S+) to get it again/.exec(stderr)![1]!, { recursive: true });
+  await succeeds(bundle("mounted"));
 });
 
 test.each([0, 40])("a chart, its digest and its render are made again when cut to %d bytes", async (length) => {

@@ -10,15 +10,20 @@ const project = createProject({ topologies: { lab: topologyText({ disposable: tr
 const stack = project.stack("lab");
 const changing = COMMANDS.filter((spec) => spec.stack === "changes");
 const named = (lock?: string) => changing.filter((spec) => spec.lock === lock).map(({ name }) => name);
-const WORDS: Record<string, string[]> = { ansible: ["os-upgrade"], scale: ["--apply"], "test scenarios": ["--run"] };
+const WORDS: Record<string, string[]> = {
+  ansible: ["os-upgrade"],
+  hold: ["web", "--release"],
+  scale: ["--apply"],
+  "test scenarios": ["--run"],
+};
 
 afterAll(() => project.remove());
 
 test("these commands alone do not hold the lock from start to end", () => {
-  expect(named("none")).toEqual(["kubectl", "etcd backup", "refresh", "stack unlock", "stack move"]);
+  expect(named("none")).toEqual(["kubectl", "ssh", "etcd backup", "refresh", "stack unlock", "stack move"]);
   expect(named("engine")).toEqual([
-    ...["up", "next", "rollback", "destroy"],
-    ...["stack passphrase", "backup create", "backup restore", "test roundtrip"],
+    ...["up", "next", "revert", "secrets rotate", "rollback", "destroy"],
+    ...["stack recover", "stack passphrase", "backup create", "backup restore", "backup rehearse", "test roundtrip"],
   ]);
 });
 

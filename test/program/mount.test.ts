@@ -80,21 +80,24 @@ test("the layers wait for the tag upgrade, and state has no edge for it", async 
   expect(new Set(dependents.map(({ urn }) => phaseOfUrn(urn)))).toEqual(new Set(["hardening"]));
 });
 
-test("CRDs come after the objects that need none, and before webhooks and workloads", async () => {
+test("an add-on mounts its namespace, then CRDs by a task, workloads and webhooks", async () => {
   const order = [
     ["v1", "Namespace"],
-    ["v1", "ConfigMap"],
     ["apiextensions.k8s.io/v1", "CustomResourceDefinition"],
-    ["admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"],
     ["apps/v1", "Deployment"],
+    ["admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"],
   ];
   const spec = { names: { kind: "Rota" } };
   const items = order.map(([apiVersion, kind]) => ({ apiVersion, kind, metadata: { name: "team" }, spec }));
   project.write("topologies/team.json", JSON.stringify({ kind: "List", items: items.toReversed() }));
   project.write("topologies/crds.yaml", topologyText({ addons: [{ name: "team", manifests: ["team.json"] }] }));
   const { registered } = await runProgram(project, "crds");
-  const objects = order.map(([, kind]) => registered.find(({ type }) => type.endsWith(`:${kind}`))!);
-  expect(objects.slice(1).map(({ dependencies }) => dependencies)).toEqual(
+  const [namespace, crd, ...others] = order.map(([, kind]) =>
+    registered.find(({ type }) => type.endsWith(`:${kind}`))!,
+  );
+  const objects = [namespace, registered.find(({ urn }) => urn.endsWith("::team/crds"))!, ...others];
+  expect(crd).toBeUndefined();
+  expect(objects.slice(1).map(({ dependencies }) => dependencies.filter((urn) => phaseOfUrn(urn) === "team"))).toEqual(
     objects.slice(0, -1).map(({ urn }) => [urn]),
   );
 });

@@ -33,7 +33,7 @@ const declare = (file: object = {}) =>
 const bind = (changes: object) => project.write(RECORD, JSON.stringify({ ...record, ...changes }));
 const run = (phase = NOTES) => runProgram(project, "lab", { phases: [phase] });
 const urnsOf = (resources: Registered[]) => resources.map(({ urn }) => urn).sort();
-const isSeal = ({ name, urn }: Registered, phase: string) => name === "seal" && phaseOfUrn(urn) === phase;
+const isReadyMarker = ({ name, urn }: Registered, phase: string) => name === "seal" && phaseOfUrn(urn) === phase;
 const revisionsOf = (resources: Registered[], phase: string) => [
   ...new Set(
     resources
@@ -89,7 +89,7 @@ describe("a repair", () => {
     storeState(
       project,
       "lab",
-      mounted.filter((resource) => !isSeal(resource, "notes")),
+      mounted.filter((resource) => !isReadyMarker(resource, "notes")),
     );
     expect(revisionsOf((await run()).registered, "notes")).toEqual(["1"]);
   });

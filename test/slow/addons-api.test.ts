@@ -7,17 +7,17 @@ import type { AddressInfo } from "node:net";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { toolPath } from "../../adapters/system/project";
+import { sourceFolder } from "../../adapters/upstream/sources/cache";
+import { addonSource } from "../../model/upstream/sources";
 import { GREETING, PASSWORD, SHOP_ADDON, SIZED, TEAM_ADDON, writeAddonFiles } from "../support/addons";
 import { startApiServer, type ApiServer } from "../support/api-server";
+import { chartArchive, emptySourceCache } from "../support/charts";
 import { createProject, exits, succeeds, type Project } from "../support/project";
 import { topologyText } from "../support/topology";
+import { PROGRAM_WITHOUT_NODES } from "../support/workloads";
 
 jest.setTimeout(300_000);
 
-// The API server is the whole cluster here, so there is no machine to make and nothing to bootstrap.
-const PROGRAM = `import { mountStack } from "./components/base/mount";
-  export = mountStack({ phases: ["machines", "bootstrap"].map((name) => ({
-    name, plan: () => ({ perimeter: {}, steps: [], gate: { checks: [], timeoutSeconds: 1 } }) })) });`;
 const SHOP = { resource: "deployment.apps", namespace: "shop", name: "shop" };
 
 let server: ApiServer;
@@ -40,7 +40,7 @@ async function up() {
 
 beforeAll(async () => {
   server = await startApiServer();
-  project = createProject({ index: PROGRAM });
+  project = createProject({ index: PROGRAM_WITHOUT_NODES });
   writeAddonFiles(project);
   declare(SHOP_ADDON, TEAM_ADDON);
   await server.bind(project.stack("lab"));
@@ -161,6 +161,23 @@ test("a chart comes from its repository once, and one that is out of reach stops
   expect((await exits(1, nestor("up", "--yes"))).stderr).toMatch(/Nothing was changed[^]*shop 2\.0\.0/);
 });
 
+test("the stack keeps the digest of a repository's chart, and refuses other content from any cache", async () => {
+  const chart = { repository: "https://charts.example.org", name: "note", version: "1.0.0" };
+  const upWith = async (text: string) => {
+    const env = { XDG_CACHE_HOME: emptySourceCache() };
+    const folder = path.join(env.XDG_CACHE_HOME, "nestor/sources", path.basename(sourceFolder(addonSource(chart))));
+    const note = `{ apiVersion: v1, kind: ConfigMap, metadata: { name: note }, data: { text: ${text} } }`;
+    fs.mkdirSync(folder, { recursive: true });
+    fs.writeFileSync(path.join(folder, "chart.tgz"), await chartArchive("note", { "templates/a.yaml": note }));
+    const run = project.nestor(["up", "--yes", "--only", "note", "-s", "lab"], { env });
+    return run.finally(() => fs.rmSync(env.XDG_CACHE_HOME, { recursive: true }));
+  };
+  declare(TEAM_ADDON, { name: "note", chart });
+  expect(await upWith("genuine")).toMatchObject({ exitCode: 0 });
+  expect(await upWith("other")).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("lab has mounted") });
+  expect((await live("configmap", "note", "note")).data).toEqual({ text: "genuine" });
+});
+
 test.each<[string, object, string, RegExp]>([
   ["a missing file", { manifests: "none.yaml" }, "", /there is no topologies\/none.yaml or none.yaml/],
   ["broken YAML", {}, "a: [", /bad.yaml:1: the indentation is off, or a bracket is not closed/],
@@ -168,8 +185,8 @@ test.each<[string, object, string, RegExp]>([
   ["an empty file", {}, "# nothing", /has no object/],
   [
     "the same object twice",
-    { manifests: ["addons/team.yaml", "./addons/team.yaml"] },
-    "",
+    { manifests: ["bad/bad.yaml", "./bad/bad.yaml"] },
+    "{apiVersion: v1, kind: ConfigMap, metadata: {name: notes}}",
     /declares the configmap bad\/notes twice/,
   ],
   ["another's namespace", {}, "{apiVersion: v1, kind: Namespace, metadata: {name: default}}", /which is another's/],

@@ -3,9 +3,15 @@ import execa from "execa";
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
+import { Repository } from "../../adapters/backup/repository";
+import { wayTo } from "../../adapters/backup/scripts";
+import { stackPartOf } from "../../adapters/backup/stack-part";
+import { shellCommand } from "../../model/common/shell";
 import { reservedAddress } from "../../model/hosts/sandbox-subnet";
 import { entriesOf } from "../../adapters/system/files";
 import { keepCalling, rewrite, sandboxText, soon, up } from "../support/day-two";
+import { fileOfRelease, hasFirstRelease, SECOND_RELEASE } from "../support/first-release";
+import { given } from "../support/skip";
 import { deployKeeper, inKeeper } from "../support/keeper";
 import { benchOf } from "../support/mounted";
 import { installPostgres, postgresContainer } from "../support/postgres-pod";
@@ -36,7 +42,7 @@ const ageCheck = async () =>
   JSON.parse((await bench.nestor("audit", "--json")).stdout).checks.find(({ id }) => id === "backup/age");
 const sql = (query: string) => inKeeper(bench, "db", `psql -Atc "${query}"`);
 const subnet = () => bench.record()!.hosts.cp1!.address.replace(/\d+$/, "0/24");
-const claims = () => bench.kubectl("get", "pvc", "-o", "jsonpath={.items[*].metadata.uid}");
+const claims = () => bench.kubectl("get", "pvc", "-o", "jsonpath={.items[*].metadata.name}");
 const transactions = async () => Number(await sql("select count(*) from pgbench_history"));
 /** Before the last backup began. */
 let committed: number;
@@ -59,6 +65,7 @@ beforeAll(async () => {
     return !(await execa("ip", ["-netns", `nestor-${bench.record()!.id}`, ...route])).failed;
   });
   await up(bench);
+  await bench.kubectl("label", "--overwrite", "namespace", "default", "pod-security.kubernetes.io/enforce=privileged");
   await installPostgres(bench, "node1");
   await Promise.all([
     deployKeeper(bench, "files", "cp1"),
@@ -77,14 +84,16 @@ afterAll(async () => {
   project.remove();
 });
 
-test("audit fails with no backup, until the control node takes one by itself", async () => {
-  expect(await ageCheck()).toMatchObject({ status: "fail" });
-  expect(await bench.onNode("cp1", "systemctl", "list-timers")).toContain("nestor-backup.timer");
-  await bench.onNode("cp1", "systemctl", "start", "nestor-backup").catch(async () => {
-    throw new Error(await bench.onNode("cp1", "journalctl", "-u", "nestor-backup"));
-  });
+test("the mount ends with a first backup, and the control node takes the next by itself", async () => {
   expect(await ageCheck()).toMatchObject({ status: "ok" });
-  expect((await json("backup", "ls")).backups).toMatchObject([{ by: "cp1" }]);
+  expect(await bench.onNode("cp1", "systemctl", "list-timers")).toContain("nestor-backup.timer");
+  await bench.onNode(
+    "cp1",
+    "sh",
+    "-c",
+    "sed 's/unlessNewerThan/always/' /etc/nestor/backup/settings.json | nestor-backup",
+  );
+  expect((await json("backup", "ls")).backups).toMatchObject([{ by: "cp1" }, { by: "cp1" }]);
   expect((await json("backup", "verify")).volumes.map(({ node }) => node).sort()).toEqual(["cp1", "node1"]);
   expect(await bench.onNode("cp1", "sh", "-c", "cat /etc/nestor/backup/*")).not.toContain(env.PULUMI_CONFIG_PASSPHRASE);
 });
@@ -118,6 +127,7 @@ test("backups under load add only what changed, follow the rule, and take a new 
   expect(await transactions()).toBeGreaterThan(committed);
   expect(load.outcomes).not.toContain(false);
   expect(last.addedBytes).toBeLessThan(8_000_000);
+  expect(last.volumes.map(({ copy }) => copy.consistent)).toEqual([true, true]);
   expect(last.bytes).toBeGreaterThan(40_000_000);
   expect((await json("backup", "ls")).backups.map(({ by }) => by === "cp1")).toEqual([false, false]);
 
@@ -125,6 +135,15 @@ test("backups under load add only what changed, follow the rule, and take a new 
   await succeeds(bench.nestor("stack", "passphrase", "--new-file", "next.txt", "--yes"));
   await exits(2, bench.nestor("backup", "ls"));
   env.PULUMI_CONFIG_PASSPHRASE = "another passphrase";
+});
+
+test("while S3 is down, `up` fails, and has repaired another phase first", async () => {
+  declare({ ...toS3(), endpoint: `http://${STORE}:9` });
+  await bench.kubectl("delete", "deployment", "-n", "local-path-storage", "local-path-provisioner");
+  const { stderr } = await exits(1, bench.nestor("up", "--yes")).finally(() => declare(toS3()));
+  expect(stderr).toMatch(/storage-simple: done[^]*can't be used/);
+  await bench.kubectl("rollout", "status", "-n", "local-path-storage", "deployment/local-path-provisioner");
+  await up(bench);
 });
 
 test("a cluster that is alive is refused", async () => {
@@ -152,4 +171,41 @@ test("from the topology, the backup and the passphrase alone, it comes back, at 
   const sums = await Promise.all([...BALANCES, "select sum(delta) from pgbench_history"].map(sql));
   expect(new Set(sums).size).toBe(1);
   await inKeeper(bench, "db", "pg_amcheck --install-missing --heapallindexed postgres");
+});
+
+given(
+  hasFirstRelease,
+  "the history of Git",
+  test,
+)("a backup that the scripts of 0.2.0 took is listed, verified and restored", async () => {
+  const script = (file: string) => fileOfRelease(SECOND_RELEASE, `artifacts/${file}`);
+  const stack = project.stack("lab");
+  const part = shellCommand(["sudo", "python3", "-c", script("backup/part.py")]);
+  const nodes = await Promise.all(
+    ["cp1", "node1"].map(async (node) => [node, { ssh: (await wayTo(stack, node)).ssh, part }]),
+  );
+  const repository = new Repository(stack, env.PULUMI_CONFIG_PASSPHRASE);
+  const settings = {
+    restic: repository.command,
+    env: {},
+    nodes: Object.fromEntries(nodes),
+    controls: ["cp1"],
+    snapshotScript: script("ansible/roles/node/files/etcd-snapshot"),
+    stack: await stackPartOf(stack, env.PULUMI_CONFIG_PASSPHRASE),
+    keep: { last: 2 },
+  };
+  await inKeeper(bench, "files", "echo earlier >/data/format");
+  await bench.kubectl("delete", "deployment/db", "pvc/db");
+  const [former] = (await json("backup", "ls")).backups.slice(-1);
+  const taken = await execa("python3", ["-c", script("backup/take.py")], {
+    env: repository.env,
+    input: JSON.stringify(settings),
+  });
+  expect((await json("backup", "ls")).backups.map(({ id }) => id)).toEqual([former.id, taken.stdout]);
+  expect(await json("backup", "verify")).toMatchObject({ format: 1 });
+  // Its rule has spared the packs of the one before.
+  await succeeds(bench.nestor("backup", "verify", former.id));
+  await succeeds(bench.nestor("destroy", "--yes"));
+  await succeeds(bench.nestor("backup", "restore", "--yes"));
+  expect(await soon(() => inKeeper(bench, "files", "cat /data/word /data/format"))).toBe(`${WORD}\nearlier`);
 });

@@ -1,4 +1,4 @@
-// The example sandbox under bare `pulumi` alone: mounted, damaged by hand, mended, and taken off phase by phase.
+// The example sandbox under bare `pulumi` alone: mounted, damaged by hand, fixed, and taken off phase by phase.
 import { DAMAGE, keepSpareNodeEmpty } from "../support/damage";
 import { benchOf, tracesOnHost } from "../support/mounted";
 import { bareChanges, phasesOf, targetsOf } from "../support/plans";

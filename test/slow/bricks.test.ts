@@ -4,10 +4,10 @@ import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { clusterOf } from "../../adapters/kube/credentials";
-import { withForwardedPort } from "../../adapters/kube/forwarded-port";
+import { withForwardedPort } from "../../adapters/kube/port-forwards";
 import { GiteaApi } from "../../adapters/kube/gitea/api";
 import { requireRecord } from "../../adapters/stack/identity-record";
-import { registryHas } from "../../components/phases/buildkit/builds";
+import { digestInRegistry } from "../../components/phases/buildkit/builds";
 import { readKey } from "../../adapters/kube/keys";
 import type { Kubectl } from "../../adapters/kube/kubectl";
 import { unpackedDebian } from "../../offline/assembled/debian";
@@ -60,12 +60,12 @@ afterAll(async () => {
 test("a pod pulls an image that was pushed to the registry", async () => {
   const greeting = randomUUID();
   const busybox = fs.readFileSync(path.join(await unpackedDebian(() => undefined), "usr/bin/busybox"));
-  expect(await registryHas(kubectl, { name: "greeter", tag: "1" })).toBe(false);
+  expect(await digestInRegistry(kubectl, { name: "greeter", tag: "1" })).toBeUndefined();
   await withForwardedPort(kubectl, { namespace: "registry", target: "service/registry", port: 80 }, (port) =>
     pushImage(`http://127.0.0.1:${port}`, "greeter", "1", { busybox, greeting }),
   );
-  expect(await registryHas(kubectl, { name: "greeter", tag: "1" })).toBe(true);
-  expect(await registryHas(kubectl, { name: "greeter", tag: "2" })).toBe(false);
+  expect(await digestInRegistry(kubectl, { name: "greeter", tag: "1" })).toMatch(/^sha256:/);
+  expect(await digestInRegistry(kubectl, { name: "greeter", tag: "2" })).toBeUndefined();
 
   const command = ["--command", "--", "/busybox", "cat", "/greeting"];
   await kubectl.run(["run", "greeter", "--image=registry:80/greeter:1", "--restart=Never", ...command]);

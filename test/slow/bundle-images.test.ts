@@ -4,7 +4,7 @@ import fs from "node:fs";
 import type { AddressInfo } from "node:net";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { serveMirror } from "../../adapters/supply/mirror/server";
+import { serveMirror } from "../../adapters/upstream/mirror/server";
 import { writeAtomically } from "../../adapters/system/files";
 import { requestUrl } from "../../adapters/kube/node-urls";
 import { packageRoot, toolPath } from "../../adapters/system/project";

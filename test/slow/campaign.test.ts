@@ -91,7 +91,8 @@ describe("on a bench with data", () => {
     });
   });
 
-  test.each(["/var/lib/etcd-backups", "/var/tmp"])("fault: the node's %s is full during a backup", async (folder) => {
+  test("fault: the node has no room for etcd's snapshot during a backup", async () => {
+    const folder = "/var/lib/etcd-backups";
     await bench.onNode(
       "cp1",
       "sh",

@@ -1,5 +1,8 @@
 // What nestor asks of Ceph and reads from it, against Ceph's own daemons. The tests follow one cluster, in order.
-import { emptyOsds, osdsOf, purgeOsds } from "../../adapters/kube/ceph/osds";
+import fs from "node:fs";
+import path from "node:path";
+import { packageRoot } from "../../adapters/system/project";
+import { emptyOsds, osdsOf, purgeOsds, uuidsInOsdMap } from "../../adapters/kube/ceph";
 import { classifyCeph, classifyServingCeph } from "../../model/verdicts/health/storage";
 import { startCeph } from "../support/ceph";
 import { soon } from "../support/day-two";
@@ -23,7 +26,7 @@ async function verdicts(expected: number) {
 }
 
 beforeAll(async () => {
-  cluster = await startCeph(["n1", "n2", "n3", "n4-example-org"]);
+  cluster = await startCeph(["n1", "n2", "n3", "n4-example-org", "n1"]);
   await cluster.run("ceph", "osd", "pool", "create", "data", "16");
   await cluster.run("ceph", "osd", "pool", "application", "enable", "data", "rbd");
   for (const name of OBJECTS) await cluster.start(["rados", "-p", "data", "put", name, "-"], { input: name });
@@ -31,7 +34,13 @@ beforeAll(async () => {
 
 afterAll(() => cluster.stop());
 
-test("a whole cluster passes", async () => {
+test("the guide's commands take a dead disk's OSD out, and the cluster is whole again", async () => {
+  const guide = fs.readFileSync(path.join(packageRoot, "docs/day-two.md"), "utf8");
+  const commands = [...guide.matchAll(/^ceph (osd [^#\n]*)/gm)].map(([, line]) => line!.replace("5", "4").trim());
+  expect(commands).toHaveLength(3);
+  await cluster.kill("osd.4");
+  for (const command of commands) await soon(() => cluster.run("ceph", ...command.split(" ")), 180);
+  expect(await readAll()).toEqual(OBJECTS);
   await soon(async () =>
     expect((await verdicts(4)).whole).toEqual({ status: "ok", detail: "is HEALTH_OK with 4 OSDs" }),
   );
@@ -40,6 +49,7 @@ test("a whole cluster passes", async () => {
 test("a retired host is emptied and purged, and every object keeps its three copies", async () => {
   const osds = (await osdsOf(cluster.ceph, "n4.example.org"))!;
   expect(osds).toEqual(["3"]);
+  const uuids = (await uuidsInOsdMap(cluster.ceph))!;
   await expect(purgeOsds(cluster.ceph, "n4.example.org", osds)).rejects.toThrow(/osd purge 3. failed/);
 
   await emptyOsds(cluster.ceph, osds, () => undefined);
@@ -47,6 +57,7 @@ test("a retired host is emptied and purged, and every object keeps its three cop
   await emptyOsds(cluster.ceph, osds, () => undefined);
   await purgeOsds(cluster.ceph, "n4.example.org", osds);
   expect(await osdsOf(cluster.ceph, "n4.example.org")).toBeUndefined();
+  expect([uuids.length, await uuidsInOsdMap(cluster.ceph)]).toEqual([4, uuids.slice(0, 3)]);
   const { pg_stats } = await json("pg", "ls-by-pool", "data");
   expect(new Set(pg_stats.map(({ state, acting }: any) => `${state} ${acting.sort()}`))).toEqual(
     new Set(["active+clean 0,1,2"]),

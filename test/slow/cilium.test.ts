@@ -1,10 +1,10 @@
 // Cilium on a sandbox: from its chart if that is in the cache. Each case starts from what the one before left.
 import fs from "node:fs";
-import { sourceFolder } from "../../adapters/supply/sources/cache";
-import { CILIUM_CHART } from "../../adapters/supply/sources/cilium";
+import { sourceFolder } from "../../adapters/upstream/sources/cache";
+import { CILIUM_CHART } from "../../adapters/upstream/sources/cilium";
 import { deployWeb, rewrite, sandboxText, soon, up, webAnswers } from "../support/day-two";
 import { benchOf } from "../support/mounted";
-import { provePolicies } from "../support/policies";
+import { checkPolicies } from "../support/policies";
 import { createProject, exits, succeeds } from "../support/project";
 
 jest.setTimeout(900_000);
@@ -22,7 +22,7 @@ test("with no kube-proxy, every node serves a NodePort, and policies hold", asyn
   expect(await bench.kubectl("get", "daemonsets", "-n", "kube-system", "-o", "name")).toBe("daemonset.apps/cilium");
   await deployWeb(bench, 1, { nodeName: "node1" });
   for (const node of ["cp1", "node1"]) await soon(async () => expect(await webAnswers(bench, node)).toBe(true), 20);
-  await provePolicies(bench, "cp1", "node1");
+  await checkPolicies(bench, "cp1", "node1");
   expect(await setting("mtu")).toBe("1500");
   await succeeds(bench.nestor("preview", "--detailed-exitcode"));
 });

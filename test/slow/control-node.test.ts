@@ -8,10 +8,10 @@ import { runPlaybook } from "../../adapters/ansible/run";
 import { auditHosts } from "../../adapters/verdicts/audit/hosts";
 import { observe } from "../../adapters/verdicts/checks/observe";
 import { Observer } from "../../adapters/verdicts/checks/observer";
-import { claimHosts } from "../../adapters/hosts/claim";
+import { registerHosts } from "../../adapters/hosts/register";
 import { requireRecord, updateRecord } from "../../adapters/stack/identity-record";
-import { siteOf } from "../../adapters/ansible/site-supply";
-import { stockOwnMirror } from "../../adapters/cluster/supply";
+import { siteOf } from "../../adapters/ansible/package-sources";
+import { fillOwnMirror } from "../../adapters/cluster/package-sources";
 import { sandboxDriver } from "../../adapters/machines/sandbox/driver";
 import { closeConnections, runOnNode } from "../../adapters/hosts/ssh";
 import type { Stack } from "../../adapters/stack";
@@ -56,9 +56,9 @@ beforeAll(async () => {
   stack = project.stack("lab");
   await provisioner.prepare(stack);
   await provisioner.start(stack, stack.topology.nodes[0]!);
-  await claimHosts(stack);
+  await registerHosts(stack);
   address = requireRecord(stack).hosts.cp1!.address!;
-  await stockOwnMirror({ stack, log() {}, progress() {} });
+  await fillOwnMirror({ stack, log() {}, progress() {} });
   const mirror = new URL((await siteOf(stack)).mirror!).host;
   const version = stack.topology.kubernetesVersion;
   const documents = [

@@ -2,9 +2,9 @@
 import fs from "node:fs";
 import path from "node:path";
 import { stringify } from "yaml";
-import { repositoryOf } from "../../adapters/supply/mirror/repository";
-import { linkInto } from "../../adapters/supply/mirror/stock";
-import { MIRROR_FOLDERS } from "../../model/cluster/supply/packages";
+import { repositoryOf } from "../../adapters/upstream/mirror/repository";
+import { linkInto } from "../../adapters/upstream/mirror/fill";
+import { MIRROR_FOLDERS } from "../../model/cluster/package-sources/packages";
 import { image } from "../../model/upstream/images";
 import { deployWeb, soon, up, webAnswers } from "../support/day-two";
 import { debian12Root } from "../support/debian-12";

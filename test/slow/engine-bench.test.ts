@@ -83,7 +83,7 @@ test("secrets are generated, shared between phases, and in no state, log or temp
   expect(fs.readdirSync(project.env.TMPDIR!).filter((name) => name.startsWith("kubeconfig"))).toEqual([]);
 });
 
-test("hand edits show as repairs of their own phases, and next mends the first alone", async () => {
+test("hand edits show as repairs of their own phases, and next fixes the first alone", async () => {
   await server.kubectl.run(["patch", "configmap", "settings", "-n", "base", "-p", '{"data":{"state":"bad"}}']);
   await server.kubectl.run(["delete", "secret", "login", "-n", "top"]);
   expect(await pendingActions(project, "toy")).toEqual({ base: "repair", top: "repair" });

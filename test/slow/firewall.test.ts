@@ -2,7 +2,7 @@
 import { stringify } from "yaml";
 import { judge } from "../../adapters/verdicts/checks";
 import { hardenHosts, unhardenHosts } from "../../adapters/cluster/hardening";
-import { claimHosts } from "../../adapters/hosts/claim";
+import { registerHosts } from "../../adapters/hosts/register";
 import { attemptOnBastion, closeConnections } from "../../adapters/hosts/ssh";
 import type { Stack } from "../../adapters/stack";
 import { phase } from "../../components/phases/hardening";
@@ -46,7 +46,7 @@ beforeAll(async () => {
   hosts = await startHosts(NODES, { behindBastion: { hosts: ["cp2"], bastion: "cp1" } });
   supply = await hosts.supply();
   declare({});
-  await claimHosts(stack);
+  await registerHosts(stack);
   // That leaves ufw installed and off, as on a host whose owner uses it.
   await harden();
   await unhardenHosts(work());
@@ -88,7 +88,7 @@ test("the gates hold, the user's own rules stay, and the operator is spared the 
   for (let hop = 0; hop < 8; hop++) expect((await attemptOnBastion(stack, "cp2", ["true"])).exitCode).toBe(0);
 });
 
-test("a stopped service or a deleted rule fails the gate, and is mended", async () => {
+test("a stopped service or a deleted rule fails the gate, and is fixed", async () => {
   await hosts.exec("cp2", ["systemctl", "stop", "postfix"]);
   await ufw("cp1", `delete allow from ${hosts.addresses.cp2}`);
   expect(await faults()).toEqual([

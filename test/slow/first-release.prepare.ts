@@ -1,7 +1,7 @@
 // What the first release's sandbox is made from.
 import execa from "execa";
 import { runScript } from "../../tools/script";
-import { goBackToFirstRelease, hasFirstRelease } from "../support/first-release";
+import { goBackToRelease, hasFirstRelease } from "../support/first-release";
 import { createProject } from "../support/project";
 
 const BUILD = `const images = ["busybox", "local-path-provisioner", "registry"].map(require("./model/images").taggedImage);
@@ -11,7 +11,7 @@ runScript(async () => {
   if (!hasFirstRelease) return;
   const project = createProject();
   try {
-    await goBackToFirstRelease(project);
+    await goBackToRelease(project);
     await execa(process.execPath, ["-r", "./tools/typescript-loader.cjs", "-e", BUILD], { cwd: project.root });
   } finally {
     project.remove();

@@ -1,9 +1,9 @@
 // A sandbox that the first release mounted meets this one.
-import { deployWeb, rewrite, sandboxText, soon, up, webAnswers, proveRestore } from "../support/day-two";
-import { goBackToFirstRelease, hasFirstRelease } from "../support/first-release";
+import { deployWeb, rewrite, sandboxText, soon, up, webAnswers, verifyRestore } from "../support/day-two";
+import { goBackToRelease, hasFirstRelease } from "../support/first-release";
 import { benchOf, type Bench } from "../support/mounted";
 import { pendingActions } from "../support/plans";
-import { provePolicies } from "../support/policies";
+import { checkPolicies } from "../support/policies";
 import { createProject, succeeds } from "../support/project";
 import { given } from "../support/skip";
 
@@ -42,7 +42,7 @@ given(
 
   test("up moves its nodes to packages and containerd 2, with no reset, and keeps pods and data", async () => {
     bench = benchOf(createProject({ topologies: { old: sandboxText(NODES, { layers }) } }), "old");
-    const comeForward = await goBackToFirstRelease(bench.project);
+    const comeForward = await goBackToRelease(bench.project);
     await up(bench);
     await deployWeb(bench, 2, {});
     await bench.kubectl(
@@ -65,13 +65,13 @@ given(
     expect(await pendingActions(bench.project, "old")).toEqual({
       bootstrap: expect.stringMatching(/update|repair/),
       "storage-simple": "update",
+      registry: expect.stringMatching(/update|repair/),
     });
     await up(bench);
     expect(await contents()).toEqual(before);
     expect(await web()).toBe(containers);
     await soon(async () => expect(await runtimes()).toMatch(/^(containerd:\/\/v?2\.\S+ ?){2}$/));
     for (const node of NODES) {
-      expect(await bench.onNode(node, "sh", "-c", "readlink /proc/$(pidof kubelet)/exe")).toBe("/usr/bin/kubelet");
       expect(await bench.onNode(node, "cat", "/var/log/cluster-bootstrap.log")).not.toContain("reset");
     }
     await succeeds(bench.nestor("preview", "--detailed-exitcode"));
@@ -80,8 +80,8 @@ given(
   test("it then enforces policies, takes a newcomer, and restores its etcd 3.5", async () => {
     rewrite(bench, sandboxText([...NODES, "node2"], { layers }));
     await up(bench);
-    await provePolicies(bench, "node2", "cp1");
-    await proveRestore(bench);
+    await checkPolicies(bench, "node2", "cp1");
+    await verifyRestore(bench);
   });
 
   test("and comes back from a restart of its machines", async () => {

@@ -1,7 +1,7 @@
 // The example ha-3cp, on real nodes. Each case starts from the cluster that the one before left.
 import { X509Certificate } from "node:crypto";
-import { provedCredentials } from "../../adapters/kube/credentials";
-import { configMapWriter, etcdMembers, keepCalling, proveRestore, soon, up } from "../support/day-two";
+import { verifiedCredentials } from "../../adapters/kube/credentials";
+import { configMapWriter, etcdMembers, keepCalling, verifyRestore, soon, up } from "../support/day-two";
 import { EXPIRE_KUBELET_CERTIFICATE } from "../support/expired-kubelet";
 import { benchOf, type Bench } from "../support/mounted";
 import { createProject, succeeds } from "../support/project";
@@ -11,7 +11,7 @@ jest.setTimeout(600_000);
 const NODES = ["cp1", "cp2", "cp3"];
 let bench: Bench;
 
-const credentials = () => provedCredentials(bench.project.stack(bench.name));
+const credentials = () => verifiedCredentials(bench.project.stack(bench.name));
 
 async function vipHolders() {
   const vip = new URL(credentials().cluster.server).hostname;
@@ -63,7 +63,7 @@ test("the VIP's holder is lost while a client writes, no acknowledged write is l
 });
 
 test("a deleted object comes back from a snapshot, on three members", async () => {
-  await proveRestore(bench);
+  await verifyRestore(bench);
   expect(Object.keys(await etcdMembers(bench, "cp3")).sort()).toEqual(NODES);
 });
 

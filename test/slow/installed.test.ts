@@ -3,6 +3,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { cacheRoot, packageRoot } from "../../adapters/system/project";
+import { sandboxText } from "../support/day-two";
 import { install, INSTALL_KINDS } from "../support/install";
 import { exits, succeeds } from "../support/project";
 
@@ -46,6 +47,18 @@ describe.each(INSTALL_KINDS)("installed from %s", (kind) => {
     expect((await succeeds(start(process.execPath, ["-p", script]))).stdout).toBe("bootstrap");
   });
 
+  test("is compiled, and importing it changes nothing global", async () => {
+    const script = `const Module = require("node:module");
+      require("zod"); // It keeps its own registry on globalThis.
+      const look = () => JSON.stringify([Object.entries(Module._extensions).map(String), Reflect.ownKeys(globalThis).map(String),
+        process.eventNames().map((name) => [String(name), process.listenerCount(name)]), process.sourceMapsEnabled, process.env]);
+      const before = look();
+      require("@nestor-planner/nestor").loadTopology("dirqual");
+      JSON.stringify([JSON.parse(before), JSON.parse(look()), Object.keys(require.cache).filter((file) => file.endsWith(".ts"))])`;
+    const [before, after, sources] = JSON.parse((await succeeds(start(process.execPath, ["-p", script]))).stdout);
+    expect([after, sources]).toEqual([before, []]);
+  });
+
   test("previews the documented phase, whose types are checked", async () => {
     write("index.ts", documented.replace('kind: "field"', 'kind: "filed"'));
     expect((await exits(2, typeCheck())).stdout).toMatch(/^index\.ts.*filed/s);
@@ -59,16 +72,20 @@ describe.each(INSTALL_KINDS)("installed from %s", (kind) => {
 
     test("mounts the sandbox, changes nothing once its folder has moved, and rolls the user's phase back", async () => {
       write("index.ts", documented);
+      // Both installs hold the same files, so one of them mounts the whole example.
+      const isWhole = kind === "tarball";
+      if (!isWhole) write("topologies/sandbox.yaml", sandboxText(["cp1"], { layers: [] }));
       await succeeds(nestor("up", "-s", "sandbox", "--yes"));
       await succeeds(nestor("kubectl", "-s", "sandbox", "get", "secret", "token", "-n", "team"));
       const nodes = await succeeds(nestor("kubectl", "-s", "sandbox", "get", "nodes", "-o", "name"));
-      expect(nodes.stdout.split("\n")).toEqual(["node/cp1", "node/node1", "node/node2"]);
+      expect(nodes.stdout.split("\n")).toEqual(isWhole ? ["node/cp1", "node/node1", "node/node2"] : ["node/cp1"]);
 
       const moved = path.join(scratch, "moved", "some where else");
       fs.mkdirSync(path.dirname(moved));
       fs.renameSync(root, moved);
       root = moved;
-      expect(await previewed("sandbox")).toEqual(all([...SANDBOX_PHASES, "team"], "none"));
+      const mounted = isWhole ? SANDBOX_PHASES : ["machines", "bootstrap"];
+      expect(await previewed("sandbox")).toEqual(all([...mounted, "team"], "none"));
 
       expect((await exits(2, nestor("rollback", "bootstrap", "-s", "sandbox", "--yes"))).all).toContain("team");
       await succeeds(nestor("rollback", "team", "-s", "sandbox", "--yes"));

@@ -10,15 +10,15 @@ import { topologyText } from "../support/topology";
 jest.setTimeout(900_000);
 
 type Victim = "everything" | "the engine" | "nestor" | "Ctrl-C";
-type Point = [moment: string, victim: Victim, log: string, sign: string];
+type Point = [moment: string, victim: Victim, log: string, sign: string, fileOnNode?: string];
 
 const POINTS: Point[] = [
   ["the network is being made", "everything", "machines", "do prepare-machines"],
   ["the machine is starting", "everything", "machines", "starting solo"],
   ["the hosts are being claimed", "the engine", "bootstrap", "checking the hosts"],
-  ["the runtime is being set up", "nestor", "bootstrap", "TASK [runtime"],
-  ["kubeadm init runs", "everything", "bootstrap", "TASK [member"],
-  ["init has just ended", "Ctrl-C", "bootstrap", "TASK [etcd_snapshots"],
+  ["the runtime is being set up", "nestor", "bootstrap", "TASK [node", "/usr/local/sbin/nestor-hosts"],
+  ["kubeadm init runs", "everything", "bootstrap", "TASK [node", "/etc/nestor/unfinished"],
+  ["init has just ended", "Ctrl-C", "bootstrap", "TASK [node", "/usr/local/sbin/nestor-cni"],
   ["the pod network is being set up", "the engine", "bootstrap", "routing the pod network"],
   ["the cluster's gate waits", "everything", "bootstrap", "do await-gate"],
   ["images are being loaded", "Ctrl-C", "storage-simple", "do load-images"],
@@ -45,11 +45,12 @@ afterAll(async () => {
   project.remove();
 });
 
-test.each(chosen.map((point, index) => [...point, delays[index]!] as const))(
+test.each(chosen.map((point, index) => [point[0], point[1], point, delays[index]!] as const))(
   "stopped while %s (%s), the next up converges",
-  async (_moment, victim, log, sign, delay) => {
+  async (_moment, victim, [, , log, sign, file], delay) => {
     await succeeds(bench.nestor("destroy", "--yes"));
     const { up } = await upUntil(bench, log, sign);
+    if (file) await bench.onNode("solo", "timeout", "300", "sh", "-c", 'until [ -e "$0" ]; do sleep 0.05; done', file);
     await sleep(delay);
     const engine = engineLocks(project.stack("solo"))[0]!.pid;
     const target = { everything: -up.pid!, "the engine": engine, nestor: up.pid!, "Ctrl-C": -up.pid! }[victim];

@@ -2,7 +2,7 @@
 import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
-import { isAlive } from "../../adapters/system/liveness";
+import { isAlive } from "../../adapters/system/process";
 import { poll } from "../../adapters/system/wait";
 import { statePath, urnsIn } from "../support/plans";
 import { createProject, exits, succeeds } from "../support/project";
@@ -21,12 +21,16 @@ const fail = defineTask("fail", z.void(), async () => { throw new Error("it fail
 const plan = (...tasks) => ({ perimeter: {}, steps: tasks.map((task) => ({ kind: "tasks", tasks: [task] })), gate: { checks: [], timeoutSeconds: 1 } });
 
 export = mountStack({ phases: [
+  { name: "machines", plan: () => plan() },
   { name: "bootstrap", tasks: [done, fail], plan: ({ stack }) => stack === "half" ? plan({ name: "done", ...done.call(undefined, done) }, { name: "fail", ...fail.call() }) : plan() },
 ] });
 `;
 
 const servers = topologyText({ target_kind: "prod", layers: [] });
-const project = createProject({ topologies: { site: servers, half: servers }, index: PROGRAM });
+const project = createProject({
+  topologies: { site: servers, half: servers, lab: topologyText({ layers: [] }), old: topologyText({ layers: [] }) },
+  index: PROGRAM,
+});
 const under = (phrase: string) => ({ env: { PULUMI_CONFIG_PASSPHRASE: phrase } });
 const nestor = (phrase: string, ...args: string[]) => project.nestor([...args, "-s", "site"], under(phrase));
 
@@ -116,4 +120,42 @@ test("bare destroy with the program and no preview deletes nothing of a half-mou
   const destroy = ["destroy", "--stack", "half", "--yes", "--run-program", "--skip-preview"];
   expect((await project.pulumi(destroy, under("real"))).all).toContain("the stack half is prod");
   expect(urnsIn(project, "half")).toEqual(before);
+});
+
+describe("a bench", () => {
+  const exported = (stack: string, phrase: string) =>
+    project.pulumi(["stack", "export", "--show-secrets", "-s", stack], under(phrase));
+  const file = ".nestor/stacks/lab/passphrase";
+
+  test("gets a random passphrase in a private file, which bare pulumi finds, whatever the shell exports later", async () => {
+    await succeeds(project.nestor(["up", "-s", "lab", "--yes"]));
+    expect(fs.statSync(path.join(project.root, file)).mode & 0o777).toBe(0o600);
+    await succeeds(exported("lab", project.read(file).trim()));
+    const blank = { env: { NESTOR_NO_PASSPHRASE: "true" } };
+    expect((await project.pulumi(["stack", "export", "--show-secrets", "-s", "lab"], blank)).stderr).toContain(
+      "incorrect passphrase",
+    );
+    await succeeds(project.pulumi(["stack", "select", "lab"]));
+    await succeeds(project.pulumi(["preview", "--expect-no-changes"]));
+    await succeeds(exported("lab", ""));
+    await succeeds(project.nestor(["preview", "-s", "lab", "--detailed-exitcode"], under("production's")));
+  });
+
+  test("names that file where it is missing, and drops it for a passphrase of your own", async () => {
+    const phrase = project.read(file);
+    fs.rmSync(path.join(project.root, file));
+    expect((await exits(2, project.nestor(["preview", "-s", "lab"]))).stderr).toContain(file);
+    project.write(file, phrase);
+    project.write("own.txt", "my own\n");
+    await succeeds(project.nestor(["stack", "passphrase", "-s", "lab", "--new-file", "own.txt", "--yes"]));
+    expect(fs.existsSync(path.join(project.root, file))).toBe(false);
+    await succeeds(exported("lab", "my own"));
+  });
+
+  test("that has an empty one keeps it", async () => {
+    await succeeds(project.nestor(["up", "-s", "old", "--yes"], under("")));
+    await succeeds(project.nestor(["up", "-s", "old", "--yes"]));
+    await succeeds(exported("old", ""));
+    expect(fs.existsSync(path.join(project.root, ".nestor/stacks/old/passphrase"))).toBe(false);
+  });
 });

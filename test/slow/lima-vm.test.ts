@@ -4,7 +4,7 @@ import http from "node:http";
 import path from "node:path";
 import { runPlaybook } from "../../adapters/ansible/run";
 import { wipeCephDisks } from "../../components/phases/ceph/wipe";
-import { claimHosts } from "../../adapters/hosts/claim";
+import { registerHosts } from "../../adapters/hosts/register";
 import { requireRecord, updateRecord } from "../../adapters/stack/identity-record";
 import { limaDriver } from "../../adapters/machines/lima/driver";
 import { isPortFree } from "../../adapters/machines/lima/leases";
@@ -46,7 +46,7 @@ beforeAll(async () => {
     nodes: [{ name: "node1", roles: ["control", "worker"], disks }],
   }).stack;
   await startMachine(stack, "node1");
-  await claimHosts(stack);
+  await registerHosts(stack);
 });
 
 afterAll(async () => {
@@ -82,10 +82,12 @@ test("the guest reaches a server on this machine's loopback", async () => {
   expect(await on(`curl -sS http://${GATEWAY}:${MIRROR_PORT}`).finally(() => server.close())).toBe("from the host");
 });
 
-test("forwards that ended with Lima's connection come back", async () => {
+test("once Lima's connection has ended, the API's forward comes back, and a UI's only when asked for", async () => {
   await lima.dropConnections();
   for (const port of forwarded) expect(await isPortFree(port)).toBe(true);
   await limaDriver.reconnect!(stack);
+  expect(await isPortFree(NODE_PORT)).toBe(true);
+  await limaDriver.reach(stack, { host: address(), port: NODE_PORT });
   for (const port of forwarded) expect(await greetingAt(port)).toBe("SSH-");
 });
 
@@ -113,6 +115,7 @@ test("stopped and started again, it keeps its host key, its address and its forw
   await startMachine(stack, "node1");
   expect(await on("hostname -I")).toContain(`${address()} `);
   await redirect();
+  await limaDriver.reach(stack, { host: address(), port: NODE_PORT });
   for (const port of forwarded) expect(await greetingAt(port)).toBe("SSH-");
 });
 

@@ -8,7 +8,7 @@ import os from "node:os";
 import { clusterOf } from "../../adapters/kube/credentials";
 import { readKey } from "../../adapters/kube/keys";
 import type { Kubectl } from "../../adapters/kube/kubectl";
-import { registryHas } from "../../components/phases/buildkit/builds";
+import { digestInRegistry } from "../../components/phases/buildkit/builds";
 import { toyWorkflows } from "../../components/phases/gitops-seed/toy-workflows";
 import { image } from "../../model/upstream/images";
 import { launchChromium, loadUntil } from "../support/browser";
@@ -16,6 +16,7 @@ import { keepCalling, rewrite, soon, up } from "../support/day-two";
 import { benchOf, tracesOnHost, type Bench } from "../support/mounted";
 import { createProject, exits, succeeds } from "../support/project";
 import { MISSING_SOURCES, platformCache, platformText } from "../support/running-platform";
+import { shippingChecks } from "../support/shipping-checks";
 import { given } from "../support/skip";
 
 const MINUTES = 60_000;
@@ -132,7 +133,7 @@ given(
     ]);
   });
 
-  test("Dagster's egress is proved against a host outside the cluster: this machine", async () => {
+  test("Dagster's egress is verified against a host outside the cluster: this machine", async () => {
     const { address } = Object.values(os.networkInterfaces())
       .flat()
       .find((one) => one?.family === "IPv4" && !one.internal)!;
@@ -221,7 +222,7 @@ given(
       "cd /tmp && printf 'FROM scratch\\nCOPY Dockerfile /\\n' > Dockerfile && buildctl --addr tcp://127.0.0.1:1234 build " +
       "--frontend dockerfile.v0 --local context=. --local dockerfile=. --output type=image,name=registry:80/app:1,push=true";
     await run("exec", "-n", "buildkit", "deployment/buildkitd", "--", "sh", "-c", build);
-    expect(await registryHas(kubectl, { name: "app", tag: "1" })).toBe(true);
+    expect(await digestInRegistry(kubectl, { name: "app", tag: "1" })).toMatch(/^sha256:/);
   });
 
   test("Dagster finds an application's code location, runs its job in a pod, and shows the run", async () => {
@@ -253,6 +254,8 @@ given(
     expect(await run(...inStore, `http://127.0.0.1:8888/buckets/mlflow-artifacts/${key}`)).toBe("weights");
     await seeInChromium(`${url}/#/experiments/0/runs/${info.run_id}`, name);
   });
+
+  shippingChecks(() => bench);
 
   const ON_TOP = ["mlflow", "dataops", "buildkit", "gitops", "portal"];
 

@@ -1,7 +1,7 @@
 // The API level again, on the real charts and manifests. `nestor artifact check-sources -s dirqual` fetches them.
 import fs from "node:fs";
 import path from "node:path";
-import { sourceFolder } from "../../adapters/supply/sources/cache";
+import { sourceFolder } from "../../adapters/upstream/sources/cache";
 import { platformSuite } from "../support/platform-suite";
 import { given } from "../support/skip";
 import { PLATFORM_SOURCES } from "../support/stand-in-sources";

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { stringify } from "yaml";
-import { provedCredentials } from "../../adapters/kube/credentials";
+import { verifiedCredentials } from "../../adapters/kube/credentials";
 import { updateRecord } from "../../adapters/stack/identity-record";
 import { etcdMembers, NEW_RELEASE, OLD_RELEASE, rewrite, soon, up, versionsOf } from "../support/day-two";
 import { startHosts, type Hosts } from "../support/hosts";
@@ -85,7 +85,7 @@ test("an adopted member, and the stack's credentials, move to the balancer", asy
   declare(["cp1"], { version: OLD_RELEASE });
   await whileAdopted(() => up(prod));
   expect(await apiAddressOn("cp1")).toBe(hosts.addresses.balancer);
-  expect(provedCredentials(prod.project.stack("prod")).cluster.server).toContain(hosts.addresses.balancer);
+  expect(verifiedCredentials(prod.project.stack("prod")).cluster.server).toContain(hosts.addresses.balancer);
 });
 
 test("one control node grows to three, and the order of the list decides nothing", async () => {
@@ -152,7 +152,7 @@ test("a retirement that is killed once the node is out of etcd can be taken back
   expect(await prod.kubectl("get", "nodes")).not.toContain("SchedulingDisabled");
 });
 
-test("three grow to five, a stopped timer is mended, and two live ones retire to bare Debian", async () => {
+test("three grow to five, a stopped timer is fixed, and two live ones retire to bare Debian", async () => {
   await hosts.exec("cp4", ["systemctl", "stop", "etcd-snapshot.timer"]);
   expect((await exits(3, prod.nestor("preview", "--detailed-exitcode"))).stdout).toContain("timer is stopped on cp4");
   declare(["cp2", "cp3", "cp4", "cp5", "cp6"]);

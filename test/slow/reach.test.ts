@@ -11,8 +11,8 @@ import { stringify } from "yaml";
 import { examine } from "../../adapters/cluster/adoption";
 import { attemptPlaybook } from "../../adapters/ansible/run";
 import { judge } from "../../adapters/verdicts/checks";
-import { credentialsPath, provedCredentials, publishContext } from "../../adapters/kube/credentials";
-import { claimHosts } from "../../adapters/hosts/claim";
+import { credentialsPath, verifiedCredentials, publishContext } from "../../adapters/kube/credentials";
+import { registerHosts } from "../../adapters/hosts/register";
 import { recordPath, requireRecord } from "../../adapters/stack/identity-record";
 import { toolPath } from "../../adapters/system/project";
 import { closeConnections, tunnelSocket } from "../../adapters/hosts/ssh";
@@ -46,7 +46,7 @@ const env = {
   no_proxy: undefined,
 };
 
-const project = createProject({ index: toyProgram(false) });
+const project = createProject({ index: toyProgram(false, ["backup-schedule"]) });
 const hosts = new SshHosts();
 const login = { certificate: path.join(project.home, "admin.crt"), key: path.join(project.home, "admin.key") };
 let api: ApiServer;
@@ -85,7 +85,7 @@ function declare({ bastion = true, named = PRIVATE as Record<string, string>, la
 
 /** With a client certificate, as in kubeadm's admin.conf. */
 function storeServer(server: string, name: string) {
-  const { cluster } = provedCredentials(stack());
+  const { cluster } = verifiedCredentials(stack());
   const user = {
     "client-certificate-data": fs.readFileSync(login.certificate, "base64"),
     "client-key-data": fs.readFileSync(login.key, "base64"),
@@ -152,7 +152,7 @@ test("the preflight names a missing address, a range that hides a route, and an 
     { id: "cp1/ranges", detail: expect.stringMatching(/service_cidr .* its route to 10.100.7.0\/24 on inner/) },
     { id: "cp2/address", detail: expect.stringContaining("10.1.0.12 on inner") },
   ]);
-  await expect(claimHosts(stack())).rejects.toThrow("nothing was changed");
+  await expect(registerHosts(stack())).rejects.toThrow("nothing was changed");
   await sh("cp1", `ip route delete 10.100.7.0/24; rm ${setting}`);
 });
 
@@ -178,7 +178,7 @@ test("a host with no python3 passes, and the VPN's address is not taken for the 
 test("private_address is recorded, and holds once the file no longer names it", async () => {
   for (const named of [PRIVATE, {}]) {
     declare({ named });
-    await claimHosts(stack());
+    await registerHosts(stack());
     expect(requireRecord(stack()).hosts).toMatchObject({
       cp1: { address: PRIVATE.cp1 },
       cp2: { address: PRIVATE.cp2 },

@@ -1,7 +1,7 @@
 import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
-import { claimHosts } from "../../adapters/hosts/claim";
+import { registerHosts } from "../../adapters/hosts/register";
 import { requireRecord } from "../../adapters/stack/identity-record";
 import { removeAllMachines } from "../../adapters/cluster/bench";
 import { attempt, run } from "../../adapters/system/process";
@@ -13,7 +13,7 @@ import type { Stack } from "../../adapters/stack";
 import { loadImages } from "../../components/runner/lifecycle";
 import { taggedImage, type ImageId } from "../../model/upstream/images";
 import { BRICK_RECIPES } from "../../offline/assembled/bricks";
-import { siteOf } from "../../adapters/ansible/site-supply";
+import { siteOf } from "../../adapters/ansible/package-sources";
 import { createBench } from "../support/bench";
 
 jest.setTimeout(600_000);
@@ -49,7 +49,7 @@ afterEach(async () => {
 test("14 nodes start at once from separate processes", async () => {
   declare(14);
   await Promise.all(stack.topology.nodes.map((_, index) => start(index)));
-  await claimHosts(stack);
+  await registerHosts(stack);
   expect(new Set(Object.values(requireRecord(stack).hosts).map(({ address }) => address)).size).toBe(14);
 });
 
@@ -64,7 +64,7 @@ test.each(["lower", "whole", "disks", "boot.log", "shape.json"])(
     process.kill(-victim.pid!, "SIGKILL");
     expect((await victim).signal).toBe("SIGKILL");
     await start(0);
-    await claimHosts(stack);
+    await registerHosts(stack);
     expect(await runOnNode(stack, "n0", ["blockdev", "--getsize64", "/dev/vdb"], { sudo: true })).toMatch(/^\d+$/);
   },
 );
@@ -83,7 +83,7 @@ test("the program of every image starts", async () => {
   expect(Object.keys(trials).sort()).toEqual(Object.keys(BRICK_RECIPES).sort());
   declare(1);
   await start(0);
-  await claimHosts(stack);
+  await registerHosts(stack);
   await runOnNode(stack, "n0", ["systemctl", "start", "containerd"], { sudo: true });
   for (const [id, [command, says]] of Object.entries(trials)) {
     const image = taggedImage(id as ImageId);

@@ -28,7 +28,7 @@ test("a running cluster takes the settings, which preview names first", async ()
   bench.project.write("tokens.csv", "first-token,ada,1\n");
   bench.declare(file());
   const shown = await findings();
-  for (const sign of ["zone=a", "gpu=true:NoSchedule", "--event-ttl", "api.example.org", "maxPods"])
+  for (const sign of ['labels.zone: "a"', "gpu=true:NoSchedule", "--event-ttl", "api.example.org", "maxPods"])
     expect(shown).toContain(sign);
 
   await bench.apply(file());

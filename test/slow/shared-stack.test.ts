@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { readRecord } from "../../adapters/stack/identity-record";
 import { entriesOf } from "../../adapters/system/files";
-import { isAlive } from "../../adapters/system/liveness";
+import { isAlive } from "../../adapters/system/process";
 import { poll } from "../../adapters/system/wait";
 import { startApiServer, type ApiServer } from "../support/api-server";
 import { statePath } from "../support/plans";
@@ -18,7 +18,7 @@ let server: ApiServer;
 let s3: S3Server;
 let first: Project;
 let second: Project;
-let passphrase = "the first passphrase";
+let passphrase = "";
 let url: string;
 
 const env = () => ({ ...s3.env, PULUMI_CONFIG_PASSPHRASE: passphrase });
@@ -53,6 +53,15 @@ beforeAll(async () => {
 afterAll(async () => {
   await Promise.all([server?.stop(), s3?.stop()]);
   for (const clone of [first, second]) clone?.remove();
+});
+
+test("state with an empty passphrase stays on this machine", async () => {
+  const { stderr } = await exits(2, nestor(first, "stack", "move", url, "--yes"));
+  expect(stderr).toContain("nestor stack passphrase -s toy --new-file");
+  expect(fs.existsSync(inside(first, statePath("toy")))).toBe(true);
+  first.write("first.txt", "the first passphrase\n");
+  await succeeds(nestor(first, "stack", "passphrase", "--new-file", "first.txt", "--yes"));
+  passphrase = "the first passphrase";
 });
 
 test("a variable that is set for another project leaves the stack where it is, and begins no second state", async () => {

@@ -1,4 +1,4 @@
-import { proveRestore } from "../support/day-two";
+import { verifyRestore } from "../support/day-two";
 import { succeeds } from "../support/project";
 import { byMirror, siteSuite } from "../support/site-suite";
 
@@ -21,4 +21,4 @@ test("an upgrade of Debian from the mirror removes no package that the mirror la
   );
 });
 
-test("etcd 3.6 is backed up and restored through the bastion", () => proveRestore(site().prod));
+test("etcd 3.6 is backed up and restored through the bastion", () => verifyRestore(site().prod));

@@ -4,8 +4,8 @@ import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
 import { createCleartextMessage, generateKey, readCleartextMessage, reformatKey, sign } from "openpgp";
-import { proveRestore } from "../support/day-two";
-import { provePolicies } from "../support/policies";
+import { verifyRestore } from "../support/day-two";
+import { checkPolicies } from "../support/policies";
 import { exits, succeeds } from "../support/project";
 import { BUNDLE, SERVICES, startSite, VERSION, type TestSite } from "../support/site";
 import { AUTHORITY, LOGIN, PROXY, startProxy } from "../support/site-proxy";
@@ -69,7 +69,7 @@ test("an authority that the node does not know", async () => {
 
 test("a refused login, and none", async () => {
   declare({ registries: { "docker.io": { username: "you", password_file: "password" } } });
-  expect(await refusal()).toMatch(/https:\/\/registry-1.docker.io.*refuses the login[^]*Mend username/);
+  expect(await refusal()).toMatch(/https:\/\/registry-1.docker.io.*refuses the login[^]*Fix username/);
   declare({ registries: undefined });
   expect(await refusal()).toMatch(/kube-router.*asks for a login[^]*Give it username/);
 });
@@ -118,7 +118,7 @@ test("a package that is damaged, or missing", async () => {
   expect(error).toMatch(new RegExp(`${UPSTREAM}[^]*kubelet_[^]*The source lacks it`));
 });
 
-test("it mounts with the key of a later minor, and mends an apt that had one source under two keys", async () => {
+test("it mounts with the key of a later minor, and fixes an apt that had one source under two keys", async () => {
   const twice = "sed s#keyrings/#keyrings/nestor-# docker.sources >nestor-docker.sources";
   await site.shell("srv1", `cd /etc/apt/sources.list.d; ${twice}`);
   await expect(site.shell("srv1", "apt-get check")).rejects.toThrow("Conflicting values set for option Signed-By");
@@ -135,7 +135,7 @@ test("it mounts with the key of a later minor, and mends an apt that had one sou
 });
 
 test("the bridge enforces policies, with an image pulled under the login", () =>
-  provePolicies(site.prod, "srv1", "srv1"));
+  checkPolicies(site.prod, "srv1", "srv1"));
 
 test("a change of site reaches the member, and restarts no pod", async () => {
   const pods = () => site.prod.kubectl("get", "pods", "-n", "kube-system", "-o", "jsonpath={..containerID}");
@@ -149,7 +149,7 @@ test("a change of site reaches the member, and restarts no pod", async () => {
 
 test("a backup and a restore need none of the site's files", async () => {
   fs.rmSync(path.join(site.project.root, "password"));
-  await proveRestore(site.prod);
+  await verifyRestore(site.prod);
 });
 
 test("where the upstreams answer, a mirror is filled from them and nothing is compiled", async () => {
@@ -160,8 +160,8 @@ test("where the upstreams answer, a mirror is filled from them and nothing is co
     ...{ ...project.env, XDG_CACHE_HOME: path.join(project.home, "cache"), https_proxy: PROXY, no_proxy: "" },
     ...{ SSL_CERT_FILE: authority, CURL_CA_BUNDLE: authority, APT_CONFIG: path.join(project.root, "apt.conf") },
   };
-  const script = `const { dockerRepository, kubernetesRepositories } = require("./adapters/supply/mirror/packages");
-    const { imagePiece, kubeadmImages } = require("./adapters/supply/mirror/images");
+  const script = `const { dockerRepository, kubernetesRepositories } = require("./adapters/upstream/mirror/packages");
+    const { imagePiece, kubeadmImages } = require("./adapters/upstream/mirror/images");
     const how = { progress: console.error };
     const images = kubeadmImages("${VERSION}", how).then((all) => Promise.all(all.map((one) => imagePiece(one, how))));
     Promise.all([dockerRepository(how), kubernetesRepositories(["${VERSION}"], how), images])

@@ -4,10 +4,10 @@ import fs from "node:fs";
 import path from "node:path";
 import { stringify } from "yaml";
 import { clusterOf } from "../../adapters/kube/credentials";
-import { withForwardedPort } from "../../adapters/kube/forwarded-port";
+import { withForwardedPort } from "../../adapters/kube/port-forwards";
 import { GiteaApi } from "../../adapters/kube/gitea/api";
 import type { Kubectl } from "../../adapters/kube/kubectl";
-import { registryHas } from "../../components/phases/buildkit/builds";
+import { digestInRegistry } from "../../components/phases/buildkit/builds";
 import { taggedImage } from "../../model/upstream/images";
 import { soon, up } from "../support/day-two";
 import { startHosts, type Hosts } from "../support/hosts";
@@ -66,6 +66,7 @@ beforeAll(async () => {
   await up(builder);
   const { topology, folder } = project.stack("builder");
   kubectl = await clusterOf(project.stack("builder"));
+  await kubectl.run(["delete", "validatingadmissionpolicybinding,validatingadmissionpolicy", "nestor-baseline"]);
   await original.leave(kubectl, "kubectl", original.localPath(topology));
   await original.leave(kubectl, "ansible", [...original.registry(topology), ...original.gitea(topology)]);
   await original.leave(kubectl, "kubectl", [original.giteaLogin()]);
@@ -147,7 +148,7 @@ test("the repository, the image, the row and the file are still there, under the
     api.send<any>("GET", `/repos/${original.GITEA_LOGIN.username}/notes/contents/word`),
   );
   expect(atob(file.content)).toBe(WORD);
-  expect(await registryHas(kubectl, { name: "greeter", tag: "1" })).toBe(true);
+  expect(await digestInRegistry(kubectl, { name: "greeter", tag: "1" })).toMatch(/^sha256:/);
   expect(await inKeeper(site, "db", "psql -Atc 'select word from words'; cat /data/word")).toBe(`${WORD}\n${WORD}`);
 });
 

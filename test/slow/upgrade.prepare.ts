@@ -1,8 +1,8 @@
 // The release that the test starts from. The one that it goes to is the default, which set-up has built.
 import { resolveVersion } from "../../model/topology/versions";
-import { ensureSandboxSupplies } from "../../adapters/machines/sandbox/supplies";
+import { ensureSandboxImage } from "../../adapters/machines/sandbox/node-image";
 import { runScript } from "../../tools/script";
 
 runScript(async () => {
-  await ensureSandboxSupplies({ versions: [resolveVersion("1.33", "bundle")], images: [] }, console.error);
+  await ensureSandboxImage({ versions: [resolveVersion("1.33", "bundle")], images: [] }, console.error);
 });

@@ -4,7 +4,7 @@ import fs from "node:fs";
 import net from "node:net";
 import path from "node:path";
 import { HARDENING_TAGS } from "../../model/topology/types";
-import { deployWeb, proveRestore, rewrite, sandboxText, soon, up, webAnswers } from "../support/day-two";
+import { deployWeb, verifyRestore, rewrite, sandboxText, soon, up, webAnswers } from "../support/day-two";
 import { benchOf, type Bench } from "../support/mounted";
 import { createProject, exits, succeeds } from "../support/project";
 
@@ -107,7 +107,7 @@ test("without the budget it leaves, and its machine and firewall rule go", async
   expect((await bench.onNode("cp1", "ufw", "status")).split(/\s+/)).not.toContain(address);
 });
 
-test("a deleted object comes back from a snapshot, on one member", () => proveRestore(bench));
+test("a deleted object comes back from a snapshot, on one member", () => verifyRestore(bench));
 
 test("a damaged snapshot, or another cluster's, is refused before anything stops", async () => {
   const started = await kubeletStart("cp1");
@@ -128,7 +128,7 @@ test("a damaged snapshot, or another cluster's, is refused before anything stops
   expect(await kubeletStart("cp1")).toBe(started);
 });
 
-test("a stopped service is mended, and a rollback takes every tag off", async () => {
+test("a stopped service is fixed, and a rollback takes every tag off", async () => {
   await bench.onNode("cp1", "systemctl", "stop", "fail2ban");
   await up(bench);
   expect(await bench.onNode("cp1", "systemctl", "is-active", "fail2ban")).toBe("active");

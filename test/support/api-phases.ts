@@ -20,6 +20,15 @@ function withoutGitea({ name, secretOutput }: Task): Task {
   return { name, secretOutput, run: "read-key", input: { object, key: "username" } };
 }
 
+/** What that task would leave, for the gate. */
+function tokenSecrets({ input }: Task): Task[] {
+  return (input as any).tokens.map(({ secret }) => ({
+    name: secret.name,
+    run: "create-once",
+    input: { object: { apiVersion: "v1", kind: "Secret", metadata: secret } },
+  }));
+}
+
 function onBareApi(name: string): PhaseDefinition {
   return {
     name,
@@ -28,7 +37,12 @@ function onBareApi(name: string): PhaseDefinition {
       const steps = plan.steps.map((step) => {
         if (step.kind !== "tasks") return step;
         const kept = step.tasks.filter(({ run }) => !NEEDS_A_NODE_OR_POD.includes(run));
-        return { ...step, tasks: kept.map((task) => (task.run === "runner-token" ? withoutGitea(task) : task)) };
+        return {
+          ...step,
+          tasks: kept.flatMap((task) =>
+            task.run === "gitea-access" ? tokenSecrets(task) : task.run === "runner-token" ? withoutGitea(task) : task,
+          ),
+        };
       });
       return { ...plan, steps, perimeter: { ...plan.perimeter, nodeCleanup: undefined } };
     },

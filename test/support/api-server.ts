@@ -130,7 +130,7 @@ export class ApiServer {
     fs.rmSync(this.folder, { recursive: true, force: true });
   }
 
-  async start(serviceCidr: string, callsWebhooks: boolean, clientCa: string) {
+  async start(serviceCidr: string, callsWebhooks: boolean, clientCa: string, runtimeConfig: string) {
     const [client, peer, port] = await freePorts(3);
     const etcd = `http://127.0.0.1:${client}`;
     const key = generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ type: "sec1", format: "pem" });
@@ -153,6 +153,7 @@ export class ApiServer {
       "cert-dir": ".",
       "token-auth-file": "tokens.csv",
       "client-ca-file": clientCa,
+      "runtime-config": runtimeConfig,
       "authorization-mode": "RBAC",
       "allow-privileged": true,
       "service-cluster-ip-range": serviceCidr,
@@ -216,10 +217,11 @@ export async function startApiServer({
   serviceCidr = "10.96.0.0/12",
   callsWebhooks = true,
   clientCa = "",
+  runtimeConfig = "",
 } = {}): Promise<ApiServer> {
   await ensureTools(["kubectl", "api-server"], { root: packageRoot, progress: console.error });
   const server = new ApiServer();
-  await server.start(serviceCidr, callsWebhooks, clientCa).catch(async (error) => {
+  await server.start(serviceCidr, callsWebhooks, clientCa, runtimeConfig).catch(async (error) => {
     await server.stop();
     throw error;
   });

@@ -1,5 +1,5 @@
 import { clusterSettings } from "../../model/cluster/kubeadm-settings";
-import { enforcerStamp } from "../../model/cluster/policy-enforcer";
+import { enforcerHash } from "../../model/cluster/policy-enforcer";
 import { fingerprintOf } from "../../model/hosts/kubeconfig";
 import type { IdentityRecord } from "../../model/hosts/identity";
 import type { ClusterView, NodeSummary, NodeState } from "../../model/cluster/state";
@@ -22,6 +22,7 @@ export const BLANK: NodeState = {
   balancer: "",
   podSubnet: "",
   routes: {},
+  portAddresses: "",
   snapshots: 0,
   snapshotTime: "",
   hardening: [],
@@ -29,7 +30,16 @@ export const BLANK: NodeState = {
   wireguard: false,
   supply: "",
   podMtu: 0,
-  tuned: { ledger: {}, manifests: {}, files: {}, certificate: "", kubelet: "", timeServers: [], halfApplied: false },
+  installedBridgeMtu: null,
+  tuned: {
+    lastApplied: {},
+    manifests: {},
+    files: {},
+    certificate: "",
+    kubelet: "",
+    timeServers: [],
+    halfApplied: false,
+  },
 };
 
 /** Names that start with `cp` are control nodes. */
@@ -87,11 +97,20 @@ export function viewOf({
     origin: "test 0123456789abcdef",
     authority: AUTHORITY,
     kubeletVersion: "1.34.3",
-    running: ["containerd", "kubelet", "keepalived", "nestor-bridge", "nestor-routes", "etcd-snapshot.timer"],
+    running: [
+      "containerd",
+      "kubelet",
+      "keepalived",
+      "nestor-bridge",
+      "nestor-routes",
+      "etcd-snapshot.timer",
+      "nestor-certificates.timer",
+    ],
     apiAddress: before.apiAddress,
     balancer: (name.startsWith("cp") && before.keepalived?.summary) || "",
     podSubnet: subnetOf(name),
     routes: Object.fromEntries(running.filter((other) => other !== name).map((o) => [subnetOf(o), addressOf(o)])),
+    portAddresses: [addressOf(name), before.portsVip].filter(Boolean).join(),
     snapshots: 1,
     snapshotTime: settingsFor(topology).snapshotTimes[name] ?? "",
     supply: "current",
@@ -100,8 +119,8 @@ export function viewOf({
     topology,
     record,
     settings: settingsFor(topology),
-    supplyStamp: "current",
-    enforcerStamp: enforcerStamp(settingsFor(topology)),
+    sourcesHash: "current",
+    enforcerHash: enforcerHash(settingsFor(topology)),
     pinnedImages: [],
     nodes: new Map(
       names

@@ -3,7 +3,7 @@ import execa from "execa";
 import fs from "node:fs";
 import path from "node:path";
 import { parseAllDocuments } from "yaml";
-import { sourceFolder } from "../../adapters/supply/sources/cache";
+import { sourceFolder } from "../../adapters/upstream/sources/cache";
 import { packageRoot, toolPath } from "../../adapters/system/project";
 import type { KubeObject } from "../../model/phase/kube-object";
 import { sourceOf } from "../../model/upstream/sources";

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import https from "node:https";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { clusterOf, provedCredentials } from "../../adapters/kube/credentials";
+import { clusterOf, verifiedCredentials } from "../../adapters/kube/credentials";
 import { eventually } from "../../adapters/system/wait";
 import { NestorError } from "../../model/common/errors";
 import { image } from "../../model/upstream/images";
@@ -61,7 +61,7 @@ export function keepCalling(once: (index: number) => Promise<boolean>) {
 
 /** Creates a ConfigMap, over a new connection. True once the API has acknowledged it. */
 export function configMapWriter({ project, name }: Bench) {
-  const { cluster, user } = provedCredentials(project.stack(name));
+  const { cluster, user } = verifiedCredentials(project.stack(name));
   const pem = (data: unknown) => Buffer.from(String(data), "base64");
   const options = {
     method: "POST",
@@ -136,7 +136,7 @@ export async function etcdMembers(bench: Bench, via: string) {
 }
 
 /** A deleted Secret comes back, a later object goes, and the controllers work on. Leaves `backup.db` in the project. */
-export async function proveRestore(bench: Bench) {
+export async function verifyRestore(bench: Bench) {
   await bench.kubectl("create", "secret", "generic", "precious", "--from-literal=word=hello");
   const { stdout } = await succeeds(bench.nestor("etcd", "backup", "-o", "backup.db"));
   expect(stdout).toMatch(/\/etc\/kubernetes\/pki[^]*\/etc\/kubernetes\/enc/);

@@ -3,7 +3,7 @@ import path from "node:path";
 import { ensureDebian, installInRoot } from "../../adapters/machines/sandbox/debian";
 import { run } from "../../adapters/system/process";
 import { buildOnce } from "../../adapters/toolchain/cache";
-import { DEBIAN_PACKAGES } from "../../model/cluster/supply/packages";
+import { DEBIAN_PACKAGES } from "../../model/cluster/package-sources/packages";
 
 const PACKAGES = [...Object.values(DEBIAN_PACKAGES).flat(), "runc"];
 

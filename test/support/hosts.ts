@@ -1,12 +1,18 @@
 import { randomBytes } from "node:crypto";
 import { run } from "../../adapters/system/process";
-import { removeSandbox, prepareSandbox, startMachine, stopMachine } from "../../adapters/machines/sandbox/machines";
+import {
+  removeMachine,
+  removeSandbox,
+  prepareSandbox,
+  startMachine,
+  stopMachine,
+} from "../../adapters/machines/sandbox/machines";
 import { containerState, runc } from "../../adapters/machines/sandbox/container";
 import { NODE_USER } from "../../adapters/machines/sandbox/node-files";
 import { sandboxOf } from "../../adapters/machines/sandbox/places";
 import { reservedAddress } from "../../model/hosts/sandbox-subnet";
 import type { Disk } from "../../model/topology/types";
-import { gather, linkInto } from "../../adapters/supply/mirror/stock";
+import { gather, linkInto } from "../../adapters/upstream/mirror/fill";
 import { ensureMirrorRuns, mirrorFolder, mirrorUrl } from "../../adapters/machines/sandbox/mirror";
 import { ensureNodeImage } from "../../adapters/machines/sandbox/node-image";
 import { networkImages } from "../../model/upstream/images/cluster";
@@ -32,12 +38,18 @@ export interface Hosts {
   readonly key: string;
   /** `user@address`, when a host is behind one. */
   readonly bastion?: string;
+  /** This machine's, on the hosts' network. */
+  readonly ownAddress: string;
   /** A free address on the hosts' network, for a VIP. */
   readonly spareAddress: string;
   /** The network namespace of their router, which has no way out. */
   readonly router: string;
   /** Starts a mirror for them, with the bridge's images and these. Returns what a topology needs to use it. */
-  supply(images?: readonly string[], versions?: readonly string[]): Promise<object>;
+  supply(
+    images?: readonly string[],
+    versions?: readonly string[],
+    wheels?: readonly (readonly string[])[],
+  ): Promise<object>;
   /** The folder that their mirror serves. */
   readonly mirrorFolder: string;
   /** The id of a host's first process. */
@@ -46,6 +58,10 @@ export interface Hosts {
   exec(host: string, command: readonly string[]): Promise<string>;
   powerOff(host: string): Promise<void>;
   powerOn(host: string): Promise<void>;
+  /** Stops or resumes every process of a host, which keeps its address. */
+  freeze(host: string, isFrozen: boolean): Promise<unknown>;
+  /** A new disk, with new host keys, at the same address. */
+  reinstall(host: string): Promise<void>;
   /** Removes the hosts and their network. */
   stop(): Promise<void>;
 }
@@ -81,10 +97,14 @@ export async function startHosts(which: number | readonly string[], options: Hos
       user: NODE_USER.name,
       key: sandbox.clientKey,
       bastion: behindBastion && `${NODE_USER.name}@${network.nodes[behindBastion.bastion]}`,
+      ownAddress: reservedAddress(network.subnet, "operator"),
       spareAddress: reservedAddress(network.subnet, "virtual"),
       router: sandbox.namespace,
-      async supply(images = [], versions = [version]) {
-        const { pieces } = await gather({ versions, images: [...networkImages("bridge"), ...images] }, { progress });
+      async supply(images = [], versions = [version], wheels = []) {
+        const { pieces } = await gather(
+          { versions, images: [...networkImages("bridge"), ...images], wheels },
+          { progress },
+        );
         linkInto(mirrorFolder(sandbox), pieces);
         await ensureMirrorRuns(sandbox, network.subnet);
         return { machines: { supply: "bundle" }, site: { mirror: mirrorUrl(network.subnet), stand_ins: true } };
@@ -93,12 +113,14 @@ export async function startHosts(which: number | readonly string[], options: Hos
       pidOf: async (host) => (await containerState(sandbox, host))!.pid,
       exec: (host, command) => runc(sandbox, host, ["exec"], ...command),
       powerOff: (host) => stopMachine(sandbox, host),
+      freeze: (host, isFrozen) => runc(sandbox, host, [isFrozen ? "pause" : "resume"]),
       async powerOn(host) {
         const hidden = behindBastion?.hosts.includes(host);
         if (hidden) await barrier("delete", host);
         await start(host);
         if (hidden) await barrier("add", host);
       },
+      reinstall: (host) => removeMachine(sandbox, host).then(() => start(host)),
       stop,
     };
   } catch (error) {

@@ -176,9 +176,13 @@ export function mlflow() {
   const labels = { "app.kubernetes.io/name": "mlflow", "app.kubernetes.io/instance": "mlflow" };
   return [
     object("Namespace", "mlflow"),
-    deployment("mlflow/mlflow", labels, { containers: [{ name: "mlflow", image: "registry:80/mlflow:1" }] }),
+    deployment("mlflow/mlflow", labels, { containers: [{ name: "mlflow", image: "registry:80/mlflow:v3.4.0" }] }),
     service("mlflow/mlflow", labels, 5000, 5000),
   ];
+}
+
+export function operator(place: string, image: string) {
+  return deployment(place, { app: "operator" }, { containers: [{ name: "operator", image }] });
 }
 
 export function cephAndPostgres() {
@@ -193,14 +197,18 @@ export function cephAndPostgres() {
     imageFeatures: "layering,fast-diff",
   };
   return [
-    ...["rook-ceph", "postgres"].map((name) => object("Namespace", name)),
+    ...["rook-ceph", "postgres", "cnpg-system"].map((name) => object("Namespace", name)),
+    operator("rook-ceph/rook-ceph-operator", "docker.io/rook/ceph:v1.19.6"),
+    operator("cnpg-system/cnpg-controller-manager", "ghcr.io/cloudnative-pg/cloudnative-pg:1.29.1"),
     object("StorageClass", "rook-ceph-block-replicated", { provisioner: "rook-ceph.rbd.csi.ceph.com", parameters }),
     custom("ceph.rook.io/v1", "CephCluster", "rook-ceph/rook-ceph", {
+      cephVersion: { image: "quay.io/ceph/ceph:v20.2.1" },
       dataDirHostPath: "/var/lib/rook",
       storage: { useAllNodes: true, useAllDevices: true },
     }),
     custom("postgresql.cnpg.io/v1", "Cluster", "postgres/pg", {
       instances: 3,
+      imageName: "ghcr.io/cloudnative-pg/postgresql:18-minimal-trixie",
       storage: { size: "600Gi", storageClass: "rook-ceph-block-replicated" },
     }),
     object("Secret", "postgres/pg-role-mlflow", {

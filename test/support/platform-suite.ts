@@ -1,4 +1,4 @@
-// The API level of proof: the real engine mounts the platform on a real API server, whose statuses the test writes.
+// The API level of check: the real engine mounts the platform on a real API server, whose statuses the test writes.
 import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import path from "node:path";
@@ -20,6 +20,7 @@ import { Controllers } from "./controllers";
 import { PLAIN_SITE } from "./platforms";
 import { createProject, succeeds, type Project } from "./project";
 import { takeSnapshots } from "./snapshot-job";
+import { writeStandInSources } from "./stand-in-sources";
 import { topologyText } from "./topology";
 
 const STACK = "api";
@@ -86,7 +87,9 @@ export function platformSuite({ backend, fill }: SuiteOptions) {
       order.builds.flatMap((build: any) => buildJob(order, build, { ...PLAIN_SITE, architecture: "arm64" })),
     );
     const toy = Object.values<string>(inputsOf("seed-repository")[0].files).flatMap((text) => parseAllDocuments(text));
-    const manual = fs.readFileSync(path.join(packageRoot, "docs/platform.md"), "utf8");
+    const manual = ["platform", "shipping"]
+      .map((page) => fs.readFileSync(path.join(packageRoot, `docs/${page}.md`), "utf8"))
+      .join("");
     const examples = [...manual.matchAll(/```yaml\n(apiVersion.*?)```/gs)].map(([, text]) => parse(text!));
     return [...builds, ...toy.map((document) => document.toJS()), ...examples];
   }
@@ -119,6 +122,9 @@ export function platformSuite({ backend, fill }: SuiteOptions) {
     await fill(env.XDG_CACHE_HOME);
     server = await startApiServer({ callsWebhooks: false });
     project = projectOn(backend);
+    // Stand-ins can't have upstream's digests.
+    if (fill === writeStandInSources)
+      project.write("model/upstream/source-digests.ts", "export const SOURCE_DIGESTS = {};");
     controllers = new Controllers(server);
     await server.bind(project.stack(STACK));
     for (const name of NODES) await server.addNode(name, { version: project.stack(STACK).topology.kubernetesVersion });
@@ -172,7 +178,7 @@ export function platformSuite({ backend, fill }: SuiteOptions) {
       const { topology } = project.stack(STACK);
       const objectsOf = (variant: Topology) => phases.flatMap((name) => ownObjects(builtInPhase(name).plan(variant)));
       const changed = objectsOf({ ...topology, kind: "prod", exposition: "hostport", persistence: "ephemeral" });
-      // A class's reclaim policy can't change in place: the engine replaces the class.
+      // A class's reclaim policy can't change in place.
       const objects = [
         ...objectsOf(topology),
         ...laterObjects(),
@@ -246,7 +252,7 @@ export function platformSuite({ backend, fill }: SuiteOptions) {
   });
 
   test(
-    "the proofs fail when Marquez loses the run, and when no policy is enforced",
+    "the checks fail when Marquez loses the run, and when no policy is enforced",
     async () => {
       const attempt = (run: string) => {
         const context = { stack: boundStack(), phase: "dataops", input: inputsOf(run)[0], log() {}, progress() {} };

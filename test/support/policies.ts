@@ -6,7 +6,7 @@ import type { Bench } from "./mounted";
 const namespace = "flows";
 
 /** Two clients on `from` reach a server on `to`. Then a policy names one of them, and the other no longer does. */
-export async function provePolicies({ project, name }: Bench, from: string, to: string) {
+export async function checkPolicies({ project, name }: Bench, from: string, to: string) {
   const stack = project.stack(name);
   const kubectl = await clusterOf(stack);
   const apply = (...items: object[]) =>

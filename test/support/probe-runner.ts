@@ -1,4 +1,4 @@
-// Plays the kubelet for the proofs' Jobs: runs their real scripts on this machine, against servers on loopback.
+// Plays the kubelet for the checks' Jobs: runs their real scripts on this machine, against servers on loopback.
 import execa from "execa";
 import { once } from "node:events";
 import fs from "node:fs";

@@ -1,7 +1,7 @@
 // The platform on local-path, without the parts whose programs can't be had.
 import fs from "node:fs";
 import path from "node:path";
-import { sourceFolder } from "../../adapters/supply/sources/cache";
+import { sourceFolder } from "../../adapters/upstream/sources/cache";
 import { sourceOf } from "../../model/upstream/sources";
 import { emptySourceCache } from "./charts";
 import { dagsterChart } from "./dagster-chart";

@@ -1,4 +1,4 @@
-// tinyproxy as a site's only way out. Behind it, the upstreams' names lead to a bundle, under the site's authority.
+// tinyproxy as a site's only way out. Behind it, the upstreams' names lead to a bundle, under the site's CA.
 import path from "node:path";
 import { run } from "../../adapters/system/process";
 import { BUNDLE, SERVICES, type TestSite } from "./site";

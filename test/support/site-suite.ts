@@ -1,6 +1,6 @@
 // A prod stack on bare hosts behind a bastion. Each case starts from what the one before left.
 import { soon } from "./day-two";
-import { provePolicies } from "./policies";
+import { checkPolicies } from "./policies";
 import { succeeds } from "./project";
 import { SERVICES, startSite, type TestSite } from "./site";
 
@@ -91,7 +91,7 @@ export function siteSuite(count: number, supplier: Supplier, cni = "cilium") {
   });
 
   test("a flow that a policy denies is denied, and one that it allows passes", () =>
-    provePolicies(site.prod, "srv1", last()));
+    checkPolicies(site.prod, "srv1", last()));
 
   test("after a restart of every host, with /etc/hosts written anew, it comes back by itself", async () => {
     for (const name of site.names) {

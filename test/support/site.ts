@@ -73,6 +73,8 @@ export async function startSite(count: number) {
           kubernetes: { version: VERSION },
           ssh,
           nodes,
+          backups: "none",
+          alerts: "none",
           site: { stand_ins: true, ...site },
           ...rest,
         }),

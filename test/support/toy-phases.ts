@@ -49,14 +49,14 @@ function toy(name: string, needs: string[] = []): PhaseDefinition {
 }
 
 /** `top` needs `base`; `base-extra` only looks as if it did. Files in the project steer them: `drop-NAME`, `break-NAME`, `claim-NAME`, `offline-NAME`. */
-export function toyPhases(hasMachines: boolean): PhaseDefinition[] {
+export function toyPhases(hasMachines: boolean, emptied: string[] = []): PhaseDefinition[] {
   const toys = [toy("base"), toy("base-extra"), toy("top", ["base"])];
   const kept = toys.filter(({ name }) => !fs.existsSync(`drop-${name}`));
-  return [...(hasMachines ? [nothing("machines")] : []), nothing("bootstrap"), ...kept];
+  return [...(hasMachines ? [nothing("machines")] : []), ...["bootstrap", ...emptied].map(nothing), ...kept];
 }
 
-export const toyProgram = (hasMachines: boolean) => `
+export const toyProgram = (hasMachines: boolean, emptied: string[] = []) => `
 import { mountStack } from "./components/base/mount";
 import { toyPhases } from "./test/support/toy-phases";
-export = mountStack({ phases: toyPhases(${hasMachines}) });
+export = mountStack({ phases: toyPhases(${hasMachines}, ${JSON.stringify(emptied)}) });
 `;

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import type { AddressInfo } from "node:net";
-import { serveMirror } from "../../adapters/supply/mirror/server";
+import { serveMirror } from "../../adapters/upstream/mirror/server";
 
 const [folder = "", certificate = "", key = "", login = ""] = process.argv.slice(2);
 const TOKEN = "granted";

@@ -19,7 +19,7 @@ const SSH_PORT = 2222;
 const FOR_EMULATION = "mitigations=off init_on_alloc=0 randomize_kstack_offset=off norandmaps nowatchdog psi=0 quiet";
 /**
  * Emulation is some twenty times slower than the host, and kubeadm gives up after four minutes. Told that its time
- * stamp counter runs at 15 GHz, the guest's clock runs about six times slower, and so do all its timeouts.
+ * hash counter runs at 15 GHz, the guest's clock runs about six times slower, and so do all its timeouts.
  */
 const SLOW_CLOCK = "tsc_early_khz=15000000 tsc=reliable clocksource=tsc";
 /** Entries of the cache that only the tests use, and that would double the disk. */

@@ -161,11 +161,14 @@ describe("image builds", () => {
 
   test("Python images pin every package and their base, alike on both architectures", () => {
     const recipes = allPhases().flatMap(({ builds = [] }) => builds.filter(({ wheels }) => wheels));
-    expect(recipes.map(({ name, version }) => `${name} ${version}`)).toEqual(["dagster 1.13.7", "mlflow 3.4.0"]);
+    expect(recipes.map(({ name, version }) => `${name} ${version}`)).toEqual(["dagster 1.13.7", "mlflow 3.19.0"]);
     for (const { wheels, sources } of recipes) {
       expect(wheels!.filter((pin) => !/^[\w.-]+==[\w.]+$/.test(pin))).toEqual([]);
       expect(sources.arm64).toEqual(sources.amd64);
-      expect(sources.amd64).toEqual({ dockerfile: expect.stringMatching(/^FROM \S+@sha256:.*--no-deps/s) });
+      expect(wheels!.filter((pin) => !JSON.stringify(sources.amd64).includes(`${pin} --hash=sha256:`))).toEqual([]);
+      expect(sources.amd64).toEqual({
+        dockerfile: expect.stringMatching(/^FROM \S+@sha256:.*--no-deps.*--require-hashes/s),
+      });
     }
   });
 

@@ -1,7 +1,7 @@
 // The files of an add-on's chart, with the real Helm.
 import fs from "node:fs";
 import path from "node:path";
-import { chartObjects } from "../../adapters/supply/addons/chart";
+import { addonRelease } from "../../adapters/upstream/addons/chart";
 import { fillPlaceholders, placeholdersIn } from "../../model/phase/placeholders";
 import { createBench } from "../support/bench";
 
@@ -25,8 +25,9 @@ async function rendered(expression: string, addon: object, mounted: string[] = [
   );
   const stack = bench.declare({ addons: [{ name: "shop", chart: "shop", ...addon }] });
   const warnings: string[] = [];
-  const context = { warn: (text: string) => warnings.push(text), mountedTexts: async () => new Set(mounted) };
-  const [{ data }] = (await chartObjects(stack, stack.topology.addons[0], context)) as any;
+  const site = { kubernetesVersion: "1.34.3", needed: [], mounted: async () => [{ metadata: {}, mounted }] };
+  const release = await addonRelease(stack, stack.topology.addons[0], site, (text) => warnings.push(text));
+  const [{ data }] = release.objects as any;
   return { value: revealed(data.it), isSecret: placeholdersIn(data.it).length > 0, warnings };
 }
 
@@ -68,14 +69,6 @@ test.each([
     warnings: [expect.stringContaining("keeps that value")],
   });
   expect(await withSecret(content, ".Values.key | b64enc", ["a", after])).toMatchObject({ value: after, warnings: [] });
-});
-
-test("a check that mounts nothing leaves the kept draw alone", async () => {
-  const drawn = () => withSecret("word", "randAlphaNum 20 | quote");
-  const { value } = await drawn();
-  const stack = bench.declare({ addons: [{ name: "shop", chart: "shop" }] });
-  await chartObjects(stack, stack.topology.addons[0], { warn: () => undefined });
-  expect((await drawn()).value).toBe(value);
 });
 
 test("a file of values is decoded and checked", async () => {

@@ -6,6 +6,7 @@ import https from "node:https";
 import type { AddressInfo } from "node:net";
 import os from "node:os";
 import path from "node:path";
+import { gzipSync } from "node:zlib";
 import execa from "execa";
 import { KubeClient } from "../../adapters/kube/client";
 import { isFromAnotherCa } from "../../adapters/kube/server-certificate";
@@ -52,6 +53,15 @@ afterAll(() => {
 test.each(["kubernetes", "192.0.2.1"])("a server is verified under the name %s", async (serverName) => {
   const { client } = await serve(echoLogin, { serverName, user: { token: "abc" } });
   expect(await client.raw("/version")).toBe("Bearer abc");
+});
+
+test("an answer may be compressed, and one that is cut short is no answer", async () => {
+  const { client } = await serve(({ url }, response) => {
+    if (url === "/cut") response.write("half", () => response.destroy());
+    else response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync("whole"));
+  });
+  expect(await client.raw("/whole")).toBe("whole");
+  await expect(client.raw("/cut")).rejects.toMatchObject({ code: "ECONNRESET" });
 });
 
 test.each([
@@ -125,7 +135,7 @@ test("a server that asks for a pause is asked again, and one that says nothing t
     if (url === "/busy") response.writeHead(++asked > 1 ? 200 : 429, { "Retry-After": "1" }).end("served");
   });
   expect(await client.raw("/busy")).toBe("served");
-  await expect(client.raw("/silent", 0.2)).rejects.toBeInstanceOf(TimedOut);
+  await expect(client.raw("/unreachable", 0.2)).rejects.toBeInstanceOf(TimedOut);
 });
 
 test("an object is absent only if the API says so, not when its kind can't be looked up", async () => {

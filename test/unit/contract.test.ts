@@ -2,6 +2,7 @@
 import { exposureOf } from "../../components/bricks/exposure";
 import { plansOf } from "../../components/catalogue";
 import { contractOf, endpointsOf, EXPOSED_LABEL, nodePortServiceOf } from "../../model/contract";
+import { proxyNameOf } from "../../model/contract/proxy";
 import { PHASE_NAMES, phasesOn } from "../../model/topology/graph";
 import type { KubeObject, ObjectMetadata } from "../../model/phase/kube-object";
 import type { PhasePlan } from "../../model/phase";
@@ -9,8 +10,10 @@ import { ownObjects } from "../../model/phase/plan-contents";
 import { topologyOf } from "../support/topology";
 import type { LiveService } from "../../model/phase/live-objects";
 
+const PROD = { target_kind: "prod", nodes: [{ name: "cp1", roles: ["control", "worker"], address: "10.0.0.1" }] };
+
 /** Services that only the platform's own pods use. */
-const PRIVATE_SERVICES = ["buildkit/buildkitd"];
+const PRIVATE_SERVICES = ["buildkit/buildkitd", "registry/registry-push"];
 
 /** An operator creates these. With those of upstream sources, `artifact check-sources` and the gates vouch for them. */
 const BY_OPERATOR = ["s3-datalake-ceph"];
@@ -37,13 +40,17 @@ test("entries have unique ids, real phases, and host ports that clash with nothi
 });
 
 describe.each([
-  ["local-path", "nodeport"],
-  ["local-path", "hostport"],
-  ["local-path", "none"],
-  ["ceph", "nodeport"],
-] as const)("on %s, in %s mode", (backend, mode) => {
-  const layers = phasesOn(backend).filter((name) => !["machines", "bootstrap", "hardening"].includes(name));
-  const topology = topologyOf({ storage: { backend }, exposition: { mode }, layers });
+  ["local-path", "nodeport", "bench"],
+  ["local-path", "hostport", "bench"],
+  ["local-path", "hostport", "prod"],
+  ["local-path", "none", "prod"],
+  ["local-path", "nodeport", "prod"],
+  ["ceph", "nodeport", "bench"],
+] as const)("on %s, in %s mode, on %s", (backend, mode, kind) => {
+  const layers = phasesOn(backend).filter(
+    (name) => !["machines", "bootstrap", "hardening", "backup-schedule", "watch"].includes(name),
+  );
+  const topology = topologyOf({ ...(kind === "prod" && PROD), storage: { backend }, exposition: { mode }, layers });
   const plans = plansOf(topology);
   const endpoints = endpointsOf(topology).filter(({ phase }) => plans.has(phase));
   const objects = [...plans.values()].flatMap(manifestsOf);
@@ -80,7 +87,7 @@ describe.each([
 
   test("every Service that a phase declares is in the contract", () => {
     const known = endpoints.flatMap((it) =>
-      [it.service, nodePortServiceOf(it)].map((name) => `${it.namespace}/${name}`),
+      [it.service, nodePortServiceOf(it), proxyNameOf(it)].map((name) => `${it.namespace}/${name}`),
     );
     expect(services.map(nameOf).filter((name) => ![...known, ...PRIVATE_SERVICES].includes(name))).toEqual([]);
   });

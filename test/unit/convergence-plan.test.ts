@@ -42,10 +42,10 @@ test("a step that changed nothing is not tried again", () => {
   expect(() => planMove(view, step)).toThrow("The step bridge had no effect. node1");
 });
 
-test("a silent node fails the run, unless it is a Ready member of an adopted cluster", () => {
-  const silent = { running: SMALL, nodes: { node1: null } };
-  const adopted = { ...silent, record: { adopted: true }, file: { kubernetes: { version: "1.34.9" } } };
-  expect(() => judgeResult(viewOf(silent))).toThrow(/^node1 does not answer/);
+test("a unreachable node fails the run, unless it is a Ready member of an adopted cluster", () => {
+  const unreachable = { running: SMALL, nodes: { node1: null } };
+  const adopted = { ...unreachable, record: { adopted: true }, file: { kubernetes: { version: "1.34.9" } } };
+  expect(() => judgeResult(viewOf(unreachable))).toThrow(/^node1 does not answer/);
   expect(judgeResult(viewOf(adopted))).toMatch(/not moved to 1\.34\.9/);
   expect(() => judgeResult(viewOf({ ...adopted, live: { node1: { ready: false } } }))).toThrow(/^node1 does not/);
 });

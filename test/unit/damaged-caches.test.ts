@@ -1,8 +1,8 @@
 // What nestor can work out again is written again, however it was damaged.
 import fs from "node:fs";
 import path from "node:path";
-import { mendCheckpoint } from "../../adapters/engine/checkpoint";
-import { providerRouteIsStale, rememberProviderRoute } from "../../adapters/engine/provider-route";
+import { repairCheckpoint } from "../../adapters/engine/checkpoint";
+import { providerRouteIsStale, rememberProviderRoute } from "../../adapters/engine/provider-files";
 import { stackOfRun } from "../../adapters/engine/run-folder";
 import { pinnedKeyOptions } from "../../adapters/hosts/ssh";
 import { kubectlOn } from "../../adapters/kube/credentials";
@@ -44,7 +44,7 @@ describe.each([
     [".nestor/stacks/lab/proved/", () => kubectlOn(stack, { credentials })],
     [".nestor/stacks/lab/known-hosts/", () => pinnedKeyOptions(stack, ["ssh-ed25519 AAAA"])],
     [".nestor/cache/backend/", () => askBackendNow(backendOf(stack), ["version"])],
-    [".nestor/state/.pulumi/meta.yaml", () => mendCheckpoint(stack, backendOf(stack))],
+    [".nestor/state/.pulumi/meta.yaml", () => repairCheckpoint(stack, backendOf(stack))],
     ["cache/nestor/portal/", () => portalFiles()],
   ])("%s is made again", (place, use) => {
     use();

@@ -4,7 +4,7 @@ import { commandToRecoverState, hasLostState } from "../../adapters/engine/lost-
 import { updateRecord } from "../../adapters/stack/identity-record";
 import { writeStackFiles } from "../../adapters/stack/shared-files";
 import { writeTakeOver } from "../../adapters/stack/take-over";
-import { acceptBackupRetention, checkScheduleInputs } from "../../cli/runs/schedule";
+import { acceptBackupRetention, refuseFewerBackups } from "../../adapters/backup/retention";
 import { refuseLostData, withStoredData } from "../../components/base/data-guard";
 import { plansOf } from "../../components/catalogue";
 import { NO_TAKE_OVER } from "../../model/cluster/take-over";
@@ -171,10 +171,10 @@ describe("the platform's retentions", () => {
     await updateRecord(keeping(7));
     await acceptBackupRetention(keeping(7));
     await acceptBackupRetention(keeping(30));
-    expect(() => checkScheduleInputs(keeping(7))).toThrow("backups (from daily: 30 to 7)");
+    expect(() => refuseFewerBackups(keeping(7))).toThrow("backups (from daily: 30 to 7)");
     await expect(acceptBackupRetention(keeping(7))).rejects.toThrow("--shorten-retention backups");
     await acceptBackupRetention(keeping(7, ["backups"]));
-    expect(() => checkScheduleInputs(keeping(7))).not.toThrow();
+    expect(() => refuseFewerBackups(keeping(7))).not.toThrow();
   });
 
   test("nor does it go down with a restore from an older topology", async () => {

@@ -28,7 +28,7 @@ test.each([
   ["no object", [], true],
 ])("with %s", (_, objects, drifted) => expect(mayHaveDrifted([{ inputs, outputs: stored }], objects)).toBe(drifted));
 
-test("a sealed value counts as changed once its object has been written", () => {
+test("an encrypted value counts as changed once its object has been written", () => {
   const recorded = [{ inputs: { ...inputs, data: { ciphertext: "x" } }, outputs: stored }];
   expect([stored, live({})].map((object) => mayHaveDrifted(recorded, [object]))).toEqual([false, true]);
 });

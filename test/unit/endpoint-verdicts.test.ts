@@ -16,13 +16,13 @@ const nodePort = { type: "NodePort", ports: [{ port: 80, nodePort: 31_234 }] };
 test.each(["nodeport", "hostport", "none"])("a whole platform matches in %s mode", (mode) => {
   const findings = platform({ layers: ["atlas", "dashboard"], exposition: { mode } }).findings();
   expect(new Set(findings.map(({ verdict }) => verdict))).toEqual(new Set(["match"]));
-  expect(findings.some(({ door }) => door)).toBe(mode !== "none");
+  expect(findings.some(({ nodeAddress }) => nodeAddress)).toBe(mode !== "none");
 });
 
 test("the port is the one that the cluster holds", () => {
   const { cluster, find } = platform();
   cluster.service("gitea", "gitea-http-nodeport", nodePort);
-  expect(find("gitea-ui").door).toEqual({ port: 31_234, hosts: ["192.0.2.10"] });
+  expect(find("gitea-ui").nodeAddress).toEqual({ port: 31_234, hosts: ["192.0.2.10"] });
 });
 
 test.each<[string, (cluster: ReturnType<typeof healthyCluster>) => unknown, string, RegExp]>([
@@ -48,26 +48,26 @@ test.each<[string, (cluster: ReturnType<typeof healthyCluster>) => unknown, stri
   const { cluster, find } = platform();
   damage(cluster);
   expect(find("gitea-ui")).toMatchObject({ verdict, detail: expect.stringMatching(detail) });
-  expect(find("gitea-ui").door).toBeUndefined();
+  expect(find("gitea-ui").nodeAddress).toBeUndefined();
 });
 
 test("links go to Ready nodes, by name", () => {
   const { cluster, find } = platform();
   cluster.node("b", "192.0.2.2").node("a", "192.0.2.99", "Unknown").node("aa", "192.0.2.3", "False");
-  expect(find("portal-ui").door?.hosts).toEqual(["192.0.2.2", "192.0.2.10"]);
+  expect(find("portal-ui").nodeAddress?.hosts).toEqual(["192.0.2.2", "192.0.2.10"]);
 });
 
 test("a host port is on its pod's node, and an upstream chart keeps its node port", () => {
   const { cluster, find } = platform({ exposition: { mode: "hostport" } });
   cluster.node("worker", "192.0.2.20").service("gitea", "gitea-http", http, { nodeName: "worker" });
-  expect(find("gitea-ui").door).toEqual({ port: 3000, hosts: ["192.0.2.20"] });
+  expect(find("gitea-ui").nodeAddress).toEqual({ port: 3000, hosts: ["192.0.2.20"] });
   expect(find("argocd-ui")).toMatchObject({ route: "nodeport", verdict: "match" });
 });
 
 test("a node port on the endpoint's own Service will do", () => {
   const { cluster, find, findings } = platform();
   cluster.remove("portal-nodeport").service("portal", "portal", nodePort);
-  expect(find("portal-ui")).toMatchObject({ verdict: "match", door: { port: 31_234 } });
+  expect(find("portal-ui")).toMatchObject({ verdict: "match", nodeAddress: { port: 31_234 } });
   expect(findings().filter(({ verdict }) => verdict === "extra")).toEqual([]);
 });
 

@@ -3,7 +3,7 @@ import { planOf, unconfirmedWarning, type EngineStep } from "../../model/engine/
 const COMMAND = "command:local:Command";
 const urnOf = (phase: string, type: string, name: string) =>
   `urn:pulumi:lab::nestor::nestor:phase:${phase}$${type}::${name}`;
-const sealedWith = (digest: string) => ({ inputs: { environment: { NESTOR_DIGEST: digest } } });
+const lastPassedGate = (digest: string) => ({ inputs: { environment: { NESTOR_DIGEST: digest } } });
 
 const command = (op: string, name: string, phase = "registry"): EngineStep => ({
   op,
@@ -12,8 +12,8 @@ const command = (op: string, name: string, phase = "registry"): EngineStep => ({
 });
 const seal = (op: string, digest = "a"): EngineStep => ({
   ...command(op, "seal"),
-  old: sealedWith("a"),
-  new: sealedWith(digest),
+  old: lastPassedGate("a"),
+  new: lastPassedGate(digest),
 });
 
 function object(op: string, kind = "Service"): EngineStep {

@@ -14,7 +14,9 @@ test("a declared push endpoint wins over the exposed address", () => {
   const variablesOf = (topology) => endpointSpecs(topology).find(({ id }) => id === "gitea-ui")!.variables!;
   const address = { host: "2001:db8::1", port: 30_001 };
   const urls = [{}, { push_endpoint: "git.example:8000" }].map(
-    (gitea) => developerVariables(variablesOf(topologyOf({ gitea })), address).GITEA_PUSH_URL,
+    (gitea) => developerVariables(variablesOf(topologyOf({ gitea })), address, "", "t0ken").GITEA_PUSH_URL,
   );
-  expect(urls).toEqual(["[2001:db8::1]:30001", "git.example:8000"].map((at) => `http://${at}/atlas/workflows.git`));
+  expect(urls).toEqual(
+    ["[2001:db8::1]:30001", "git.example:8000"].map((at) => `http://nestor-push:t0ken@${at}/atlas/atlas.git`),
+  );
 });

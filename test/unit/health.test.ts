@@ -2,7 +2,7 @@ import { classifyHttp } from "../../model/verdicts/health/answers";
 import { combine, fail, ok, skip } from "../../model/verdicts/health/live";
 import { readyAddresses } from "../../model/verdicts/health/nodes";
 import { classifyCondition, classifyObject, classifyRollout } from "../../model/verdicts/health/objects";
-import { classifyCeph } from "../../model/verdicts/health/storage";
+import { classifyCeph, classifyServingCeph } from "../../model/verdicts/health/storage";
 import { outsidePerimeter } from "../../model/phase/perimeter";
 
 const live = (kind: string, body: object = {}, metadata: object = {}) => ({
@@ -53,6 +53,17 @@ test.each([
   const cluster = live("CephCluster", { status: { phase: "Ready", ceph: { health, details } } });
   const osds = [0, 1, 2].map((index) => live("Deployment", { status: { readyReplicas: Number(index < up) } }));
   expect(classifyCeph(cluster, osds, 3).status).toBe(verdict);
+});
+
+test.each([
+  ["PG_DAMAGED", "Possible data damage: 1 pg inconsistent", { status: "ok", degraded: true }],
+  ["PG_DAMAGED", "Possible data damage: 1 pg recovery_unfound", { status: "fail" }],
+  ["OSD_FULL", "1 full osd(s)", { status: "fail" }],
+])("Ceph in use, with a scrub error and %s: %s", (code, message, verdict) => {
+  const severity = "HEALTH_ERR";
+  const details = { OSD_SCRUB_ERRORS: { severity }, [code]: { severity, message } };
+  const cluster = live("CephCluster", { status: { phase: "Ready", ceph: { health: severity, details } } });
+  expect(classifyServingCeph(cluster, [], 3)).toMatchObject(verdict);
 });
 
 test("a UI is up when it serves, redirects or asks for a login", () => {

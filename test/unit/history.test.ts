@@ -1,10 +1,10 @@
 import fs from "node:fs";
-import { appendRun, historyPath, readHistory } from "../../adapters/engine/history/store";
+import { appendRun, historyPath, readHistory } from "../../adapters/engine/history";
 import { timeline } from "../../cli/history-view";
 import { recorded } from "../../cli/runs/recording";
 import { Refusal } from "../../model/common/errors";
-import { criticalPath, freshnessOf } from "../../model/engine/history/analysis";
-import type { RunRecord } from "../../model/engine/history/record";
+import { criticalPath, freshnessOf, type RunRecord } from "../../model/engine/history";
+import { wordsToRecord } from "../../model/engine/history-entries";
 import { createBench } from "../support/bench";
 
 const phase = (name: string, start: number, seconds: number, needs: string[] = [], action = "mount") => ({
@@ -72,4 +72,29 @@ test("a run is on record from its start, and keeps its phases when it fails", as
   });
   await expect(refused).rejects.toThrow("Refused: no");
   expect(readHistory(bench.stack).runs).toMatchObject([{ outcome: "refused", phases: [{ name: "bootstrap" }] }]);
+});
+
+test("a run's end outlasts a late copy of its start, and runs of both formats come by date", () => {
+  const later = run({ format: 2, id: "two", command: "node reboot", date: "2026-06-02T12:00:00.000Z" });
+  appendRun(bench.stack, later, run(), { ...later, outcome: "unfinished" });
+  expect(readHistory(bench.stack).runs.map(({ id, outcome }) => `${id} ${outcome}`)).toEqual(["one ok", "two ok"]);
+});
+
+test.each([
+  ["kubectl", "-n web get pods", undefined],
+  ["kubectl", "rollout status deploy/web", undefined],
+  ["kubectl", "-n web scale deploy/web --replicas 2", "-n web scale deploy/web"],
+  [
+    "kubectl",
+    "create secret docker-registry a --docker-password hunter2 --from-literal=b=hunter2",
+    "create secret docker-registry a",
+  ],
+  ["kubectl", "set env deploy/web KEY=hunter2", "set env deploy/web"],
+  ["kubectl", "exec -it db -- login hunter2", "exec db"],
+  ["kubectl", "run one --image a hunter2", "run one"],
+  ["ssh", "node1 login hunter2", "node1"],
+  ["ansible", "site.yaml -e hunter2", "site.yaml"],
+  ["stack move", "postgres://me:hunter2@db/state", ""],
+])("%s %s is on record as %p", (command, line, words) => {
+  expect(wordsToRecord(command, line.split(" "), { stack: "prod", yes: true })?.join(" ")).toBe(words);
 });

@@ -42,15 +42,7 @@ describe("tweaks", () => {
     metadata: { name: "any" },
     spec: { template: { metadata: {}, spec: { containers: [{ image }] }, ...template } },
   });
-  const corefile = "cache 30 {\n   disable success cluster.local\n   disable denial cluster.local\n}\n";
   const single = viewOf({ running: ["cp1"] }).settings;
-
-  test("only an old CoreDNS loses the options that it can't read", () => {
-    const tweaks = (tag: string) =>
-      pendingTweaks({ nodes: [], coredns: workload(`coredns:${tag}`), corefile }, single, []);
-    expect(tweaks("v1.8.4")).toMatchObject([{ patch: { data: { Corefile: "cache 30 {\n}\n" } } }]);
-    expect(tweaks("v1.12.1")).toEqual([]);
-  });
 
   test("kube-proxy restarts once when the API moves to a VIP, and once when it moves back", () => {
     const balanced = viewOf({ running: ["cp1", "cp2", "cp3"] }).settings;

@@ -6,7 +6,7 @@ import { parse, stringify } from "yaml";
 import {
   credentialsPath,
   exportedKubeconfigNotice,
-  provedCredentials,
+  verifiedCredentials,
   serverUrl,
 } from "../../adapters/kube/credentials";
 import { writeAtomically } from "../../adapters/system/files";
@@ -105,7 +105,7 @@ describe("credentials", () => {
     const cluster = { server: "https://localhost:1", "certificate-authority": "ca.crt" };
     const tunnel = file("tunnel/config", stringify(kubeconfigOf("any-name", { ...ours, cluster })));
     process.env.KUBECONFIG = [file("work", OPERATOR), file("absent"), tunnel].join(path.delimiter);
-    expect(provedCredentials(bench.stack)).toEqual(credentials(0, "https://localhost:1"));
+    expect(verifiedCredentials(bench.stack)).toEqual(credentials(0, "https://localhost:1"));
     expect(exportedKubeconfigNotice(bench.stack)).toBeUndefined();
   });
 
@@ -113,13 +113,13 @@ describe("credentials", () => {
     "pass over a KUBECONFIG that does not",
     (text) => {
       process.env.KUBECONFIG = file("other", text);
-      expect(provedCredentials(bench.stack)).toEqual(ours);
+      expect(verifiedCredentials(bench.stack)).toEqual(ours);
       expect(exportedKubeconfigNotice(bench.stack)).toContain("passed over");
     },
   );
 
   test("of another cluster in the stack's own file are refused", () => {
     writeAtomically(credentialsPath(bench.stack), stringify(kubeconfigOf("bench", theirs)));
-    expect(() => provedCredentials(bench.stack)).toThrow(/^Refused: .*expected the cluster \w{12}, found \w{12}/);
+    expect(() => verifiedCredentials(bench.stack)).toThrow(/^Refused: .*expected the cluster \w{12}, found \w{12}/);
   });
 });

@@ -1,6 +1,5 @@
 import { parseLines } from "../../adapters/machines/lima/limactl";
-import { withLease } from "../../model/hosts/lima/dhcp";
-import { checkNameLength, nodeOfVm, vmDisks, vmName } from "../../model/hosts/lima/names";
+import { checkNameLength, nodeOfVm, vmDisks, vmName, withLease } from "../../model/hosts/lima/names";
 import { topologyOf } from "../support/topology";
 
 const ID = "0123456789abcdef";

@@ -1,6 +1,10 @@
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
 import { randomBytes } from "node:crypto";
-import { objectsIn } from "../../adapters/supply/addons/manifests";
-import { opened, sealed } from "../../adapters/system/sealed-text";
+import { objectsIn } from "../../adapters/upstream/addons/manifests";
+import { decrypt, encrypt } from "../../adapters/system/encrypted-text";
+import { parseManifests } from "../../adapters/upstream/sources/manifest-text";
 import { SIZED } from "../support/addons";
 
 const withSpec = (spec: string) => objectsIn(`{apiVersion: v1, kind: A, metadata: {name: a}, spec: ${spec}}`, "a.yaml");
@@ -60,10 +64,34 @@ test("an object that etcd would not store is refused", async () => {
 
 test("a kept render opens with its key alone", () => {
   const key = randomBytes(32);
-  const text = sealed("password", key);
-  expect([opened(text, key), opened(text, randomBytes(32)), opened("", key)]).toEqual([
+  const text = encrypt("password", key);
+  expect([decrypt(text, key), decrypt(text, randomBytes(32)), decrypt("", key)]).toEqual([
     "password",
     undefined,
     undefined,
   ]);
+});
+
+test("a large manifest is parsed once, and its cache entry holds nothing in the clear", async () => {
+  const before = process.env.XDG_CACHE_HOME;
+  const home = (process.env.XDG_CACHE_HOME = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-cache-")));
+  const text = (password: string) => `password: ${password}\nfiller: ${"x".repeat(100_000)}`;
+  const passwordIn = async (source: string) => ((await parseManifests(source, "big.yaml"))[0] as any).password;
+  const entries = () => {
+    const folder = path.join(home, "nestor/manifests");
+    return fs.readdirSync(folder).map((name) => fs.readFileSync(path.join(folder, name), "utf8"));
+  };
+  try {
+    expect(await passwordIn(text("first-secret"))).toBe("first-secret");
+    const first = entries();
+    expect(await passwordIn(text("first-secret"))).toBe("first-secret");
+    expect(entries()).toEqual(first);
+    expect(first.join()).not.toContain("first-secret");
+    expect(await passwordIn(text("second-secret"))).toBe("second-secret");
+    expect(entries()).toHaveLength(1);
+  } finally {
+    if (before) process.env.XDG_CACHE_HOME = before;
+    else delete process.env.XDG_CACHE_HOME;
+    fs.rmSync(home, { recursive: true });
+  }
 });

@@ -1,7 +1,7 @@
 import { phase } from "../../components/phases/bootstrap";
 import { nextMove } from "../../model/cluster/moves";
 import { controlMembers, nodeToInit, refuseForeignMembers, stoppedMembers } from "../../model/cluster/hosts";
-import { ciliumSettings, ciliumStamp, ciliumValues } from "../../model/cluster/cilium";
+import { ciliumSettings, ciliumHash, ciliumValues } from "../../model/cluster/cilium";
 import { refuseUnreachableGoal } from "../../model/cluster/unreachable-goals";
 import { BLANK, topologyWith, viewOf, type Scene } from "../support/cluster-view";
 
@@ -84,9 +84,13 @@ describe("the next move", () => {
       "routes that nothing keeps",
       {
         running: ["cp1"],
-        nodes: { cp1: { running: ["containerd", "kubelet", "nestor-bridge", "etcd-snapshot.timer"] } },
+        nodes: {
+          cp1: {
+            running: ["containerd", "kubelet", "nestor-bridge", "etcd-snapshot.timer", "nestor-certificates.timer"],
+          },
+        },
       },
-      { kind: "bridge", tables: { cp1: "10.244.1.0/24 local\n" } },
+      { kind: "bridge", tables: { cp1: "10.244.1.0/24 local 192.0.2.1\n" } },
     ],
     ["no snapshot yet", { running: SMALL, nodes: { cp1: { snapshots: 0 } } }, { kind: "snapshots", nodes: ["cp1"] }],
     [
@@ -131,23 +135,23 @@ describe("the next move", () => {
     else expect(move(scene)).toBeUndefined();
   });
 
-  test("mends the routes of only the node that lost them", () => {
+  test("fixes the routes of only the node that lost them", () => {
     expect(move({ running: ["cp1", "node1"], nodes: { node1: { routes: {} } } })).toEqual({
       kind: "bridge",
-      tables: { node1: "10.244.1.0/24 192.0.2.1\n10.244.11.0/24 local\n" },
+      tables: { node1: "10.244.1.0/24 192.0.2.1\n10.244.11.0/24 local 192.0.2.11\n" },
     });
   });
 
-  test("installs Cilium until its stamp is on the cluster, always with its own pool", () => {
+  test("installs Cilium until its hash is on the cluster, always with its own pool", () => {
     const scene = { running: SMALL, file: { network: { cni: "cilium" } } };
     const view = viewOf(scene);
-    const stamp = ciliumStamp(view);
+    const hash = ciliumHash(view);
     expect(ciliumValues(ciliumSettings(view.topology, view.settings))).toMatchObject({
       ipam: { operator: { clusterPoolIPv4PodCIDRList: ["10.244.0.0/16"] } },
       encryption: { enabled: true },
     });
-    expect(move({ ...scene, api: { ciliumStamp: "" } })).toMatchObject({ kind: "cilium" });
-    expect(move({ ...scene, api: { ciliumStamp: stamp } })).toBeUndefined();
+    expect(move({ ...scene, api: { ciliumHash: "" } })).toMatchObject({ kind: "cilium" });
+    expect(move({ ...scene, api: { ciliumHash: hash } })).toBeUndefined();
   });
 
   test("supplies members one at a time before any upgrade, and never an adopted one", () => {
@@ -164,10 +168,10 @@ describe("the next move", () => {
   });
 
   test("gives a bridge its policy enforcer", () => {
-    expect(move({ running: SMALL, api: { enforcerStamp: undefined } })).toEqual({ kind: "policies" });
+    expect(move({ running: SMALL, api: { enforcerHash: undefined } })).toEqual({ kind: "policies" });
   });
 
-  test("starts no upgrade while a node is silent", () => {
+  test("starts no upgrade while a node is unreachable", () => {
     expect(() => move({ running: SMALL, file: newer, nodes: { node2: null } })).toThrow(/node2 does not answer/);
   });
 

@@ -1,5 +1,5 @@
 import { flowsOf } from "../../components/bricks/flows";
-import { networkPoliciesOf } from "../../components/bricks/network-policy";
+import { closedAtOnce, networkPoliciesOf } from "../../components/bricks/network-policy";
 import { plansOf } from "../../components/catalogue";
 import { ownObjects } from "../../model/phase/plan-contents";
 import type { Topology } from "../../model/topology/types";
@@ -105,4 +105,14 @@ describe("what is open and what is shut", () => {
     expect(connects(local, { namespace: "gitea-runner" }, buildkit, 1234)).toBe(true);
     expect(sideAllows(local, "ingress", buildkit, { namespace: "default" }, 1234)).toBe(false);
   });
+});
+
+test("a namespace that is taken over is held open around its policies, and only once in a plan that is reverted to", () => {
+  const steps = closedAtOnce([{ kind: "objects", objects: networkPoliciesOf(wholePlatform("ceph"), "rook-ceph") }]);
+  expect(steps.map((step) => (step.kind === "tasks" ? step.tasks[0]!.name : step.kind))).toEqual([
+    "keep-namespaces-open/rook-ceph",
+    "objects",
+    "close-namespaces/rook-ceph",
+  ]);
+  expect(closedAtOnce(steps)).toEqual(steps);
 });

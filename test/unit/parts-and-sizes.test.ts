@@ -86,7 +86,7 @@ test.each([...allSizings()])("sizes.%s reaches its phase, and so does its storag
   expect([plan.includes('"1777Mi"'), plan.includes('"storage":"3Ti"')]).toEqual([true, Boolean(claims)]);
 });
 
-test("a claim that is larger than its size is refused, unless a template made it and the file is silent", () => {
+test("a claim that is larger than its size is refused, unless a template made it and the file is unreachable", () => {
   const claim = (place: string): any => {
     const [namespace, name] = place.split("/");
     return { metadata: { namespace, name }, spec: { resources: { requests: { storage: "20G" } } } };

@@ -1,10 +1,9 @@
 import fs from "node:fs";
 import path from "node:path";
 import { parse } from "yaml";
-import { missedHosts } from "../../adapters/ansible/report";
-import { INSTALLING } from "../../adapters/ansible/run";
+import { INSTALLING, missedHosts } from "../../adapters/ansible/run";
 import { packageRoot } from "../../adapters/system/project";
-import { refuseOtherInventory } from "../../model/hosts/ansible-arguments";
+import { refuseOtherInventory } from "../../model/hosts/inventory";
 
 function filesUnder(folder: string, pattern: RegExp) {
   return fs
@@ -55,7 +54,9 @@ describe("kubectl always names its target", () => {
     const sources = ["adapters", "cli", "components", "model", "artifacts"].flatMap((folder) =>
       filesUnder(folder, /\.ts$/),
     );
-    expect(sources.filter((file) => starts.test(read(file)))).toEqual(["adapters/kube/kubectl.ts"]);
+    // `kubectl kustomize` has no target.
+    const text = (file: string) => read(file).replace('toolPath("kubectl"), ["kustomize",', "");
+    expect(sources.filter((file) => starts.test(text(file)))).toEqual(["adapters/kube/kubectl.ts"]);
   });
 
   test("in playbooks, modules and scripts", () => {

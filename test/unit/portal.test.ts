@@ -15,11 +15,12 @@ import { icon } from "../../artifacts/portal/icons";
 
 const endpoints = endpointsOf(topologyOf({ layers: ["gitops", "portal"] }));
 
-async function get(route: string, observe: PortalParts["observe"], settings = {}) {
+async function get(route: string, observe: PortalParts["observe"], settings = {}, watch: any = null) {
   const server = createPortal({
     settings: { stack: "lab", kind: "bench", contractVersion: "1.0", endpoints, icons: {}, ...settings },
     assets: { stylesheet: "", script: "" },
     observe,
+    findings: async () => watch,
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
   try {
@@ -67,6 +68,17 @@ describe("the server", () => {
     const { text } = await get("/", async () => cluster);
     expect(text).toContain("&#34;&#39;&#62;&#60;blink");
     expect(text).not.toContain("<blink");
+  });
+
+  test("the watch's findings are shown as text, and so is its silence", async () => {
+    const page = async (watch: unknown) => (await get("/", healthy, { isWatched: true }, watch)).text;
+    const problems = [{ id: "a", status: "fail", detail: "<blink>", remedy: "mend it" }];
+    const fresh = await page({ at: new Date().toISOString(), by: "cp1", problems });
+    expect(fresh).toMatch(/found 1 problem[^]*&#60;blink&#62;[^]*Remedy: mend it/);
+    expect(fresh).not.toContain("not reported");
+    expect(await page({ at: "2020-01-01T00:00:00Z", by: "cp1", problems: [] })).toContain("has not reported since");
+    expect(await page(null)).toContain("has not reported yet");
+    expect((await get("/", healthy)).text).not.toContain("The watch");
   });
 
   test("an API error is shown as one, with no verdict, and the pod stays healthy", async () => {

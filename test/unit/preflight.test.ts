@@ -4,7 +4,7 @@ import fs from "node:fs";
 import "../../components/catalogue";
 import { packageRoot } from "../../adapters/system/project";
 import {
-  claimObstacle,
+  registrationObstacle,
   judgeHosts,
   judgeSurvey,
   judgeUserNamespaces,
@@ -96,16 +96,16 @@ test("a tunnel's address must be asked for, and an address in a range stops a ne
   ).toEqual(["guessed/address", "newcomer/ranges"]);
 });
 
-test("a host must be unclaimed or ours, and another clone's stack of the same name is a stranger", () => {
-  expect(claimObstacle(host("a"), "banc 1")).toBeUndefined();
-  expect(claimObstacle(host("a", { marker: "banc 1", runsKubernetes: true }), "banc 1")).toBeUndefined();
-  expect(claimObstacle(host("a", { marker: "banc 2" }), "banc 1")).toContain('found "banc 2"');
-  expect(claimObstacle(host("a", { runsKubernetes: true }), "banc 1")).toContain("nestor did not create");
+test("a host must be unregistered or ours, and another clone's stack of the same name is a stranger", () => {
+  expect(registrationObstacle(host("a"), "banc 1")).toBeUndefined();
+  expect(registrationObstacle(host("a", { marker: "banc 1", runsKubernetes: true }), "banc 1")).toBeUndefined();
+  expect(registrationObstacle(host("a", { marker: "banc 2" }), "banc 1")).toContain('found "banc 2"');
+  expect(registrationObstacle(host("a", { runsKubernetes: true }), "banc 1")).toContain("nestor did not create");
 });
 
-test("a survey names silent and foreign hosts, and a remedy that prod accepts", () => {
+test("a survey names unreachable and foreign hosts, and a remedy that prod accepts", () => {
   const hosts = [host("c", { hasSudo: false }), host("a", { marker: "other 2" })];
-  const verdicts = judgeSurvey({ hosts, silent: [{ node: "b", reason: "no answer" }] }, site, "site 1");
+  const verdicts = judgeSurvey({ hosts, unreachable: [{ node: "b", reason: "no answer" }] }, site, "site 1");
   expect(verdicts.filter(({ status }) => status !== "ok")).toMatchObject([
     { id: "a/claim" },
     { id: "b/reach" },

@@ -1,4 +1,4 @@
-// Whatever nestor can mount, it can restore. The manifest is the one that the real scripts write.
+// Whatever nestor can mount, it can restore. The manifest's settings are those that the real survey reads.
 import execa from "execa";
 import fc from "fast-check";
 import fs from "node:fs";
@@ -23,12 +23,7 @@ const write = (name: string, text: string) => fs.writeFileSync(path.join(folder,
 const recordOf = ({ stack, driver }: Topology): any => ({ stack, driver, id: "0123456789abcdef", hosts: {} });
 
 beforeAll(() => {
-  write("kubectl", `#!/bin/sh\ncat "$3.json" 2>/dev/null || echo '{"items": []}'\n`);
-  // It keeps the manifest alone.
-  write(
-    "restic",
-    `#!/bin/sh\ncase "$*" in *"manifest.json --stdin") cat >manifest.json;; snapshots*) echo [];; esac\n`,
-  );
+  write("kubectl", `#!/bin/sh\n[ "$3" = crd ] || cat "$3.json" 2>/dev/null || echo '{"items": []}'\n`);
 });
 
 afterAll(() => fs.rmSync(folder, { recursive: true }));
@@ -41,35 +36,16 @@ function kubeadmConfiguration(topology: Topology) {
   return { ...given, networking: { dnsDomain: "cluster.local", ...given.networking } };
 }
 
-/** The cluster has a local-path volume on each node. */
 async function backUp(topology: Topology) {
-  const configuration = kubeadmConfiguration(topology);
-  const names = topology.nodes.map(({ name }) => name);
-  const volumeOn = (node: string) => ({
-    metadata: { name: `pvc-${node}`, annotations: { "pv.kubernetes.io/provisioned-by": "rancher.io/local-path" } },
-    spec: {
-      claimRef: { namespace: "app", name: node },
-      hostPath: { path: "/data" },
-      nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions: [{ values: [node] }] }] } },
-    },
-    status: { phase: "Bound" },
-  });
-  write("configmap.json", JSON.stringify({ data: { ClusterConfiguration: stringify(configuration) } }));
+  write(
+    "configmap.json",
+    JSON.stringify({ data: { ClusterConfiguration: stringify(kubeadmConfiguration(topology)) } }),
+  );
   const network = topology.network.cni === "cilium" ? "cilium" : ENFORCER;
   write("daemonsets.json", JSON.stringify({ items: [{ metadata: { name: network } }] }));
-  write("persistentvolumes.json", JSON.stringify({ items: names.map(volumeOn) }));
-  const settings = {
-    restic: ["restic"],
-    env: {},
-    nodes: Object.fromEntries(names.map((name) => [name, { ssh: ["sh", "-c"], part: `python3 ${SCRIPTS}/part.py` }])),
-    controls: ["cp0"],
-    snapshotScript: "",
-    stack: { files: { "identity.json": JSON.stringify(recordOf(topology)) } },
-    keep: {},
-  };
   const env = { PATH: `${folder}:${process.env.PATH}` };
-  await execa("python3", [`${SCRIPTS}/take.py`], { cwd: folder, env, input: JSON.stringify(settings) });
-  return manifestSchema.parse(JSON.parse(fs.readFileSync(path.join(folder, "manifest.json"), "utf8")));
+  const { stdout } = await execa("python3", ["-B", `${SCRIPTS}/part.py`, '{"do": "survey"}'], { cwd: folder, env });
+  return manifestSchema.parse({ format: 2, ...JSON.parse(stdout) });
 }
 
 const maybe = (...values: unknown[]) => fc.constantFrom(undefined, ...values);
@@ -116,7 +92,7 @@ test("a backup can be restored onto the topology that it was taken of", () =>
   fc.assert(
     fc.asyncProperty(topologies, async (topology) => {
       const manifest = await backUp(topology);
-      expect(manifest.volumes).toHaveLength(topology.nodes.length);
+      expect(manifest.version).toBe(topology.kubernetesVersion);
       refuseUnfitTopology(topology, manifest, recordOf(topology));
     }),
     { seed: 24, numRuns: 25, endOnFailure: true },

@@ -17,7 +17,7 @@ function printedBy(...steps: EngineStep[]) {
   const spy = jest.spyOn(console, "error").mockImplementation((text) => printed.push(text.replace(/ in .*/, "")));
   const { isTTY } = process.stderr;
   process.stderr.isTTY = false;
-  const lines = new LiveLines(["bootstrap"]);
+  const lines = new LiveLines(["bootstrap"], true);
   process.stderr.isTTY = isTTY;
   for (const one of steps) for (const kind of ["started", "finished"] as const) lines.onEvent({ kind, step: one });
   lines.close();
@@ -36,12 +36,12 @@ describe("a phase's lines", () => {
 
   test("name what an update replaces and deletes", () => {
     const steps = [object("replace", "a"), command("update", "seal"), object("delete", "b")];
-    expect(printedBy(...steps)).toEqual(["replace service apps/a", "started", "done", "delete service apps/b"]);
+    expect(printedBy(...steps)).toEqual(["started", "replace service apps/a", "done", "delete service apps/b"]);
   });
 
-  test("end in removed after a rollback", () => {
+  test("end in removed when the phase goes", () => {
     const steps = [command("delete", "seal"), object("delete", "web"), command("delete", "entry")];
-    expect(printedBy(...steps)).toEqual(["started", "removed"]);
+    expect(printedBy(...steps)).toEqual(["started", "delete service apps/web", "removed"]);
   });
 });
 

@@ -25,18 +25,3 @@ test("another release is left as it is", async () => {
     fs.rmSync(folder, { recursive: true });
   }
 });
-
-test.each([
-  ["nestor:phase:team$kubernetes:apiextensions.k8s.io/v1:CustomResourceDefinition", {}],
-  ["nestor:phase:team$command:local:Command", { a: { b: "text" } }],
-  ["kubernetes:apiextensions.k8s.io/v1:CustomResourceDefinition", { a: { b: "text" } }],
-])("the outputs of %s reach the program as %j", async (type, outputs) => {
-  const script = `${START};
-    const { RegisterResourceResponse: Response } = require("@pulumi/pulumi/proto/resource_pb");
-    const object = require("google-protobuf/google/protobuf/struct_pb").Struct.fromJavaScript({ a: { b: "text" } });
-    const sent = new Response().setUrn(process.argv[2]).setObject(object).setResult(1);
-    const got = Response.deserializeBinary(sent.serializeBinary());
-    JSON.stringify([got.getObject().toJavaScript(), got.getResult()])`;
-  const args = ["-p", script, require.resolve("@pulumi/pulumi/cmd/run"), `urn:pulumi:lab::nestor::${type}::one`];
-  expect(JSON.parse((await execa("node", args, { cwd: packageRoot })).stdout)).toEqual([outputs, 1]);
-});

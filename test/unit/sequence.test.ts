@@ -3,9 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { readTopologyFile } from "../../adapters/stack/topology-file";
 import { allNeeds, dependentsOf, expandLayers, LAYER_NAMES, LAYER_PHASES, phaseRow } from "../../model/topology/graph";
-import { edgesOf, withoutShortcuts } from "../../model/phase/pictures/needs";
-import { asDot, asMermaid } from "../../model/phase/pictures/notations";
-import { asRails } from "../../model/phase/pictures/rails";
+import { asDot, asMermaid, asRails, edgesOf, withoutShortcuts } from "../../model/phase/pictures/text";
 import { asSvg } from "../../model/phase/pictures/svg";
 import { needsOf, sequenceOf } from "../../model/phase/sequence";
 import type { Topology } from "../../model/topology/types";
@@ -123,12 +121,12 @@ given(
   "../shared/cases",
   describe,
 )("the original's cases", () => {
-  test("their sequences hold, but for cert-manager", () => {
+  test("their sequences hold, but for cert-manager and the schedule", () => {
     const cases: { topology: object; sequence: string[] }[] = JSON.parse(
       fs.readFileSync(path.join(CASES, "sequences.json"), "utf8"),
     );
     const ours = cases.map(({ topology }) =>
-      sequenceOf(topologyOf(topology)).filter((phase) => phase !== "cert-manager"),
+      sequenceOf(topologyOf(topology)).filter((phase) => !["cert-manager", "backup-schedule"].includes(phase)),
     );
     expect(ours).toEqual(cases.map(({ sequence }) => sequence));
   });

@@ -6,9 +6,10 @@ import { componentSection, namesLocalFile, siteFlagsIn } from "../../model/clust
 import { pendingTweaks } from "../../model/cluster/kubeadm-tweaks";
 import { nextMove } from "../../model/cluster/moves";
 import { remarking } from "../../model/cluster/node-marks";
-import { filesOfPart, KUBELET_PATCH, newcomerFiles, stampOf } from "../../model/cluster/node-settings";
+import { filesOfPart, KUBELET_PATCH, newcomerFiles, hashOf } from "../../model/cluster/node-settings";
 import { refuseUnsafeGoal } from "../../model/cluster/plan";
 import { settingChange } from "../../model/cluster/setting-changes";
+import { settingsDiff } from "../../model/cluster/settings-diff";
 import { wantedConfiguration } from "../../model/cluster/stored-settings";
 import { unmetSettings } from "../../model/cluster/unmet-settings";
 import { digestOf } from "../../model/common/digest";
@@ -19,14 +20,14 @@ const HA = ["cp1", "cp2", "cp3", "node1"];
 const file = { kubernetes: { version: "1.34.3", api_server: { args: { "event-ttl": "2h" } } } };
 const manifest = (...flags: string[]) =>
   stringify({ spec: { containers: [{ command: ["kube-apiserver", ...flags] }] } });
-const having = (stamp: string | undefined, ...flags: string[]) => ({
+const having = (hash: string | undefined, ...flags: string[]) => ({
   tuned: {
     ...BLANK.tuned,
-    ledger: stamp ? { apiServer: stamp } : {},
+    lastApplied: hash ? { apiServer: hash } : {},
     manifests: { "kube-apiserver": manifest(...flags) },
   },
 });
-const done = having(stampOf(viewOf({ running: HA, file }), "apiServer"), "--event-ttl=2h");
+const done = having(hashOf(viewOf({ running: HA, file }), "apiServer"), "--event-ttl=2h");
 
 test("a file with none of the keys leaves the plan, and what was edited by hand, alone", () => {
   const view = viewOf({ running: HA, nodes: { cp1: having(undefined, "--event-ttl=9h") } });
@@ -48,8 +49,16 @@ test("the VIP is handed over only where another node can take it", () => {
   expect([handsOver(HA), handsOver(["cp1"])]).toEqual([true, false]);
 });
 
+test("the plan gives a flag's values, and says that its program restarts", () => {
+  const view = viewOf({ running: ["cp1"], file, nodes: { cp1: having("earlier", "--event-ttl=9h") } });
+  expect(settingsDiff(view)).toMatchObject([
+    { name: "site", fields: [{ path: "kubernetes.api_server.args.event-ttl", from: null, to: "2h" }] },
+    { name: "cp1/kube-apiserver", restarts: true, fields: [{ path: "--event-ttl", from: "9h", to: "2h" }] },
+  ]);
+});
+
 test("a flag that drifted, and one that left the file, are both found", () => {
-  const drifted = having(done.tuned.ledger.apiServer, "--event-ttl=2h", "--event-ttl=1m");
+  const drifted = having(done.tuned.lastApplied.apiServer, "--event-ttl=2h", "--event-ttl=1m");
   expect(unmetSettings(viewOf({ running: ["cp1"], file, nodes: { cp1: drifted } }))).toEqual([
     "cp1 differs from kubernetes.api_server.args in --event-ttl",
   ]);
@@ -86,8 +95,8 @@ test("only what nestor put on a node is taken off it", () => {
 
 test("workers upgrade in batches after the control nodes, and one that takes pods always stays", () => {
   const running = ["cp1", "node1", "node2", "node3"];
-  const move = (behind: string[], settings: object) => {
-    const file = { kubernetes: { version: "1.34.3", ...settings } };
+  const move = (behind: string[], settings: object, more = {}) => {
+    const file = { ...more, kubernetes: { version: "1.34.3", ...settings } };
     const live = Object.fromEntries(behind.map((name) => [name, { kubeletVersion: "1.33.4" }]));
     return nextMove(
       viewOf({ running, file, live, api: { recorded: settingsByKey(topologyWith(running, file).tuning) } }),
@@ -100,6 +109,8 @@ test("workers upgrade in batches after the control nodes, and one that takes pod
   expect(move(workers, { parallel_upgrades: 9, dedicated_control_nodes: true })).toMatchObject({
     nodes: ["node1", "node2"],
   });
+  const onCeph = { storage: { backend: "ceph" }, ceph: { data_device_glob: "/dev/vd[b-c]" } };
+  expect(move(workers, { parallel_upgrades: 9 }, onCeph)).toMatchObject({ kind: "upgrade", node: "node1" });
 });
 
 test.each([
@@ -169,7 +180,7 @@ describe("the kubelet's thresholds of eviction", () => {
     JSON.parse(filesOfPart(viewWith(kubelet, cp1), "kubelet")[KUBELET_PATCH]!);
   const runningAsTyped = (kubelet: object) =>
     viewWith(kubelet, {
-      tuned: { ...BLANK.tuned, ledger: { kubelet: digestOf(kubelet) }, kubelet: stringify(kubelet) },
+      tuned: { ...BLANK.tuned, lastApplied: { kubelet: digestOf(kubelet) }, kubelet: stringify(kubelet) },
     });
 
   test("stay as they were when one is set, on members and newcomers", () => {

@@ -190,7 +190,7 @@ test.each([
   proxy.pages.set(KUBECTL, "found");
   fs.renameSync(at("bin/curl"), at("bin/real-curl"));
   write("bin/curl", script(`[ -e "${at("tried")}" ] && exec real-curl "$@"; : >"${at("tried")}"; read -r _; exit 28`));
-  const outcome = await node("-e", `require("${packageRoot}/adapters/supply/${module}").${call}.then(console.log)`);
+  const outcome = await node("-e", `require("${packageRoot}/adapters/upstream/${module}").${call}.then(console.log)`);
   expect(outcome).toMatchObject({ stdout: "found", stderr: "" });
 });
 

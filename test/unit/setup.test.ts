@@ -12,7 +12,7 @@ import { link, receiptOf } from "../../adapters/toolchain/links";
 import { findOnPath } from "../../adapters/toolchain/search-path";
 
 const LOADER = path.join(packageRoot, "tools", "typescript-loader.cjs");
-const silent = () => undefined;
+const unreachable = () => undefined;
 const ambient = { ...process.env };
 let folder;
 
@@ -37,20 +37,23 @@ describe("the cache", () => {
 
   test("builds once for each set of pins", async () => {
     const build = jest.fn(async () => undefined);
-    const [first, second] = await Promise.all([buildOnce(entry, silent, build), buildOnce(entry, silent, build)]);
-    expect([second, await buildOnce(entry, silent, build)]).toEqual([first, first]);
+    const [first, second] = await Promise.all([
+      buildOnce(entry, unreachable, build),
+      buildOnce(entry, unreachable, build),
+    ]);
+    expect([second, await buildOnce(entry, unreachable, build)]).toEqual([first, first]);
     expect(build).toHaveBeenCalledTimes(1);
-    expect(await buildOnce({ ...entry, pins: "2" }, silent, build)).not.toBe(first);
+    expect(await buildOnce({ ...entry, pins: "2" }, unreachable, build)).not.toBe(first);
   });
 
   test("starts again from nothing after a build that did not finish", async () => {
-    const broken = buildOnce(entry, silent, async (target) => {
+    const broken = buildOnce(entry, unreachable, async (target) => {
       fs.writeFileSync(path.join(target, "half"), "");
       throw new Error("cut short");
     });
     await expect(broken).rejects.toThrow("cut short");
     expect(isBuilt(entry)).toBe(false);
-    await buildOnce(entry, silent, async (target) => expect(fs.readdirSync(target)).toEqual([]));
+    await buildOnce(entry, unreachable, async (target) => expect(fs.readdirSync(target)).toEqual([]));
     expect(isBuilt(entry)).toBe(true);
   });
 
@@ -60,8 +63,8 @@ describe("the cache", () => {
     ["lists them and is garbled", ".complete", (file) => fs.writeFileSync(file, "[[")],
   ])("builds again when a file %s", async (_, name, damage) => {
     const build = jest.fn(async (target) => void write(path.relative(folder, `${target}/lib/file`), "whole"));
-    damage(path.join(await buildOnce(entry, silent, build), name));
-    expect(fs.readFileSync(`${await buildOnce(entry, silent, build)}/lib/file`, "utf8")).toBe("whole");
+    damage(path.join(await buildOnce(entry, unreachable, build), name));
+    expect(fs.readFileSync(`${await buildOnce(entry, unreachable, build)}/lib/file`, "utf8")).toBe("whole");
     expect(build).toHaveBeenCalledTimes(2);
   });
 
@@ -73,7 +76,7 @@ describe("the cache", () => {
   test("makes another process wait for the build under way", async () => {
     const script = `require("./adapters/toolchain/cache.ts").buildOnce(${JSON.stringify(entry)}, console.log, () => process.exit(9)).then(console.log)`;
     let finished;
-    await buildOnce(entry, silent, async () => {
+    await buildOnce(entry, unreachable, async () => {
       const other = execa(process.execPath, ["-r", LOADER, "-e", script], { cwd: packageRoot, env: process.env });
       finished = other.then(({ stdout }) => stdout);
       await new Promise((resolve) => other.stdout.once("data", resolve));
@@ -84,7 +87,9 @@ describe("the cache", () => {
   test("names micromamba when it is missing", async () => {
     process.env.PATH = folder;
     delete process.env.MAMBA_EXE;
-    await expect(condaEnvironment("helm", ["x=1"], silent)).rejects.toThrow(/micromamba is missing.*helm. Install it/);
+    await expect(condaEnvironment("helm", ["x=1"], unreachable)).rejects.toThrow(
+      /micromamba is missing.*helm. Install it/,
+    );
   });
 });
 
@@ -197,7 +202,7 @@ test.each([
   ["components/a.ts", 'import "../adapters/system/files";', false],
   ["adapters/toolchain/stand-ins.ts", 'void import("../../offline");', false],
   ["adapters/toolchain/stand-ins.ts", 'import "../../offline/go";', true],
-  ["adapters/toolchain/stand-ins.ts", 'import "../supply/mirror/pieces";', true],
+  ["adapters/toolchain/stand-ins.ts", 'import "../upstream/mirror/pieces";', true],
   ["adapters/toolchain/pulumi.ts", 'void import("../../offline");', true],
   ["model/cluster/a.ts", 'import "../../offline/cilium";', true],
   ["components/a.ts", 'import "../offline";', true],

@@ -17,6 +17,7 @@ test("a new stack is written, selected, listed and validated", async () => {
     stack: "lab",
     kind: "bench",
     backend: "local-path",
+    endOfLife: expect.any(Array),
     nodes: ["cp1", "cp2", "cp3"].map((name) => ({ name, roles: ["control", "worker"] })),
     sequence: ["machines", "bootstrap", "storage-simple", "registry"],
     needs: { machines: [], bootstrap: ["machines"], "storage-simple": ["bootstrap"], registry: ["storage-simple"] },
@@ -53,7 +54,7 @@ test("hosts.example.yaml is the generator's output, and diff shows any other", a
 
 describe("completion", () => {
   test.each([
-    ["sta", ["stack"]],
+    ["sta", ["status", "stack"]],
     ["-s banc stack s", ["select"]],
     ["stack select ", ["banc", "lab"]],
     ["up --stack b", ["banc"]],

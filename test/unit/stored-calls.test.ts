@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { TOOLS } from "../../adapters/toolchain/catalogue";
-import { deriveSecret } from "../../components/base/secrets";
+import { deriveSecret } from "../../model/phase/placeholders";
 import { taskNamed } from "../../components/runner/lookup";
 import { RUNNER } from "../../model/engine/runner-call";
 

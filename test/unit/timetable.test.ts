@@ -34,7 +34,7 @@ function clusterOf(controls: number, workers: number): Topology {
 function timersOf(topology: Topology, period: string) {
   const { snapshotTimes } = clusterSettings(topology, undefined, undefined);
   const controls = Object.keys(snapshotTimes);
-  const schedule: any = { period, peers: [], controls, scripts: {} };
+  const schedule: any = { backups: { period }, holders: {}, keys: {}, peers: [], controls, scripts: {} };
   const backupOf = (node: string) => /OnCalendar=(.*)/.exec(scheduleFiles(node, schedule).at(-1)!.content!)![1]!;
   const [updates] = firings(UPDATE_WINDOW.start);
   return {

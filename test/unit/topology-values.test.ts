@@ -42,6 +42,8 @@ const REMOTE = {
 const UI = { ...ADDON, "addons.0.uis.0.service": "web" };
 const S3 = { backups: { to: "s3://bucket", endpoint: "https://s3.example.org", credentials_file: "keys" } };
 const LOGIN = { "site.registries": { "hub:5000": { username: "me", password_file: "password" } } };
+const MAIL = { "alerts.to": ["mailto:ops@a.org"], "alerts.smtp.host": "a.org" };
+const RELAY_LOGIN = { ...MAIL, "alerts.smtp.username": "me", "alerts.smtp.password_file": "password" };
 const DUAL = { "network.pod_cidr_v6": "fd00:1::/56", "network.service_cidr_v6": "fd00:2::/112" };
 const gate = (name: string) => ({ "kubernetes.kubelet.featureGates": { [name]: true } });
 
@@ -188,6 +190,7 @@ const ROWS: Row[] = [
   ...file("site.registries.hub:5000.password_file", LOGIN),
 
   ["storage.osd_expected", 4, 3, /have 3 data disks/, CEPH],
+  ["storage.class", "Fast", "fast", /name of a storage class/],
   ...between("storage.disks_per_node", 1, 1000),
   ["ceph.nvme_block_device", "/dev/zero", "/dev/nvme1n1", /block device/],
   ["ceph.nvme_block_device", "vdc", undefined, /only the disks that it declares/, CEPH],
@@ -216,12 +219,16 @@ const ROWS: Row[] = [
   ["gitea.org", "atlas-admin", "atlas-admins", /name of the user/, { ...LIMA, ...SEED }],
   ["gitea.org", long(41), long(40), /40 characters/, { ...LIMA, ...SEED }],
   ["gitea.repo", "flows.git", "flows", /no \.git/, { ...LIMA, ...SEED }],
+  ["gitea.org_atlas", "api", "My_Org", /keeps the name/, GITOPS],
+  ["gitea.repo_atlas", "app.git", "app", /no \.git/, GITOPS],
   ["gitea.org_cluster", "org", "My_Org", /keeps the name/, SEED],
   ["gitea.repo_apps", long(101), long(100), /100 characters/, SEED],
   ["gitea.repo_apps", "a..b", "a--b", /two dots/, SEED],
   ["gitea.push_endpoint", "a..org:3000", "a.org:3000", /host or host:port/],
 
   ["addons.0.name", long(54), long(53), /up to 53/, ADDON],
+  ["addons.0.formerly", ["registry"], ["notes"], /still in use/, ADDON],
+  ["retire", ["bootstrap"], ["registry"], /can't be retired/],
   ["addons.0.needs", ["wiki"], ["store"], /need each other/, ADDON],
   label("addons.0.namespace", ADDON),
   path("addons.0.manifests", ADDON),
@@ -230,6 +237,10 @@ const ROWS: Row[] = [
   ...url("addons.0.chart.repository", REMOTE),
   ["addons.0.chart.name", "Wiki", "wiki", /no capitals/, REMOTE],
   ["addons.0.chart.version", "1.0.0-rc_1", "1.0.0-rc.1+a-b", /exact version/, REMOTE],
+  ["addons.0.chart.path", "oci://example.org/a/b", "oci://example.org/a/b:1.0.0", /one exact version/, ADDON],
+  ["addons.0.chart.username", "a:b", "a", /no colon/, { ...REMOTE, "addons.0.chart.password_file": "a" }],
+  ...file("addons.0.chart.password_file", { ...REMOTE, "addons.0.chart.username": "a" }),
+  ...file("addons.0.chart.ca_file", REMOTE),
   ...file("addons.0.secret_files.password", ADDON),
   ["addons.0.timeout", "0s", "1s", /a time/, ADDON],
   ["addons.0.uis.0.service", long(55), long(54), /up to 54/, UI],
@@ -239,8 +250,11 @@ const ROWS: Row[] = [
   ...file("kubeconfig"),
   label("applications.namespaces.0"),
   label("applications.database_clients.0"),
+  label("applications.image_builders.0"),
   ...host("portal.access_host"),
-  ["replicas.portal", 2, 1, /port of its node/, { layers: ["portal"], "exposition.mode": "hostport" }],
+  ["exposition.allow_from.0", "10.0.2.1/24", "10.0.2.1", /starts midway/],
+  ["exposition.open.0", "mailpit", "mailpit-ui", /no endpoint that is exposed/],
+  ["replicas.portal", 2, 1, /port of its node/, { ...LIMA, layers: ["portal"], "exposition.mode": "hostport" }],
   ["replicas.portal", 111, 2, /110 pods at most/, { layers: ["portal"] }],
   ["without", ["graphana"], ["grafana"], /not a part/],
   ["sizes.postgres.storage", "512MiB", "1GiB", /1GiB or more/],
@@ -255,10 +269,19 @@ const ROWS: Row[] = [
   ["backups.to", long(256), long(255), /or a folder/],
   ...url("backups.endpoint", S3),
   ...file("backups.credentials_file", S3),
+  ...file("backups.node_credentials_file", S3),
   ...between("persistence.database_backup_days", 1, 9999),
   ...between("backups.keep.last", 1, 9999, S3),
   ...["daily", "weekly", "monthly"].flatMap((period) => between(`backups.keep.${period}`, 0, 9999, S3)),
+  ["backups.skip", ["cache"], ["app/cache"], /NAMESPACE\/CLAIM/, S3],
   ...between("backups.max_age_hours", 1, 99999, S3),
+  ["alerts.to", "https://a.org:65536/x?y", "https://a.org:65535/x?y", /mailto:ADDRESS, or an http/],
+  ["alerts.to", "mailto:ops", "mailto:ops@a", /mailto:ADDRESS, or an http/, MAIL],
+  ["alerts.heartbeat", "https://me@a.org/ping", "https://a.org/ping", /no login/, MAIL],
+  ["alerts.smtp.host", "127.0.0.1:25", "192.0.2.25:25", /would dial itself/, MAIL],
+  ["alerts.smtp.from", "nestor", "nestor@a", /a mail address/, MAIL],
+  ["alerts.smtp.username", "a:b", "a@b", /a login/, RELAY_LOGIN],
+  ...file("alerts.smtp.password_file", RELAY_LOGIN),
   ...between("freshness.days", 0, 36_500),
 ];
 

@@ -8,10 +8,10 @@ const trial: Trial = Reflect.construct(Trial, [{ name: "lab", topology }, {}]);
 
 beforeAll(() => jest.spyOn(console, "error").mockImplementation());
 
-test("a proof that skips itself is no pass", async () => {
+test("a check that skips itself is no pass", async () => {
   const egress = scenariosOf(topology).find(({ name }) => name === "dataops/prove-egress");
-  expect(await egress?.prove(trial)).toEqual({
+  expect(await egress?.verify(trial)).toEqual({
     status: "skip",
-    detail: "egress is not proved, since `network.egress_probe` is none",
+    detail: "egress is not verified, since `network.egress_probe` is none",
   });
 });

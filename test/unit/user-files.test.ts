@@ -6,11 +6,11 @@ import { readS3Keys } from "../../adapters/backup/s3-keys";
 import { readFlagFiles } from "../../adapters/cluster/flag-files";
 import { passphraseEnvironment, passphraseOf, refuseUndecodedPassphrase } from "../../adapters/engine/passphrase";
 import { setRestoreStage } from "../../adapters/stack/restoring";
-import { publicKeyFor } from "../../adapters/hosts/first-access/public-key";
+import { publicKeyFor } from "../../adapters/hosts/first-access/login";
 import { credentialsIn } from "../../adapters/stack/kubeconfig/read";
 import { mergeContext } from "../../adapters/stack/kubeconfig/edit";
-import { manifestObjects } from "../../adapters/supply/addons/manifests";
-import { readSecretFile } from "../../adapters/supply/addons/secret-files";
+import { manifestObjects } from "../../adapters/upstream/addons/manifests";
+import { readSecretFile } from "../../adapters/upstream/addons/secret-files";
 import { MIB, readText } from "../../adapters/system/user-file";
 import { run as generate } from "../../cli/commands/artifact-generate";
 import { passwordIn } from "../../cli/passwords";
@@ -140,12 +140,28 @@ describe("a folder of manifests", () => {
     write("all/a.yaml.txt", map("text"));
     write("all/empty.yaml", "");
     write("all/sub/b.yml", map("below"));
-    await expect(read("all")).rejects.toThrow(/manifests of team: .*sub\/b\.yml: subfolders are not read/);
-    expect(await read("all", "all/sub")).toEqual([
+    write("all/.old/c.yaml", map("hidden"));
+    const expected = [
       ["upper", "below"],
-      [expect.stringMatching(/not: a\.yaml\.txt\.$/), expect.stringContaining("empty.yaml holds no object")],
-    ]);
+      [
+        expect.stringMatching(/not: \.old\/c\.yaml, a\.yaml\.txt\.$/),
+        expect.stringContaining("empty.yaml holds no object"),
+      ],
+    ];
+    expect(await read("all")).toEqual(expected);
+    expect(await read("all", "all/sub")).toEqual(expected);
   });
+
+  test("has its kustomizations built", async () => {
+    write("mixed/a.yaml", map("loose"));
+    write("mixed/app/kustomization.yaml", "namePrefix: prod-\nresources: [base]\n");
+    write("mixed/app/base/kustomization.yaml", "resources: [b.yaml]\n");
+    write("mixed/app/base/b.yaml", map("built"));
+    expect(await read("mixed")).toEqual([["loose", "prod-built"], []]);
+    expect(await read("mixed/app/kustomization.yaml")).toEqual([["prod-built"], []]);
+    write("mixed/app/base/kustomization.yaml", "resources: [gone.yaml]\n");
+    await expect(read("mixed")).rejects.toThrow(/app: this kustomization does not build[^]*gone\.yaml/);
+  }, 60_000);
 
   test.each([
     ["b.yaml", "leads back to itself"],

@@ -1,6 +1,5 @@
 import { COMMANDS } from "../../cli/catalogue";
-import type { CommandSpec } from "../../cli/command";
-import { sharedFlagsOf } from "../../cli/flags";
+import { sharedFlagsOf, type CommandSpec } from "../../cli/command";
 import { code, table } from "./markdown";
 
 function sectionOf(spec: CommandSpec): string {

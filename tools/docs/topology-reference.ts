@@ -4,6 +4,7 @@ import { replicaCaps } from "../../model/phase/scaling";
 import { chartNames } from "../../model/upstream/sources";
 import { topologySchema } from "../../model/topology-file/schema";
 import type { Backend } from "../../model/topology/types";
+import { SUPPORT } from "../../model/topology/support";
 import { KNOWN_PATCHES, minorNumber, OLDEST_MOUNTED_MINOR } from "../../model/topology/versions";
 import { code, table } from "./markdown";
 
@@ -75,6 +76,15 @@ export function topologyBlocks(): Record<string, string> {
       Object.entries(internet)
         .filter(([minor]) => minorNumber(minor) >= OLDEST_MOUNTED_MINOR)
         .map(([minor, patch]) => [minor, patch, bundle[minor] ?? ""]),
+    ),
+    support: table(
+      ["Part", "Phase", "Kubernetes", "From its docs"],
+      SUPPORT.map(({ name, minor, phase, kubernetes, source }) => [
+        `${name} ${minor}`,
+        code([phase]),
+        `1.${kubernetes.join(" to 1.")}`,
+        source,
+      ]),
     ),
     overrides: `Charts: ${code(chartNames())}.\n\nBricks that scale: ${code([...replicaCaps().keys()])}.`,
   };

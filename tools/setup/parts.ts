@@ -1,15 +1,28 @@
-import { ensureTools, SSH_PACKAGES, type SetupOptions } from "../../adapters/toolchain";
+// All that set-up makes for sandbox nodes.
+import path from "node:path";
+import { packageRoot } from "../../adapters/system/project";
+import { ensureSandboxImage } from "../../adapters/machines/sandbox/node-image";
+import { ensureTools, SSH_PACKAGES, type Progress, type SetupOptions } from "../../adapters/toolchain";
+import { readTopologyFile } from "../../adapters/stack/topology-file";
+import { plansOf } from "../../components/catalogue";
+import { networkImages } from "../../model/upstream/images/cluster";
+import { imagesOf } from "../../model/phase/plan-contents";
 import { installSystemPackages } from "../../adapters/toolchain/apt";
 import { allFinished } from "../../adapters/toolchain/cache";
 import { RUN_TOOLS, TEST_TOOLS, TOOLS, type ToolName } from "../../adapters/toolchain/catalogue";
 import { findOnPath } from "../../adapters/toolchain/search-path";
 import { UsageError } from "../../model/common/errors";
 import { isLinuxRoot, requireLinuxRoot } from "../closed-network";
-import { supplySandbox } from "./node-supply";
-import { ensureSandboxSupplies } from "../../adapters/machines/sandbox/supplies";
 import { brickImages, platformImages } from "../../offline";
 import { allPhases } from "../../model/phase/registry";
-import { networkImages } from "../../model/upstream/images/cluster";
+
+/** What the example sandbox mounts, but for the phases in `leftOut`. */
+export async function prepareSandbox(progress: Progress, leftOut: readonly string[] = []): Promise<void> {
+  const { topology } = readTopologyFile(path.join(packageRoot, "topologies", "sandbox.example.yaml"));
+  const images = [...plansOf(topology)].flatMap(([phase, plan]) => (leftOut.includes(phase) ? [] : imagesOf(plan)));
+  const versions = [topology.kubernetesVersion];
+  await ensureSandboxImage({ versions, images: [...networkImages(topology.network.cni), ...images] }, progress);
+}
 
 /** Lima is a Mac's only bench. Elsewhere it is linked if the user has it, and not downloaded. */
 function coreTools(): ToolName[] {
@@ -20,14 +33,14 @@ function coreTools(): ToolName[] {
 const PARTS = {
   core: (options) =>
     allFinished([ensureTools(coreTools(), options), installSystemPackages(SSH_PACKAGES, options.progress)]),
-  sandbox: ({ progress }) => supplySandbox(progress),
-  cilium: ({ progress }) => ensureSandboxSupplies({ versions: [], images: networkImages("cilium") }, progress),
-  bricks: ({ progress }) => ensureSandboxSupplies({ versions: [], images: brickImages() }, progress),
+  sandbox: ({ progress }) => prepareSandbox(progress),
+  cilium: ({ progress }) => ensureSandboxImage({ versions: [], images: networkImages("cilium") }, progress),
+  bricks: ({ progress }) => ensureSandboxImage({ versions: [], images: brickImages() }, progress),
   platform: ({ progress }) => {
     const wheels = allPhases().flatMap(({ builds = [] }) =>
       builds.flatMap((recipe) => (recipe.wheels ? [recipe.wheels] : [])),
     );
-    return ensureSandboxSupplies({ versions: [], images: platformImages(), wheels }, progress);
+    return ensureSandboxImage({ versions: [], images: platformImages(), wheels }, progress);
   },
   tests: (options) =>
     allFinished([

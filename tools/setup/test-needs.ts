@@ -4,8 +4,7 @@ import { installSystemPackages, type SystemPackages } from "../../adapters/toolc
 import { allFinished } from "../../adapters/toolchain/cache";
 import { findOnPath } from "../../adapters/toolchain/search-path";
 import { isLinuxRoot } from "../closed-network";
-import { supplySandbox } from "./node-supply";
-import { ensureParts, PART_NAMES, type Part } from "./parts";
+import { ensureParts, PART_NAMES, prepareSandbox, type Part } from "./parts";
 import { builtInPhase } from "../../components/catalogue";
 import { PHASE_NAMES } from "../../model/topology/graph";
 
@@ -46,15 +45,19 @@ export function lackOf(file: string, asRoot: boolean = isLinuxRoot()): string | 
 const NEEDS: readonly (readonly [RegExp, readonly Need[]])[] = [
   [/\/lima-vm\.test/, ["tests"]],
   [/\/lima-kubernetes\.test/, ["core", "tests"]],
-  [/\/stock-machine\.test/, []],
+  [/\/(stock-machine|delivery)\.test/, []],
+  [/\/alertmanager\.test/, ["core"]],
   [/\/e2e\/digests\.test/, ["tests"]],
   [/\/e2e\/(bare-pulumi|checks|discovery|sources|stored-state)\.test/, ["core", "tests"]],
-  [/\/slow\/(added-phase|addons-api|data-guards|keeping|ownership|passphrase-files|probes)\.test/, ["core", "tests"]],
+  [
+    /\/slow\/(added-phase|addons-api|built-digests-api|chart-sources|charts-api|closing-api|helm-oracle|crds|data-guards|history|keeping|ownership|passphrase-files|plan-contract-api|pod-security-api|probes|rotation-api|scope-api)\.test/,
+    ["core", "tests"],
+  ],
   [
     /\/test\/(e2e\/[^/]+$|slow\/(bundle-images|kubeadm-validation|reach|side-by-side)\.test)/,
     ["core", "tests", "quick-sandbox"],
   ],
-  [/\/slow\/platform-run\.test/, [...PART_NAMES, "chromium"]],
+  [/\/slow\/(image-builds|platform-run)\.test/, [...PART_NAMES, "chromium"]],
 ];
 
 export function needsOf(files: readonly string[]): Need[] {
@@ -73,6 +76,6 @@ export async function ensureNeedsOf(files: readonly string[], options: SetupOpti
       needs.filter((need) => need !== "quick-sandbox"),
       options,
     ),
-    ...(needs.includes("quick-sandbox") ? [supplySandbox(options.progress, SLOW_PHASES)] : []),
+    ...(needs.includes("quick-sandbox") ? [prepareSandbox(options.progress, SLOW_PHASES)] : []),
   ]);
 }

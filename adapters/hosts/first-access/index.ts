@@ -1,21 +1,20 @@
 // Plain commands, not Ansible: a fresh Debian may have neither sudo nor Python.
-import os from "node:os";
 import { NestorError, Refusal } from "../../../model/common/errors";
 import { MARKER_PATH, markerOf } from "../../../model/hosts/identity";
 import { shellCommand } from "../../../model/common/shell";
 import { readRecord } from "../../stack/identity-record";
 import { describeFailure, lastLines, type Outcome } from "../../system/process";
 import type { Stack } from "../../stack";
-import type { Door } from "./login";
+import { changeCommand } from "../change";
+import type { Login } from "./login";
 
 const DROP_IN = "/etc/ssh/sshd_config.d/00-hardening.conf";
-const AUDIT_LOG = "/var/log/cluster-bootstrap.log";
 const SYSTEM_PATH = "PATH=/usr/sbin:/usr/bin:/sbin:/bin";
 
 export interface Access {
   readonly stack: Stack;
   readonly node: string;
-  readonly door: Door;
+  readonly login: Login;
   readonly publicKey: string;
   /** Asked for only when it is needed. */
   readonly password: (of: "user" | "root") => Promise<string>;
@@ -25,7 +24,9 @@ export interface Access {
 /** Runs a line of shell, with `args` as $1, $2…, and returns its stdout. */
 type Shell = (line: string, ...args: string[]) => Promise<string>;
 
-function shellOf(node: string, start: (command: string[]) => Promise<Outcome>): Shell {
+type Runner = (command: string[]) => Promise<Outcome>;
+
+function shellOf(node: string, start: Runner): Shell {
   return async (line, ...args) => {
     // A password that sudo did not read must reach no other program.
     const outcome = await start(["sh", "-c", `exec </dev/null; export ${SYSTEM_PATH}; ${line}`, "sh", ...args]);
@@ -60,20 +61,25 @@ async function admittedUser({ stack, node }: Access, asUser: Shell): Promise<str
 }
 
 /** Debian's installer gives the first user sudo only if root has no password. Otherwise the way is su. */
-async function rootShell({ node, door, password }: Access, asUser: Shell): Promise<Shell> {
-  const withSudo = (flags: string[], input?: string): Shell =>
-    shellOf(node, (command) => door.run(["sudo", ...flags, "--", ...command], input));
-  if ((await door.run(["sudo", "-n", "true"])).exitCode === 0) return withSudo(["-n"]);
+async function rootRunner({ node, login, password }: Access, asUser: Shell, user: string): Promise<Runner> {
+  const withSudo =
+    (flags: string[], input?: string): Runner =>
+    (command) =>
+      login.run(["sudo", ...flags, "--", ...command], input);
+  if ((await login.run(["sudo", "-n", "true"])).exitCode === 0) return withSudo(["-n"]);
   const isSudoer = (await asUser("command -v sudo >/dev/null && id -Gn || true")).split(" ").includes("sudo");
   const input = `${await password(isSudoer ? "user" : "root")}\n`;
-  const shell = isSudoer
+  const runner: Runner = isSudoer
     ? withSudo(["-S", "-p", ""], input)
-    : shellOf(node, (command) => door.run(["su", "root", "-c", shellCommand(command)], input));
-  await shell("true").catch(() => {
+    : (command) => login.run(["su", "root", "-c", shellCommand(["env", `SUDO_USER=${user}`, ...command])], input);
+  await shellOf(
+    node,
+    runner,
+  )("true").catch(() => {
     const whose = isSudoer ? "sudo did not take the user's password" : "su did not take root's password";
     throw new NestorError(`On ${node}, ${whose}. Nothing was changed.`);
   });
-  return shell;
+  return runner;
 }
 
 /** sudo and sshd both pass over the draft, by its name. */
@@ -94,8 +100,8 @@ async function grantSudo({ node, progress }: Access, asRoot: Shell, user: string
   await install(asRoot, file, `"${user}" ALL=(ALL) NOPASSWD: ALL`, "0440", "visudo -cqf");
 }
 
-async function proveKey({ stack, node, door }: Access): Promise<void> {
-  const outcome = await door.runByKey(["sudo", "-n", "true"]);
+async function verifyKey({ stack, node, login }: Access): Promise<void> {
+  const outcome = await login.runByKey(["sudo", "-n", "true"]);
   if (outcome.exitCode === 0) return;
   throw new NestorError(
     `On ${node}, logging in by key and running sudo failed, so sshd is left as it was: ` +
@@ -104,7 +110,7 @@ async function proveKey({ stack, node, door }: Access): Promise<void> {
   );
 }
 
-async function provePasswordsClosed({ node }: Access, asRoot: Shell): Promise<void> {
+async function checkPasswordsClosed({ node }: Access, asRoot: Shell): Promise<void> {
   if (/^passwordauthentication no$/m.test(await asRoot("sshd -T"))) return;
   throw new NestorError(
     `On ${node}, sshd takes passwords whatever ${DROP_IN} says. ` +
@@ -114,7 +120,7 @@ async function provePasswordsClosed({ node }: Access, asRoot: Shell): Promise<vo
 
 async function closePasswords(access: Access, asRoot: Shell, user: string): Promise<void> {
   const before = await asRoot('cat "$1" 2>/dev/null || true', DROP_IN);
-  if (before === sshdSettings(user)) return provePasswordsClosed(access, asRoot);
+  if (before === sshdSettings(user)) return checkPasswordsClosed(access, asRoot);
   // One command, so that an interruption leaves no file that is written but not in force.
   const put = (text: string): Promise<string> => {
     const change = text ? `printf '%s\\n' "$2" >"$1"` : 'rm -f "$1"';
@@ -122,8 +128,8 @@ async function closePasswords(access: Access, asRoot: Shell, user: string): Prom
   };
   try {
     await put(sshdSettings(user));
-    await provePasswordsClosed(access, asRoot);
-    await proveKey(access);
+    await checkPasswordsClosed(access, asRoot);
+    await verifyKey(access);
   } catch (error) {
     await put(before);
     throw error;
@@ -132,20 +138,22 @@ async function closePasswords(access: Access, asRoot: Shell, user: string): Prom
 
 /** Takes a host to key-only login with sudo, and returns the account. Safe to repeat. */
 export async function firstAccess(access: Access): Promise<string> {
-  const { node, door, publicKey } = access;
-  await door.logIn(door.takesKey ? undefined : await access.password("user"));
-  const asUser = shellOf(node, (command) => door.run(command));
+  const { stack, node, login, publicKey } = access;
+  await login.logIn(login.takesKey ? undefined : await access.password("user"));
+  const asUser = shellOf(node, (command) => login.run(command));
   const user = await admittedUser(access, asUser);
-  const asRoot = await rootShell(access, asUser);
+  const runAsRoot = await rootRunner(access, asUser, user);
+  // The host may not be registered yet, so it need have no marker.
+  const asRoot = shellOf(node, (command) =>
+    runAsRoot(changeCommand(stack, node, { name: "first-access", command, formerMarker: "" })),
+  );
 
-  const entry = `playbook=first-access operator=${os.userInfo().username}@${os.hostname()} ssh_user=${user}`;
-  await asRoot('umask 027; echo "$(date -u +%FT%TZ) $2" >>"$1" && chgrp adm "$1"', AUDIT_LOG, entry);
   await asUser(
     `umask 077; mkdir -p ~/.ssh && cd ~/.ssh && { grep -qsxF "$1" authorized_keys || printf '\\n%s\\n' "$1" >>authorized_keys; }`,
     publicKey,
   );
   await grantSudo(access, asRoot, user);
-  await proveKey(access);
+  await verifyKey(access);
   await closePasswords(access, asRoot, user);
   return user;
 }

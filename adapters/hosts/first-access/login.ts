@@ -1,20 +1,22 @@
 // SSH to a host that may not know our key yet, and that no stack has to be bound to.
 import fs from "node:fs";
 import path from "node:path";
+import { packageRoot } from "../../system/project";
 import { NestorError, Refusal, Unreachable } from "../../../model/common/errors";
 import { shellCommand } from "../../../model/common/shell";
-import { readIfPresent } from "../../system/files";
+import { privateRuntimeFolder, readIfPresent } from "../../system/files";
 import { readRecord } from "../../stack/identity-record";
 import { driverOf } from "../../machines/driver";
 import { attempt, describeFailure, lastLines, type Outcome } from "../../system/process";
-import { privateRuntimeFolder } from "../../system/runtime-folder";
 import { pathSetting, pinnedKeyOptions, routeOptions, settings } from "../ssh";
 import type { Stack } from "../../stack";
+import os from "node:os";
+import { readText } from "../../system/user-file";
 
-const ASKPASS = path.join(__dirname, "askpass");
+const ASKPASS = path.join(packageRoot, "adapters/hosts/first-access/askpass");
 const SSH_FAILED = 255;
 
-export interface Door {
+export interface Login {
   readonly host: string;
   /** The only keys that later connections accept. */
   readonly hostKeys: readonly string[];
@@ -27,7 +29,7 @@ export interface Door {
 }
 
 /** Knocks with the key alone, which shows the host's own key before any password is sent to it. */
-export async function withDoor<T>(stack: Stack, node: string, work: (door: Door) => Promise<T>): Promise<T> {
+export async function withLogin<T>(stack: Stack, node: string, work: (login: Login) => Promise<T>): Promise<T> {
   const route = await (await driverOf(stack)).sshRoute(stack, node);
   const { host } = route;
   const ours = routeOptions(stack, route);
@@ -84,4 +86,21 @@ export async function withDoor<T>(stack: Stack, node: string, work: (door: Door)
     await attempt("ssh", ["-F", "/dev/null", "-S", socket, "-O", "exit", "node"], { timeoutSeconds: 5 });
     fs.rmSync(folder, { recursive: true, force: true });
   }
+}
+
+const PUBLIC_KEY = /^(ssh-|ecdsa-|sk-)[\w@.-]+ [\w+/]+=*( .*)?$/;
+
+/** The line for authorized_keys: from `given`, or else that of the key with which nestor will log in to the node. */
+export async function publicKeyFor(stack: Stack, node: string, given?: string): Promise<string> {
+  const { key } = await (await driverOf(stack)).sshRoute(stack, node);
+  const privateKey = key ? path.resolve(stack.root, key) : path.join(os.homedir(), ".ssh", "id_ed25519");
+  const file = given ?? `${privateKey}.pub`;
+  const derived = async (): Promise<string> =>
+    given ? "" : (await attempt("ssh-keygen", ["-y", "-P", "", "-f", privateKey])).stdout;
+  const line = (fs.existsSync(file) ? readText(file) : await derived()).trim();
+  if (PUBLIC_KEY.test(line)) return line;
+  throw new NestorError(
+    `${file} ${line ? "does not hold one public key" : "is missing or empty"}. ` +
+      "Name yours with --public-key, or make one with `ssh-keygen -t ed25519`.",
+  );
 }

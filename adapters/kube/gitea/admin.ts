@@ -1,7 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { NestorError } from "../../../model/common/errors";
+import { GITEA, type Repository } from "../../../model/phase/gitea";
 import { describeFailure } from "../../system/process";
 import { GiteaApi, route } from "./api";
+import { repositoryRoute } from "./seed";
 import type { GiteaServer } from "./server";
 
 export function asAdmin({ url, admin }: GiteaServer): GiteaApi {
@@ -31,6 +33,16 @@ async function createUser(server: GiteaServer, email: string): Promise<void> {
   // Its stdout holds the random password.
   const cause = describeFailure({ ...outcome, stdout: "" });
   throw new NestorError(`Gitea refused the user ${username}. Check gitea.admin_user and gitea.admin_email.\n${cause}`);
+}
+
+/** Nobody knows its password, and being restricted it sees no other repository. */
+export async function ensurePusher(server: GiteaServer, repository: Repository): Promise<void> {
+  const [api, username] = [asAdmin(server), GITEA.pushUser];
+  if (!(await api.find(route`/users/${username}`))) {
+    const login = { username, email: `${username}@nestor.invalid`, password: randomBytes(24).toString("base64url") };
+    await api.send("POST", "/admin/users", { ...login, must_change_password: false, restricted: true });
+  }
+  await api.send("PUT", `${repositoryRoute(repository)}/collaborators/${username}`, { permission: "write" });
 }
 
 /**

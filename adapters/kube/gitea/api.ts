@@ -37,10 +37,17 @@ export class GiteaApi {
     if (response.status !== NOT_FOUND) await this.contentOf("DELETE", path, response);
   }
 
-  async acceptsLogin(): Promise<boolean> {
-    const response = await this.request("GET", "/user");
+  /** Every page of a list. */
+  async all<T>(path: string, page: number = 1): Promise<T[]> {
+    const items = await this.send<T[]>("GET", `${path}?page=${page}`);
+    return items.length > 0 ? [...items, ...(await this.all<T>(path, page + 1))] : [];
+  }
+
+  /** A token needs a `path` within its scope. */
+  async acceptsLogin(path: string = "/user"): Promise<boolean> {
+    const response = await this.request("GET", path);
     if (response.status === UNAUTHORIZED || response.status === FORBIDDEN) return false;
-    await this.contentOf("GET", "/user", response);
+    await this.contentOf("GET", path, response);
     return true;
   }
 

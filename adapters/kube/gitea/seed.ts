@@ -1,15 +1,33 @@
-import { SEED_BRANCH, type Seed } from "../../../model/phase/gitea";
+import { SEED_BRANCH, type Repository, type Seed } from "../../../model/phase/gitea";
 import { route, type GiteaApi } from "./api";
 
-export function repositoryRoute({ organisation, repository }: Seed): string {
+export function repositoryRoute({ organisation, repository }: Repository): string {
   return route`/repos/${organisation}/${repository}`;
 }
 
-async function ensureRepository(api: GiteaApi, seed: Seed): Promise<void> {
-  const organisation = route`/orgs/${seed.organisation}`;
-  if (!(await api.find(organisation))) await api.send("POST", "/orgs", { username: seed.organisation });
-  if (await api.find(repositoryRoute(seed))) return;
-  await api.send("POST", `${organisation}/repos`, { name: seed.repository, default_branch: SEED_BRANCH });
+/** One that is there keeps all but its visibility. */
+export async function ensureRepository(api: GiteaApi, place: Repository): Promise<void> {
+  const found = await api.find<{ private: boolean }>(repositoryRoute(place));
+  if (found && !found.private) await api.send("PATCH", repositoryRoute(place), { private: true });
+  if (found) return;
+  const organisation = route`/orgs/${place.organisation}`;
+  if (!(await api.find(organisation))) await api.send("POST", "/orgs", { username: place.organisation });
+  await api.send("POST", `${organisation}/repos`, {
+    name: place.repository,
+    default_branch: SEED_BRANCH,
+    private: true,
+  });
+}
+
+/** The files that Argo CD would take for manifests. */
+export async function manifestsIn(api: GiteaApi, place: Repository): Promise<string[]> {
+  const repository = repositoryRoute(place);
+  if (!(await api.find(`${repository}/branches/${SEED_BRANCH}`))) return [];
+  const { tree } = await api.send<{ tree: { path: string }[] }>(
+    "GET",
+    `${repository}/git/trees/${SEED_BRANCH}?recursive=true`,
+  );
+  return tree.flatMap(({ path }) => (/\.(ya?ml|json|jsonnet)$/.test(path) ? path : []));
 }
 
 /** One commit for all that differs, and none if nothing does. */

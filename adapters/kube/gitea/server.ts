@@ -1,9 +1,9 @@
 import { GITEA } from "../../../model/phase/gitea";
 import { clusterOf } from "../credentials";
 import { readKey } from "../keys";
-import { withForwardedPort } from "../forwarded-port";
+import { withForwardedPort } from "../port-forwards";
 import type { Outcome } from "../../system/process";
-import { hasReadyPod } from "../ready-pod";
+import { hasReadyPod } from "../kubectl";
 import type { Stack } from "../../stack";
 import type { Login } from "./api";
 

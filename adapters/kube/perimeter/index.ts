@@ -1,6 +1,7 @@
 import { describeRef, PHASE_LABEL, refOf, type ObjectRef } from "../../../model/phase/kube-object";
 import type { Perimeter } from "../../../model/phase";
 import { phaseNamed } from "../../../model/phase/registry";
+import type { Live } from "../../../model/verdicts/health/live";
 import type { KubeClient } from "../client";
 import { describeLeftover, Remover, type WipeOptions } from "./removal";
 import { claimsStage, customResourcesStage, ownObjectsStage, volumesStage } from "./stages";
@@ -12,13 +13,16 @@ export async function foreignObjects(
   phase: string,
   perimeter: Perimeter,
   refs: readonly ObjectRef[],
+  isMoving: (object: Live) => boolean = () => false,
 ): Promise<string[]> {
   const survey = new Survey(client, phase, perimeter);
   const [namespaces, definitions] = await Promise.all([survey.namespaces(), survey.definitions()]);
   // On a first mount most objects lie in a namespace that is not there yet, and need no request.
   const absent = perimeter.namespaces?.filter((name) => !namespaces.some(({ metadata }) => metadata.name === name));
   const named = await survey.existing(refs.filter(({ namespace = "" }) => !absent?.includes(namespace)));
-  const foreign = [...namespaces, ...definitions, ...named].filter((object) => !survey.isOwn(object));
+  const foreign = [...namespaces, ...definitions, ...named].filter(
+    (object) => !survey.isOwn(object) && !isMoving(object),
+  );
   return [...new Set(foreign.map((object) => describeRef(refOf(object))))];
 }
 

@@ -1,7 +1,7 @@
 import { NestorError } from "../../../model/common/errors";
 import type { Live } from "../../../model/verdicts/health/live";
 import { describeRef, refOf, resourceOf } from "../../../model/phase/kube-object";
-import { operatorOf } from "../../../model/phase/operators";
+import { operatorOf } from "../../../model/phase/perimeter";
 import { describeConditions, type Workload } from "../../../model/verdicts/health/objects";
 import type { DeleteOptions, KubeClient } from "../client";
 import { ApiError, unlessNotFound } from "../connection";
@@ -61,7 +61,7 @@ export class Remover {
     for (const object of objects) await this.attempt(this.client.patch(refOf(object), patch));
   }
 
-  /** Deletes at once, whatever finalizer or silent kubelet holds the objects. */
+  /** Deletes at once, whatever finalizer or unreachable kubelet holds the objects. */
   async force(objects: readonly Live[]): Promise<void> {
     await this.delete(objects, { gracePeriodSeconds: 0 });
     await this.patch(

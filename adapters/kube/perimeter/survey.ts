@@ -1,6 +1,6 @@
 import type { Live } from "../../../model/verdicts/health/live";
 import { PHASE_LABEL, refOf, type ObjectRef } from "../../../model/phase/kube-object";
-import { CRD, groupOf, STORAGE_CLASS } from "../../../model/phase/perimeter";
+import { CRD, groupOf, STORAGE_CLASS, type PhaseFootprint } from "../../../model/phase/perimeter";
 import type { Perimeter } from "../../../model/phase";
 import type { KubeClient } from "../client";
 import type { LiveClaim, LiveVolume } from "../../../model/phase/live-objects";
@@ -25,12 +25,15 @@ export class Survey {
     return this.existing((this.perimeter.namespaces ?? []).map((name) => ({ resource: "namespace", name })));
   }
 
-  /** The CRDs of the perimeter's groups. Without their schemas, which weigh megabytes. */
+  /** The perimeter's CRDs. Another phase may have some in its groups. Without their schemas, which weigh megabytes. */
   async definitions(): Promise<Live[]> {
-    const groups = this.perimeter.crdGroups ?? [];
-    if (groups.length === 0) return [];
+    const { crdGroups = [], crds = [] } = this.perimeter;
+    if (crdGroups.length + crds.length === 0) return [];
     const all = await this.client.list<Live>(CRD, { metadataOnly: true });
-    return all.filter(({ metadata }) => groups.includes(groupOf(metadata.name)));
+    return all.filter((crd) => {
+      const { name, labels } = crd.metadata;
+      return crds.includes(name) || (crdGroups.includes(groupOf(name)) && (!labels?.[PHASE_LABEL] || this.isOwn(crd)));
+    });
   }
 
   /** Objects of the declared kinds that carry the phase's label. */
@@ -79,4 +82,24 @@ export class Survey {
   async ownObjects(): Promise<Live[]> {
     return (await Promise.all([this.labelled(), this.namespaces(), this.definitions()])).flat().filter(this.isOwn);
   }
+}
+
+/** What exists in the phase's footprint and belongs to no phase. */
+export async function unowned(
+  client: KubeClient,
+  phase: string,
+  { perimeter, outside }: PhaseFootprint,
+): Promise<ObjectRef[]> {
+  const survey = new Survey(client, phase, perimeter);
+  const found = await Promise.all([survey.namespaces(), survey.definitions(), survey.existing(outside)]);
+  const refs = found
+    .flat()
+    .filter(({ metadata }) => !metadata.labels?.[PHASE_LABEL])
+    .map(refOf);
+  return [...new Map(refs.map((ref) => [JSON.stringify(ref), ref])).values()];
+}
+
+/** From here on the phase updates these objects as its own. */
+export async function handOver(client: KubeClient, phase: string, refs: readonly ObjectRef[]): Promise<void> {
+  for (const ref of refs) await client.patch(ref, { metadata: { labels: { [PHASE_LABEL]: phase } } });
 }

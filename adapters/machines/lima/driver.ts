@@ -7,7 +7,7 @@ import type { Driver, Machine, Provisioner } from "../types";
 import type { Stack } from "../../stack";
 import { leasesOf, leaseVip, releaseLeases, sharedSubnet } from "./leases";
 import { findInstance, limaHome, listInstances, type Instance } from "./limactl";
-import { apiPort, LOOPBACK, openTunnel, restoreApiForward, restoreTunnels } from "./tunnels";
+import { apiPort, LOOPBACK, openTunnel, restoreApiForward, restoreTunnels, tunnelPort } from "./tunnels";
 import { deleteDisks, deleteVm, startVm, stopVm } from "./vm";
 
 function statusOf({ status }: Instance): Machine["status"] {
@@ -108,6 +108,10 @@ export const limaDriver: Driver = {
     const instance = await findInstance(stack, vmName(id, node));
     if (instance) await restoreApiForward(instance);
     return { host: LOOPBACK, port: await apiPort(id, node) };
+  },
+
+  async forwardOf(stack, target) {
+    return { host: LOOPBACK, port: await tunnelPort(requireRecord(stack).id, target) };
   },
 
   async reconnect(stack) {

@@ -44,11 +44,15 @@ async function forwardThrough(vm: Instance, port: number, target: string): Promi
   return outcome.exitCode === 0 ? undefined : describeFailure(outcome);
 }
 
+export function tunnelPort(id: string, { host, port }: HostAndPort): Promise<number> {
+  return leasePort(id, `${host}:${port}`, port);
+}
+
 export async function openTunnel(stack: Stack, id: string, { host, port }: HostAndPort): Promise<HostAndPort> {
   const target = `${host}:${port}`;
   const carriers = await runningVms(stack, id);
   if (carriers.length === 0) throw new Unreachable(`No VM of the bench runs. Run \`nestor up -s ${stack.name}\`.`);
-  const hostPort = await leasePort(id, target, port);
+  const hostPort = await tunnelPort(id, { host, port });
   let failure: string | undefined;
   for (const vm of carriers) {
     failure = await forwardThrough(vm, hostPort, target);
@@ -69,15 +73,15 @@ export async function restoreApiForward(vm: Instance): Promise<void> {
     triedThisRun.add(vm.name);
     const forward = (): Promise<string | undefined> => forwardThrough(vm, hostPort, `${LOOPBACK}:${guestPort}`);
     const failure = await forward();
-    // A dead connection takes the new forward with it. A guest that is silent is not waited for twice.
+    // A dead connection takes the new forward with it. A guest that is unreachable is not waited for twice.
     if (!/timed out|in time/.test(failure ?? "") && (await isPortFree(hostPort))) await forward();
   });
 }
 
-/** Brings back the tunnels that ended with their VM. One that fails is reported by whoever next needs it. */
+/** Brings back the tunnel to the VIP's API, if it ended with its VM. A UI's comes back only when it is asked for. */
 export async function restoreTunnels(stack: Stack, id: string): Promise<void> {
   for (const [target, port] of Object.entries(leasesOf(id).ports)) {
-    if (target.startsWith(API) || !(await isPortFree(port))) continue;
+    if (!target.endsWith(`:${stack.topology.network.controlPlanePort}`) || !(await isPortFree(port))) continue;
     const [carrier] = await runningVms(stack, id);
     if (carrier) await forwardThrough(carrier, port, target);
   }

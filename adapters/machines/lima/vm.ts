@@ -113,7 +113,7 @@ export async function shapeVm(stack: Stack, id: string, node: TopologyNode): Pro
   if (!instance || !fs.existsSync(path.join(limaHome(), vm, "lima.yaml"))) await create(stack, vm, spec);
   else if (instance.status === "") {
     throw new NestorError(
-      `Lima cannot read the VM of ${node.name}. Mend ${path.join(limaHome(), vm, "lima.yaml")}, ` +
+      `Lima cannot read the VM of ${node.name}. Fix ${path.join(limaHome(), vm, "lima.yaml")}, ` +
         `or run \`limactl delete --force ${vm}\` to have it created anew.`,
     );
   } else if (!(await matches(stack, instance, spec))) await adjust(stack, instance, spec);
@@ -121,7 +121,7 @@ export async function shapeVm(stack: Stack, id: string, node: TopologyNode): Pro
   return spec;
 }
 
-/** `start` exits 0 when provisioning fails, and so does `shell` when it runs nothing. Only output proves anything. */
+/** `start` exits 0 when provisioning fails, and so does `shell` when it runs nothing. Only its output counts. */
 async function checkGuest(stack: Stack, vm: string, { disks }: VmSpec): Promise<void> {
   const sizes = disks.map(({ device }) => `/sys/block/${device}/size`);
   const read = ["shell", "--workdir=/", vm, "sudo", "cat", KEEP_HOST_KEYS.path, ...sizes];

@@ -1,9 +1,8 @@
 import fs from "node:fs";
 import path from "node:path";
-import { NestorError } from "../../../model/common/errors";
+import { NestorError, Unreachable } from "../../../model/common/errors";
 import { readIfPresent } from "../../system/files";
-import { isAlive } from "../../system/liveness";
-import { attempt, lastLines, run } from "../../system/process";
+import { attempt, describeFailure, isAlive, lastLines, run } from "../../system/process";
 import { poll } from "../../system/wait";
 import { containerName, nodeFolder, pidFile, writeForAll, type Sandbox } from "./places";
 
@@ -29,15 +28,35 @@ export function runc(sandbox: Sandbox, node: string, command: string[], ...rest:
 }
 
 export async function containerState(sandbox: Sandbox, node: string): Promise<ContainerState | undefined> {
-  if (!fs.existsSync(path.join(sandbox.runtimeFolder, "runc", containerName(sandbox, node)))) return undefined;
-  const { exitCode, stdout } = await attempt("runc", runcArguments(sandbox, node, ["state"]));
-  return exitCode === 0 ? (JSON.parse(stdout) as ContainerState) : undefined;
+  const file = path.join(sandbox.runtimeFolder, "runc", containerName(sandbox, node), "state.json");
+  if (!fs.existsSync(file)) return undefined;
+  const outcome = await attempt("runc", runcArguments(sandbox, node, ["state"]));
+  if (outcome.exitCode === 0) return JSON.parse(outcome.stdout) as ContainerState;
+  if (!fs.existsSync(file)) return undefined;
+  // Taken for stopped, a node that runs would be killed and started again.
+  throw new Unreachable(
+    `runc cannot tell whether the node ${node} runs: ${describeFailure(outcome)}\n` +
+      `Try again. If ${file} is damaged, delete it, and \`nestor up\` restarts the node.`,
+  );
 }
 
+/** A process id is used again once its node has powered off. */
+function isInitOf(pid: number, name: string): boolean {
+  try {
+    return isAlive(pid) && fs.readFileSync(`/proc/${pid}/cgroup`, "utf8").split(/[/\n]/).includes(name);
+  } catch {
+    // It has just ended, or /proc hides root's processes from this user.
+    return isAlive(pid);
+  }
+}
+
+/** Asked before every SSH command, so it starts no process once the node has its pid file. */
 export async function isRunning(sandbox: Sandbox, node: string): Promise<boolean> {
-  if (process.getuid?.() === 0) return (await containerState(sandbox, node))?.status === "running";
   const pid = Number(readIfPresent(pidFile(sandbox, node)));
-  return pid > 0 && isAlive(pid);
+  if (pid > 0) return isInitOf(pid, containerName(sandbox, node));
+  const state = process.getuid?.() === 0 ? await containerState(sandbox, node) : undefined;
+  if (state?.status === "running") writeForAll(pidFile(sandbox, node), String(state.pid));
+  return state?.status === "running";
 }
 
 export function bootLog(sandbox: Sandbox, node: string): string {
@@ -55,15 +74,18 @@ export async function createContainer(sandbox: Sandbox, node: string, config: ob
   const env = { NOTIFY_SOCKET: undefined, LISTEN_FDS: undefined };
   const { stderr } = await attempt("unshare", ["--mount", "sh", "-c", CREATE, "sh", ...create], { cwd, env });
   const state = await containerState(sandbox, node);
-  if (state?.status === "created") {
-    writeForAll(pidFile(sandbox, node), String(state.pid));
-    return state.pid;
-  }
+  if (state?.status === "created") return state.pid;
   throw new NestorError(
     `Cannot create the node ${node}: ${stderr || bootLog(sandbox, node)}\n` +
       "The sandbox needs Linux 5.10 or later, the right to make namespaces and cgroups, " +
       "and XDG_STATE_HOME on a local file system that is not itself an overlay.",
   );
+}
+
+/** The pid file comes last, since a node that is only created does not run. */
+export async function startContainer(sandbox: Sandbox, node: string, pid: number): Promise<void> {
+  await runc(sandbox, node, ["start"]);
+  writeForAll(pidFile(sandbox, node), String(pid));
 }
 
 /** Asks systemd to power off, and gives it a few seconds. */

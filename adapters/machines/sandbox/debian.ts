@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
-import { DEBIAN_SUITE } from "../../../model/cluster/supply/packages";
-import { DEBIAN_KEYRING } from "../../supply/mirror/apt-download";
+import { DEBIAN_SUITE } from "../../../model/cluster/package-sources/packages";
+import { DEBIAN_KEYRING } from "../../upstream/mirror/apt-download";
 import { run } from "../../system/process";
 import { installSystemPackages } from "../../toolchain/apt";
 import { buildOnce, type Progress } from "../../toolchain/cache";

@@ -81,8 +81,8 @@ export const sandboxDriver: Driver = {
       const subnet = addressesOf(stack)?.subnet;
       return subnet && mirrorUrl(subnet);
     },
-    async stock(stack, needs, progress) {
-      const { gather, linkInto } = await import("../../supply/mirror/stock");
+    async fill(stack, needs, progress) {
+      const { gather, linkInto } = await import("../../upstream/mirror/fill");
       const [[sandbox], { pieces }] = await Promise.all([prepared(stack, []), gather(needs, { progress })]);
       linkInto(mirrorFolder(sandbox), pieces);
     },

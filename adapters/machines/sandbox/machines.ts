@@ -9,7 +9,7 @@ import type { Machine } from "../types";
 import { run } from "../../system/process";
 import { poll } from "../../system/wait";
 import { addressOf, assignAddresses, type Addresses } from "./addresses";
-import { bootLog, createContainer, deleteContainer, isRunning, runc, shutDown } from "./container";
+import { bootLog, createContainer, deleteContainer, isRunning, shutDown, startContainer } from "./container";
 import { containerConfig } from "./container-config";
 import { attachDisks, detachDisks } from "./disks";
 import { stopMirror } from "./mirror";
@@ -143,9 +143,10 @@ export async function startMachine(
   const boot = async (): Promise<void> => {
     const disks = await attachDisks(folder, node.disks);
     const settings = { name: containerName(sandbox, name), hostname: name, folder, memoryBytes, disks };
-    await plugNode(sandbox, addresses.subnet, address, await createContainer(sandbox, name, containerConfig(settings)));
+    const pid = await createContainer(sandbox, name, containerConfig(settings));
+    await plugNode(sandbox, addresses.subnet, address, pid);
     fs.writeFileSync(path.join(folder, SHAPE), shape);
-    await runc(sandbox, name, ["start"]);
+    await startContainer(sandbox, name, pid);
   };
 
   await alone(sandbox, name, async () => {

@@ -1,5 +1,5 @@
 // mirror-daemon FOLDER URL. It prints one line once it listens.
-import { serveMirror } from "../../supply/mirror/server";
+import { serveMirror } from "../../upstream/mirror/server";
 
 const [folder = "", url = ""] = process.argv.slice(2);
 const { hostname, port } = new URL(url);

@@ -4,13 +4,13 @@ import fs from "node:fs";
 import path from "node:path";
 import { NestorError } from "../../../model/common/errors";
 import { reservedAddress } from "../../../model/hosts/sandbox-subnet";
-import { SANDBOX_MIRROR_PORT } from "../../../model/topology/own-mirror";
+import { SANDBOX_MIRROR_PORT } from "../../../model/topology/addresses";
 import { readIfPresent } from "../../system/files";
 import { attempt, lastLines } from "../../system/process";
 import { packageRoot } from "../../system/project";
 import type { Sandbox } from "./places";
 
-const DAEMON = path.join(__dirname, "mirror-daemon.ts");
+const DAEMON = require.resolve("./mirror-daemon");
 
 export function mirrorFolder(sandbox: Sandbox): string {
   return path.join(sandbox.folder, "mirror");
@@ -26,7 +26,7 @@ async function daemonsOf({ namespace }: Sandbox): Promise<number[]> {
     fs.promises.readFile(`/proc/${pid}/cmdline`, "utf8").catch(() => "");
   const pids = stdout.split("\n").filter(Boolean);
   const commands = await Promise.all(pids.map(commandOf));
-  return pids.filter((_, index) => commands[index]?.includes(path.basename(DAEMON))).map(Number);
+  return pids.filter((_, index) => commands[index]?.includes(path.parse(DAEMON).name)).map(Number);
 }
 
 /** It outlives this run, since a node pulls an image whenever a pod moves to it. */

@@ -1,11 +1,12 @@
 import fs from "node:fs";
 import path from "node:path";
-import { DEBIAN_PACKAGES, DEBIAN_SUITE, KUBERNETES_PACKAGES } from "../../../model/cluster/supply/packages";
-import { repositoriesFor } from "../../supply/mirror/stock";
+import { DEBIAN_PACKAGES, DEBIAN_SUITE, KUBERNETES_PACKAGES } from "../../../model/cluster/package-sources/packages";
+import { gather, repositoriesFor, type Needs } from "../../upstream/mirror/fill";
 import { run } from "../../system/process";
 import { cacheRoot } from "../../system/project";
-import { buildOnce, type Progress } from "../../toolchain/cache";
+import { allFinished, buildOnce, type Progress } from "../../toolchain/cache";
 import { ensureDebian, inRoot, installInRoot } from "./debian";
+import { requireSandboxHost } from "./prerequisites";
 
 const HELD = ["containerd.io", ...KUBERNETES_PACKAGES];
 /** For `repositoriesFor`'s, in their order. */
@@ -36,4 +37,11 @@ export async function ensureNodeImage(version: string, progress: Progress): Prom
     fs.rmSync(mirror, { recursive: true });
   });
   return path.join(folder, "root");
+}
+
+/** After this, a sandbox with these needs mounts with no network. */
+export async function ensureSandboxImage(needs: Needs, progress: Progress): Promise<void> {
+  await requireSandboxHost(progress);
+  const nodeImages = needs.versions.map((version) => ensureNodeImage(version, progress));
+  await allFinished<unknown>([gather(needs, { progress }), ...nodeImages]);
 }

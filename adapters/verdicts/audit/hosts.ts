@@ -1,16 +1,15 @@
 import { X509Certificate } from "node:crypto";
-import { readFileSync } from "node:fs";
-import path from "node:path";
 import { diskQuestion, type AuditedHost, type AuditFacts } from "../../../model/verdicts/audit/host-facts";
+import { FULL } from "../../../model/verdicts/audit/host-limits";
+import type { LiveVolume } from "../../../model/phase/live-objects";
 import type { Verdict } from "../../../model/phase/checks";
 import { messageOf } from "../../../model/common/errors";
 import { skip } from "../../../model/verdicts/health/live";
 import type { TopologyNode } from "../../../model/topology/types";
-import { withNodeState } from "../../ansible/node-state";
+import { factsReader } from "../../ansible/node-state";
 import type { Observer } from "../checks/observer";
 import { requireRecord } from "../../stack/identity-record";
 import { describeFailure, lastLines } from "../../system/process";
-import { packageRoot } from "../../system/project";
 
 type Certificate = { readonly pem?: string; readonly base64?: string };
 type Printed = Omit<AuditFacts, "certificates"> & { readonly certificates: Record<string, Certificate> };
@@ -24,10 +23,21 @@ function expiryOf({ pem, base64 = "" }: Certificate): number | null {
   }
 }
 
+async function claimsOf(observer: Observer, { filesystems = [] }: Printed): Promise<AuditedHost["claims"]> {
+  if (!filesystems.some(({ volume, bytes, inodes }) => volume && Math.max(bytes, inodes) >= FULL.soon)) return {};
+  const listing = observer.cluster().then((client) => client.list<LiveVolume>("persistentvolume"));
+  const volumes = await observer.inTime(listing).catch(() => []);
+  return Object.fromEntries(
+    volumes.map(({ metadata, spec: { claimRef } }) => [
+      metadata.name,
+      claimRef && `${claimRef.namespace}/${claimRef.name}`,
+    ]),
+  );
+}
+
 async function auditHost(observer: Observer, node: TopologyNode, classify: Classifier): Promise<Verdict[]> {
   const { topology, name } = observer.stack;
-  const input = withNodeState(readFileSync(path.join(packageRoot, "artifacts", "host-facts.py"), "utf8"));
-  const command = ["python3", "-IS", "-", JSON.stringify(diskQuestion(topology, node))];
+  const { command, input } = factsReader(diskQuestion(topology, node));
   const outcome = await observer.inTime(observer.onNode(node.name, command, { sudo: true, input }));
   if (outcome.exitCode !== 0) {
     const cause = lastLines(describeFailure(outcome), 1);
@@ -39,7 +49,7 @@ async function auditHost(observer: Observer, node: TopologyNode, classify: Class
   const { hosts } = requireRecord(observer.stack);
   const peers = topology.nodes.flatMap((other) => (other === node ? [] : (hosts[other.name]?.address ?? [])));
   const facts = { ...printed, certificates: Object.fromEntries(expiries) };
-  return classify({ topology, node, facts, peers, now: Date.now() });
+  return classify({ topology, node, facts, peers, claims: await claimsOf(observer, printed), now: Date.now() });
 }
 
 /** Reads all hosts at once, with one SSH command each. A host that can't be read gets a single `skip`. */

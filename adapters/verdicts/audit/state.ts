@@ -1,47 +1,62 @@
+import { messageOf } from "../../../model/common/errors";
+import type { Check, Verdict } from "../../../model/phase/checks";
+import { failWith } from "../../../model/verdicts/audit/host-facts";
+import { ok, skip, type Finding } from "../../../model/verdicts/health/live";
+import type { Stack } from "../../stack";
+import { describeHold, liveHolds } from "../../stack/holds";
 import {
   classifyClaims,
   classifyExposure,
   classifyMembers,
   classifyPodRange,
+  classifyReleased,
+  classifyReadings,
   classifyTokens,
   podRangeSource,
 } from "../../../model/verdicts/audit/cluster-state";
-import { failWith, runUp } from "../../../model/verdicts/audit/host-facts";
 import { classifyHostState } from "../../../model/verdicts/audit/host-state";
-import type { Check, Verdict } from "../../../model/phase/checks";
 import { endpointsOf } from "../../../model/contract";
 import { recordedGate, recordedPhases } from "../../../model/engine/state";
-import { messageOf } from "../../../model/common/errors";
-import { CEPH_CLUSTER, checkId } from "../../../model/verdicts/health/check-names";
-import { ok, skip, type Finding } from "../../../model/verdicts/health/live";
+import { CEPH_CLUSTER } from "../../../model/verdicts/health/check-names";
 import type { PhasePlan } from "../../../model/phase";
 import { phaseNamed } from "../../../model/phase/registry";
 import { sequenceOf } from "../../../model/phase/sequence";
 import { readAccess, type Access } from "../../kube/access";
-import { judgeWith } from "../checks";
 import type { Observer } from "../checks/observer";
 import type { KubeClient } from "../../kube/client";
 import { readState } from "../../engine/state";
-import type { Stack } from "../../stack";
+import { auditDelivery, auditReceivers } from "./alerts";
 import { auditBackups } from "./backups";
 import { auditHosts } from "./hosts";
-import type { LiveConfigMap, LiveClaim, LiveService, LivePod } from "../../../model/phase/live-objects";
+import { takeReadings } from "./readings";
+import { auditRehearsal } from "./rehearsal";
+import type { LiveConfigMap, LiveClaim, LiveService, LivePod, LiveVolume } from "../../../model/phase/live-objects";
+
+function auditHolds(stack: Stack): Verdict[] {
+  return liveHolds(stack).map((hold) => ({ id: `hold/${hold.phase}`, ...ok(describeHold(hold)), degraded: true }));
+}
 
 type Plans = ReadonlyMap<string, PhasePlan>;
 type ClusterCheck = (client: KubeClient) => Promise<Finding>;
 
 /** Gates ask from a node, so only this shows a firewall between the operator and a UI. */
 async function auditReach(stack: Stack, client: KubeClient): Promise<Finding> {
-  const silent = (await readAccess(stack, client, { verify: true })).filter((it) => it.silent && it.layer);
+  const unreachable = (await readAccess(stack, client, { verify: true })).filter((it) => it.unreachable && it.layer);
   const ids = (endpoints: readonly Access[]): string => endpoints.map(({ id }) => id).join(", ");
-  const blocked = silent.filter(({ hidden }) => !hidden);
+  const blocked = unreachable.filter(({ hidden }) => !hidden);
   const command = `\`nestor access -s ${stack.name}`;
   if (blocked.length > 0) {
     const remedy = `open the nodes' ports to this machine, or run ${command} --forward\``;
     return failWith(`this machine gets no answer from ${ids(blocked)}`, remedy);
   }
-  if (silent.length === 0) return ok("this machine reaches every UI that is served");
-  return ok(`this machine has no route to ${ids(silent)}, which ${command}\` forwards over SSH`);
+  if (unreachable.length === 0) return ok("this machine reaches every UI that is served");
+  return ok(`this machine has no route to ${ids(unreachable)}, which ${command}\` forwards over SSH`);
+}
+
+/** The claims come second, so that one that is made meanwhile does not pass for deleted. */
+async function auditReleased(client: KubeClient): Promise<Finding> {
+  const volumes = await client.list<LiveVolume>("persistentvolume");
+  return classifyReleased(volumes, await client.list<LiveClaim>("persistentvolumeclaim"));
 }
 
 function clusterChecks(stack: Stack, plans: Plans): Record<string, ClusterCheck> {
@@ -62,6 +77,7 @@ function clusterChecks(stack: Stack, plans: Plans): Record<string, ClusterCheck>
       ),
     exposure: async (client) =>
       classifyExposure(...(await Promise.all([client.list<LiveService>(["service"]), client.list<LivePod>(["pod"])]))),
+    ...(topology.kind === "prod" && { "released-volumes": auditReleased }),
     ...(hasUi && { reach: (client: KubeClient) => auditReach(stack, client) }),
     ...Object.fromEntries(tokens),
   };
@@ -75,17 +91,6 @@ function auditCluster(observer: Observer, plans: Plans): Promise<Verdict[]> {
   return Promise.all(verdicts);
 }
 
-/** Judges a phase's checks, and adds what to do about each that fails. */
-export async function auditPhase(observer: Observer, phase: string, checks: readonly Check[]): Promise<Verdict[]> {
-  const distinct = [...new Map(checks.map((check) => [checkId(check), check])).values()];
-  const remedy = `${runUp(observer.stack.topology)}, which repairs ${phase} or says what holds it back`;
-  return (await judgeWith(observer, distinct)).map((verdict) => ({
-    ...verdict,
-    ...(verdict.status === "fail" && failWith(verdict.detail, remedy)),
-    id: `phase/${phase}/${verdict.id}`,
-  }));
-}
-
 async function cephIsMounted(observer: Observer): Promise<boolean | undefined> {
   if (observer.stack.topology.storage.backend !== "ceph") return false;
   const reading = observer.cluster().then((client) => client.get(CEPH_CLUSTER));
@@ -97,12 +102,27 @@ export async function auditState(observer: Observer, plans: Plans): Promise<Verd
   const ceph = cephIsMounted(observer);
   // A user's own phases are in their program, so only state tells of them here.
   const { resources = [] } = readState(observer.stack);
-  const names = new Set([...sequenceOf(topology), ...recordedPhases(resources).map(({ name }) => name)]);
-  const phases = [...names].map((phase) => {
+  const running = recordedPhases(resources).flatMap(({ name, isRetired }) => (isRetired ? [] : name));
+  const names = new Set([...sequenceOf(topology), ...running]);
+  const gates = new Map<string, readonly Check[]>();
+  const unknown: Verdict[] = [];
+  for (const phase of names) {
     const gate = plans.get(phase)?.gate ?? recordedGate(resources, phase);
-    if (!gate) return [{ id: `phase/${phase}`, ...skip("its gate is not known here. `nestor preview` probes it") }];
-    return auditPhase(observer, phase, [...(phaseNamed(phase)?.audited?.(topology) ?? []), ...gate.checks]);
-  });
+    if (gate) gates.set(phase, [...(phaseNamed(phase)?.audited?.(topology) ?? []), ...gate.checks]);
+    else unknown.push({ id: `phase/${phase}`, ...skip("its gate is not known here. `nestor preview` probes it") });
+  }
   const hosts = auditHosts(observer, async (host) => classifyHostState(host, await ceph));
-  return (await Promise.all([hosts, auditCluster(observer, plans), auditBackups(observer.stack), ...phases])).flat();
+  return (
+    await Promise.all([
+      hosts,
+      auditCluster(observer, plans),
+      auditBackups(observer.stack),
+      auditRehearsal(observer.stack),
+      auditReceivers(observer.stack),
+      auditDelivery(observer),
+      auditHolds(observer.stack),
+      takeReadings(observer, gates).then(classifyReadings),
+      unknown,
+    ])
+  ).flat();
 }

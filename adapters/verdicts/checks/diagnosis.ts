@@ -1,7 +1,7 @@
 import type { Check } from "../../../model/phase/checks";
 import { messageOf } from "../../../model/common/errors";
 import type { ObjectRef } from "../../../model/phase/kube-object";
-import { operatorOf } from "../../../model/phase/operators";
+import { operatorOf } from "../../../model/phase/perimeter";
 import { namespaceBehind, objectBehind } from "../../../model/verdicts/health/check-names";
 import { describeConditions } from "../../../model/verdicts/health/objects";
 import { blockingContainer, describeEvents, describePod, isTroubled } from "../../../model/verdicts/health/pods";
@@ -20,15 +20,19 @@ async function logTail(observer: Observer, namespace: string, ...target: string[
   return lines.length > 0 ? [`log of ${target[0]}:`, ...lines.map((line) => `  ${line.slice(0, 300)}`)] : [];
 }
 
+/** The end of the log of the container that holds it back. */
+export async function podLog(observer: Observer, pod: LivePod): Promise<string[]> {
+  const { namespace = "default", name } = pod.metadata;
+  const container = blockingContainer(pod);
+  return container ? logTail(observer, namespace, name, "-c", container.name) : [];
+}
+
 async function diagnoseNamespace(observer: Observer, namespace: string): Promise<string[]> {
   const objects = await (await observer.cluster()).list<Live>(["pod", "event"], { namespace });
   const troubled = (objects.filter(({ kind }) => kind === "Pod") as LivePod[]).filter(isTroubled);
   const events = objects.filter(({ kind }) => kind === "Event") as LiveEvent[];
   const warnings = events.filter(({ type }) => type === "Warning");
-  const logs = troubled.slice(0, SHOWN.logs).map(async (pod) => {
-    const container = blockingContainer(pod);
-    return container ? logTail(observer, namespace, pod.metadata.name, "-c", container.name) : [];
-  });
+  const logs = troubled.slice(0, SHOWN.logs).map((pod) => podLog(observer, pod));
   const pods = troubled.slice(0, SHOWN.pods).map(describePod);
   return [...pods, ...describeEvents(warnings, SHOWN.events), ...(await Promise.all(logs)).flat()];
 }

@@ -6,7 +6,7 @@ import { describeFailure, KILLED, lastLines, type Outcome } from "../../system/p
 import { attemptOnNode } from "../../hosts/ssh";
 import type { Stack } from "../../stack";
 
-/** One look at a stack's proved cluster and hosts. All its reads share one deadline. */
+/** One look at a stack's verified cluster and hosts. All its reads share one deadline. */
 export class Observer {
   private readonly deadline: number;
   private kubectl?: Promise<Kubectl>;
@@ -22,6 +22,11 @@ export class Observer {
   /** Never 0, which would mean no limit. */
   secondsLeft(): number {
     return Math.max(1, Math.floor((this.deadline - Date.now()) / 1000));
+  }
+
+  /** The nodes from which a request into the cluster's network may be made. */
+  askers(): string[] {
+    return this.stack.topology.nodes.map(({ name }) => name);
   }
 
   cluster(): Promise<Kubectl> {

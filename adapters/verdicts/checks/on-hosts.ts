@@ -21,6 +21,9 @@ import { describeFailure, lastLines } from "../../system/process";
 import { packageRoot } from "../../system/project";
 import type { Observer } from "./observer";
 import type { LiveNode } from "../../../model/phase/live-objects";
+import { unreachableNodes } from "../../../model/cluster/hosts";
+import { unmetSettings } from "../../../model/cluster/unmet-settings";
+import { observeHosts, readApi } from "../../cluster/observe";
 
 const DNS_SERVICE = { resource: "service", namespace: "kube-system", name: "kube-dns" };
 const DNS_SERVERS = { resource: "deployment.apps", namespace: "kube-system", name: "coredns" };
@@ -53,7 +56,7 @@ export async function observeCommand(observer: Observer, what: string, command: 
   return combine(await Promise.all(findings), `on every node: ${what}`);
 }
 
-/** `up` mends nothing on the members that an adopted cluster came with, so no gate may wait for them. */
+/** `up` fixes nothing on the members that an adopted cluster came with, so no gate may wait for them. */
 export async function isAdoptedMember(observer: Observer, node: string): Promise<boolean> {
   const record = readRecord(observer.stack);
   if (!record?.adopted) return false;
@@ -101,7 +104,7 @@ async function askDns(observer: Observer, node: string, server: string): Promise
   return rollout?.status === "fail" ? rollout : timedOut(`cluster DNS at ${server} does not answer ${node} in time`);
 }
 
-/** A real query to the DNS Service's address, so it also proves that Services are routed. */
+/** A real query to the DNS Service's address, so it also verifies that Services are routed. */
 export async function observeDns(observer: Observer): Promise<Finding> {
   const client = await observer.cluster();
   const [service, nodes] = await Promise.all([
@@ -110,7 +113,7 @@ export async function observeDns(observer: Observer): Promise<Finding> {
   ]);
   const server = service?.spec?.clusterIP;
   if (!server) return fail("service kube-system/kube-dns does not exist");
-  const declared = new Set(observer.stack.topology.nodes.map(({ name }) => name));
+  const declared = new Set(observer.askers());
   const [first, ...others] = readyAddresses(nodes).filter(({ node }) => declared.has(node));
   if (!first) return fail("no node is Ready to ask cluster DNS");
 
@@ -124,4 +127,17 @@ export async function observeDns(observer: Observer): Promise<Finding> {
   return Promise.any([firstAnswer, ...later])
     .catch(() => firstAnswer)
     .finally(() => clearTimeout(timer));
+}
+
+export async function observeSettings(observer: Observer): Promise<Finding> {
+  const work = { stack: observer.stack, log: (): void => undefined, progress: (): void => undefined };
+  const [kubectl, hosts] = await Promise.all([
+    observer.cluster(),
+    observeHosts({ ...work, patienceSeconds: observer.secondsLeft() }),
+  ]);
+  const unmet = unmetSettings(await readApi({ ...work, kubectl }, hosts));
+  if (unmet.length > 0) return fail(unmet.join("; "));
+  const unreachable = hosts.record.adopted ? [] : unreachableNodes(hosts);
+  if (unreachable.length > 0) return skip(`${unreachable.join(", ")} does not answer over SSH`);
+  return ok("the cluster and its nodes have the topology's settings");
 }

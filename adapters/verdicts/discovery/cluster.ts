@@ -1,9 +1,8 @@
 import { EXPOSED_LABEL, endpointsOf } from "../../../model/contract";
-import type { Observation } from "../../../model/verdicts/discovery/observation";
+import { signsOf, type Observation } from "../../../model/verdicts/discovery/observation";
 import * as readings from "../../../model/verdicts/discovery/readings";
 import { SETTINGS_RECORD } from "../../../model/cluster/stored-settings";
 import { settingsIn } from "../../../model/verdicts/discovery/settings";
-import { signsOf } from "../../../model/verdicts/discovery/signs";
 import { NestorError } from "../../../model/common/errors";
 import { phaseRow, storagePhaseOf } from "../../../model/topology/graph";
 import type { Live } from "../../../model/verdicts/health/live";
@@ -76,7 +75,7 @@ export async function discoverCluster(kubectl: Kubectl, variants: readonly Varia
     [...plans.values()].flatMap(({ perimeter }) => perimeter.namespaces ?? []),
   );
   const phaseOf = new Map(ofKind("Namespace").map(({ metadata }) => [metadata.name, metadata.labels?.[PHASE_LABEL]]));
-  const strangers = namespaces.filter((name) => ![...BUILT_IN_NAMESPACES, ...owned].includes(name));
+  const foreign = namespaces.filter((name) => ![...BUILT_IN_NAMESPACES, ...owned].includes(name));
   return {
     nodes: readings.nodesIn(nodes, osdPods),
     layers,
@@ -87,7 +86,7 @@ export async function discoverCluster(kubectl: Kubectl, variants: readonly Varia
     cni: cniOf(ofKind("DaemonSet")),
     ...readings.kubeadmSettingsIn(kubeadm),
     settings: settingsIn(kubeadm, dns, record),
-    otherPhases: [...new Set(strangers.flatMap((name) => phaseOf.get(name) ?? []))].filter((name) => !phaseRow(name)),
-    otherNamespaces: strangers.filter((name) => !phaseOf.get(name)),
+    otherPhases: [...new Set(foreign.flatMap((name) => phaseOf.get(name) ?? []))].filter((name) => !phaseRow(name)),
+    otherNamespaces: foreign.filter((name) => !phaseOf.get(name)),
   };
 }

@@ -6,7 +6,7 @@ config    kubeadm's configuration.
 files     JSON: contents by path. Whatever else matches `owned` is removed.
 flags     JSON: the program's extra flags, which it is asked about before anything is changed.
 hand_over gives the VIP to another node meanwhile.
-ledger    gets `stamp`, once the program runs with the setting.
+lastApplied    gets `hash`, once the program runs with the setting.
 """
 
 import glob
@@ -195,7 +195,7 @@ def change(module):
         try:
             subject.check(json.loads(params["flags"]))
         except Unfit as cause:
-            module.fail_json(msg="%s refuses its flags, so they were not applied. Mend the topology.\n%s" % (program, cause))
+            module.fail_json(msg="%s refuses its flags, so they were not applied. Fix the topology.\n%s" % (program, cause))
     before = {
         path: [read(path), os.stat(path).st_mode & 0o777] if os.path.exists(path) else None
         for path in (*files, *subject.paths)
@@ -209,12 +209,12 @@ def change(module):
         subject.restart(lambda: (put(files), subject.generate()))
     except Unfit as cause:
         put_back(module)
-        outcome = "The new settings of %s do not work, so the former ones were put back. Mend the topology.\n%s"
+        outcome = "The new settings of %s do not work, so the former ones were put back. Fix the topology.\n%s"
         module.fail_json(msg=outcome % (program, cause))
     finally:
         if params["hand_over"]:
             attempt("systemctl", "start", "keepalived")
-    write_file(params["ledger"], params["stamp"])
+    write_file(params["lastApplied"], params["hash"])
     remove(PUT_BACK)
 
 
@@ -222,7 +222,7 @@ def main():
     text = {"default": ""}
     module = AnsibleModule(
         {
-            **dict.fromkeys(("program", "address", "config", "owned", "ledger", "stamp"), text),
+            **dict.fromkeys(("program", "address", "config", "owned", "lastApplied", "hash"), text),
             "files": {"default": "{}", "no_log": True},
             "flags": {"default": "[]"},
             "hand_over": {"type": "bool", "default": False},

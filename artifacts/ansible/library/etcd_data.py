@@ -93,7 +93,7 @@ def stage(module):
         "data-dir": STAGED,
         "initial-advertise-peer-urls": peers[name],
         "initial-cluster": ",".join("%s=%s" % peer for peer in sorted(peers.items())),
-        # A new token, so that a member of the old etcd that comes back is a stranger.
+        # A new token, so that a member of the old etcd that comes back is foreign.
         "initial-cluster-token": "restore-%d" % revision,
         "mark-compacted": "true",
     }

@@ -1,12 +1,11 @@
 """Lets a node pull from `host` (name:port) over plain HTTP at `address`. An empty address takes that away."""
 
 import os
-import re
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.hosts_file import REGISTRY_MARK, hosts_changes
 from ansible.module_utils.node_change import apply_and_exit, remove, write_file
-from ansible.module_utils.node_state import output, read
+from ansible.module_utils.node_state import read, reads_hosts_files
 
 
 def hosts_with(name, address):
@@ -19,28 +18,29 @@ def hosts_with(name, address):
 
 
 def require_containerd_to_read(module, folder):
-    settings = output("containerd", "config", "dump")
-    if folder not in settings or re.search(r"use_local_image_pull = false", settings):
+    if not reads_hosts_files():
         module.fail_json(
             msg="containerd would pass over %s and try HTTPS. In /etc/containerd/config.toml, set config_path to that "
             "folder and, from containerd 2.1, use_local_image_pull to true. Then restart containerd." % folder
         )
 
 
-def changes(host, hosts_file, address):
+def changes(host, hosts_files, address):
     yield from hosts_changes(hosts_with(host.split(":")[0], address))
     server = 'server = "http://{0}"\n\n[host."http://{0}"]\n  capabilities = ["pull", "resolve", "push"]\n'.format(host)
-    if address and server != read(hosts_file):
-        yield hosts_file, lambda: write_file(hosts_file, server)
-    if not address and os.path.isdir(os.path.dirname(hosts_file)):
-        yield hosts_file, lambda: remove(os.path.dirname(hosts_file))
+    for path in hosts_files:
+        if address and server != read(path):
+            yield path, lambda path=path: write_file(path, server)
+        if not address and os.path.isdir(os.path.dirname(path)):
+            yield path, lambda path=path: remove(os.path.dirname(path))
 
 
 def main():
     required = {"required": True}
-    module = AnsibleModule({"host": required, "hosts_file": required, "address": required}, supports_check_mode=True)
+    paths = {**required, "type": "list", "elements": "str"}
+    module = AnsibleModule({"host": required, "hosts_files": paths, "address": required}, supports_check_mode=True)
     if module.params["address"]:
-        require_containerd_to_read(module, os.path.dirname(os.path.dirname(module.params["hosts_file"])))
+        require_containerd_to_read(module, os.path.dirname(os.path.dirname(module.params["hosts_files"][0])))
     apply_and_exit(module, changes(**module.params))
 
 

@@ -9,25 +9,21 @@ import subprocess
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.membership import wipe_membership
 from ansible.module_utils.node_change import attempt, remove, rewrite, run, write_file
-from ansible.module_utils.node_state import (
-    ROUTE_PROTOCOL,
-    SYSCTL_FILE,
-    UNAPPLIED,
-    UNFINISHED,
-    node_lock,
-    output,
-    read,
-    unpackaged_kubelet,
-)
+from ansible.module_utils.node_state import ROUTE_PROTOCOL, SYSCTL_FILE, UNAPPLIED, UNFINISHED, node_lock, output, read
 
-MEMBER_UNITS = ("keepalived", "nestor-routes", "nestor-bridge", "etcd-snapshot.timer", "nestor-backup.timer")
+MEMBER_UNITS = ("keepalived", "nestor-routes", "nestor-bridge", "etcd-snapshot.timer")
+MEMBER_UNITS += ("nestor-backup.timer", "nestor-backup-copy.timer")
+MEMBER_UNITS += ("nestor-certificates.timer", "nestor-watch.timer")
 MEMBER_FILES = """
     /etc/cni/net.d/* /var/lib/cni /run/cilium /var/lib/kubelet/* /etc/nestor/cni
     /sys/fs/bpf/cilium /sys/fs/bpf/tc/globals/cilium_* /etc/sysctl.d/99-zzz-override_cilium.conf
     /etc/keepalived/keepalived.conf /etc/systemd/system/nestor-bridge.service /usr/local/sbin/nestor-cni
     /etc/systemd/system/nestor-routes.service /etc/systemd/networkd.conf.d/90-nestor.conf
     /etc/systemd/system/etcd-snapshot.* /usr/local/sbin/etcd-snapshot /var/lib/etcd-backups
-    /etc/systemd/system/nestor-backup.* /usr/local/sbin/nestor-backup* /etc/nestor/backup /var/cache/nestor-backup
+    /etc/systemd/system/nestor-backup* /usr/local/sbin/nestor-backup* /etc/nestor/backup /var/cache/nestor-backup
+    /etc/systemd/system/nestor-certificates.* /usr/local/sbin/nestor-certificates /usr/local/lib/nestor-certificates
+    /etc/systemd/system/nestor-watch.* /usr/local/sbin/nestor-watch* /usr/local/lib/nestor-watch /etc/nestor-watch
+    /var/lib/nestor-watch
 """.split()
 INSTALLED_FILES = """
     /etc/containerd/* /var/lib/containerd/* /etc/cni /opt/cni /usr/local/bin/cilium /etc/systemd/system/kubelet.service
@@ -94,7 +90,7 @@ def uninstall(module):
         run(module, "apt-get", "purge", "--yes", "--allow-change-held-packages", *packages)
     for name in re.findall(r"(?m)^net\.[\w.-]+", read(SYSCTL_FILE)):
         attempt("sysctl", "--write", name + "=0")
-    for path in existing([*INSTALLED_FILES, SYSCTL_FILE]) + unpackaged_kubelet() + [UNAPPLIED]:
+    for path in existing([*INSTALLED_FILES, SYSCTL_FILE]) + [UNAPPLIED]:
         remove(path)
     if os.path.exists(SITE_AUTHORITY):
         remove(SITE_AUTHORITY)

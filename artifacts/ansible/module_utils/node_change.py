@@ -8,6 +8,15 @@ import subprocess
 from ansible.module_utils.node_state import node_lock, output
 
 
+def flag(default: bool) -> dict[str, object]:
+    return {"type": "bool", "default": default}
+
+
+def rows(**options: dict[str, object]) -> dict[str, object]:
+    """An argument that is a list of dictionaries."""
+    return {"type": "list", "elements": "dict", "default": [], "options": options}
+
+
 def write_file(path, content, mode=0o644):
     """Readers see the old content or the new, never a part."""
     os.makedirs(os.path.dirname(path), mode=0o755 if mode & 0o004 else 0o700, exist_ok=True)
@@ -70,12 +79,16 @@ def run(module, *argv, journal=None, lock=None):
     return result.stdout
 
 
-def apply_and_exit(module, changes):
-    """`changes` is a generator of (what, how). Each is applied before the next is asked for, all under the lock."""
+def apply_all(module, changes):
+    """`changes` is a generator of (what, how). Each is applied before the next is asked for."""
     done = []
+    for what, apply in changes:
+        done.append(what)
+        if not module.check_mode:
+            apply()
+    return {"changed": bool(done), "done": done}
+
+
+def apply_and_exit(module, changes):
     with node_lock():
-        for what, apply in changes:
-            done.append(what)
-            if not module.check_mode:
-                apply()
-    module.exit_json(changed=bool(done), done=done)
+        module.exit_json(**apply_all(module, changes))

@@ -1,4 +1,5 @@
-# nestor gives `schedule`: {wanted, files (by node), authorizedKey (only with new keys), marker}.
+# nestor gives `schedule`: {nodes: {name: {files, services, stopped}}, packages, marker, authorizedKey}.
+# With no key, the schedule is removed.
 - name: Schedule backups on the control nodes
   hosts: cloud
   gather_facts: false
@@ -6,31 +7,30 @@
   roles:
     - guard
   tasks:
-    - name: Install restic
+    - name: Install what the timers run
       node_packages:
         apt: "{{ supply.apt }}"
-        names: "{{ ['restic'] + supply.packages.control }}"
-      when: schedule.wanted and 'control' in group_names
+        names: "{{ schedule.packages + supply.packages.control }}"
+      when: schedule.authorizedKey is defined and 'control' in group_names
 
-    - name: Stop the timer
+    - name: Stop the timers that the node should not have
       ansible.builtin.command:
-        cmd: systemctl disable --now nestor-backup.timer # noqa: command-instead-of-module
-        removes: /etc/systemd/system/nestor-backup.timer
-      when: not schedule.wanted or 'control' not in group_names
+        cmd: systemctl disable --now {{ item }} # noqa: command-instead-of-module
+        removes: /etc/systemd/system/{{ item }}
+      loop: "{{ schedule.nodes[inventory_hostname].stopped }}"
 
-    - name: Let the control nodes ask for this node's volumes, and nothing else
+    - name: Let the control nodes ask for this node's volumes and give it copies, and nothing else
       become: false
       ansible.builtin.lineinfile:
         path: ~/.ssh/authorized_keys
         search_string: "{{ schedule.marker }}"
         line: "{{ schedule.authorizedKey | default(omit) }}"
-        state: "{{ 'present' if schedule.wanted else 'absent' }}"
+        state: "{{ 'present' if schedule.authorizedKey is defined else 'absent' }}"
         create: true
         mode: "0600"
-      when: schedule.authorizedKey is defined or not schedule.wanted
 
-    - name: Write the scripts, the settings and the timer
+    - name: Write the scripts, the settings and the timers
       node_files:
-        files: "{{ schedule.files[inventory_hostname] }}"
-        services: "{{ [{'name': 'nestor-backup.timer'}] if schedule.wanted and 'control' in group_names else [] }}"
+        files: "{{ schedule.nodes[inventory_hostname].files }}"
+        services: "{{ schedule.nodes[inventory_hostname].services }}"
       no_log: true

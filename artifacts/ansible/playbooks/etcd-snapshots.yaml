@@ -1,7 +1,9 @@
-- name: Schedule snapshots of etcd
+- name: Schedule snapshots of etcd, and the renewal of certificates
   hosts: control
   gather_facts: false
   become: true
   roles:
     - guard
-    - etcd_snapshots
+    - role: node
+      node_stage: Schedule the snapshots
+      node_steps: "{{ snapshot_steps }}"

@@ -1,14 +1,12 @@
-- name: Create the cluster on its first control node
-  hosts: control
+# One task: the node that `kubeadm.configs` names creates the cluster, while the others get ready to join it.
+- name: Create the cluster
+  hosts: cloud
   gather_facts: false
   become: true
   roles:
     - guard
-    - supply
-    - host
-    - runtime
-    - kubernetes
-    - balancer
-    - role: member
+    - role: node
+      node_stage: Prepare the nodes, and run kubeadm init on the first
+      node_steps: >-
+        {{ prepare_steps + [member_pull] + (member_steps if inventory_hostname in kubeadm.configs | default({}) else []) }}
       member_action: init
-    - etcd_snapshots

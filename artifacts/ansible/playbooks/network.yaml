@@ -4,4 +4,6 @@
   become: true
   roles:
     - guard
-    - network
+    - role: node
+      node_stage: Install the bridge
+      node_steps: "{{ [bridge_install] if nestor.cni == 'bridge' else [] }}"

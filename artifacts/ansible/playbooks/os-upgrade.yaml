@@ -6,7 +6,10 @@
   any_errors_fatal: true
   roles:
     - guard
-    - { role: etcd_snapshots, when: "'control' in group_names" }
+    - role: node
+      node_stage: Schedule the snapshots
+      node_steps: "{{ snapshot_steps }}"
+      when: "'control' in group_names"
   vars:
     due: "{{ upgrades.pending or reboot.owed }}"
   tasks:

@@ -9,5 +9,5 @@
     - name: Set the registry's name and allow plain HTTP to it
       node_registry:
         host: "{{ registry_host }}"
-        hosts_file: "{{ registry_hosts_file }}"
+        hosts_files: "{{ registry_hosts_files }}"
         address: "{{ registry_address | default('') }}"

@@ -15,5 +15,5 @@
         owned: "{{ setting.owned | default(omit) }}"
         flags: "{{ setting.flags | default(omit) }}"
         hand_over: "{{ setting.hand_over | default(omit) }}"
-        ledger: "{{ setting.ledger | default(omit) }}"
-        stamp: "{{ setting.stamp | default(omit) }}"
+        lastApplied: "{{ setting.lastApplied | default(omit) }}"
+        hash: "{{ setting.hash | default(omit) }}"

@@ -5,8 +5,7 @@
   become: true
   roles:
     - guard
-    - supply
-    - role: host
+    - role: node
+      node_stage: Update the packages and the runtime
+      node_steps: "{{ supply_steps + host_steps + runtime_steps + kubelet_steps }}"
       host_api_address: "{{ ansible_facts.node.apiAddress }}"
-    - runtime
-    - kubernetes

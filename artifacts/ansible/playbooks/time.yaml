@@ -1,4 +1,4 @@
-# `nestor up` gives `time`: {servers, ledger, stamp}. A node that has chrony keeps it, and any other gets timesyncd.
+# `nestor up` gives `time`: {servers, lastApplied, hash}. A node that has chrony keeps it, and any other gets timesyncd.
 - name: Set the time servers
   hosts: cloud
   gather_facts: false
@@ -33,7 +33,7 @@
                 content: "{{ file.lines | join(newline) }}{{ newline }}"
                 absent: "{{ time.servers | length == 0 }}"
                 service: "{{ daemon }}"
-              - { path: "{{ time.ledger }}", content: "{{ time.stamp }}" }
+              - { path: "{{ time.lastApplied }}", content: "{{ time.hash }}" }
             services:
               - name: "{{ daemon }}"
                 start: "{{ time.servers | length > 0 }}"

@@ -6,7 +6,9 @@
   roles:
     - guard
     # No node is drained until every node has the new packages at hand.
-    - role: supply
+    - role: node
+      node_stage: Download the packages
+      node_steps: "{{ supply_steps }}"
       supply_step: download
       node_version: "{{ nestor.version }}"
   tasks:

@@ -12,8 +12,10 @@
         supply_step: install-downloaded
       block:
         - name: Install the new kubeadm
-          ansible.builtin.include_role: { name: supply }
+          ansible.builtin.include_role: { name: node }
           vars:
+            node_stage: Install kubeadm
+            node_steps: "{{ supply_steps }}"
             supply_programs: [kubeadm]
 
         - name: Write its configuration
@@ -27,9 +29,9 @@
               {{ 'apply --yes' if upgrade.first else 'node' }} --config /run/nestor-upgrade.yaml
           changed_when: true
 
-        - name: Install the new kubelet
-          ansible.builtin.include_role: { name: supply }
-
         # Last, since the version of the kubelet that runs is what tells the next run that this node is done.
-        - name: Restart it
-          ansible.builtin.include_role: { name: kubernetes }
+        - name: Install the new kubelet, and restart it
+          ansible.builtin.include_role: { name: node }
+          vars:
+            node_stage: Install the kubelet
+            node_steps: "{{ supply_steps + kubelet_steps }}"

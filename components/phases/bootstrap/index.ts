@@ -1,8 +1,10 @@
-import { namesOf } from "../../../model/cluster/hosts";
+import { CONTROL_TIMERS, namesOf } from "../../../model/cluster/hosts";
+import { defaultLevelPolicy } from "../../../model/cluster/pod-security";
 import { ENFORCER } from "../../../model/cluster/policy-enforcer";
 import { clusterShape, sortedNodes } from "../../../model/cluster/shape";
 import { siteSettings } from "../../../model/cluster/unmet-settings";
 import type { PhaseDefinition } from "../../../model/phase";
+import { refOf } from "../../../model/phase/kube-object";
 import { controlNodes } from "../../../model/topology/nodes";
 import { claim, converge, reset } from "./tasks";
 
@@ -27,7 +29,7 @@ export const phase: PhaseDefinition = {
       address,
       privateAddress,
     }));
-    const units = ["etcd-snapshot.timer", ...(topology.network.balancer?.mode === "keepalived" ? ["keepalived"] : [])];
+    const units = [...CONTROL_TIMERS, ...(topology.network.balancer?.mode === "keepalived" ? ["keepalived"] : [])];
     return {
       perimeter: { nodeCleanup: reset.call() },
       steps: [
@@ -40,6 +42,7 @@ export const phase: PhaseDefinition = {
           { kind: "pod-network", workloads: NETWORK_WORKLOADS[topology.network.cni] },
           { kind: "dns" },
           { kind: "supply" },
+          ...defaultLevelPolicy().map((object) => ({ kind: "exists", object: refOf(object) }) as const),
           { kind: "units-running", nodes: namesOf(sortedNodes(controlNodes(topology))), units },
           ...(siteSettings(topology) ? [{ kind: "settings" } as const] : []),
         ],

@@ -1,10 +1,10 @@
-import { REGISTRY, type Architecture, type BuildSource, type ImageBuild } from "../../../model/phase/recipes";
-import type { NodeSupply } from "../../../model/cluster/supply";
+import { builtReference, type Architecture, type BuildSource, type ImageBuild } from "../../../model/phase/recipes";
+import type { NodeSources } from "../../../model/cluster/package-sources";
 import type { KubeObject } from "../../../model/phase/kube-object";
 import type { LivePod } from "../../../model/phase/live-objects";
 import type { Site } from "../../../model/topology/types";
 import { wheelsPlace } from "../../../model/upstream/site-images";
-import { builderSettings, SETTINGS_FOLDER } from "./settings";
+import { builderSettings, SETTINGS_FOLDER } from "./builder";
 
 export interface BuildOrder {
   readonly namespace: string;
@@ -19,7 +19,7 @@ export interface BuildSite {
   readonly site: Site;
   readonly noProxy: readonly string[];
   readonly authority: string;
-  readonly logins: NodeSupply["logins"];
+  readonly logins: NodeSources["logins"];
 }
 
 const DEADLINE_SECONDS = 3600;
@@ -70,7 +70,7 @@ export function buildJob({ namespace, pod }: BuildOrder, build: ImageBuild, wher
     args: [
       ...sourceArguments(source, build),
       ...buildArguments.map(([name, value]) => `--opt=build-arg:${name}=${value}`),
-      `--output=type=image,name=${REGISTRY.host}/${build.name}:${build.tag},push=true`,
+      `--output=type=image,name=${builtReference(build)},push=true`,
     ],
     env: Object.entries(variables).map(([name, value]) => ({ name, value })),
     // One file, since a mounted Secret's folder holds links.

@@ -1,11 +1,10 @@
 import type { PhaseDefinition } from "../../../model/phase";
-import { BUILDKITD, rootlessBuilder } from "./builder";
+import { builderSettings, BUILDKITD, rootlessBuilder } from "./builder";
 import { flow, ofBuilder, pods } from "../../bricks/flows";
 import { manifest, serviceOf } from "../../bricks/manifests";
 import { closedNamespace } from "../../bricks/network-policy";
 import { deploymentOf, restartOn, rolledOut } from "../../bricks/workload";
 import { buildImages } from "./builds";
-import { builderSettings } from "./settings";
 import { allowUserNamespaces } from "./user-namespaces";
 
 const { namespace, name, port } = BUILDKITD;

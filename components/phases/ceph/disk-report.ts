@@ -5,6 +5,8 @@ export interface BlockDevice {
   readonly fstype: string | null;
   readonly mountpoints: readonly (string | null)[];
   readonly children?: readonly BlockDevice[];
+  /** Of a whole disk: the UUIDs of the OSDs that have their data or their database on it. */
+  readonly osds?: readonly string[];
 }
 
 export interface NodeDisks {
@@ -15,21 +17,51 @@ export interface NodeDisks {
   readonly all: readonly string[];
   readonly glob?: string;
   readonly metadata?: string;
+  readonly metadataDevice?: BlockDevice;
+  readonly hasMonitorStore: boolean;
+}
+
+/** What Rook runs on the cluster. */
+export interface LiveCeph {
+  /** The UUIDs of its OSDs. */
+  readonly osds: readonly string[];
+  /** Ceph did not answer, so it may have other OSDs than those that Rook has deployed. */
+  readonly isSilent?: boolean;
+  /** The nodes that have OSDs, once it has pools. */
+  readonly serving?: readonly string[];
 }
 
 function treeOf(device: BlockDevice): BlockDevice[] {
   return [device, ...(device.children ?? []).flatMap(treeOf)];
 }
 
+function hasCephMarks(device: BlockDevice): boolean {
+  const isMarked = ({ name, fstype }: BlockDevice): boolean => fstype === "ceph_bluestore" || name.startsWith("ceph--");
+  return Boolean(device.osds?.length) || treeOf(device).some(isMarked);
+}
+
+/** Rook makes no OSD on another Ceph's disk, and starts a purged OSD again, for ever in vain. */
+export function formerOsdDisks({ chosen, metadata, metadataDevice }: NodeDisks, live?: LiveCeph): string[] {
+  const isKnown = ({ osds = [] }: BlockDevice): boolean => osds.some((osd) => live?.osds.includes(osd));
+  const all = new Map([...chosen, ...(metadata ? [[metadata, metadataDevice] as const] : [])]);
+  return [...all].flatMap(([disk, device]) => (device && hasCephMarks(device) && !isKnown(device) ? disk : []));
+}
+
 /** Why Rook would pass over it. One that Ceph has already taken counts as taken. */
 function objectionTo(device: BlockDevice | undefined): string | undefined {
   if (!device) return "does not exist";
+  if (hasCephMarks(device)) return undefined;
   const tree = treeOf(device);
   const mounts = tree.flatMap(({ mountpoints }) => mountpoints).filter(Boolean);
-  if (tree.some(({ name, fstype }) => fstype === "ceph_bluestore" || name.startsWith("ceph--"))) return undefined;
   if (mounts.length > 0) return `is mounted on ${mounts.join(", ")}`;
   if (tree.length > 1) return "has partitions or volumes";
   return device.fstype ? `holds ${device.fstype}` : undefined;
+}
+
+/** Unlike a data disk, it may be in a volume group. */
+export function unfitMetadata({ node, metadata, metadataDevice }: NodeDisks): string[] {
+  const why = metadata && metadataDevice?.fstype !== "LVM2_member" && objectionTo(metadataDevice);
+  return why ? [`${node}: the metadata disk ${metadata} ${why}. Correct the topology, or free it.`] : [];
 }
 
 export interface DiskReport {

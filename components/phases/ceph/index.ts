@@ -1,3 +1,4 @@
+import { withField } from "../../../model/cluster/take-over";
 import { passwordIn } from "../../../model/contract";
 import { pin, RAW } from "../../../model/upstream/sources";
 import { flow, pods } from "../../bricks/flows";
@@ -8,8 +9,7 @@ import type { PhaseDefinition, Step } from "../../../model/phase";
 import { CEPH_NAMESPACE as namespace } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { exposureOf } from "../../bricks/exposure";
-import { CLUSTER_RBAC } from "../../bricks/labelled";
-import { customResource } from "../../bricks/manifests";
+import { CLUSTER_RBAC, customResource } from "../../bricks/manifests";
 import { closedNamespace } from "../../bricks/network-policy";
 import { inTurn, patched, patchedPod, without } from "../../bricks/upstream";
 import { waitFor } from "../../bricks/waits";
@@ -17,6 +17,7 @@ import { rolledOut } from "../../bricks/workload";
 import { resourcesOf } from "../../bricks/sizes";
 import type { Sizing } from "../../../model/phase/sizes";
 import { OLD_CIPHER_WARNINGS } from "../../../model/verdicts/health/storage";
+import { deployed, versionOfImage, type Program } from "../../../model/phase/upgrades";
 import { cephMonitors } from "./monitors";
 import { checkDisks, wipeDisks } from "./tasks";
 import { made, secret, service, workload } from "../../../model/upstream/source-check/operator-products";
@@ -51,9 +52,37 @@ const OPERATOR_SETTINGS = {
  */
 const CEPHX = { daemon: { keyRotationPolicy: "KeyGeneration", keyGeneration: 2 }, csi: { keyType: "aes" } };
 
+const CLUSTER = { resource: "cephcluster.ceph.rook.io", namespace, name: "rook-ceph" };
+
+const PROGRAMS: readonly Program[] = [
+  {
+    ...deployed("Rook", OPERATOR, "ceph", "the operator, the CSI plugins and then every daemon restart in turn"),
+    skipsNoMinor: true,
+  },
+  {
+    name: "Ceph",
+    object: CLUSTER,
+    versionOf: (object) => versionOfImage(fieldAt(object, "spec", "cephVersion", "image")),
+    restarts: "the monitors, managers, OSDs, metadata servers and gateways restart in turn",
+  },
+  {
+    name: "Ceph's keys of generation",
+    object: CLUSTER,
+    versionOf(object) {
+      const daemon = fieldAt(object, "spec", "security", "cephx", "daemon") as Partial<typeof CEPHX.daemon> | undefined;
+      return String((daemon?.keyRotationPolicy === "KeyGeneration" && daemon.keyGeneration) || 1);
+    },
+    follow: (declared, running) =>
+      withField(declared, ["spec", "security", "cephx", "daemon", "keyGeneration"], Number(running)) as KubeObject,
+    restarts:
+      "every daemon restarts once more, Ceph reports HEALTH_ERR until the last has, " +
+      "and no earlier snapshot of etcd can be restored",
+  },
+];
+
 const SIZES = {
   mon: { service: "ceph-mon", defaults: { cpu: "200m", memory: "1Gi", memoryLimit: "2Gi" } },
-  mgr: { service: "ceph-mgr", defaults: { cpu: "200m", memory: "512Mi", memoryLimit: "1Gi" } },
+  mgr: { service: "ceph-mgr", defaults: { cpu: "200m", memory: "512Mi", memoryLimit: "2Gi" } },
   osd: { service: "ceph-osd", defaults: { cpu: "200m", memory: "512Mi", memoryLimit: "4Gi" }, prod: { memory: "2Gi" } },
 } satisfies Record<string, Sizing>;
 
@@ -124,6 +153,11 @@ export const phase: PhaseDefinition = {
   operators: { "ceph.rook.io": OPERATOR, "objectbucket.io": OPERATOR },
   monitors: cephMonitors,
   audited: ({ storage }) => [{ kind: "ceph-healthy", osds: storage.osdExpected }],
+  upgrades: ({ storage }) => ({
+    programs: PROGRAMS,
+    // The rotation is what clears those errors.
+    healthy: [operator, { kind: "ceph-healthy", osds: storage.osdExpected, despite: "AUTH_INSECURE_" }],
+  }),
   products: {
     CephCluster: (name) => [
       workload("Deployment", "rook-ceph-mgr-a", { app: "rook-ceph-mgr", mgr_role: "active", rook_cluster: name }, 8443),

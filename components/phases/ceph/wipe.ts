@@ -6,6 +6,7 @@ import { NestorError, Refusal } from "../../../model/common/errors";
 import type { TopologyNode } from "../../../model/topology/types";
 import { describeFailure } from "../../../adapters/system/process";
 import { packageRoot } from "../../../adapters/system/project";
+import { attemptChange } from "../../../adapters/hosts/change";
 import { attemptOnNode } from "../../../adapters/hosts/ssh";
 import type { Stack } from "../../../adapters/stack";
 
@@ -24,7 +25,10 @@ async function cleanUp(stack: Stack, flags: readonly string[], nodes: readonly T
         ...flags,
         ...cleanupArguments(stack.topology, node),
       ];
-      return { node: node.name, ...(await attemptOnNode(stack, node.name, command, { sudo: true })) };
+      const outcome = flags.includes("--check")
+        ? await attemptOnNode(stack, node.name, command, { sudo: true })
+        : await attemptChange(stack, node.name, { name: "wipe-ceph-disks", command });
+      return { node: node.name, ...outcome };
     }),
   );
   const lines = (node: string, text: string): string[] =>

@@ -1,8 +1,8 @@
+import { deployed } from "../../../model/phase/upgrades";
 import type { PhaseDefinition } from "../../../model/phase";
 import { chart } from "../../../model/upstream/sources";
 import { flow, named, scraped, toApiServer } from "../../bricks/flows";
-import { CLUSTER_RBAC, WEBHOOKS } from "../../bricks/labelled";
-import { customResource } from "../../bricks/manifests";
+import { CLUSTER_RBAC, customResource, WEBHOOKS } from "../../bricks/manifests";
 import { closedNamespace } from "../../bricks/network-policy";
 import { awaitAdmission, hasCondition, waitFor } from "../../bricks/waits";
 import { podMonitor } from "../../bricks/monitors";
@@ -67,6 +67,17 @@ export const phase: PhaseDefinition = {
   ],
   monitors: () => [{ kind: "objects", objects: [podMonitor(namespace, controller, "http-metrics")] }],
   operators: { "cert-manager.io": { namespace, name: "cert-manager" } },
+  upgrades: () => ({
+    programs: [
+      deployed(
+        "cert-manager",
+        { namespace, name: "cert-manager" },
+        "cert-manager-controller",
+        "its three pods restart",
+      ),
+    ],
+    healthy: running,
+  }),
   plan: (topology) => ({
     perimeter: {
       namespaces: [namespace],

@@ -1,6 +1,7 @@
 // PostgreSQL's backups to S3, by the Barman Cloud plugin.
 import type { Check } from "../../../model/phase/checks";
-import { refOf, type KubeObject } from "../../../model/phase/kube-object";
+import { refOf, type KubeObject, type ObjectRef } from "../../../model/phase/kube-object";
+import { has } from "../../../model/phase/parts";
 import { POSTGRES_BACKUP_STORE, retentionOf, s3StoreOf } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { image } from "../../../model/upstream/images";
@@ -10,7 +11,7 @@ import { mergeBricks, type Brick } from "../../bricks/merge";
 import { inTurn, patchedPod, without } from "../../bricks/upstream";
 import { waitFor } from "../../bricks/waits";
 import { rolledOut } from "../../bricks/workload";
-import { CLUSTER, CNPG_API, OPERATOR } from "./postgres-names";
+import { CLUSTER, CNPG_API, OPERATOR } from "../../bricks/database";
 
 const PLUGIN = "barman-cloud.cloudnative-pg.io";
 const { namespace } = CLUSTER;
@@ -93,6 +94,19 @@ export function barmanStore(topology: Topology): Brick {
   });
 }
 
+function lastBackupOf(topology: Topology): { object: ObjectRef; path: string[] } {
+  return {
+    object: refOf(backupStore(topology, bucketFor(topology, BUCKET))),
+    path: ["status", "serverRecoveryWindow", CLUSTER.name, "lastSuccessfulBackupTime"],
+  };
+}
+
+/** One daily backup may be late, but not two. None ends while the WAL is not archived. */
+export function barmanAge(topology: Topology): Check[] {
+  const { suspended } = retentionOf(topology).databaseBackups;
+  return suspended || !has(topology, "barman") ? [] : [{ kind: "recent", ...lastBackupOf(topology), hours: 48 }];
+}
+
 /** The schedule, which comes once the cluster serves. The gate holds only when there is a backup to restore. */
 export function barmanBackups(topology: Topology): Brick {
   const archiving: Check = {
@@ -100,11 +114,7 @@ export function barmanBackups(topology: Topology): Brick {
     object: { resource: "cluster.postgresql.cnpg.io", ...CLUSTER },
     type: "ContinuousArchiving",
   };
-  const restorable: Check = {
-    kind: "field",
-    object: refOf(backupStore(topology, bucketFor(topology, BUCKET))),
-    path: ["status", "serverRecoveryWindow", CLUSTER.name, "lastSuccessfulBackupTime"],
-  };
+  const restorable: Check = { kind: "field", ...lastBackupOf(topology) };
   const { suspended } = retentionOf(topology).databaseBackups;
   return {
     steps: [{ kind: "objects", objects: [dailyBackup(topology)] }],

@@ -1,5 +1,6 @@
 import path from "node:path";
-import { pythonImage } from "../../bricks/python-image";
+import { packageRoot } from "../../../adapters/system/project";
+import { pythonImage } from "../../bricks/image-builds";
 import { pinOf } from "../../../model/upstream/images";
 import { builtOn, type BuildSource, type Recipe } from "../../../model/phase/recipes";
 
@@ -39,7 +40,7 @@ const DAGSTER_MODULES = ["webserver", "graphql", "postgres", "k8s", "aws.s3", "c
 );
 
 export const RECIPES = {
-  dagster: pythonImage("dagster", path.join(__dirname, "dagster.lock"), DAGSTER_MODULES),
+  dagster: pythonImage("dagster", path.join(packageRoot, "components/phases/dataops/dagster.lock"), DAGSTER_MODULES),
   marquez: amd64Only(images.marquez, { git: MARQUEZ }, JAVA),
   "marquez-web": amd64Only(images["marquez-web"], { git: `${MARQUEZ}:web` }, NODE),
 };

@@ -1,27 +1,25 @@
 import { passwordIn } from "../../../model/contract";
 import type { EndpointSpec } from "../../../model/phase/endpoint";
 import { onlyWith } from "../../../model/phase/parts";
-import { isIpv4 } from "../../../model/topology/addresses";
-import { OWN_MIRROR_PORTS } from "../../../model/topology/own-mirror";
+import { isIpv4, OWN_MIRROR_PORTS } from "../../../model/topology/addresses";
 import { image } from "../../../model/upstream/images";
 import type { PhaseDefinition } from "../../../model/phase";
 import { flow, pods, scraped, toApiServer, toDatabase, toRegistry, toS3, within } from "../../bricks/flows";
 import { images, RECIPES } from "./images";
-import type { EgressProof, Probe } from "./proofs";
+import type { EgressProbe, Probe } from "./probes";
 import type { Topology } from "../../../model/topology/types";
-import { BARMAN } from "./barman";
+import { BARMAN, barmanAge } from "./barman";
 import { dagster, DAGSTER_SIZE } from "./dagster";
 import { imageBuilds } from "../../bricks/image-builds";
 import type { Labels } from "../../bricks/manifests";
 import { marquez, MARQUEZ_SIZE, MARQUEZ_URL } from "./marquez";
 import { mergeBricks, partOf, type Brick } from "../../bricks/merge";
-import { podScript } from "../../bricks/pod-script";
-import { postgres, POSTGRES_SIZE, postgresOperators } from "./postgres";
+import { podOf, podScript } from "../../bricks/workload";
+import { postgres, POSTGRES_SIZE, postgresOperators, postgresPasswords, postgresUpgrades } from "./postgres";
 import { INSTANCES, postgresMonitors } from "./postgres-monitors";
-import { CLUSTER, OPERATOR } from "./postgres-names";
-import { podOf } from "../../bricks/workload";
+import { CLUSTER, OPERATOR } from "../../bricks/database";
 import { sources } from "./sources";
-import { proveEgress, proveLineage } from "./tasks";
+import { awaitPassword, checkEgress, checkLineage } from "./tasks";
 
 /** The cluster already pulls images from it. */
 const DEFAULT_EGRESS_HOST = "registry-1.docker.io";
@@ -41,7 +39,7 @@ function probe(topology: Topology, namespace: string, script: string, env: Label
 }
 
 /** PostgreSQL's namespace lacks the policy that Dagster's has, so none needs taking off a live cluster. */
-function egressProof(topology: Topology): EgressProof {
+function egressProbe(topology: Topology): EgressProbe {
   const { egressProbe: host = DEFAULT_EGRESS_HOST } = topology.network;
   if (OWN_MIRROR_PORTS[topology.driver] && !topology.network.egressProbe)
     return { skip: "these nodes have no way out" };
@@ -53,11 +51,11 @@ function egressProof(topology: Topology): EgressProof {
   return { target: `${host}:443`, allowed: from("dagster", "open"), denied: from(CLUSTER.namespace, "shut") };
 }
 
-function proofs(topology: Topology): Brick {
-  const lineage = proveLineage.call(probe(topology, "dagster", "lineage", { MARQUEZ_URL }));
+function checks(topology: Topology): Brick {
+  const lineage = checkLineage.call(probe(topology, "dagster", "lineage", { MARQUEZ_URL }));
   const tasks = [
     ...onlyWith(topology, "marquez", { name: "prove-lineage", ...lineage }),
-    { name: "prove-egress", ...proveEgress.call(egressProof(topology)) },
+    { name: "prove-egress", ...checkEgress.call(egressProbe(topology)) },
   ];
   return { steps: [{ kind: "tasks", tasks }], extraImages: [image(topology, "node")] };
 }
@@ -75,25 +73,26 @@ export const phase: PhaseDefinition = {
   level: "Run",
   parts: {
     barman: { summary: "PostgreSQL's WAL archive and daily backup, in S3", level: "API" },
-    dagster: { summary: "Dagster, its workspace and the two proofs", level: "Run, on a stand-in for its chart" },
-    marquez: { summary: "Marquez and its proof", level: "API" },
+    dagster: { summary: "Dagster, its workspace and the two checks", level: "Run, on a stand-in for its chart" },
+    marquez: { summary: "Marquez and its check", level: "API" },
   },
   sizes: [POSTGRES_SIZE, DAGSTER_SIZE, MARQUEZ_SIZE],
   // pgvector comes as an image volume.
   oldestKubernetes: "1.33",
   operators: { "postgresql.cnpg.io": OPERATOR, "barmancloud.cnpg.io": BARMAN },
+  upgrades: postgresUpgrades,
   monitors: () => [{ kind: "objects", objects: postgresMonitors() }],
   images,
   builds: Object.values(RECIPES),
   sources,
-  tasks: [proveLineage, proveEgress],
+  tasks: [checkLineage, checkEgress, awaitPassword],
   takesApplications: ["dagster", "marquez"],
   // prettier-ignore
   endpoints: (): EndpointSpec[] => [
     { id: "dagster-webserver", title: "Dagster", purpose: "Data pipelines and their runs", layer: "dataops", rank: 16,
       namespace: "dagster", service: "dagster-dagster-webserver", port: 80, protocol: "http", icon: "steps",
       part: "dagster",
-      target: { containerPort: 80, probePath: "/server_info",
+      target: { containerPort: 80, probePath: "/server_info", postOnly: "/graphql",
       selector: { "app.kubernetes.io/name": "dagster", "app.kubernetes.io/instance": "dagster",
       component: "dagster-webserver" } } },
     { id: "marquez-web", title: "Marquez", purpose: "The lineage of each data set", layer: "dataops", rank: 17,
@@ -115,6 +114,7 @@ export const phase: PhaseDefinition = {
       layer: "dataops", rank: 22, namespace: "postgres", service: "pg-rw", port: 5432, protocol: "tcp",
       auth: passwordIn("cache", "pg-role-cache") },
   ],
+  passwords: postgresPasswords,
   flows: (topology) => [
     ...["postgres", "cnpg-system", "dagster", "marquez"].map(within),
     toApiServer("postgres", "cnpg-system", "dagster"),
@@ -128,6 +128,7 @@ export const phase: PhaseDefinition = {
     flow("lineage", ["dagster"], pods("marquez"), 5000),
     flow("internet", ["dagster"], "internet", 80, 443),
   ],
+  audited: barmanAge,
   plan: (topology) =>
     mergeBricks(
       postgresOperators(topology),
@@ -135,6 +136,6 @@ export const phase: PhaseDefinition = {
       postgres(topology),
       partOf(topology, "dagster", dagster),
       partOf(topology, "marquez", marquez),
-      partOf(topology, "dagster", proofs),
+      partOf(topology, "dagster", checks),
     ),
 };

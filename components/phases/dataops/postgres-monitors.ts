@@ -2,7 +2,7 @@ import type { KubeObject } from "../../../model/phase/kube-object";
 import { pods } from "../../bricks/flows";
 import { customResource } from "../../bricks/manifests";
 import { MONITORING_API, MONITORING_NAMESPACE, podMonitor } from "../../bricks/monitors";
-import { CLUSTER } from "./postgres-names";
+import { CLUSTER } from "../../bricks/database";
 
 export const INSTANCES = pods(CLUSTER.namespace, { "cnpg.io/cluster": CLUSTER.name });
 

@@ -1,23 +1,26 @@
 import { image } from "../../../model/upstream/images";
-import type { KubeObject } from "../../../model/phase/kube-object";
+import { refOf, type KubeObject } from "../../../model/phase/kube-object";
 import { has } from "../../../model/phase/parts";
+import type { Password } from "../../../model/phase/passwords";
 import { allPhases } from "../../../model/phase/registry";
 import { sizeOf, type Sizing } from "../../../model/phase/sizes";
+import { deployed, versionOfImage, type Program, type Upgrades } from "../../../model/phase/upgrades";
+import { fieldAt } from "../../../model/upstream/objects";
 import { storageClassOf } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
-import { passwordOf } from "../../bricks/database";
-import { CLUSTER_RBAC, WEBHOOKS } from "../../bricks/labelled";
-import { customResource, secretOf } from "../../bricks/manifests";
+import { CLUSTER, CNPG_API, OPERATOR, passwordOf } from "../../bricks/database";
+import { CLUSTER_RBAC, customResource, secretOf, WEBHOOKS } from "../../bricks/manifests";
 import { mergeBricks, partOf, type Brick } from "../../bricks/merge";
 import { closedNamespace } from "../../bricks/network-policy";
 import { growth, resourcesOf } from "../../bricks/sizes";
 import { without } from "../../bricks/upstream";
 import { awaitAdmission, waitFor, hasStatus } from "../../bricks/waits";
 import { rolledOut } from "../../bricks/workload";
-import { ARCHIVER, barmanBackups, barmanPlugin, barmanStore } from "./barman";
-import { CLUSTER, CNPG_API, OPERATOR } from "./postgres-names";
+import { ARCHIVER, BARMAN, barmanBackups, barmanPlugin, barmanStore } from "./barman";
+import { awaitPassword } from "./tasks";
 
 const { namespace } = CLUSTER;
+const HEALTHY = "Cluster in healthy state";
 
 /** That of each of the three instances. */
 export const POSTGRES_SIZE: Sizing = {
@@ -35,6 +38,15 @@ function roleNames(): string[] {
 function roleSecret(role: string): KubeObject {
   const metadata = { namespace, name: `pg-role-${role}`, labels: { "cnpg.io/reload": "true" } };
   return secretOf(metadata, { username: role, password: passwordOf(role) }, "kubernetes.io/basic-auth");
+}
+
+export function postgresPasswords(): Record<string, Password> {
+  return Object.fromEntries(
+    roleNames().map((role) => [
+      `pg-role-${role}`,
+      { opens: `PostgreSQL, as ${role}`, apply: awaitPassword.call({ role, password: passwordOf(role) }) },
+    ]),
+  );
 }
 
 function postgresCluster(topology: Topology): KubeObject {
@@ -69,6 +81,27 @@ function databaseOf(name: string): KubeObject {
   );
 }
 
+const SWITCHOVER = "the three instances restart in turn, and the primary's connections are cut once";
+
+export function postgresUpgrades(topology: Topology): Upgrades {
+  const cluster = postgresCluster(topology);
+  const database: Program = {
+    name: "PostgreSQL",
+    object: refOf(cluster),
+    // One that takes its image from a catalogue says it in its status.
+    versionOf: (object) => versionOfImage(fieldAt(object, "spec", "imageName") ?? fieldAt(object, "status", "image")),
+    restarts: `${SWITCHOVER}; for a new major version, all stop until the data is converted`,
+  };
+  return {
+    programs: [
+      deployed("CloudNativePG", OPERATOR, "cloudnative-pg", SWITCHOVER),
+      deployed("the Barman Cloud plugin", BARMAN, "plugin-barman-cloud", SWITCHOVER),
+      database,
+    ],
+    healthy: [rolledOut(OPERATOR), hasStatus(cluster, "phase", HEALTHY)],
+  };
+}
+
 /** CloudNativePG and its backup plugin. They start while later steps run, and `postgres` waits for them. */
 export function postgresOperators(topology: Topology): Brick {
   const namespaces = [OPERATOR.namespace, namespace];
@@ -87,7 +120,7 @@ export function postgresOperators(topology: Topology): Brick {
 export function postgres(topology: Topology): Brick {
   const cluster = postgresCluster(topology);
   const databases = roleNames().map(databaseOf);
-  const healthy = hasStatus(cluster, "phase", "Cluster in healthy state");
+  const healthy = hasStatus(cluster, "phase", HEALTHY);
   const serving = [healthy, ...databases.map((database) => hasStatus(database, "applied", "true"))];
   const running: Brick = {
     steps: [

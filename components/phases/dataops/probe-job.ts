@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { NestorError } from "../../../model/common/errors";
 import { conditionOf, holds, type Live } from "../../../model/verdicts/health/live";
 import type { KubeObject } from "../../../model/phase/kube-object";
-import type { Probe } from "./proofs";
+import type { Probe } from "./probes";
 import type { KubeClient } from "../../../adapters/kube/client";
 import { poll } from "../../../adapters/system/wait";
 import type { LivePod } from "../../../model/phase/live-objects";

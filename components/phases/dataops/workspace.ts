@@ -2,8 +2,7 @@
 import type { KubeObject } from "../../../model/phase/kube-object";
 import { builtImage } from "../../bricks/image-builds";
 import { grant, manifest } from "../../bricks/manifests";
-import { podScript } from "../../bricks/pod-script";
-import { podOf } from "../../bricks/workload";
+import { podOf, podScript } from "../../bricks/workload";
 import { RECIPES } from "./images";
 
 const namespace = "dagster";

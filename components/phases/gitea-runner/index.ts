@@ -5,7 +5,7 @@ import type { KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
 import { taskOutput } from "../../../model/phase/placeholders";
 import type { Topology } from "../../../model/topology/types";
-import { BUILDKITD, registrySearch } from "../buildkit/builder";
+import { asRegistryWriter, BUILDKITD } from "../buildkit/builder";
 import { flow, ofBuilder, pods } from "../../bricks/flows";
 import { claimOf, secretOf } from "../../bricks/manifests";
 import { closedNamespace } from "../../bricks/network-policy";
@@ -53,7 +53,7 @@ function deployment(topology: Topology): KubeObject {
     // Written once Gitea has accepted it.
     probe: { exec: { command: ["test", "-s", `${DATA}/.runner`] } },
     resources: sizeOf(topology, SIZE),
-    pod: { ...registrySearch(topology), initContainers: [copyClient] },
+    pod: { ...asRegistryWriter(topology), initContainers: [copyClient] },
   });
 }
 

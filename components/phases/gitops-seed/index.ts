@@ -1,9 +1,9 @@
-import { SEED_BRANCH, type Seed } from "../../../model/phase/gitea";
+import { applicationNameOf, SEED_BRANCH, type Seed } from "../../../model/phase/gitea";
 import { refOf, resourceOf, type KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
 import type { Topology } from "../../../model/topology/types";
 import { mergeBricks } from "../../bricks/merge";
-import { SEED_PHASE, seedOf, seedRepository } from "./seed-repository";
+import { SEED_PHASE, seedOf, seedRepository, WEBHOOK_SECRET } from "./seed-repository";
 import { removeSeed, shareSecret, withdrawSecret, writeSeed } from "./tasks";
 import { TOY_NAMESPACE, toyWorkflows } from "./toy-workflows";
 
@@ -12,15 +12,6 @@ const THIS_CLUSTER = "https://kubernetes.default.svc";
 
 /** Argo CD takes a Gitea webhook for one of Gogs, and checks its signature against that key. */
 const WEBHOOK_KEYS = ["webhook.gogs.secret", "webhook.gitea.secret"];
-
-/** Gitea allows capitals and underscores, which Kubernetes does not. */
-function nameOf({ organisation, repository }: Seed): string {
-  return `${organisation}-${repository}`
-    .toLowerCase()
-    .replace(/[^a-z0-9]+/g, "-")
-    .slice(0, 63)
-    .replace(/^-|-$/g, "");
-}
 
 function repositoryUrl({ gitea }: Topology, seed: Seed): string {
   return `${gitea.serviceUrl}/${seed.organisation}/${seed.repository}.git`;
@@ -31,7 +22,7 @@ function application(topology: Topology, seed: Seed, project: string, namespace:
   return {
     apiVersion: ARGO,
     kind: "Application",
-    metadata: { namespace: topology.gitea.argocdNamespace, name: nameOf(seed) },
+    metadata: { namespace: topology.gitea.argocdNamespace, name: applicationNameOf(seed) },
     spec: {
       project,
       source: { ...source, directory: { recurse: true } },
@@ -51,7 +42,7 @@ function appOfApps(topology: Topology, seed: Seed): KubeObject[] {
   const project = {
     apiVersion: ARGO,
     kind: "AppProject",
-    metadata: { namespace, name: nameOf(seed) },
+    metadata: { namespace, name: applicationNameOf(seed) },
     spec: {
       sourceRepos: [repositoryUrl(topology, seed)],
       destinations: [{ server: THIS_CLUSTER, namespace }],
@@ -66,6 +57,7 @@ export const phase: PhaseDefinition = {
   level: "API; Run for the repository and its webhook",
   needsParts: ["argocd"],
   tasks: [writeSeed, removeSeed, shareSecret, withdrawSecret],
+  passwords: () => ({ "argocd-webhook": { opens: "Argo CD's webhook" } }),
   plan(topology) {
     const { argocdNamespace: namespace, organisation } = topology.gitea;
     const isBench = topology.kind === "bench";
@@ -73,7 +65,10 @@ export const phase: PhaseDefinition = {
     const objects = isBench ? [application(topology, seed, organisation, TOY_NAMESPACE)] : appOfApps(topology, seed);
     const share = {
       name: "webhook-secret",
-      ...shareSecret.call({ secret: { namespace, name: "argocd-secret" }, keys: WEBHOOK_KEYS }, withdrawSecret),
+      ...shareSecret.call(
+        { secret: { namespace, name: "argocd-secret" }, keys: WEBHOOK_KEYS, value: WEBHOOK_SECRET },
+        withdrawSecret,
+      ),
     };
     return mergeBricks(
       seedRepository(topology, seed),

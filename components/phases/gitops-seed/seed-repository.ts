@@ -8,6 +8,8 @@ import { removeSeed, writeSeed } from "./tasks";
 import { toyWorkflows } from "./toy-workflows";
 
 export const SEED_PHASE = "gitops-seed";
+/** The tasks read it from its Secret. In their input, it makes a rotation run them again. */
+export const WEBHOOK_SECRET = generatedSecret("argocd-webhook");
 
 const APPS_README = `# Applications
 
@@ -38,8 +40,11 @@ export function seedRepository(topology: Topology, seed: Seed): Brick {
   return {
     perimeter: { labelled: [{ resource: secret.resource, namespace: secret.namespace }] },
     steps: [
-      { kind: "objects", objects: [secretOf(secret, { secret: generatedSecret("argocd-webhook") })] },
-      { kind: "tasks", tasks: [{ name: "repository", run: writeSeed.name, input: seed, ...undo }] },
+      { kind: "objects", objects: [secretOf(secret, { secret: WEBHOOK_SECRET })] },
+      {
+        kind: "tasks",
+        tasks: [{ name: "repository", run: writeSeed.name, input: { ...seed, signature: WEBHOOK_SECRET }, ...undo }],
+      },
     ],
     gate: { checks: [{ kind: "exists", object: secret }], timeoutSeconds: 120 },
   };

@@ -1,5 +1,6 @@
-import { GITEA } from "../../../model/phase/gitea";
+import { argocdPrefixesOf, GITEA, type GiteaToken } from "../../../model/phase/gitea";
 import { image } from "../../../model/upstream/images";
+import { onlyWith } from "../../../model/phase/parts";
 import { generatedSecret } from "../../../model/phase/placeholders";
 import type { Topology } from "../../../model/topology/types";
 import { exposureOf } from "../../bricks/exposure";
@@ -9,13 +10,13 @@ import { closedNamespace } from "../../bricks/network-policy";
 import { growth } from "../../bricks/sizes";
 import { sizeOf, type Sizing } from "../../../model/phase/sizes";
 import { deploymentOf, restartOn, fromClaim, rolledOut } from "../../bricks/workload";
-import { setAdmin } from "./tasks";
+import { grantAccess, setAdmin } from "./tasks";
 
 const HOME = "/var/lib/gitea";
 const CLAIM = "gitea-data";
 const SETTINGS_SECRET = "gitea-settings";
 const TIMEOUT_SECONDS = 300;
-/** A volume that Gitea's image has set up by itself, as under the original, has the database in `data`. */
+/** A volume that Gitea's image has set up by itself, as under univ-lehavre/cluster, has the database in `data`. */
 const FIND_DATABASE = `cd ${HOME}; [ -e gitea.db ] || [ ! -e data/gitea.db ] || ln -s data/gitea.db . || exit`;
 
 export const GITEA_SIZE: Sizing = {
@@ -45,7 +46,12 @@ function settingsOf(topology: Topology, replicas: number): string {
       LFS_START_SERVER: false,
     },
     database: { DB_TYPE: "sqlite3", PATH: `${HOME}/gitea.db`, SQLITE_JOURNAL_MODE: "WAL", SQLITE_TIMEOUT: 20_000 },
-    repository: { ROOT: `${HOME}/git/repositories`, DEFAULT_BRANCH: "main" },
+    repository: {
+      ROOT: `${HOME}/git/repositories`,
+      DEFAULT_BRANCH: "main",
+      DEFAULT_PRIVATE: "private",
+      FORCE_PRIVATE: true,
+    },
     security: {
       INSTALL_LOCK: true,
       SECRET_KEY: generatedSecret(GITEA.secretKey),
@@ -53,7 +59,7 @@ function settingsOf(topology: Topology, replicas: number): string {
     },
     // Gitea wants exactly 43 characters of base64.
     oauth2: { JWT_SECRET: generatedSecret("gitea-jwt-secret") + "A".repeat(11) },
-    service: { DISABLE_REGISTRATION: true },
+    service: { DISABLE_REGISTRATION: true, REQUIRE_SIGNIN_VIEW: true },
     session: { PROVIDER: "db", COOKIE_SECURE: false },
     webhook: { ALLOWED_HOST_LIST: `${argocd},${argocd}.svc.cluster.local` },
     actions: { ENABLED: true },
@@ -70,20 +76,39 @@ function settingsOf(topology: Topology, replicas: number): string {
   return [`WORK_PATH = ${HOME}`, "RUN_MODE = prod", ...lines, ""].join("\n");
 }
 
-/** Gitea with its admin user. It ends by waiting for Gitea, so merge it after the bricks that need not wait. */
+/** Argo CD's is the admin's, since it must read any repository, and its scope lets it do no more. */
+function tokensOf(topology: Topology): GiteaToken[] {
+  const { namespace, argocdNamespace, adminUser } = topology.gitea;
+  return [
+    {
+      username: GITEA.pushUser,
+      scope: "write:repository",
+      generation: generatedSecret("gitea-push-token"),
+      secret: { namespace, name: GITEA.pushSecret },
+    },
+    ...onlyWith<GiteaToken>(topology, "argocd", {
+      username: adminUser,
+      scope: "read:repository",
+      generation: generatedSecret("gitea-read-token"),
+      secret: { namespace: argocdNamespace, name: GITEA.argocdSecret },
+      labels: { "argocd.argoproj.io/secret-type": "repo-creds" },
+      variants: argocdPrefixesOf(topology.gitea).map((url) => ({ type: "git", url })),
+    }),
+  ];
+}
+
+/** Gitea with its admin user and the application's repository. It ends by waiting for Gitea, so merge it after the bricks that need not wait. */
 export function gitea(topology: Topology): Brick {
   const { namespace, adminUser, adminEmail } = topology.gitea;
   const server = { namespace, name: GITEA.deployment };
   const replicas = topology.replicas[server.name] ?? 1;
   const settings = settingsOf(topology, replicas);
   const ui = exposureOf(topology, "gitea-ui");
+  const [password, tokens] = [generatedSecret("gitea-admin-password"), tokensOf(topology)];
   const objects = [
-    ...closedNamespace(topology, namespace, ui.hostPort ? "privileged" : "baseline"),
+    ...closedNamespace(topology, namespace, ui.podSecurity),
     secretOf({ namespace, name: SETTINGS_SECRET }, { "app.ini": settings }),
-    secretOf(
-      { namespace, name: GITEA.adminSecret },
-      { username: adminUser, password: generatedSecret("gitea-admin-password") },
-    ),
+    secretOf({ namespace, name: GITEA.adminSecret }, { username: adminUser, password }),
     claimOf(topology, { namespace, name: CLAIM }, sizeOf(topology, GITEA_SIZE).storage),
     deploymentOf({
       ...server,
@@ -114,9 +139,20 @@ export function gitea(topology: Topology): Brick {
     steps: [
       { kind: "objects", objects },
       { kind: "wait", name: "gitea-serving", checks: [rolledOut(server)], timeoutSeconds: TIMEOUT_SECONDS },
-      { kind: "tasks", tasks: [{ name: "gitea-admin", ...setAdmin.call({ adminUser, adminEmail }) }] },
+      { kind: "tasks", tasks: [{ name: "gitea-admin", ...setAdmin.call({ adminUser, adminEmail, password }) }] },
+      {
+        kind: "tasks",
+        tasks: [{ name: "gitea-access", ...grantAccess.call({ repository: topology.gitea.application, tokens }) }],
+      },
       ...growth(topology, GITEA_SIZE),
     ],
-    gate: { checks: [rolledOut(server), ...ui.checks], timeoutSeconds: TIMEOUT_SECONDS },
+    gate: {
+      checks: [
+        rolledOut(server),
+        ...tokens.map(({ secret }) => ({ kind: "exists", object: { resource: "secret", ...secret } }) as const),
+        ...ui.checks,
+      ],
+      timeoutSeconds: TIMEOUT_SECONDS,
+    },
   };
 }

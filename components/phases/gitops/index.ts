@@ -1,40 +1,21 @@
+import { deployed } from "../../../model/phase/upgrades";
 import { passwordIn } from "../../../model/contract";
 import type { EndpointSpec } from "../../../model/phase/endpoint";
 import { GITEA } from "../../../model/phase/gitea";
-import { refOf, type KubeObject } from "../../../model/phase/kube-object";
+import { refOf } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
-import { allPhases } from "../../../model/phase/registry";
 import { pin, RAW } from "../../../model/upstream/sources";
 import type { Topology } from "../../../model/topology/types";
 import { exposureOf } from "../../bricks/exposure";
 import { flow, named, pods, toApiServer, within } from "../../bricks/flows";
 import { gitea, GITEA_SIZE } from "./gitea";
-import { CLUSTER_RBAC } from "../../bricks/labelled";
-import { customResource } from "../../bricks/manifests";
+import { CLUSTER_RBAC } from "../../bricks/manifests";
 import { mergeBricks, partOf, type Brick } from "../../bricks/merge";
 import { closedNamespace } from "../../bricks/network-policy";
 import { inTurn, moved, patched } from "../../bricks/upstream";
 import { resources, rolledOut } from "../../bricks/workload";
-import { setAdmin } from "./tasks";
-
-/** What the applications in Gitea may deploy, and where. */
-function project({ gitea: { argocdNamespace, organisation, serviceUrl }, applications }: Topology): KubeObject {
-  const namespaces = [
-    ...allPhases().flatMap(({ takesApplications = [] }) => takesApplications),
-    ...applications.namespaces,
-  ];
-  return customResource(
-    "argoproj.io/v1alpha1",
-    "AppProject",
-    { namespace: argocdNamespace, name: organisation },
-    {
-      // A single star would stop at the first slash.
-      sourceRepos: [`${serviceUrl.replace(/\/+$/, "")}/**`],
-      destinations: namespaces.map((namespace) => ({ server: "https://kubernetes.default.svc", namespace })),
-      clusterResourceWhitelist: [{ group: "", kind: "Namespace" }],
-    },
-  );
-}
+import { closeDefaultProject, defaultProjectIsClosed, project } from "./projects";
+import { grantAccess, setAdmin } from "./tasks";
 
 /** Upstream's manifest sets none. */
 const ARGO_RESOURCES = {
@@ -66,12 +47,14 @@ function argoCd(topology: Topology): Brick {
       { kind: "objects", objects: [...closedNamespace(topology, namespace), ...ui.objects] },
       { kind: "source", source: "argo-cd", namespace, adjust },
       { kind: "objects", objects: [applications] },
+      { kind: "tasks", tasks: [{ name: "default-project", ...closeDefaultProject.call({ namespace }) }] },
     ],
     gate: {
       checks: [
         ...["server", "repo-server", "redis"].map((part) => rolledOut({ namespace, name: `argocd-${part}` })),
         rolledOut({ namespace, name: "argocd-application-controller" }, "statefulset.apps"),
         { kind: "exists", object: refOf(applications) },
+        defaultProjectIsClosed({ namespace }),
         ...ui.checks,
       ],
       timeoutSeconds: 600,
@@ -92,8 +75,17 @@ export const phase: PhaseDefinition = {
       "public.ecr.aws/docker/library/redis:8.2.3-alpine@sha256:08ad0b1d280850169a790dba1393ff7a90aef951fc19632cf4d3ce4f78e679ba",
   },
   sources: [pin("manifest", "argo-cd", "v3.4.3", `${RAW}/argoproj/argo-cd/%/manifests`, ["install.yaml"])],
-  tasks: [setAdmin],
+  tasks: [setAdmin, grantAccess, closeDefaultProject],
   sizes: [GITEA_SIZE],
+  upgrades({ gitea: { namespace, argocdNamespace } }) {
+    const server = { namespace, name: GITEA.deployment };
+    const argo = { namespace: argocdNamespace, name: "argocd-server" };
+    const programs = [
+      deployed("Gitea", server, "gitea", "it stops, and migrates its database as it starts"),
+      deployed("Argo CD", argo, "argocd", "its pods restart, and the applications keep running"),
+    ];
+    return { programs, healthy: [rolledOut(server)] };
+  },
   maxReplicas: { gitea: 3 },
   // prettier-ignore
   endpoints: ({ gitea }): EndpointSpec[] => [
@@ -101,8 +93,9 @@ export const phase: PhaseDefinition = {
       namespace: gitea.namespace, service: "gitea-http", port: 80, protocol: "http",
       auth: passwordIn(gitea.adminUser, "gitea-admin"), target: { selector: { app: "gitea" }, containerPort: 3000,
       hostPort: 3000, probePath: "/api/healthz", nodePortService: { port: 3000 } },
-      variables: { GITEA_PUSH_URL:
-        `http://${gitea.pushEndpoint ?? "{authority}"}/${gitea.organisation}/${gitea.repository}.git` } },
+      token: { secret: GITEA.pushSecret, key: "password" },
+      variables: { GITEA_PUSH_URL: `http://${GITEA.pushUser}:{token}@${gitea.pushEndpoint ?? "{authority}"}/` +
+        `${gitea.application.organisation}/${gitea.application.repository}.git` } },
     { id: "argocd-ui", title: "Argo CD", purpose: "Deploys what Git holds", layer: "gitops", rank: 15, icon: "cycle",
       part: "argocd",
       namespace: gitea.argocdNamespace, service: "argocd-server", port: 80, protocol: "http",
@@ -110,6 +103,13 @@ export const phase: PhaseDefinition = {
       target: { selector: { "app.kubernetes.io/name": "argocd-server" }, containerPort: 8080,
       probePath: "/healthz" } },
   ],
+  passwords: () => ({
+    "gitea-admin-password": { opens: "Gitea, as its admin" },
+    "gitea-push-token": { opens: "the application's repository, in GITEA_PUSH_URL" },
+    "gitea-read-token": { opens: "Gitea's repositories to Argo CD" },
+    "gitea-internal-token": { opens: "Gitea's internal API" },
+    "gitea-jwt-secret": { opens: "Gitea's signed tokens" },
+  }),
   flows: ({ gitea: { namespace, argocdNamespace: argocd } }) => [
     within(argocd),
     toApiServer(argocd),

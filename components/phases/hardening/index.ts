@@ -11,7 +11,7 @@ import { HARDENING_TAGS, type HardeningTag } from "../../../model/topology/types
 const PROGRAM = "/usr/local/sbin/hardening-check";
 
 /** For each tag, what must hold, and the command that tells. The words are also the check's id. */
-const PROOFS: Readonly<Record<HardeningTag, readonly [string, readonly string[]]>> = {
+const CHECKS: Readonly<Record<HardeningTag, readonly [string, readonly string[]]>> = {
   os: ["security updates install themselves", [PROGRAM, "os"]],
   alert: ["postfix runs, with a relay", [PROGRAM, "alert"]],
   audit: ["auditd runs with rules or, in a container, has them", [PROGRAM, "audit"]],
@@ -24,7 +24,7 @@ const PROOFS: Readonly<Record<HardeningTag, readonly [string, readonly string[]]
 const TIMED: readonly HardeningTag[] = ["os", "smart"];
 
 function checkOf(tag: HardeningTag): Check {
-  const [description, command] = PROOFS[tag];
+  const [description, command] = CHECKS[tag];
   return { kind: "on-nodes", description, command };
 }
 

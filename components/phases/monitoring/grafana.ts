@@ -1,3 +1,5 @@
+import { z } from "zod";
+import { clusterOf } from "../../../adapters/kube/credentials";
 import { passwordIn } from "../../../model/contract";
 import type { EndpointSpec } from "../../../model/phase/endpoint";
 import { has, onlyWith } from "../../../model/phase/parts";
@@ -11,10 +13,12 @@ import type { Brick } from "../../bricks/merge";
 import { MONITORING_NAMESPACE as namespace } from "../../bricks/monitors";
 import { resourcesOf } from "../../bricks/sizes";
 import { rolledOut } from "../../bricks/workload";
+import { defineTask } from "../../runner/task";
 import { LOKI_URL } from "./loki";
 import { RELEASE, SIZES } from "./sizes";
 
 const grafana = { namespace, name: `${RELEASE}-grafana` };
+const password = generatedSecret("grafana-admin-password");
 
 export const GRAFANA_UI: EndpointSpec = {
   id: "grafana-ui",
@@ -65,10 +69,35 @@ export function grafanaValues(topology: Topology): object {
 /** What Grafana needs besides the chart, which comes after. */
 export function aroundGrafana(topology: Topology): Brick {
   const ui = exposureOf(topology, GRAFANA_UI.id);
-  const password = generatedSecret("grafana-admin-password");
   const admin = secretOf(grafana, { "admin-user": "admin", "admin-password": password });
   return {
     steps: [{ kind: "objects", objects: [admin, dashboardReader, ...ui.objects] }],
     gate: { checks: [rolledOut(grafana), ...ui.checks], timeoutSeconds: 600 },
   };
 }
+
+/** Grafana reads its Secret only when it creates its database. */
+export const setGrafanaPassword = defineTask(
+  "set-grafana-password",
+  z.object({ password: z.string() }),
+  async ({ stack, input }) => {
+    const [kubectl, target] = [await clusterOf(stack), ["-n", namespace, `deployment/${grafana.name}`]];
+    await kubectl.run(["rollout", "status", ...target], { timeoutSeconds: 600 });
+    const reset = [
+      "grafana",
+      "cli",
+      "--config=/etc/grafana/grafana.ini",
+      "admin",
+      "reset-admin-password",
+      "--password-from-stdin",
+    ];
+    await kubectl.run(["exec", "-i", ...target, "-c", "grafana", "--", ...reset], {
+      input: `${input.password}\n`,
+      timeoutSeconds: 120,
+    });
+  },
+);
+
+export const GRAFANA_PASSWORD = {
+  "grafana-admin-password": { opens: "Grafana, as its admin", apply: setGrafanaPassword.call({ password }) },
+};

@@ -1,8 +1,11 @@
+import { deployed } from "../../../model/phase/upgrades";
+import { rolledOut } from "../../bricks/workload";
 import type { EndpointSpec } from "../../../model/phase/endpoint";
 import type { PhaseDefinition } from "../../../model/phase";
 import { onlyWith } from "../../../model/phase/parts";
 import { chart, GITHUB } from "../../../model/upstream/sources";
 import { flow, named, pods, toApiServer, toS3, within } from "../../bricks/flows";
+import { alertFlows } from "./alertmanager";
 import { logs, LOKI_SIZE } from "./loki";
 import { mailpit } from "./mailpit";
 import { mergeBricks, partOf } from "../../bricks/merge";
@@ -10,7 +13,7 @@ import { MONITORING_NAMESPACE as namespace } from "../../bricks/monitors";
 import { growth } from "../../bricks/sizes";
 import { closedNamespace } from "../../bricks/network-policy";
 import { OPERATOR, prometheusStack } from "./prometheus";
-import { GRAFANA_UI } from "./grafana";
+import { GRAFANA_PASSWORD, GRAFANA_UI, setGrafanaPassword } from "./grafana";
 import { SIZES } from "./sizes";
 import { seaweedfs, SEAWEEDFS_SIZE } from "./seaweedfs";
 
@@ -20,7 +23,7 @@ export const phase: PhaseDefinition = {
   // prettier-ignore
   parts: {
     prometheus: { summary: "Prometheus, its operator, and every phase's monitors and rules" },
-    alertmanager: { summary: "Alertmanager, which mails Mailpit", needs: ["prometheus", "mailpit"] },
+    alertmanager: { summary: "Alertmanager, which tells Mailpit and `alerts.to`", needs: ["prometheus", "mailpit"] },
     "node-exporter": { summary: "The hosts' metrics", needs: ["prometheus"] },
     "kube-state-metrics": { summary: "The metrics of Kubernetes' objects", needs: ["prometheus"], level: "API" },
     grafana: { summary: "Grafana and its dashboards", needs: ["prometheus"], level: "API" },
@@ -29,6 +32,12 @@ export const phase: PhaseDefinition = {
   },
   sizes: [...Object.values(SIZES), LOKI_SIZE, SEAWEEDFS_SIZE],
   operators: { "monitoring.coreos.com": OPERATOR },
+  upgrades: () => ({
+    programs: [
+      deployed("Prometheus' operator", OPERATOR, "prometheus-operator", "Prometheus and Alertmanager restart"),
+    ],
+    healthy: [rolledOut(OPERATOR)],
+  }),
   images: {
     "node-exporter":
       "quay.io/prometheus/node-exporter:v1.11.1-distroless@sha256:6112664fd761bb964d8a2d3d0119d6c8402618a89edbb3a43c8f7b4090fb53c9",
@@ -65,6 +74,8 @@ export const phase: PhaseDefinition = {
     chart("loki", "7.0.0", `${GITHUB}/grafana/helm-charts/releases/download/helm-loki-%`),
     chart("promtail", "6.17.1", `${GITHUB}/grafana/helm-charts/releases/download/promtail-%`),
   ],
+  tasks: [setGrafanaPassword],
+  passwords: () => ({ ...GRAFANA_PASSWORD, "seaweedfs-secret-key": { opens: "every bucket of SeaweedFS" } }),
   maxReplicas: { mailpit: 2 },
   prometheus: ["-n", namespace, "statefulset/prometheus-kube-prometheus-stack-prometheus", "-c", "prometheus"],
   // prettier-ignore
@@ -78,7 +89,7 @@ export const phase: PhaseDefinition = {
       containerPort: 8025, hostPort: 8025 } },
     { id: "mailpit-smtp", title: "Mailpit SMTP", purpose: "Takes mail from Alertmanager and the nodes",
       layer: "monitoring", rank: 10, namespace: "mail", service: "mailpit", port: 1025, protocol: "tcp",
-      target: { selector: { app: "mailpit" }, containerPort: 1025, hostPort: 1025 }, part: "mailpit" },
+      target: { selector: { app: "mailpit" }, containerPort: 1025, hostPort: 1025, smtp: true }, part: "mailpit" },
     { id: "prometheus-api", title: "Prometheus", purpose: "Metrics and their queries", layer: "monitoring", rank: 11,
       namespace: "monitoring", service: "kube-prometheus-stack-prometheus", port: 9090, protocol: "http",
       part: "prometheus" },
@@ -100,7 +111,7 @@ export const phase: PhaseDefinition = {
     // Its targets include the kubelets and the control plane, on the nodes' own addresses.
     ...onlyWith(topology, "prometheus", flow("scrape", [named(namespace, "prometheus")], "anywhere")),
     flow("smtp", "anywhere", pods("mail"), 1025),
-    ...onlyWith(topology, "alertmanager", flow("alert-mail", [named(namespace, "alertmanager")], pods("mail"), 1025)),
+    ...onlyWith(topology, "alertmanager", ...alertFlows(topology)),
   ],
   plan: (topology) =>
     mergeBricks(

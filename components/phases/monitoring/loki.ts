@@ -2,7 +2,7 @@ import type { SourceUse } from "../../../model/phase";
 import { retentionOf, s3StoreOf, storageClassOf } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { bucketFor } from "../../bricks/buckets";
-import { CLUSTER_RBAC } from "../../bricks/labelled";
+import { CLUSTER_RBAC } from "../../bricks/manifests";
 import { mergeBricks, type Brick } from "../../bricks/merge";
 import { MONITORING_NAMESPACE } from "../../bricks/monitors";
 import { resourcesOf } from "../../bricks/sizes";

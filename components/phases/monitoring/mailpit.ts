@@ -34,7 +34,7 @@ export function mailpit(topology: Topology): Brick {
     resources: { cpu: "10m", memory: "32Mi", memoryLimit: "256Mi" },
   });
   const objects = [
-    ...closedNamespace(topology, inbox.namespace, smtp.hostPort ? "privileged" : "baseline"),
+    ...closedNamespace(topology, inbox.namespace, smtp.podSecurity),
     server,
     serviceOf(inbox, inbox.name, { smtp: PORTS.smtp, http: 80 }),
     ...ui.objects,

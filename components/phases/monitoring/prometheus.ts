@@ -6,16 +6,15 @@ import { allPhases } from "../../../model/phase/registry";
 import { bytesIn, sizeOf, type Sizing } from "../../../model/phase/sizes";
 import { retentionOf, storageClassOf } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
-import { CLUSTER_RBAC, labelledIn, WEBHOOKS } from "../../bricks/labelled";
-import { customResource } from "../../bricks/manifests";
+import { CLUSTER_RBAC, customResource, labelledIn, WEBHOOKS } from "../../bricks/manifests";
 import { mergeBricks, partOf, type Brick } from "../../bricks/merge";
 import { MONITORING_API, MONITORING_NAMESPACE as namespace } from "../../bricks/monitors";
 import { resourcesOf } from "../../bricks/sizes";
 import { only, without } from "../../bricks/upstream";
 import { awaitAdmission, waitFor } from "../../bricks/waits";
 import { rolledOut } from "../../bricks/workload";
+import { alertmanagerConfig, receiverFiles, receiverSpec } from "./alertmanager";
 import { aroundGrafana, grafanaValues } from "./grafana";
-import { SMTP_HOST } from "./mailpit";
 import { RELEASE, SIZES } from "./sizes";
 
 const RULE = "PrometheusRule";
@@ -27,17 +26,6 @@ function storage(topology: Topology, sizing: Sizing): object {
   const requests = { storage: sizeOf(topology, sizing).storage };
   return { volumeClaimTemplate: { spec: { ...spec, resources: { requests } } } };
 }
-
-const ALERTS_BY_MAIL = {
-  global: { smtp_smarthost: SMTP_HOST, smtp_from: "alertmanager@cluster.local", smtp_require_tls: false },
-  route: {
-    group_by: ["alertname", "namespace"],
-    receiver: "mail",
-    // These two always fire, and are not meant for people.
-    routes: [{ receiver: "null", matchers: ['alertname =~ "Watchdog|InfoInhibitor"'] }],
-  },
-  receivers: [{ name: "null" }, { name: "mail", email_configs: [{ to: "admin@cluster.local", send_resolved: true }] }],
-};
 
 function valuesOf(topology: Topology): SourceUse["values"] {
   const { time, gigabytesOfTen } = retentionOf(topology).prometheus;
@@ -66,14 +54,19 @@ function valuesOf(topology: Topology): SourceUse["values"] {
     },
     alertmanager: {
       enabled: has(topology, "alertmanager"),
-      config: ALERTS_BY_MAIL,
+      config: alertmanagerConfig(topology),
       alertmanagerSpec: {
         storage: storage(topology, SIZES.alertmanager),
         resources: resourcesOf(topology, SIZES.alertmanager),
+        ...receiverSpec(topology),
       },
     },
+    // A bench's clock is that of the machine that it runs on, and jumps when that sleeps.
+    ...(topology.kind === "bench" && { defaultRules: { disabled: { NodeClockNotSynchronising: true } } }),
     kubeStateMetrics: { enabled: has(topology, "kube-state-metrics") },
     nodeExporter: { enabled: has(topology, "node-exporter") },
+    // It is on the host's network, and a server may have a public interface.
+    "prometheus-node-exporter": { service: { listenOnAllInterfaces: false } },
     grafana: grafanaValues(topology),
   };
 }
@@ -94,7 +87,7 @@ export function prometheusStack(topology: Topology): Brick {
   const chart = { kind: "source", source: RELEASE, namespace, values: valuesOf(topology) } as const;
   const servers = ["prometheus", ...onlyWith(topology, "alertmanager", "alertmanager")];
   const running = (name: string, resource?: string): Check => rolledOut({ namespace, name }, resource);
-  return mergeBricks(partOf(topology, "grafana", aroundGrafana), {
+  return mergeBricks(partOf(topology, "grafana", aroundGrafana), partOf(topology, "alertmanager", receiverFiles), {
     perimeter: {
       crdGroups: ["monitoring.coreos.com"],
       labelled: [...CLUSTER_RBAC, ...WEBHOOKS, ...labelledIn("kube-system", "service")],

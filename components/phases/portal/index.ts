@@ -2,13 +2,13 @@ import { toApiServer } from "../../bricks/flows";
 import { portalFiles, type PortalFiles } from "./bundle";
 import { SETTINGS_FILE, type PortalSettings } from "../../../artifacts/portal/settings";
 import { CONTRACT_VERSION, endpointOf, endpointsOf, endpointSpecs } from "../../../model/contract";
+import { FINDINGS } from "../../../model/contract/findings";
 import { image } from "../../../model/upstream/images";
 import type { KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
 import type { Topology } from "../../../model/topology/types";
 import { exposureOf, type Exposure } from "../../bricks/exposure";
-import { CLUSTER_RBAC } from "../../bricks/labelled";
-import { grant, manifest, serviceOf } from "../../bricks/manifests";
+import { CLUSTER_RBAC, grant, manifest, serviceOf } from "../../bricks/manifests";
 import { closedNamespace } from "../../bricks/network-policy";
 import { deploymentOf, restartOn, rolledOut, leaningTo } from "../../bricks/workload";
 
@@ -26,6 +26,7 @@ function filesOf(topology: Topology): PortalFiles {
     contractVersion: CONTRACT_VERSION,
     accessHost: topology.portalAccessHost,
     endpoints: endpointsOf(topology),
+    isWatched: topology.alerts && true,
     icons: Object.fromEntries(endpointSpecs(topology).map(({ id, icon }) => [id, icon])),
   };
   return { ...portalFiles(), [SETTINGS_FILE]: JSON.stringify(settings) };
@@ -60,18 +61,21 @@ export const phase: PhaseDefinition = {
     { id: "portal-ui", title: "Portal", purpose: "Every endpoint and its state", rank: 1, namespace: "portal",
       icon: "tiles",
       service: "portal", port: 80, protocol: "http", target: { selector: { app: "portal" }, containerPort: 8080,
-      hostPort: 8080, probePath: "/readyz" } },
+      hostPort: 8080, probePath: "/readyz", readOnly: true } },
   ],
   flows: () => [toApiServer(PORTAL.namespace)],
   plan(topology) {
     const exposure = exposureOf(topology, "portal-ui");
     const files = filesOf(topology);
     const groundwork = [
-      ...closedNamespace(topology, PORTAL.namespace, exposure.hostPort ? "privileged" : "baseline"),
+      ...closedNamespace(topology, PORTAL.namespace, exposure.podSecurity),
       manifest("ServiceAccount", PORTAL, {}),
       ...grant(PORTAL, { name: "portal-read" }, [
         { apiGroups: [""], resources: ["services", "nodes"], verbs: ["get", "list"] },
         { apiGroups: ["discovery.k8s.io"], resources: ["endpointslices"], verbs: ["get", "list"] },
+        ...(topology.alerts
+          ? [{ apiGroups: [""], resources: ["configmaps"], resourceNames: [FINDINGS.name], verbs: ["get"] }]
+          : []),
       ]),
       manifest("ConfigMap", PORTAL, { data: files }),
       serviceOf(PORTAL, PORTAL.name, { http: endpointOf(topology, "portal-ui").port }),

@@ -5,12 +5,12 @@ import {
   CEPH_BLOCK_CLASS,
   CEPH_NAMESPACE as namespace,
   DEFAULT_CLASS_ANNOTATION,
+  reclaimPolicyOf,
   retentionOf,
 } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { CEPH_API, csiSecret, ERASURE_CODED, RBD_DRIVER, REPLICATED } from "../../bricks/ceph-pools";
-import { labelledIn } from "../../bricks/labelled";
-import { customResource, manifest, type Labels } from "../../bricks/manifests";
+import { customResource, labelledIn, manifest, type Labels } from "../../bricks/manifests";
 import { makeSoleDefault } from "../../bricks/tasks";
 import { hasStatus } from "../../bricks/waits";
 import { resources } from "../../bricks/workload";
@@ -76,7 +76,7 @@ function blockClass(name: string, reclaimPolicy: string, parameters: Labels): Ku
 
 function classesOf(topology: Topology): KubeObject[] {
   return [
-    blockClass(CEPH_BLOCK_CLASS, retentionOf(topology).cephReclaimPolicy, {
+    blockClass(CEPH_BLOCK_CLASS, reclaimPolicyOf(topology, retentionOf(topology).cephReclaimPolicy), {
       pool: `${CEPH_BLOCK_CLASS}-pool`,
       imageFeatures: "layering,fast-diff,object-map,deep-flatten,exclusive-lock",
     }),
@@ -92,7 +92,7 @@ function classesOf(topology: Topology): KubeObject[] {
       { name: "rook-cephfs" },
       {
         provisioner: `${namespace}.cephfs.csi.ceph.com`,
-        reclaimPolicy: "Delete",
+        reclaimPolicy: reclaimPolicyOf(topology),
         parameters: { ...secretsOf("cephfs"), fsName: FILESYSTEM, pool: `${FILESYSTEM}-replicated` },
       },
     ),

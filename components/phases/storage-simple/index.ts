@@ -1,11 +1,10 @@
 import { image } from "../../../model/upstream/images";
 import type { KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
-import { DEFAULT_CLASS_ANNOTATION, LOCAL_PATH_CLASS, storageClassOf } from "../../../model/topology/storage";
+import { DEFAULT_CLASS_ANNOTATION, LOCAL_PATH_CLASS, reclaimPolicyOf } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { toApiServer } from "../../bricks/flows";
-import { CLUSTER_RBAC } from "../../bricks/labelled";
-import { grant, manifest } from "../../bricks/manifests";
+import { CLUSTER_RBAC, grant, manifest } from "../../bricks/manifests";
 import { closedNamespace } from "../../bricks/network-policy";
 import { makeSoleDefault } from "../../bricks/tasks";
 import { deploymentOf, restartOn, rolledOut } from "../../bricks/workload";
@@ -79,14 +78,14 @@ function provisionerObjects(topology: Topology): KubeObject[] {
   ];
 }
 
-function storageClass(isDefault: boolean): KubeObject {
+function storageClass(topology: Topology, isDefault: boolean): KubeObject {
   return manifest(
     "StorageClass",
     { name: LOCAL_PATH_CLASS, annotations: { [DEFAULT_CLASS_ANNOTATION]: String(isDefault) } },
     {
       provisioner: "rancher.io/local-path",
       volumeBindingMode: "WaitForFirstConsumer",
-      reclaimPolicy: "Delete",
+      reclaimPolicy: reclaimPolicyOf(topology),
       allowVolumeExpansion: true,
     },
   );
@@ -103,7 +102,7 @@ export const phase: PhaseDefinition = {
   flows: () => [toApiServer(namespace)],
   plan(topology) {
     // Beside Ceph it is one more class: two phases that both claimed the default would repair each other for ever.
-    const isDefault = storageClassOf(topology) === LOCAL_PATH_CLASS;
+    const isDefault = topology.storage.backend === "local-path";
     const soleDefault = { name: "sole-default-class", ...makeSoleDefault.call({ name: LOCAL_PATH_CLASS }) };
     return {
       perimeter: {
@@ -113,7 +112,7 @@ export const phase: PhaseDefinition = {
         nodeCleanup: clearVolumes.call({ folder: DATA_FOLDER }),
       },
       steps: [
-        { kind: "objects", objects: [...provisionerObjects(topology), storageClass(isDefault)] },
+        { kind: "objects", objects: [...provisionerObjects(topology), storageClass(topology, isDefault)] },
         ...(isDefault ? [{ kind: "tasks", tasks: [soleDefault] } as const] : []),
       ],
       gate: {

@@ -2,29 +2,31 @@ import { image } from "../../../model/upstream/images";
 import { refOf, type KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition } from "../../../model/phase";
 import { pin, RAW } from "../../../model/upstream/sources";
-import { CEPH_NAMESPACE as namespace, retentionOf } from "../../../model/topology/storage";
+import { CEPH_NAMESPACE as namespace, reclaimPolicyOf, retentionOf } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { csiSecret, RBD_DRIVER } from "../../bricks/ceph-pools";
-import { CLUSTER_RBAC, labelledIn } from "../../bricks/labelled";
-import { grant, manifest } from "../../bricks/manifests";
-import { podScript } from "../../bricks/pod-script";
+import { CLUSTER_RBAC, grant, labelledIn, manifest } from "../../bricks/manifests";
+import { retainExisting } from "../../bricks/retained-volumes";
+import { podOf, podScript, rolledOut } from "../../bricks/workload";
 import { inTurn, moved, patched, patchedPod } from "../../bricks/upstream";
-import { podOf, rolledOut } from "../../bricks/workload";
 
 const GROUP = "snapshot.storage.k8s.io";
 const CONTROLLER = "snapshot-controller";
 const ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount";
+const SNAPSHOT_CLASS = "rook-ceph-block";
 const KEPT_SNAPSHOTS = 7;
 const daily = { namespace, name: "volume-snapshot-daily" };
 
-const snapshotClass: KubeObject = {
-  apiVersion: `${GROUP}/v1`,
-  kind: "VolumeSnapshotClass",
-  metadata: { name: "rook-ceph-block" },
-  driver: RBD_DRIVER,
-  deletionPolicy: "Delete",
-  parameters: { clusterID: namespace, ...csiSecret("snapshotter", "rook-csi-rbd-provisioner") },
-};
+function snapshotClassOf(topology: Topology): KubeObject {
+  return {
+    apiVersion: `${GROUP}/v1`,
+    kind: "VolumeSnapshotClass",
+    metadata: { name: SNAPSHOT_CLASS },
+    driver: RBD_DRIVER,
+    deletionPolicy: reclaimPolicyOf(topology),
+    parameters: { clusterID: namespace, ...csiSecret("snapshotter", "rook-csi-rbd-provisioner") },
+  };
+}
 
 function schedule(topology: Topology): KubeObject {
   const pod = podOf({
@@ -37,7 +39,7 @@ function schedule(topology: Topology): KubeObject {
       API_URL: "https://kubernetes.default",
       NODE_EXTRA_CA_CERTS: `${ACCOUNT_FOLDER}/ca.crt`,
       TOKEN_FILE: `${ACCOUNT_FOLDER}/token`,
-      SNAPSHOT_CLASS: snapshotClass.metadata.name,
+      SNAPSHOT_CLASS,
       DRIVER: RBD_DRIVER,
       KEEP: String(KEPT_SNAPSHOTS),
     },
@@ -77,11 +79,13 @@ export const phase: PhaseDefinition = {
     ]),
   ],
   plan(topology) {
-    const cronJob = schedule(topology);
+    const [cronJob, snapshotClass] = [schedule(topology), snapshotClassOf(topology)];
+    const retain = { name: "retain-snapshots", ...retainExisting.call({ of: "snapshots", classes: [SNAPSHOT_CLASS] }) };
     const rights = grant(daily, { name: daily.name }, [
       { apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: ["list"] },
       { apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs: ["list"] },
       { apiGroups: [GROUP], resources: ["volumesnapshots"], verbs: ["list", "create", "delete"] },
+      { apiGroups: [GROUP], resources: ["volumesnapshotcontents"], verbs: ["patch"] },
     ]);
     const rbac = ["role", "rolebinding"].map((kind) => `${kind}.rbac.authorization.k8s.io`);
     return {
@@ -95,6 +99,7 @@ export const phase: PhaseDefinition = {
       steps: [
         { kind: "source", source: "external-snapshotter", namespace, adjust },
         { kind: "objects", objects: [snapshotClass, manifest("ServiceAccount", daily, {}), ...rights, cronJob] },
+        ...(reclaimPolicyOf(topology) === "Retain" ? [{ kind: "tasks", tasks: [retain] } as const] : []),
       ],
       gate: {
         checks: [

@@ -1,4 +1,4 @@
-import { withoutShortcuts, type Needs } from "./needs";
+import { withoutShortcuts, type Needs } from "./text";
 
 const BOX = { width: 116, height: 30 };
 const STEP = { x: 152, y: 44 };

@@ -20,6 +20,13 @@ export function networkImages(cni: "cilium" | "bridge"): string[] {
   return cni === "cilium" ? Object.values(CILIUM_IMAGES) : [POLICY_IMAGE];
 }
 
+/** Those that start on every node as soon as it has joined. */
+export function firstImages(version: string, cni: "cilium" | "bridge"): string[] {
+  const network =
+    cni === "cilium" ? [CILIUM_IMAGES.agent] : [`${KUBERNETES_REGISTRY}/kube-proxy:v${version}`, POLICY_IMAGE];
+  return [PAUSE_IMAGE, ...network];
+}
+
 /** Enough to tell, before a node is changed, whether its registries hold this release and this network. */
 export function tellingImages(version: string, cni: "cilium" | "bridge"): string[] {
   return [`${KUBERNETES_REGISTRY}/kube-apiserver:v${version}`, PAUSE_IMAGE, ...networkImages(cni)];

@@ -6,6 +6,7 @@ import { withoutDigest } from "./cluster";
 /** Stock images that several phases run. Each of the others is pinned by its phase. */
 const SHARED: Readonly<Record<string, string>> = {
   busybox: "docker.io/library/busybox:1.37@sha256:9532d8c39891ca2ecde4d30d7710e01fb739c87a8b9299685c63704296b16028",
+  nginx: "docker.io/library/nginx:1.30.6-alpine",
   node: "docker.io/library/node:22.21.1-alpine",
   python:
     "docker.io/library/python:3.12.11-slim@sha256:47ae396f09c1303b8653019811a8498470603d7ffefc29cb07c88f1f8cb3d19f",

@@ -1,11 +1,10 @@
 import type { Verdict } from "../../phase/checks";
 import { endpointsOf } from "../../contract";
 import { image, pinnedReferences, pinOf } from "../images";
-import { describeRef, refOf, type KubeObject } from "../../phase/kube-object";
+import { describeRef, keyOf, refOf, type KubeObject } from "../../phase/kube-object";
 import { outsidePerimeter } from "../../phase/perimeter";
 import type { PhasePlan } from "../../phase";
 import { ownObjects } from "../../phase/plan-contents";
-import { keyOf } from "../../phase/ref-key";
 import type { Topology } from "../../topology/types";
 import { fieldAt, isCrd, qualified } from "../objects";
 import { mappingsWith, podTemplateOf, World, type Labels } from "./world";

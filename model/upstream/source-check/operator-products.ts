@@ -1,4 +1,5 @@
 // What operators make at run time from the objects that we apply. No render shows it, so it is read from their docs.
+import { GITEA } from "../../phase/gitea";
 import type { KubeObject } from "../../phase/kube-object";
 import { fieldAt } from "../objects";
 import { allPhases } from "../../phase/registry";
@@ -37,7 +38,13 @@ const PRODUCTS: Readonly<Record<string, Products>> = {
     ...["rw", "ro"].map((role) => service(`${name}-${role}`, 5432)),
     workload("StatefulSet", name, { "cnpg.io/cluster": name }, 5432, 9187),
   ],
-  "Deployment argocd-server": () => [secret("argocd-initial-admin-secret", "password")],
+  // A task of `gitops` has Gitea make the two tokens.
+  "Deployment gitea": () => [secret(GITEA.pushSecret, "password")],
+  "Deployment argocd-server": () => [
+    secret("argocd-initial-admin-secret", "password"),
+    secret(GITEA.argocdSecret, "password"),
+    made("argoproj.io/v1alpha1", "AppProject", "default", {}),
+  ],
   "Deployment argocd-redis": () => [secret("argocd-redis", "auth")],
 };
 

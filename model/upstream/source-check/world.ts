@@ -1,5 +1,4 @@
-import { describeRef, refOf, type KubeObject, type ObjectRef } from "../../phase/kube-object";
-import { keyOf } from "../../phase/ref-key";
+import { describeRef, keyOf, refOf, type KubeObject, type ObjectRef } from "../../phase/kube-object";
 import { fieldAt, mapMappings } from "../objects";
 import { productsOf } from "./operator-products";
 

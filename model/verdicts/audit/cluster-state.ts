@@ -1,11 +1,13 @@
 import { EXPOSED_LABEL } from "../../contract/names";
 import { kubeadmSettingsIn } from "../discovery/readings";
 import { ok, skip, type Finding, type Live } from "../health/live";
+import { causeOf, platformProblems, recentKills, type Readings } from "../health/problems";
+import type { Verdict } from "../../phase/checks";
 import { describeRef, refOf } from "../../phase/kube-object";
 import { CEPH_NAMESPACE } from "../../topology/storage";
 import type { Topology } from "../../topology/types";
 import { failWith } from "./host-facts";
-import type { LiveClaim, LiveConfigMap, LiveService, LivePod } from "../../phase/live-objects";
+import type { LiveClaim, LiveConfigMap, LiveService, LivePod, LiveVolume } from "../../phase/live-objects";
 
 /** Erasure-coded and retained: meant for bulk data that someone places there on purpose, not for a platform's claims. */
 const RISKY_CLASS = "rook-ceph-block-ec";
@@ -48,7 +50,46 @@ export function classifyClaims(claims: readonly LiveClaim[], pods: readonly Live
     return phase === "Bound" ? [] : `${nameOf(claim)} is ${phase}${isUsed(claim) ? "" : ", and no pod uses it"}`;
   });
   if (faults.length === 0) return ok(`${claims.length} claim(s), none unbound`);
-  return failWith(faults.join("; "), "see `nestor kubectl describe pvc`, then mend, move or delete the claim");
+  return failWith(faults.join("; "), "see `nestor kubectl describe pvc`, then fix, move or delete the claim");
+}
+
+/** The nodes, and every check of every gate. One that fails names what it comes from, and has that remedy. */
+export function classifyReadings(readings: Readings): Verdict[] {
+  const platform = platformProblems(readings);
+  const ofNodes = platform.map(({ id, status, detail, remedy = "" }) => ({
+    id: `cluster/${id}`,
+    ...(status === "fail" ? failWith(detail, remedy) : skip(detail)),
+  }));
+  const kills = recentKills(readings).map(({ id, detail }) => ({
+    id: `cluster/${id}`,
+    ...ok(detail),
+    degraded: true as const,
+  }));
+  const ofGates = readings.checks.map((check): Verdict => {
+    const { phase, kind, obstacle, ...verdict } = check;
+    const id = `phase/${phase}/${verdict.id}`;
+    if (verdict.status !== "fail") return { ...verdict, id };
+    const cause = causeOf(readings, check, platform);
+    const isApart = platform.includes(cause) && cause.detail !== verdict.detail;
+    return {
+      id,
+      ...failWith(isApart ? `${cause.detail}. As a result, ${verdict.detail}` : verdict.detail, cause.remedy ?? ""),
+    };
+  });
+  const allWell = { id: "cluster/nodes", ...ok("every node is Ready, and takes pods") };
+  return [...(ofNodes.length > 0 ? ofNodes : [allWell]), ...kills, ...ofGates];
+}
+
+/** Volumes that have outlived their claims hold data, and room, until somebody decides. That is no fault. */
+export function classifyReleased(volumes: readonly LiveVolume[], claims: readonly LiveClaim[]): Finding {
+  const uids = new Set(claims.map(({ metadata }) => metadata.uid));
+  const released = volumes.flatMap(({ metadata, spec: { claimRef, capacity } }) =>
+    claimRef?.uid && !uids.has(claimRef.uid)
+      ? `${metadata.name} (${capacity?.storage}, of the deleted claim ${claimRef.namespace}/${claimRef.name})`
+      : [],
+  );
+  if (released.length === 0) return ok("no volume has outlived its claim");
+  return ok(`released, with their data: ${released.join(", ")}. docs/backups.md says how to use or erase one`);
 }
 
 export function classifyMembers({ nodes, stack }: Topology, live: readonly Live[]): Finding {

@@ -17,7 +17,16 @@ export interface DiskFacts {
   readonly signatures: readonly string[];
 }
 
-/** What artifacts/host-facts.py prints. Days are counted from 1970. */
+export interface FilesystemFacts {
+  readonly path: string;
+  /** The PersistentVolume that it is, if it is one. */
+  readonly volume?: string | null;
+  /** The shares in use, in percent. */
+  readonly bytes: number;
+  readonly inodes: number;
+}
+
+/** What node_state.py prints for the audits. Days are counted from 1970. */
 export interface AuditFacts {
   readonly system: string;
   readonly virtualization: "container" | "vm" | "";
@@ -47,6 +56,11 @@ export interface AuditFacts {
   readonly snapshots: { readonly scheduled: boolean; readonly ageSeconds: number | null } | null;
   readonly disks: readonly DiskFacts[];
   readonly hasRookState: boolean;
+  readonly filesystems?: readonly FilesystemFacts[];
+  /** For each user that has any. */
+  readonly inotify?: readonly { what: "instances" | "watches"; user: number; used: number; limit: number }[];
+  /** Those of nestor's timers that are running, or whose last run failed, with the end of that run's log. */
+  readonly jobs?: readonly { name: string; isRunning: boolean; log: string }[];
 }
 
 /** A host, with all that is needed to judge it. */
@@ -56,6 +70,8 @@ export interface AuditedHost {
   readonly facts: AuditFacts;
   /** The cluster addresses of the other nodes. */
   readonly peers: readonly string[];
+  /** The claim of each volume that fills, if the API tells. */
+  readonly claims?: Readonly<Record<string, string | undefined>>;
   readonly now: number;
 }
 
@@ -67,7 +83,9 @@ export interface DiskQuestion {
 
 export const DAY_MS = 86_400_000;
 
-export const failWith = (detail: string, remedy: string): Finding => fail(`${detail}. Remedy: ${remedy}.`);
+export const REMEDY = ". Remedy: ";
+
+export const failWith = (detail: string, remedy: string): Finding => fail(`${detail}${REMEDY}${remedy}.`);
 
 export function runUp({ stack }: Topology): string {
   return `run \`nestor up -s ${stack}\``;

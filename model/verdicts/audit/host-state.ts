@@ -1,8 +1,9 @@
-import { isAcceptedSystem, SYSTEM_REMEDY } from "../../hosts/systems";
+import { isAcceptedSystem, SYSTEM_REMEDY } from "../../hosts/preflight";
 import type { Verdict } from "../../phase/checks";
 import { describeAge } from "../../cluster/etcd-snapshot";
 import { ok, skip, type Finding } from "../health/live";
 import { DAY_MS, diskQuestion, failWith, runUp, verdictsOf, type AuditedHost } from "./host-facts";
+import { classifyLimits } from "./host-limits";
 import { classifyServices } from "./services";
 
 const EXPIRY_WARNING_DAYS = 30;
@@ -91,7 +92,7 @@ function classifyDisks({ topology, node, facts }: AuditedHost, cephIsMounted: bo
     return mounted ? `${path} is mounted` : foreign.length > 0 ? `${path} holds ${foreign.join(", ")}` : [];
   });
   if (diskGlob && disks.length === declared.length) faults.push(`no free disk matches ${diskGlob}`);
-  if (faults.length > 0) return failWith(faults.join("; "), "mend the node's disks in the topology, or wipe them");
+  if (faults.length > 0) return failWith(faults.join("; "), "fix the node's disks in the topology, or wipe them");
   const marked = [
     ...disks.filter(({ signatures }) => signatures.length > 0).map(({ path }) => path),
     ...(facts.hasRookState ? ["/var/lib/rook"] : []),
@@ -129,5 +130,6 @@ export function classifyHostState(host: AuditedHost, cephIsMounted?: boolean): V
     "kubelet-certificate": classifyKubeletCertificate(host),
     "etcd-snapshots": isControl && classifySnapshots(host),
     disks: classifyDisks(host, cephIsMounted),
+    ...classifyLimits(host),
   });
 }

@@ -62,7 +62,7 @@ export function topologyFileOf(seen: Observation, known?: Topology): TopologyFil
     .reduce((sofar, [key, value]) => withValue(sofar, key.split("."), value) as TopologyFile, file);
 }
 
-/** What the file can't say, or says without proof. */
+/** What the file can't say, or says unchecked. */
 export function notesOn(seen: Observation, known?: Topology): string[] {
   const lacking = withNeeds(seen.layers, seen.backend ?? "local-path").filter(
     (phase) => LAYER_PHASES.includes(phase) && !seen.layers.includes(phase),

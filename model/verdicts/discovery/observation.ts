@@ -1,7 +1,11 @@
 import type { Backend, Exposition, Role, Network } from "../../topology/types";
-import type { NodeState } from "../../contract/observation";
+import type { NodeReadiness } from "../../contract/observation";
+import type { Check } from "../../phase/checks";
+import { LAYER_PHASES } from "../../topology/graph";
+import { keyOf, type ObjectRef } from "../../phase/kube-object";
+import type { PhasePlan } from "../../phase";
 
-export type ObservedNode = NodeState & {
+export type ObservedNode = NodeReadiness & {
   readonly roles: readonly Role[];
   /** Without those that Kubernetes and its operators set. */
   readonly labels?: Readonly<Record<string, string>>;
@@ -26,4 +30,27 @@ export interface Observation extends Partial<Pick<Network, "cni" | "podCidr" | "
   readonly otherPhases?: readonly string[];
   /** Namespaces that belong to no phase. */
   readonly otherNamespaces: readonly string[];
+}
+
+function objectsOf(check: Check): ObjectRef[] {
+  if (check.kind === "default-storage-class") return [{ resource: "storageclass.storage.k8s.io", name: check.name }];
+  // A read-only account may not read Secrets.
+  return "object" in check && check.object.resource !== "secret" ? [check.object] : [];
+}
+
+/**
+ * The objects that show a layer to be on a cluster, healthy or not: those that its gate looks at.
+ * An object that an earlier layer's gate looks at too is that one's sign alone.
+ */
+export function signsOf(variants: readonly ReadonlyMap<string, PhasePlan>[]): Map<string, ObjectRef[]> {
+  const signs = new Map(LAYER_PHASES.map((phase): [string, ObjectRef[]] => [phase, []]));
+  const taken = new Set<string>();
+  for (const [phase, own] of signs) {
+    const checks = variants.flatMap((plans) => plans.get(phase)?.gate.checks ?? []);
+    for (const ref of checks.flatMap(objectsOf)) {
+      if (!taken.has(keyOf(ref))) own.push(ref);
+      taken.add(keyOf(ref));
+    }
+  }
+  return signs;
 }

@@ -2,7 +2,7 @@
 import semver from "semver";
 import { parse } from "yaml";
 import { EXPOSED_LABEL, nodePortServiceOf, type Endpoint } from "../../contract";
-import { internalAddressOf } from "../../contract/node-address";
+import { internalAddressOf } from "../../contract/names";
 import { holds } from "../health/live";
 import type { Exposition, Role } from "../../topology/types";
 import { marksIn } from "./settings";

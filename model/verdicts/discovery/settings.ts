@@ -3,7 +3,7 @@ import { parse } from "yaml";
 import { breaksApiServer, filesFolder, namesLocalFile, reservedFlag, siteFlagsIn } from "../../cluster/component-flags";
 import { API_NAME } from "../../cluster/kubeadm-settings";
 import { upstreamsIn } from "../../cluster/kubeadm-tweaks";
-import { marksLedger } from "../../cluster/node-marks";
+import { lastAppliedMarks } from "../../cluster/node-marks";
 import { keyOfPart } from "../../cluster/node-settings";
 import { recordedSettings } from "../../cluster/stored-settings";
 import type { ClusterConfiguration } from "../../cluster/state";
@@ -17,7 +17,7 @@ const SYSTEM_LABEL =
 const SYSTEM_TAINT = /^node\.(kubernetes|cloudprovider\.kubernetes|cilium)\.io\//;
 
 export function marksIn(node: LiveNode): { labels: Record<string, string>; taints: string[] } {
-  const ours = marksLedger(node as never).labels;
+  const ours = lastAppliedMarks(node as never).labels;
   const labels = Object.entries(node.metadata.labels ?? {}).filter(
     ([key]) => ours.includes(key) || !SYSTEM_LABEL.test(key),
   );

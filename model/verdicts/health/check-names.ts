@@ -18,10 +18,13 @@ export function checkId(check: Check): string {
     case "exists":
     case "rollout":
       return `${check.kind}:${pathOf(check.object)}`;
+    case "healthy":
+      return `${/\.(apps|batch)$/.test(check.object.resource) ? "rollout" : "healthy"}:${pathOf(check.object)}`;
     case "condition":
       return `condition:${pathOf(check.object)}:${check.type}`;
     case "field":
-      return `field:${pathOf(check.object)}:${check.path.join(".")}`;
+    case "recent":
+      return `${check.kind}:${pathOf(check.object)}:${check.path.join(".")}`;
     case "api-list":
       return `api-list:${check.path}`;
     case "http":

@@ -8,6 +8,7 @@ interface Condition {
   readonly reason?: string;
   readonly message?: string;
   readonly observedGeneration?: number;
+  readonly lastTransitionTime?: string;
 }
 
 /** An object as the API server returns it. Any part of its spec or status may be missing. */

@@ -30,11 +30,15 @@ export function classifyMachines(
 }
 
 /** Takes the output of `systemctl show`. */
-export function classifyUnits(node: string, shown: string): Finding {
-  const stopped = shown
+export function stoppedUnits(shown: string): string[] {
+  return shown
     .split("\n\n")
     .filter((unit) => /^LoadState=loaded$/m.test(unit) && !/^ActiveState=(active|reloading)$/m.test(unit))
-    .map((unit) => /^Id=(.*)$/m.exec(unit)?.[1]);
+    .flatMap((unit) => /^Id=(.*)$/m.exec(unit)?.[1] ?? []);
+}
+
+export function classifyUnits(node: string, shown: string): Finding {
+  const stopped = stoppedUnits(shown);
   return stopped.length > 0 ? fail(`${stopped.join(", ")} is stopped on ${node}`) : ok(node);
 }
 

@@ -4,7 +4,7 @@ import type { Workload } from "./objects";
 
 interface CephReport {
   readonly health?: string;
-  readonly details?: Record<string, { message?: string }>;
+  readonly details?: Record<string, { message?: string; severity?: string }>;
   /** Counts of daemons, by a line such as `ceph version 20.2.4 (…) tentacle`. */
   readonly versions?: { readonly overall?: Record<string, number> };
 }
@@ -33,6 +33,24 @@ export function classifyDefaultClass(classes: readonly Live[], name: string): Fi
   return fail(`the default storage class is ${defaults.join(" and ")}; it should be ${name} alone`);
 }
 
+/** HEALTH_OK too, if all its warnings are harmless. */
+export function effectiveHealth({ health, details = {} }: CephReport = {}): string | undefined {
+  const codes = Object.keys(details);
+  const isHarmless = codes.length > 0 && codes.every((code) => HARMLESS_WARNINGS.includes(code));
+  return health === "HEALTH_WARN" && isHarmless ? "HEALTH_OK" : health;
+}
+
+/** As it would be without the health checks whose codes start so. */
+export function withoutChecks(cluster: CephCluster, start: string): CephCluster {
+  const all = Object.entries(cluster.status?.ceph?.details ?? {});
+  const others = all.filter(([code]) => !code.startsWith(start));
+  if (others.length === all.length) return cluster;
+  const severities = others.map(([, { severity }]) => severity ?? "HEALTH_WARN");
+  const health = severities.find((severity) => severity === "HEALTH_ERR") ?? severities[0] ?? "HEALTH_OK";
+  const ceph = { ...cluster.status?.ceph, health, details: Object.fromEntries(others) };
+  return { ...cluster, status: { ...cluster.status, ceph } };
+}
+
 /** A cluster with no OSD and no pool is HEALTH_OK too, so the OSDs are counted. With `expected` 0, one is enough. */
 export function classifyCeph({ status }: CephCluster, osds: readonly Workload[], expected: number): Finding {
   if (status?.phase !== "Ready") {
@@ -41,8 +59,7 @@ export function classifyCeph({ status }: CephCluster, osds: readonly Workload[],
   const { health, details = {} } = status.ceph ?? {};
   if (!health) return fail("reports no health yet");
   const harmful = Object.entries(details).filter(([code]) => !HARMLESS_WARNINGS.includes(code));
-  const isHarmless = health === "HEALTH_WARN" && Object.keys(details).length > 0 && harmful.length === 0;
-  if (health !== "HEALTH_OK" && !isHarmless) {
+  if (effectiveHealth(status.ceph) !== "HEALTH_OK") {
     const causes = harmful.map(([code, { message }]) => (message ? `${code}: ${message}` : code));
     return fail(`is ${health}${causes.length > 0 ? ` (${causes.join("; ")})` : ""}`);
   }
@@ -64,13 +81,20 @@ function upgradeIn({ spec, status }: CephCluster): Finding | undefined {
   return count > 0 ? fail(`is upgrading to ${release}, with ${count} daemons to go${said}`) : undefined;
 }
 
+/** A scrub has found one, and the other copies serve. An object that is unfound has none left. */
+function isBadCopy([code, { message = "" }]: [string, { message?: string }]): boolean {
+  return code === "OSD_SCRUB_ERRORS" || (code === "PG_DAMAGED" && !message.includes("unfound"));
+}
+
 /** For a cluster that is in use. Rook stays `Progressing` for as long as it waits for a dead disk's OSD. */
 export function classifyServingCeph(cluster: CephCluster, osds: readonly Workload[], expected: number): Finding {
   const upgrade = upgradeIn(cluster);
   if (upgrade) return upgrade;
   const finding = classifyCeph(cluster, osds, expected);
   const { health = "", details = {} } = cluster.status?.ceph ?? {};
-  const serves = ["HEALTH_OK", "HEALTH_WARN"].includes(health) && !("PG_AVAILABILITY" in details);
+  const errors = Object.entries(details).filter(([, { severity }]) => severity === "HEALTH_ERR");
+  const hasBadCopies = errors.length > 0 && errors.every(isBadCopy);
+  const serves = (["HEALTH_OK", "HEALTH_WARN"].includes(health) || hasBadCopies) && !("PG_AVAILABILITY" in details);
   if (finding.status === "ok" || !serves) return finding;
   return { ...ok(`${finding.detail}, and still serves all its data`), degraded: true };
 }

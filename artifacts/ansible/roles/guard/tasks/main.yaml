@@ -16,6 +16,3 @@
     - name: Check the node's marker and write its audit log
       become: true
       node_guard:
-        marker: "{{ lookup('env', 'NESTOR_MARKER') }}"
-        playbook: "{{ lookup('env', 'NESTOR_PLAYBOOK') }}"
-        operator: "{{ lookup('env', 'NESTOR_OPERATOR') }}"

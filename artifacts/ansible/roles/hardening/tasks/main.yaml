@@ -8,7 +8,7 @@
   when: hardening.tags | length > 0
   block:
     - name: Note which services ran, since a package starts its own
-      hardening_ledger:
+      hardening_records:
         measures: "{{ hardening_wanted }}"
         with_files: false
 
@@ -18,7 +18,7 @@
         names: "{{ hardening_wanted.values() | map(attribute='packages') | flatten }}"
 
 - name: Note what the tags will change, and take off those that are gone
-  hardening_ledger:
+  hardening_records:
     measures: "{{ hardening_wanted }}"
 
 - name: Install the program that the gate runs

@@ -1,0 +1,3 @@
+import { cephFiles } from "../support/ceph";
+
+void cephFiles();
