@@ -7,15 +7,17 @@ import { buildOnce, exclusively, type CacheEntry, type Progress } from "../adapt
 import { condaEnvironment } from "../adapters/toolchain/conda";
 import { KUBERNETES_PROVIDER_VERSION, PULUMI_VERSION } from "../adapters/toolchain/pulumi";
 import { findOnPath } from "../adapters/toolchain/search-path";
+import { minorNumber } from "../model/topology/versions";
 
 interface Recipe {
   /** The folder of go-modules/ that pins it. Default: that of the program's name. */
   readonly module?: string;
+  /** `tool` builds every program that the module lists, into a folder. */
   readonly main: string;
   /** On two cores, with nothing cached. */
   readonly minutes: number;
   readonly tags?: string;
-  readonly stamp?: string;
+  readonly stamp?: string | readonly string[];
   /** A file of a dependency that our own main embeds. */
   readonly embeds?: { readonly module: string; readonly file: string };
   /** Files and folders of a dependency that the program reads when it runs. They are kept beside it. */
@@ -25,7 +27,7 @@ interface Recipe {
 const CONDA_GO = "go-nocgo=1.26.3";
 const PROVIDER_MODULE = "github.com/pulumi/pulumi-kubernetes/provider/v4";
 
-export const BUILT_CONTAINERD = "2.2.10";
+export const BUILT_CONTAINERD = "2.3.7";
 export const BUILT_CILIUM = "1.20.5";
 const CONTAINERD = "github.com/containerd/containerd/v2";
 const CILIUM = "github.com/cilium/cilium";
@@ -52,6 +54,18 @@ function ofPrometheusOperator(program: string, minutes: number): Recipe {
   return { module: "prometheus-operator", main, minutes, stamp: "github.com/prometheus/common/version.Version=0.91.0" };
 }
 
+function ofKubernetes(version: string): Recipe {
+  const fields = [`gitVersion=v${version}`, "gitMajor=1", `gitMinor=${minorNumber(version)}`, "gitTreeState=clean"];
+  const packages = ["k8s.io/component-base/version", "k8s.io/client-go/pkg/version"];
+  return {
+    module: `kubernetes-1.${minorNumber(version)}`,
+    main: "tool",
+    minutes: 6,
+    tags: "selinux,notest,grpcnotrace",
+    stamp: packages.flatMap((name) => fields.map((field) => `${name}.${field}`)),
+  };
+}
+
 const RECIPES = {
   pulumi: {
     main: "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi",
@@ -74,6 +88,13 @@ const RECIPES = {
   etcd: { main: "go.etcd.io/etcd/server/v3", minutes: 1 },
   etcdctl: { module: "etcd", main: "go.etcd.io/etcd/etcdctl/v3", minutes: 1 },
   etcdutl: { module: "etcd", main: "go.etcd.io/etcd/etcdutl/v3", minutes: 1 },
+  "etcd-3.7": { main: "go.etcd.io/etcd/server/v3", minutes: 1 },
+  "etcdctl-3.7": { module: "etcd-3.7", main: "go.etcd.io/etcd/etcdctl/v3", minutes: 1 },
+  "etcdutl-3.7": { module: "etcd-3.7", main: "go.etcd.io/etcd/etcdutl/v3", minutes: 1 },
+  // conda-forge has the earlier ones.
+  "kubernetes-1.35.4": ofKubernetes("1.35.4"),
+  "kubernetes-1.36.3": ofKubernetes("1.36.3"),
+  "kubernetes-1.37.2": ofKubernetes("1.37.2"),
   // In one module with Cilium, so that Kubernetes' libraries are compiled once for the three.
   coredns: { module: "network", main: "./coredns", minutes: 2 },
   "kube-router": { module: "network", main: "github.com/cloudnativelabs/kube-router/v2/cmd/kube-router", minutes: 2 },
@@ -111,6 +132,10 @@ const RECIPES = {
 
 export type GoProgram = keyof typeof RECIPES;
 
+export function isGoProgram(name: string): name is GoProgram {
+  return Object.hasOwn(RECIPES, name);
+}
+
 const ENVIRONMENT = {
   ...{ CGO_ENABLED: "0", GOWORK: "off", GOOS: undefined, GOARCH: undefined, GOROOT: undefined },
   // A module may need a later patch of Go than conda-forge has.
@@ -124,8 +149,8 @@ function moduleOf(name: GoProgram): string {
   return path.join(packageRoot, "offline/go-modules", (RECIPES[name] as Recipe).module ?? name);
 }
 
-function flagsOf({ tags, stamp }: Recipe): string[] {
-  const linker = stamp ? `-s -w -X ${stamp.includes(" ") ? `'${stamp}'` : stamp}` : "-s -w";
+function flagsOf({ tags, stamp = [] }: Recipe): string[] {
+  const linker = ["-s -w", ...[stamp].flat().map((one) => `-X ${one.includes(" ") ? `'${one}'` : one}`)].join(" ");
   // The linker strips debug data anyway, so the compiler need not spend time on it.
   return ["-trimpath", "-gcflags=all=-dwarf=false", ...(tags ? ["-tags", tags] : []), "-ldflags", linker];
 }
@@ -168,7 +193,8 @@ export async function goProgram(name: GoProgram, progress: Progress): Promise<st
     await go("list", "-deps", recipe.main);
     await exclusively("go-build", async () => {
       progress(`${name}: building from source, once (about ${recipe.minutes} min on two cores)`);
-      await go("build", "-buildvcs=false", ...flagsOf(recipe), "-o", path.join(target, name), recipe.main);
+      const output = path.join(target, name, recipe.main === "tool" ? path.sep : "");
+      await go("build", "-buildvcs=false", ...flagsOf(recipe), "-o", output, recipe.main);
     });
     fs.rmSync(cwd, { recursive: true });
   });

@@ -4,7 +4,7 @@ import { messageOf, NestorError } from "../../model/common/errors";
 import { KUBERNETES_REGISTRY } from "../../model/upstream/images/cluster";
 import type { Progress } from "../../adapters/toolchain/cache";
 import { condaEnvironment } from "../../adapters/toolchain/conda";
-import { goEntry } from "../go";
+import { goEntry, goProgram, isGoProgram } from "../go";
 import type { Layer } from "./image-folder";
 import { copyOfFolder, debianPrograms, LIBRARY_FOLDER, links, programs } from "./layers";
 import { fromGo, goLayer, type Materials, type Recipe } from "./recipe";
@@ -16,12 +16,14 @@ const PAUSE = ["/bin/sh", "-c", PAUSE_SCRIPT, "pause"];
 
 /** The folder that holds a release's programs. */
 export async function kubernetesPrograms(version: string, progress: Progress): Promise<string> {
+  const built = `kubernetes-${version}`;
+  if (isGoProgram(built)) return goProgram(built, progress);
   const packages = ["server", "node", "client"].map((part) => `kubernetes-${part}=${version}`);
   try {
     return path.join(await condaEnvironment("kubernetes", packages, progress), "bin");
   } catch (error) {
     throw new NestorError(
-      `Cannot get Kubernetes ${version} from conda-forge. Set kubernetes.version to one that ` +
+      `Cannot get Kubernetes ${version} from conda-forge. Set kubernetes.version to a bare minor, or to one that ` +
         `\`micromamba search -c conda-forge kubernetes-server\` lists.\n${messageOf(error)}`,
       { cause: error },
     );
@@ -48,9 +50,11 @@ function component(name: string, ...below: NonNullable<Recipe["layers"]>): Recip
 
 /** kubeadm picks etcd's flags by its tag, so the minor version must be true. */
 function etcdLayer({ debian, tag, progress }: Materials): Promise<Layer> {
-  return tag.startsWith("3.5.")
-    ? programs(debian, { [`${BIN}/etcd`]: `${debian}/usr/bin/etcd`, [`${BIN}/etcdctl`]: `${debian}/usr/bin/etcdctl` })
-    : goLayer({ [`${BIN}/etcd`]: "etcd", [`${BIN}/etcdctl`]: "etcdctl", [`${BIN}/etcdutl`]: "etcdutl" }, progress);
+  const [server, client, utility] = [`${BIN}/etcd`, `${BIN}/etcdctl`, `${BIN}/etcdutl`];
+  if (tag.startsWith("3.5."))
+    return programs(debian, { [server]: `${debian}/usr/bin/etcd`, [client]: `${debian}/usr/bin/etcdctl` });
+  const minor = tag.startsWith("3.6.") ? "" : "-3.7";
+  return goLayer({ [server]: `etcd${minor}`, [client]: `etcdctl${minor}`, [utility]: `etcdutl${minor}` }, progress);
 }
 
 const RECIPES: Record<string, Recipe> = {
@@ -58,7 +62,7 @@ const RECIPES: Record<string, Recipe> = {
   "kube-controller-manager": component("kube-controller-manager"),
   "kube-scheduler": component("kube-scheduler"),
   "kube-proxy": component("kube-proxy", packetFilterLayer),
-  etcd: { pins: () => goEntry("etcd"), layers: [etcdLayer], config: {} },
+  etcd: { pins: () => [goEntry("etcd"), goEntry("etcd-3.7")], layers: [etcdLayer], config: {} },
   "coredns/coredns": fromGo({ "/coredns": "coredns" }, { Entrypoint: ["/coredns"] }),
   pause: { config: { Entrypoint: PAUSE, User: "65535:65535" } },
 };
