@@ -17,13 +17,14 @@ function nextDebian(progress: Progress): Promise<string> {
   return unpackedDebian(progress, packages, "forky");
 }
 
-function fromNextDebian(file: string, program: string): Recipe {
+function fromNextDebian(file: string, program: string, more: Layer = {}): Recipe {
   const layer = async ({ progress }: Materials): Promise<Layer> => {
     const tree = await nextDebian(progress);
     // Upstream embeds the templates and pages that Debian keeps there.
     return {
       ...copyOfFolder(tree, "/usr/share/prometheus"),
       ...(await programs(tree, { [file]: `${tree}/usr/bin/${program}` })),
+      ...more,
     };
   };
   return { layers: [layer], config: { Entrypoint: [file], User: "65534" } };
@@ -129,7 +130,10 @@ export const PLATFORM_RECIPES: Record<ImageId, Recipe> = {
   ),
   prometheus: fromNextDebian("/bin/prometheus", "prometheus"),
   alertmanager: fromNextDebian("/bin/alertmanager", "prometheus-alertmanager"),
-  "node-exporter": fromNextDebian("/bin/node_exporter", "prometheus-node-exporter"),
+  // Debian's build reads this folder by default, and raises an alert where it is missing.
+  "node-exporter": fromNextDebian("/bin/node_exporter", "prometheus-node-exporter", {
+    "/var/lib/prometheus/node-exporter": { folderMode: 0o755 },
+  }),
 
   "cnpg-operator": fromGo({ [MANAGER]: "cloudnative-pg" }, { Entrypoint: ["/manager"], User: "65532:65532" }, [
     () => Promise.resolve({ "/manager": { linkTo: MANAGER } }),
