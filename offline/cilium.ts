@@ -1,6 +1,6 @@
 // Cilium's agent and operator with no chart, for a mirror that was filled where Cilium's own site can't be reached.
 import { digestOf } from "../model/common/digest";
-import { CILIUM_IMAGES } from "../model/upstream/images/cluster";
+import { ciliumImages } from "../model/upstream/images/cluster";
 import type { KubeObject } from "../model/phase/kube-object";
 import { CONTROL_PLANE_ROLE } from "../model/topology/tuning";
 import { CONTAINER_CAPABILITIES, type CiliumSettings } from "../model/cluster/cilium";
@@ -92,12 +92,12 @@ const CONFIG_MOUNT = { name: "configuration", mountPath: CONFIG_FOLDER };
 const CONFIG_VOLUME = { name: "configuration", configMap: { name: CONFIG } };
 
 /** Run in the node's own namespaces, so that the mounts outlive the agent and its programs keep working. */
-function onNode(name: string, script: string): object {
+function onNode(name: string, image: string, script: string): object {
   const command = ["nsenter", "--cgroup=/proc/1/ns/cgroup", "--mount=/proc/1/ns/mnt", "sh", "-ec", script];
-  return { name, image: CILIUM_IMAGES.agent, command, securityContext: { privileged: true } };
+  return { name, image, command, securityContext: { privileged: true } };
 }
 
-function agentPods(settings: CiliumSettings): object {
+function agentPods(settings: CiliumSettings, image: string): object {
   const mounts = FOLDERS.map(({ name, mountPath }) => ({ name, mountPath, mountPropagation: "HostToContainer" }));
   const mount = (type: string, folder: string): string =>
     `mkdir -p ${folder}; mountpoint -q ${folder} || mount -t ${type} none ${folder}`;
@@ -109,14 +109,14 @@ function agentPods(settings: CiliumSettings): object {
     terminationGracePeriodSeconds: 1,
     securityContext: { appArmorProfile: { type: "Unconfined" } },
     initContainers: [
-      onNode("mount", `${mount("bpf", "/sys/fs/bpf")}; ${mount("cgroup2", CGROUP_ROOT)}`),
-      { name: "plugin", image: CILIUM_IMAGES.agent, command: ["/install-plugin.sh"], volumeMounts: mounts },
+      onNode("mount", image, `${mount("bpf", "/sys/fs/bpf")}; ${mount("cgroup2", CGROUP_ROOT)}`),
+      { name: "plugin", image, command: ["/install-plugin.sh"], volumeMounts: mounts },
       // systemd would turn reverse path filtering on for each new interface of a pod.
-      onNode("sysctl", "echo '-net.ipv4.conf.lxc*.rp_filter = 0' >/etc/sysctl.d/99-zzz-override_cilium.conf"),
+      onNode("sysctl", image, "echo '-net.ipv4.conf.lxc*.rp_filter = 0' >/etc/sysctl.d/99-zzz-override_cilium.conf"),
     ],
     containers: [
       {
-        ...program("cilium-agent", CILIUM_IMAGES.agent, "cilium-agent", 9879, settings),
+        ...program("cilium-agent", image, "cilium-agent", 9879, settings),
         securityContext: { capabilities: { add, drop: ["ALL"] } },
         volumeMounts: [...mounts, CONFIG_MOUNT],
       },
@@ -128,8 +128,8 @@ function agentPods(settings: CiliumSettings): object {
   };
 }
 
-function operatorPods(settings: CiliumSettings): object {
-  const operator = program("cilium-operator", CILIUM_IMAGES.operator, "cilium-operator-generic", 9234, settings);
+function operatorPods(settings: CiliumSettings, image: string): object {
+  const operator = program("cilium-operator", image, "cilium-operator-generic", 9234, settings);
   return {
     hostNetwork: true,
     priorityClassName: "system-cluster-critical",
@@ -146,7 +146,8 @@ function operatorPods(settings: CiliumSettings): object {
 }
 
 /** They have the names and the selectors that the chart gives, so that either can follow the other. */
-export function plainCiliumObjects(settings: CiliumSettings): KubeObject[] {
+export function plainCiliumObjects(settings: CiliumSettings, version: string): KubeObject[] {
+  const images = ciliumImages(version);
   const workload = (kind: string, name: string, labels: object, pods: object, more: object = {}): KubeObject => {
     const metadata = { labels, annotations: { "nestor/configuration": digestOf(settings) } };
     const spec = { ...more, selector: { matchLabels: labels }, template: { metadata, spec: pods } };
@@ -166,7 +167,7 @@ export function plainCiliumObjects(settings: CiliumSettings): KubeObject[] {
       metadata: { name: CONFIG, namespace: SYSTEM },
       data: configurationOf(settings),
     },
-    workload("DaemonSet", "cilium", { "k8s-app": "cilium" }, agentPods(settings)),
-    workload("Deployment", "cilium-operator", operator, operatorPods(settings), oneAtATime),
+    workload("DaemonSet", "cilium", { "k8s-app": "cilium" }, agentPods(settings, images.agent)),
+    workload("Deployment", "cilium-operator", operator, operatorPods(settings, images.operator), oneAtATime),
   ];
 }

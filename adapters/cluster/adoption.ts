@@ -1,4 +1,6 @@
 import { randomBytes } from "node:crypto";
+import type { NetworkObjects } from "../../model/cluster/adopted";
+import { ciliumVersionOf } from "../../model/cluster/cilium";
 import { internalAddressOf } from "../../model/contract/names";
 import { NestorError, Refusal } from "../../model/common/errors";
 import { isOfNamesake, recoveryHint } from "../../model/hosts/identity";
@@ -9,17 +11,19 @@ import { credentialsPath, kubectlOn } from "../kube/credentials";
 import { surveyHosts } from "../hosts/survey";
 import { bindHosts } from "../hosts/register";
 import { forgetHost, updateRecord } from "../stack/identity-record";
-import type { LiveConfigMap, LiveNode } from "../../model/phase/live-objects";
+import type { LiveNode } from "../../model/phase/live-objects";
 import { apiRoute } from "../kube/api-route";
 import { credentialsIn } from "../stack/kubeconfig/read";
 import type { Stack } from "../stack";
 import { closeTunnel } from "../hosts/tunnel";
+import { readSystemObjects } from "./observe";
 
 /** A running cluster and its hosts, seen but not yet bound. */
 export interface Candidate {
   readonly fingerprint: string;
   readonly server: string;
   readonly version?: string;
+  readonly ciliumVersion?: string;
   readonly members: readonly { readonly name: string; readonly version: string }[];
   readonly hosts: readonly HostFacts[];
   /** Retired nodes at whose address something else now answers, such as the same server reinstalled. */
@@ -45,6 +49,10 @@ function mismatchesOf(stack: Stack, nodes: readonly LiveNode[], hosts: readonly 
   const undeclared = nodes.map(({ metadata }) => metadata.name).filter((name) => !declared.includes(name));
   return [
     ...undeclared.map((name) => `the cluster has a node ${name}, and the topology has none`),
+    ...nodes.flatMap(({ metadata, status }) => {
+      const [runtime] = status?.nodeInfo?.containerRuntimeVersion?.split(":") ?? [];
+      return runtime && runtime !== "containerd" ? `${metadata.name} runs ${runtime}, and nestor needs containerd` : [];
+    }),
     ...hosts.flatMap(({ node, marker, machineId, runsKubernetes }) => {
       const expected = nodes.find(({ metadata }) => metadata.name === node)?.status?.nodeInfo?.machineID;
       if (marker && marker.split(" ")[0] !== stack.name) return `${node} belongs to another stack: found "${marker}"`;
@@ -66,7 +74,7 @@ async function readThrough(
   stack: Stack,
   credentials: Credentials,
   seen: readonly HostFacts[],
-): Promise<[kubeadm: LiveConfigMap | undefined, nodes: LiveNode[]]> {
+): Promise<[system: NetworkObjects, nodes: LiveNode[]]> {
   const hosts = Object.fromEntries(
     seen.map(({ node, hostKeys, address }) => [node, { hostKeys, address, marked: false }]),
   );
@@ -74,12 +82,7 @@ async function readThrough(
   const route = await apiRoute(stack, credentials, carriers);
   const kubectl = kubectlOn(stack, route);
   try {
-    const kubeadm = await kubectl.get<LiveConfigMap>({
-      resource: "configmap",
-      namespace: "kube-system",
-      name: "kubeadm-config",
-    });
-    return [kubeadm, await kubectl.list<LiveNode>("nodes")];
+    return [await readSystemObjects(kubectl), await kubectl.list<LiveNode>("nodes")];
   } finally {
     if (route.tunnel) await closeTunnel(carriers);
   }
@@ -106,13 +109,13 @@ export async function examine(stack: Stack, boundTo: string | undefined): Promis
       stack,
       unreachable.map(({ reason }) => reason),
     );
-  const [kubeadm, nodes] = await readThrough(stack, credentials, kept);
+  const [{ configuration, cilium }, nodes] = await readThrough(stack, credentials, kept);
   const isMember = ({ node, machineId, runsKubernetes }: HostFacts): boolean =>
     runsKubernetes &&
     nodes.some(({ metadata, status }) => metadata.name === node && status?.nodeInfo?.machineID === machineId);
   const hosts = [...kept, ...retired.hosts.filter(isMember)];
   const problems = [
-    ...(kubeadm ? [] : ["kubeadm did not create this cluster"]),
+    ...(configuration ? [] : ["kubeadm did not create this cluster"]),
     ...unreachable.map(({ reason }) => reason),
     ...hosts.filter(({ hasSudo }) => !hasSudo).map(({ node }) => `${node} has no sudo without a password`),
     ...mismatchesOf(stack, nodes, hosts),
@@ -124,7 +127,8 @@ export async function examine(stack: Stack, boundTo: string | undefined): Promis
     fingerprint,
     replaced: retired.hosts.filter((host) => !isMember(host)).map(({ node }) => node),
     server: credentials.cluster.server,
-    version: /^kubernetesVersion: v?([\d.]+)$/m.exec(kubeadm?.data?.ClusterConfiguration ?? "")?.[1],
+    version: configuration?.kubernetesVersion?.replace(/^v/, ""),
+    ciliumVersion: ciliumVersionOf(cilium),
     members: nodes.map(({ metadata, status }) => ({
       name: metadata.name,
       version: status?.nodeInfo?.kubeletVersion ?? "",
@@ -134,11 +138,14 @@ export async function examine(stack: Stack, boundTo: string | undefined): Promis
 }
 
 /** A cluster counts as adopted unless a stack of this name created it, and then lost its record or its state. */
-export async function bindCandidate(stack: Stack, { fingerprint, version, hosts, replaced }: Candidate): Promise<void> {
+export async function bindCandidate(
+  stack: Stack,
+  { fingerprint, version, ciliumVersion, hosts, replaced }: Candidate,
+): Promise<void> {
   await updateRecord(stack, (record) => {
     const isOwnWork = hosts.every(({ runsKubernetes, origin }) => !runsKubernetes || isOfNamesake(origin, stack.name));
     const adopted = record.fingerprint ? record.adopted : !isOwnWork;
-    return { ...record, fingerprint, kubernetesVersion: version, adopted };
+    return { ...record, fingerprint, kubernetesVersion: version, ciliumVersion, adopted };
   });
   for (const node of replaced) await forgetHost(stack, node);
   await bindHosts(stack, hosts);

@@ -1,5 +1,5 @@
 // Moving the nodes, and then the stack's credentials, to the address that the topology gives the API.
-import { carriedVip, controlMembers, isOurs, nodesWhere } from "../../model/cluster/hosts";
+import { carriedVip, controlMembers, nodesWhere } from "../../model/cluster/hosts";
 import { API_NAME } from "../../model/cluster/kubeadm-settings";
 import type { HostsView } from "../../model/cluster/state";
 import { messageOf, NestorError } from "../../model/common/errors";
@@ -35,7 +35,7 @@ async function verifyAddressFrom({ stack }: Work, view: HostsView, nodes: readon
 /** No node is pointed at an address until the API has answered it there. */
 export async function configureMembers(work: Work, view: HostsView, nodes: readonly string[]): Promise<void> {
   const { stack, log, progress } = work;
-  const prepare = async (limit: readonly string[], only?: "balancer" | "api"): Promise<unknown> =>
+  const prepare = async (limit: readonly string[], only?: "balancer"): Promise<unknown> =>
     limit.length > 0 && runPlaybook(stack, "prepare", { limit, vars: { only }, log });
   progress(`configuring ${nodes.join(", ")}`);
   const moving = nodesWhere(view, nodes, ({ apiAddress }) => apiAddress !== view.settings.apiAddress);
@@ -44,11 +44,7 @@ export async function configureMembers(work: Work, view: HostsView, nodes: reado
     await prepare(carriers, "balancer");
     await verifyAddressFrom(work, view, moving);
   }
-  const ours = nodesWhere(view, nodes, (node) => isOurs(view, node));
-  await prepare(ours);
-  // An adopted member keeps its runtime and its packages as they are.
-  const adopted = nodes.filter((name) => !ours.includes(name));
-  await prepare(adopted, "api");
+  await prepare(nodes);
 }
 
 /** An adopted cluster's credentials are the user's own, and may lead through a tunnel. */

@@ -1,5 +1,6 @@
 import { namesOf, nodesWhere, unreachableNodes } from "../../model/cluster/hosts";
 import { runPlaybook } from "../ansible/run";
+import { storeLogin } from "../kube/credentials";
 import { connect, fetchCredentials } from "./connect";
 import type { ControlPlane } from "./control-plane";
 import type { Work } from "./session";
@@ -12,8 +13,6 @@ export async function renewCertificates(work: Work, { hosts, members }: ControlP
     progress(`${node} does not answer, so its kubelet's certificate is left as it is`);
   const workers = nodesWhere(hosts, namesOf(stack.topology.nodes), ({ member, control }) => member && !control);
   await runPlaybook(stack, "renew-certificates", { limit: [...members, ...workers], log });
-  // An adopted cluster's credentials are the user's own file, with an address that we may not know.
-  if (hosts.record.adopted) return;
-  await fetchCredentials(work, members[0] as string);
+  await fetchCredentials(work, members[0] as string, storeLogin);
   await connect(work, hosts);
 }

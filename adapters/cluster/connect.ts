@@ -9,8 +9,12 @@ import { runOnNode } from "../hosts/ssh";
 import { eventually } from "../system/wait";
 import type { Session, Work } from "./session";
 
-export async function fetchCredentials({ stack }: Work, node: string): Promise<void> {
-  await storeCredentials(stack, await runOnNode(stack, node, ["cat", "/etc/kubernetes/admin.conf"], { sudo: true }));
+export async function fetchCredentials(
+  { stack }: Work,
+  node: string,
+  store: typeof storeCredentials = storeCredentials,
+): Promise<void> {
+  await store(stack, await runOnNode(stack, node, ["cat", "/etc/kubernetes/admin.conf"], { sudo: true }));
 }
 
 function noControlPlane(hosts: HostsView): NestorError {

@@ -1,8 +1,16 @@
 import { namesOf } from "../../model/cluster/hosts";
 import { leavingNodes, type Move } from "../../model/cluster/moves";
-import { judgeResult, nodesOf, planOpening, planMove, refuseUnsafeGoal, type Opening } from "../../model/cluster/plan";
+import {
+  failIfUnreached,
+  nodesOf,
+  planOpening,
+  planMove,
+  refuseUnsafeGoal,
+  type Opening,
+} from "../../model/cluster/plan";
 import { enforcerObjects } from "../../model/cluster/policy-enforcer";
 import type { ClusterView, HostsView } from "../../model/cluster/state";
+import type { IdentityRecord } from "../../model/hosts/identity";
 import { runPlaybook } from "../ansible/run";
 import { updateRecord } from "../stack/identity-record";
 import { ciliumChart } from "../upstream/sources/cilium";
@@ -28,8 +36,7 @@ export async function convergeCluster(work: Work): Promise<void> {
   await ensureFirstPackages(work, namesOf(stack.topology.nodes));
 
   progress("reading the nodes");
-  let hosts = await observeHosts(work);
-  if (!hosts.record.adopted) hosts = { ...hosts, flagFiles: readFlagFiles(stack) };
+  let hosts: HostsView = { ...(await observeHosts(work)), flagFiles: readFlagFiles(stack) };
   const opening = planOpening(hosts);
   const prepared = new Set<string>();
   hosts = await observeHosts(work, hosts, await open(work, hosts, opening, prepared));
@@ -44,7 +51,7 @@ export async function convergeCluster(work: Work): Promise<void> {
   if (opening.kind === "start") await fillOwnMirror(work, view);
 
   // Were the file put back after a failed move, nothing else would tell the next run to come here.
-  await updateRecord(stack, (record) => ({ ...record, converging: true, kubernetesVersion: view.version }));
+  await updateRecord(stack, (record) => ({ ...record, converging: true, ...versionsOf(view) }));
   for (let move = planMove(view); move; move = planMove(view, move)) {
     log(`${new Date().toISOString()} ${move.kind} ${nodesOf(move).join(", ")}`);
     await makeMove(session, view, move, prepared);
@@ -52,10 +59,12 @@ export async function convergeCluster(work: Work): Promise<void> {
     if (move.kind === "configure") session = await followApi(session, hosts);
     view = await observeCluster(session, hosts);
   }
-  await updateRecord(stack, (record) => ({ ...record, converging: undefined, kubernetesVersion: view.version }));
+  await updateRecord(stack, (record) => ({ ...record, converging: undefined, ...versionsOf(view) }));
+  failIfUnreached(view);
+}
 
-  const remark = judgeResult(view);
-  if (remark) log(remark);
+function versionsOf({ version, ciliumVersion }: ClusterView): Partial<IdentityRecord> {
+  return { kubernetesVersion: version, ciliumVersion };
 }
 
 /** Returns the nodes that it changed. */

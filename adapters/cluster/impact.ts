@@ -1,6 +1,8 @@
 // Reads what `bootstrap` would read and refuses what it would refuse, with no change to any node.
 import {
+  changesCilium,
   describeImpact,
+  describeNetwork,
   failOnUnreachableNodes,
   fatesOf,
   withNewcomers,
@@ -24,6 +26,7 @@ import { failOnFirmBudget } from "./drain";
 import { removableMember } from "./etcd";
 import { refuseLastCopies } from "./leave";
 import { observeCluster, observeHosts } from "./observe";
+import { ciliumDiff } from "./pod-network";
 import type { Session } from "./session";
 
 /** A reading that fails must not block the run that would fix its cause. */
@@ -75,14 +78,21 @@ export async function clusterImpact(
   await refuseQuorumLoss(session, view, where("unseated"));
   for (const node of where("drained")) await failOnFirmBudget(session, node);
   settingsDiff(view).forEach(onSettings);
+  const cilium = changesCilium(view) ? await ciliumDiff(session, view).catch(whyUnread) : [];
+  if (typeof cilium !== "string") cilium.forEach(onSettings);
   const volumes = impacts.size > 0 ? await session.kubectl.list<Volume>("persistentvolumes") : [];
   const { kubernetesVersion } = view.topology;
   const upgrade =
-    kubernetesVersion === view.version || view.record.adopted
+    kubernetesVersion === view.version
       ? []
       : [
           `upgrade Kubernetes ${view.version} → ${kubernetesVersion}: the control plane's pods restart, and so may those of cluster DNS and kube-proxy`,
           ...(await removedApis(session, kubernetesVersion)),
         ];
-  return [...upgrade, ...describeImpact(view, impacts, volumes)];
+  return [
+    ...upgrade,
+    ...describeNetwork(view),
+    ...(typeof cilium === "string" ? [cilium] : []),
+    ...describeImpact(view, impacts, volumes),
+  ];
 }

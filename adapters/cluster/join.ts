@@ -40,10 +40,12 @@ export async function allowThroughFirewalls(
 /** A worker's packages and images may be downloaded within it. */
 const TOKEN_LIFE_MS = 60 * 60_000;
 
-/** An adopted cluster has its own pod network. */
-function networkOf({ settings, record }: HostsView, version: string): { images: string[]; bridge: boolean } {
-  if (record.adopted) return { images: [], bridge: false };
-  return { images: firstImages(version, settings.cni), bridge: settings.cni === "bridge" };
+function networkOf(
+  { settings, foreignNetwork }: HostsView & Partial<ClusterView>,
+  version: string,
+): { images: string[]; bridge: boolean } {
+  if (foreignNetwork) return { images: [], bridge: false };
+  return { images: firstImages(version, settings), bridge: settings.cni === "bridge" };
 }
 
 /** Creates the cluster on `first`, while the other nodes are prepared. Returns those that were. */
@@ -101,7 +103,9 @@ export async function join(
   await withJoinToken(session, (token) => {
     const configs = Object.fromEntries(nodes.map((node) => [node, joinConfig(view.settings, node, !!donor, token)]));
     const files = newcomerFiles(view, !!donor);
-    const patches = Object.fromEntries(nodes.map((node) => [node, { ...patchFiles(view.settings, node), ...files }]));
+    const patches = Object.fromEntries(
+      nodes.map((node) => [node, { ...patchFiles(view.settings, node, view.configuration), ...files }]),
+    );
     const kubeadm = { configs, patches, discovery, token, donor, ...networkOf(view, view.version) };
     return runPlaybook(stack, "join", {
       limit: nodes,
@@ -109,7 +113,7 @@ export async function join(
       log,
     });
   });
-  const needsSubnet = view.settings.cni === "bridge" && !view.record.adopted;
+  const needsSubnet = view.settings.cni === "bridge" && !view.foreignNetwork;
   await awaitNodes(session, nodes, "registered", ({ podSubnet }) => !needsSubnet || podSubnet !== undefined);
 }
 

@@ -3,6 +3,8 @@ import { internalAddressOf } from "../../model/contract/names";
 import { NestorError, Unreachable } from "../../model/common/errors";
 import type { KubeObject } from "../../model/phase/kube-object";
 import { isOwnPool, POOL_NAME, POOL_RESOURCES } from "../../model/cluster/address-pool";
+import { whyForeign, type NetworkObjects } from "../../model/cluster/adopted";
+import { ciliumVersionOf, keepingCilium } from "../../model/cluster/cilium";
 import { cniAmong } from "../../model/cluster/fixed-settings";
 import { remarking } from "../../model/cluster/node-marks";
 import { DRAINED_ANNOTATION } from "../../model/cluster/removal";
@@ -25,7 +27,8 @@ import type {
 } from "../../model/cluster/state";
 import { factsReader } from "../ansible/node-state";
 import { settingsOf } from "../ansible/variables";
-import { requireRecord } from "../stack/identity-record";
+import type { Stack } from "../stack";
+import { readRecord, requireRecord } from "../stack/identity-record";
 import type { Kubectl } from "../kube/kubectl";
 import { runOnNode } from "../hosts/ssh";
 import { packageSourcesOf } from "../ansible/package-sources";
@@ -95,7 +98,7 @@ export async function liveNodesOf(kubectl: Kubectl): Promise<NodeSummary[]> {
 
 type SystemObject = KubeObject & { readonly data?: Record<string, string> };
 
-interface SystemObjects extends Pick<ApiView, "recorded">, Partial<Pick<ApiView, "configuration">> {
+interface SystemObjects extends Pick<ApiView, "recorded">, NetworkObjects {
   readonly cni?: string;
   find(kind: string, name: string): SystemObject | undefined;
 }
@@ -116,10 +119,18 @@ export async function readSystemObjects(kubectl: Kubectl): Promise<SystemObjects
   const stored = find("ConfigMap", "kubeadm-config")?.data?.ClusterConfiguration;
   return {
     find,
+    cilium: find("DaemonSet", "cilium"),
+    enforcer: find("DaemonSet", ENFORCER),
+    ciliumConfig: find("ConfigMap", "cilium-config")?.data,
     configuration: stored ? (parse(stored) as ClusterConfiguration) : undefined,
     recorded: recordedSettings(find("ConfigMap", SETTINGS_RECORD)),
     cni: cniAmong(items.flatMap(({ kind, metadata }) => (kind === "DaemonSet" ? metadata.name : []))),
   };
+}
+
+/** Why nestor leaves the pod network to its owner, if it does. */
+export async function foreignNetworkOf(stack: Stack, kubectl: Kubectl): Promise<string | undefined> {
+  return readRecord(stack)?.adopted ? whyForeign(await readSystemObjects(kubectl)) : undefined;
 }
 
 /** The objects that have the name of nestor's pool, whoever made them. */
@@ -128,21 +139,22 @@ export async function readPoolNamesakes(kubectl: Kubectl): Promise<KubeObject[]>
   return (await Promise.all(found)).filter((object) => object !== undefined);
 }
 
-export async function readPool(kubectl: Kubectl, { settings, record }: HostsView): Promise<KubeObject[]> {
-  if (settings.cni !== "cilium" || record.adopted) return [];
+export async function readPool(kubectl: Kubectl, { settings }: HostsView): Promise<KubeObject[]> {
+  if (settings.cni !== "cilium") return [];
   return (await readPoolNamesakes(kubectl)).filter(isOwnPool);
 }
 
 export async function readApi(session: Session, hosts: HostsView): Promise<ClusterView> {
   const { kubectl } = session;
-  const [nodes, { find, configuration, recorded }, pool] = await Promise.all([
+  const [nodes, system, pool] = await Promise.all([
     kubectl.list<LiveNode>("nodes"),
     readSystemObjects(kubectl),
     readPool(kubectl, hosts),
   ]);
+  const { find, configuration, recorded, cilium, enforcer, ciliumConfig } = system;
   if (!configuration) throw new NestorError(`the cluster has no ConfigMap ${SYSTEM}/kubeadm-config`);
   const { kubernetesVersion, controlPlaneEndpoint, etcd, dns } = configuration;
-  const cilium = find("DaemonSet", "cilium");
+  const ciliumVersion = ciliumVersionOf(cilium);
   const objects = {
     nodes,
     coredns: find("Deployment", "coredns"),
@@ -158,11 +170,11 @@ export async function readApi(session: Session, hosts: HostsView): Promise<Clust
   });
   const version = kubernetesVersion.replace(/^v/, "");
   // The record may be behind the cluster, or be from before it had a version.
-  const topology = keepingVersion(hosts.topology, version);
+  const topology = keepingCilium(keepingVersion(hosts.topology, version), ciliumVersion);
   return {
     ...hosts,
     topology,
-    settings: { ...hosts.settings, version: topology.kubernetesVersion },
+    settings: { ...hosts.settings, version: topology.kubernetesVersion, ciliumVersion: topology.ciliumVersion },
     liveNodes,
     expelled: await outsideEtcd(session, hosts, drainedControls),
     version,
@@ -172,9 +184,12 @@ export async function readApi(session: Session, hosts: HostsView): Promise<Clust
     recorded,
     unmarked,
     pool,
-    ciliumMtu: Number(find("ConfigMap", "cilium-config")?.data?.mtu) || undefined,
+    foreignNetwork: hosts.record.adopted ? whyForeign(system) : undefined,
+    ciliumVersion,
+    ciliumConfig,
+    ciliumMtu: Number(ciliumConfig?.mtu) || undefined,
     ciliumHash: cilium && (cilium.metadata.annotations?.[HASH_ANNOTATION] ?? ""),
-    enforcerHash: find("DaemonSet", ENFORCER)?.metadata.annotations?.[HASH_ANNOTATION],
+    enforcerHash: enforcer?.metadata.annotations?.[HASH_ANNOTATION],
     pinnedImages: Object.entries({ etcd: etcd?.local?.imageTag, "coredns/coredns": dns?.imageTag }).flatMap(
       ([name, tag]) => (tag ? `${KUBERNETES_REGISTRY}/${name}:${tag}` : []),
     ),

@@ -12,7 +12,7 @@ export async function fillOwnMirror({ stack, progress }: Work, view?: HostsView 
     ({ member, kubeletVersion }) => (member && kubeletVersion) || [],
   );
   const versions = [...new Set([kubernetesVersion, view?.version ?? kubernetesVersion, ...running])];
-  const images = [...networkImages(network.cni), ...(view?.pinnedImages ?? [])];
+  const images = [...networkImages(network.cni, (view ?? stack).topology.ciliumVersion), ...(view?.pinnedImages ?? [])];
   await (await driverOf(stack)).mirror?.fill(stack, { versions, images }, progress);
 }
 

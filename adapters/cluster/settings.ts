@@ -1,7 +1,8 @@
 // Putting the site's settings on a running cluster.
 import { stringify } from "yaml";
+import { whyForeign } from "../../model/cluster/adopted";
 import { poolObjects, refuseForeignPool, SETTINGS_MANAGER } from "../../model/cluster/address-pool";
-import { refuseFixedChange, refuseTuningOfAdopted } from "../../model/cluster/fixed-settings";
+import { refuseFixedChange } from "../../model/cluster/fixed-settings";
 import { controlMembers } from "../../model/cluster/hosts";
 import { remarking } from "../../model/cluster/node-marks";
 import { keyOfPart, type Part } from "../../model/cluster/node-settings";
@@ -25,7 +26,7 @@ import { applyAll, insist, remove, type Session, type Work } from "./session";
 /** For a preview: what `up` would stop at, once it had begun. */
 export async function refuseUnfitSettings(stack: Stack, clusterAnswers: boolean): Promise<void> {
   const record = readRecord(stack);
-  if (!record?.adopted) readFlagFiles(stack);
+  readFlagFiles(stack);
   const live = clusterAnswers && (await readSystemObjects(await clusterOf(stack)));
   refuseUnfitVersion(
     stack.topology,
@@ -33,8 +34,9 @@ export async function refuseUnfitSettings(stack: Stack, clusterAnswers: boolean)
     live ? live.configuration?.kubernetesVersion?.replace(/^v/, "") : undefined,
   );
   if (!live || !live.configuration) return;
-  const refuse = record?.adopted ? refuseTuningOfAdopted : refuseFixedChange;
-  refuse(stack.topology, { ...live, configuration: live.configuration });
+  // Another pod network may have a DaemonSet with the name of our enforcer.
+  const cni = record?.adopted && whyForeign(live) ? undefined : live.cni;
+  refuseFixedChange(stack.topology, { ...live, cni, configuration: live.configuration });
   const { tuning } = stack.topology;
   if (tuning.addressPool.length > 0) refuseForeignPool(tuning, await readPoolNamesakes(await clusterOf(stack)));
 }
@@ -76,7 +78,7 @@ export async function putBackHalfApplied({ stack, log, progress }: Work, hosts: 
 
 export async function storeSettings(session: Session, view: ClusterView): Promise<void> {
   const wanted = wantedConfiguration(view);
-  if (!view.record.adopted && wanted !== view.configuration) {
+  if (wanted !== view.configuration) {
     const data = { ClusterConfiguration: stringify(wanted, { version: "1.1", directives: false }) };
     await insist(session, (client) =>
       client.patch({ resource: "configmap", namespace: SYSTEM, name: "kubeadm-config" }, { data }),

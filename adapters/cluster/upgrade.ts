@@ -11,7 +11,10 @@ import { awaitSteadyApiServer, UPGRADE_CONFIG } from "./settle";
 async function upgradeDrained(session: Session, view: ClusterView, node: string, first: boolean): Promise<void> {
   const { stack, log } = session;
   const { version } = view.settings;
-  const files = { ...patchFiles(view.settings, node), [UPGRADE_CONFIG]: upgradeConfig(view.settings) };
+  const files = {
+    ...patchFiles(view.settings, node, view.configuration),
+    [UPGRADE_CONFIG]: upgradeConfig(view.settings),
+  };
   const vars = { install_version: version, upgrade: { first, files } };
   await runPlaybook(stack, "upgrade", { limit: [node], vars, log });
   if (view.nodes.get(node)?.control) await awaitSteadyApiServer(stack, node);

@@ -185,6 +185,16 @@ export async function storeCredentials(stack: Stack, adminConf: string): Promise
   await publishContext(stack);
 }
 
+/** Takes the login alone from a node's admin.conf. The address may be the user's own, and lead through a tunnel. */
+export async function storeLogin(stack: Stack, adminConf: string): Promise<void> {
+  const fingerprint = requireRecord(stack).fingerprint ?? "";
+  const own = pick(stack, credentialsIn([credentialsPath(stack)]), fingerprint);
+  const admin = pick(stack, credentialsInTexts([{ file: "admin.conf", text: adminConf }]), fingerprint);
+  if (!own || !admin) return storeCredentials(stack, adminConf);
+  await mergeContext(credentialsPath(stack), stack.name, { cluster: own.cluster, user: admin.user }, true);
+  await publishContext(stack);
+}
+
 /** For a cluster that is known to be gone: drops its contexts and credentials, and unbinds the stack from it. */
 export async function forgetCluster(stack: Stack): Promise<void> {
   const fingerprint = readRecord(stack)?.fingerprint;
@@ -199,6 +209,7 @@ export async function forgetCluster(stack: Stack): Promise<void> {
     ...record,
     fingerprint: undefined,
     kubernetesVersion: undefined,
+    ciliumVersion: undefined,
     adopted: undefined,
     leftovers: undefined,
     mounted: undefined,

@@ -7,7 +7,7 @@ import { runOnNode } from "../hosts/ssh";
 import type { Stack } from "../stack";
 import { readRecord } from "../stack/identity-record";
 import { credentialsIn, credentialsInTexts } from "../stack/kubeconfig/read";
-import { credentialsPath, storeCredentials } from "./credentials";
+import { credentialsPath, storeLogin } from "./credentials";
 
 /** As a node's nestor-certificates has it. */
 const DUE_MS = 60 * 86_400_000;
@@ -21,13 +21,13 @@ function endOf(credentials: Credentials | undefined): number {
   }
 }
 
-/** Dials nothing until the login is near its end. An adopted cluster's is the user's own file. */
+/** Dials nothing until the login is near its end. */
 export async function followRenewal(stack: Stack): Promise<void> {
-  const { adopted, fingerprint } = readRecord(stack) ?? {};
+  const { fingerprint } = readRecord(stack) ?? {};
   const isOurs = ({ cluster }: Credentials): boolean => fingerprintOf(cluster) === fingerprint;
-  if (adopted) return;
   try {
-    const end = endOf(credentialsIn([credentialsPath(stack)]).find((it) => it.context === stack.name && isOurs(it)));
+    const logins = credentialsIn([credentialsPath(stack)]).filter(isOurs);
+    const end = endOf(logins.find(({ context }) => context === stack.name) ?? logins[0]);
     if (!(end - Date.now() < DUE_MS)) return;
     const read = ["cat", "/etc/kubernetes/admin.conf"];
     const texts = controlNodes(stack.topology).map(({ name }) =>
@@ -36,7 +36,7 @@ export async function followRenewal(stack: Stack): Promise<void> {
     const isNewer = (text: string): boolean =>
       endOf(credentialsInTexts([{ file: "admin.conf", text }]).find(isOurs)) > end;
     const newer = (await Promise.all(texts)).filter(Boolean).find(isNewer);
-    if (newer) await storeCredentials(stack, newer);
+    if (newer) await storeLogin(stack, newer);
   } catch (error) {
     // The check that follows meets what is wrong with the login, and says so.
     if (!(error instanceof NestorError)) throw error;

@@ -83,12 +83,12 @@ export async function surveyTakeOver(
 }
 
 /** Only the record of who wrote each field changes, so nothing restarts. */
-export async function handOverFields(client: KubeClient, objects: readonly KubeObject[]): Promise<void> {
+export async function handOverFields(client: KubeClient, objects: readonly KubeObject[], heir?: string): Promise<void> {
   for (const { live } of (await existing(client, objects.filter(takeOver.isRewrittenWhole))).filter(isForeign)) {
     const whole = await client.get<{ metadata: { managedFields?: ManagedFields[] } }>(refOf(live), {
       managedFields: true,
     });
-    const managedFields = takeOver.withSpecHandedOver(live.apiVersion, whole?.metadata.managedFields ?? []);
+    const managedFields = takeOver.withSpecHandedOver(live.apiVersion, whole?.metadata.managedFields ?? [], heir);
     await client.patch(refOf(live), { metadata: { managedFields } });
   }
 }

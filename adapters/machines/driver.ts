@@ -19,7 +19,10 @@ export async function ensureToolsFor(stack: Stack, images: readonly string[], pr
   ]);
   // A machine that cannot hold a sandbox should hear so before the long builds.
   await requireSandboxHost(progress);
-  const needs = { versions: [topology.kubernetesVersion], images: [...networkImages(topology.network.cni), ...images] };
+  const needs = {
+    versions: [topology.kubernetesVersion],
+    images: [...networkImages(topology.network.cni, topology.ciliumVersion), ...images],
+  };
   await allFinished([ensureTools(names, { root, progress }), ensureSandboxImage(needs, progress)]);
 }
 

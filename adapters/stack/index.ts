@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { parsedAs } from "../../model/common/json";
+import { keepingCilium, recordedCilium } from "../../model/cluster/cilium";
 import { recordSchema } from "../../model/hosts/identity";
 import { keepingVersion } from "../../model/topology/versions";
 import type { Scope } from "../../model/engine/scope";
@@ -43,7 +44,8 @@ export function makeRecordsPrivate(root: string): void {
 /** A default is for new clusters. Whoever needs the record says so if it is damaged. */
 export function withRunningVersion(stack: Stack): Stack {
   const record = parsedAs(recordSchema, readIfPresent(path.join(stack.folder, "identity.json")) ?? "");
-  return { ...stack, topology: keepingVersion(stack.topology, record?.kubernetesVersion) };
+  const topology = keepingVersion(stack.topology, record?.kubernetesVersion);
+  return { ...stack, topology: keepingCilium(topology, recordedCilium(record)) };
 }
 
 export function openStackFile(file: string, root: string = projectRoot()): Stack {

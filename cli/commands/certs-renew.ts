@@ -1,7 +1,5 @@
 import { renewCertificates } from "../../adapters/cluster/certificates";
 import { observeControlPlane, requireAllControlNodes, requireCluster } from "../../adapters/cluster/control-plane";
-import { credentialsPath } from "../../adapters/kube/credentials";
-import { requireRecord } from "../../adapters/stack/identity-record";
 import { prepareChange } from "../cluster-work";
 import type { CommandRunner } from "../command";
 
@@ -14,8 +12,5 @@ export const run: CommandRunner = async (invocation) => {
   requireAllControlNodes(plane, "Renewing certificates");
   await renewCertificates(work, plane);
   console.log(`The certificates of ${stack.name} are renewed.`);
-  if (requireRecord(stack).adopted) {
-    console.log(`Copy the new user of a control node's /etc/kubernetes/admin.conf into ${credentialsPath(stack)}.`);
-  }
   console.log(`Run \`nestor up -s ${stack.name}\`, so that state holds the new credentials too.`);
 };

@@ -48,7 +48,7 @@ export const run: CommandRunner = async (invocation) => {
   const { name, file, topology, warnings: ofFile } = stack;
   const record = readRecord(stack);
   refuseUnfitVersion(topology, record);
-  if (!record?.adopted) readFlagFiles(stack);
+  readFlagFiles(stack);
   const sequence = sequenceOf(topology);
   const limits = [
     ...unsupportedOn(minorNumber(topology.kubernetesVersion), topology, sequence).map(

@@ -30,7 +30,6 @@ import { planDigest } from "../../model/phase/releases";
 import { deleteHooks, pendingHooks } from "../addons/releases";
 import { closedAtOnce } from "../bricks/network-policy";
 import { converge } from "../phases/bootstrap/tasks";
-import { requireHostsFiles, routeNodes } from "../phases/registry/tasks";
 import { refuseForeignObjects } from "../runner/lifecycle";
 import { taskNamed } from "../runner/lookup";
 import { announce, announceDiff } from "./announce";
@@ -67,7 +66,6 @@ function runsTask({ plan }: ResolvedPhase, task: { readonly name: string }): boo
 
 export async function planNodeImpact(stack: Stack, phase: ResolvedPhase, clusterAnswers: boolean): Promise<void> {
   const [{ name }, record] = [phase, readRecord(stack)];
-  if (record?.adopted && runsTask(phase, routeNodes)) await requireHostsFiles(stack);
   if (runsTask(phase, converge) && Object.keys(record?.hosts ?? {}).length > 0)
     announce(name, await clusterImpact(stack, clusterAnswers, (entry) => announceDiff(name, entry)));
   const tasks = clusterAnswers ? phase.plan.steps.flatMap((step) => (step.kind === "tasks" ? step.tasks : [])) : [];

@@ -3,12 +3,33 @@ import type { KubeObject } from "../phase/kube-object";
 import { mapMappings } from "../upstream/objects";
 import { namesImagesByTag } from "../upstream/images";
 import { CILIUM_VERSION } from "../upstream/images/cluster";
+import type { IdentityRecord } from "../hosts/identity";
+import type { LiveDeployment } from "../phase/live-objects";
 import { CONTROL_PLANE_ROLE, takesPods } from "../topology/tuning";
 import type { Topology } from "../topology/types";
 import { API_NAME, type ClusterSettings } from "./kubeadm-settings";
 import { API_ADDRESS_ANNOTATION } from "./network";
 import type { HostsView } from "./state";
 import { fromPod } from "./system-objects";
+
+/** On the objects that nestor has installed, with the hash of their settings. */
+export const CILIUM_LABEL = "nestor/cilium";
+/** What every cluster ran whose record is from before it had versions. */
+const FIRST_CILIUM = "1.19.4";
+
+export function ciliumVersionOf(daemonSet: KubeObject | undefined): string | undefined {
+  const containers = (daemonSet?.spec as LiveDeployment["spec"] | undefined)?.template.spec?.containers;
+  return /:v?(\d+\.\d+\.\d+)/.exec(containers?.find(({ name }) => name === "cilium-agent")?.image ?? "")?.[1];
+}
+
+export function recordedCilium(record: IdentityRecord | undefined): string | undefined {
+  return record?.fingerprint && !record.kubernetesVersion ? FIRST_CILIUM : record?.ciliumVersion;
+}
+
+/** With the version that runs, unless the file asks for another. */
+export function keepingCilium(topology: Topology, running: string | undefined): Topology {
+  return { ...topology, ciliumVersion: topology.network.cilium.version ?? running ?? CILIUM_VERSION };
+}
 
 /** What the agent is granted where it may neither load modules, raise limits nor read the kernel's log. */
 export const CONTAINER_CAPABILITIES = [
@@ -129,5 +150,5 @@ export function withConfinedPorts(objects: KubeObject[], settings: CiliumSetting
 export function ciliumHash({ topology, settings, nodes }: HostsView): string {
   const values = ciliumValues(ciliumSettings(topology, settings, nodes));
   const own = topology.chartValues.cilium;
-  return digestOf([CILIUM_VERSION, values, own, namesImagesByTag(topology), portsFlag(settings)]);
+  return digestOf([topology.ciliumVersion, values, own, namesImagesByTag(topology), portsFlag(settings)]);
 }

@@ -6,9 +6,17 @@ export interface Argument {
   readonly value: string;
 }
 
+interface Volume {
+  readonly name: string;
+  readonly hostPath: string;
+  readonly mountPath: string;
+  readonly readOnly?: boolean;
+  readonly pathType?: string;
+}
+
 export interface ComponentSection {
   readonly extraArgs?: readonly Argument[];
-  readonly extraVolumes?: readonly object[];
+  readonly extraVolumes?: readonly Volume[];
   readonly certSANs?: readonly string[];
 }
 
@@ -126,7 +134,7 @@ export function siteArguments(tuning: Tuning, component: Component): Argument[] 
   });
 }
 
-function volume(name: string, folder: string, readOnly: boolean): object {
+function volume(name: string, folder: string, readOnly: boolean): Volume {
   return { name, hostPath: folder, mountPath: folder, readOnly, pathType: "DirectoryOrCreate" };
 }
 
@@ -136,30 +144,55 @@ const API_VOLUMES = [
   volume("audit-log", AUDIT_LOG_FOLDER, false),
 ];
 
-const OWN_VOLUMES: readonly unknown[] = ["encryption", "audit-policy", "audit-log", "site-files"];
+function argumentsOf(section: ComponentSection | undefined): readonly Argument[] {
+  // Before kubeadm's v1beta4, they are a mapping.
+  return Array.isArray(section?.extraArgs)
+    ? section.extraArgs
+    : Object.entries(section?.extraArgs ?? {}).map(([name, value]) => ({ name, value: String(value) }));
+}
 
-/** Volumes that were added by hand to the `stored` one stay. */
+/** Only nestor's own init writes the files for encryption and auditing, so a running cluster keeps those that it has. */
+function ownFlags(tuning: Tuning, component: Component, stored?: ComponentSection): Argument[] {
+  const flags = new Map(Object.entries(OWN_FLAGS[component]));
+  const had = new Map(argumentsOf(stored).map(({ name, value }) => [name, value]));
+  const policy = had.get("audit-policy-file");
+  if (policy?.startsWith(`${AUDIT_FOLDER}/`)) flags.set("audit-policy-file", policy);
+  for (const [name, value] of had) if (reservedFlag(component, name) && !(name in SCRAPED)) flags.set(name, value);
+  const isLacking = (name: string): boolean =>
+    name.startsWith("audit-")
+      ? !policy && !tuning.flags[component]["audit-policy-file"]
+      : name === "encryption-provider-config" && !had.has(name);
+  return [...flags].flatMap(([name, value]) => (stored && isLacking(name) ? [] : { name, value }));
+}
+
+/** Whether it listens on more than loopback, so that its probes would follow it to the node's address. */
+export function isScraped(section: ComponentSection | undefined): boolean {
+  return argumentsOf(section).some(({ name, value }) => name === "bind-address" && value === SCRAPED[name]);
+}
+
+/** `stored` is that of a running cluster, whose volumes stay. */
 export function componentSection(tuning: Tuning, component: Component, stored?: ComponentSection): ComponentSection {
-  const own = Object.entries(OWN_FLAGS[component]).filter(([name]) => !tuning.flags[component][name]?.length);
+  const own = ownFlags(tuning, component, stored).filter(({ name }) => !tuning.flags[component][name]?.length);
+  const had = stored?.extraVolumes?.filter(({ name }) => name !== "site-files") ?? [];
+  const asStored = (ours: Volume): Volume =>
+    had.find(({ name, mountPath }) => name === ours.name || mountPath === ours.mountPath) ?? ours;
   const volumes = [
-    ...(component === "apiServer" ? API_VOLUMES : []),
-    ...(namedFiles(tuning, component).length > 0 ? [volume("site-files", filesFolder(component), true)] : []),
-    ...(stored?.extraVolumes ?? []).filter((one) => !OWN_VOLUMES.includes((one as { name?: string }).name)),
+    ...new Set([
+      ...(component === "apiServer" ? API_VOLUMES.map(asStored) : []),
+      ...(namedFiles(tuning, component).length > 0 ? [volume("site-files", filesFolder(component), true)] : []),
+      ...had,
+    ]),
   ];
   return {
-    extraArgs: [...own.map(([name, value]) => ({ name, value })), ...siteArguments(tuning, component)],
+    extraArgs: [...own, ...siteArguments(tuning, component)],
     extraVolumes: volumes.length > 0 ? volumes : undefined,
   };
 }
 
 /** The way back: of the flags that kubeadm has, those that nestor does not give by itself. */
 export function siteFlagsIn(section: ComponentSection | undefined, component: Component): Flags {
-  // Before kubeadm's v1beta4, they are a mapping.
-  const given: readonly Argument[] = Array.isArray(section?.extraArgs)
-    ? section.extraArgs
-    : Object.entries(section?.extraArgs ?? {}).map(([name, value]) => ({ name, value: String(value) }));
   const flags = new Map<string, string[]>();
-  for (const { name, value } of given) {
+  for (const { name, value } of argumentsOf(section)) {
     if (OWN_FLAGS[component][name] === value || keptFlag(component, name)?.value === value) continue;
     flags.set(name, [...(flags.get(name) ?? []), value.replaceAll("$$", "$")]);
   }

@@ -1,20 +1,21 @@
 // What a running cluster can't be given.
 import { parse } from "yaml";
 import { Refusal } from "../common/errors";
-import { COMPONENT_NAMES, DEFAULT_DOMAIN, isUnset, settingsByKey } from "../topology/tuning";
+import { COMPONENT_NAMES, DEFAULT_DOMAIN, isUnset } from "../topology/tuning";
 import type { Topology } from "../topology/types";
 import { fieldAt } from "../upstream/objects";
-import { namesLocalFile, siteFlagsIn } from "./component-flags";
-import { keyOfPart } from "./node-settings";
+import { componentSection, namesLocalFile, siteFlagsIn } from "./component-flags";
+import { certificateNames } from "./kubeadm-settings";
+import { keyOfPart, type Part } from "./node-settings";
 import { ENFORCER } from "./policy-enforcer";
 import type { ApiView, HostsView } from "./state";
 
-export type FixedView = Pick<ApiView, "configuration" | "recorded"> & { readonly cni?: string };
+export type FixedView = Pick<ApiView, "configuration" | "ciliumConfig"> & { readonly cni?: string };
 
 /** The kubelet keeps what these have handed out in a file, and does not start with another. */
 const KUBELET_POLICIES = { cpuManagerPolicy: "none", memoryManagerPolicy: "None" };
 
-function refuseChange(key: string, actual: unknown, wanted: unknown): void {
+export function refuseChange(key: string, actual: unknown, wanted: unknown): void {
   if (actual === undefined || actual === wanted) return;
   const remedy = actual === "none" ? "Take it out" : `Set it back to ${actual}`;
   throw new Refusal(`${key} can't change on a running cluster, from ${actual} to ${wanted}. ${remedy}.`);
@@ -31,10 +32,12 @@ type FixedSetting = [key: string, actual: string | undefined, wanted: string];
 /** What a cluster keeps for life, and so also through a restore. */
 export function fixedSettings(
   { network, tuning }: Topology,
-  { configuration, cni }: Omit<FixedView, "recorded">,
+  { configuration, cni, ciliumConfig }: FixedView,
 ): FixedSetting[] {
   const { networking, controlPlaneEndpoint } = configuration;
-  const [pods, podsV6 = "none"] = networking?.podSubnet?.split(",") ?? [];
+  // Cilium needs no podSubnet of kubeadm's.
+  const ofCilium = [ciliumConfig?.["cluster-pool-ipv4-cidr"], ciliumConfig?.["cluster-pool-ipv6-cidr"]];
+  const [pods, podsV6 = "none"] = networking?.podSubnet?.split(",") ?? ofCilium;
   const [services, servicesV6 = "none"] = networking?.serviceSubnet?.split(",") ?? [];
   return [
     ["network.pod_cidr", pods, network.podCidr],
@@ -60,37 +63,30 @@ export function refuseOtherKubeletPolicy({ topology: { tuning }, nodes }: HostsV
   }
 }
 
-/** The file's flags take the place of all that kubeadm has, and no file can say "this path of the node". */
-export function refuseLostFlags({ tuning }: Topology, { configuration }: FixedView): void {
-  for (const component of COMPONENT_NAMES.filter((one) => !isUnset(tuning.flags[one]))) {
-    for (const [name, [value = ""]] of Object.entries(siteFlagsIn(configuration[component], component))) {
-      if (name in tuning.flags[component] || !namesLocalFile(name, value)) continue;
-      throw new Refusal(
-        `${keyOfPart(component)} would drop --${name}=${value}, which was set by hand. Copy that file here and name ` +
-          "it there, or take the flag out of the ConfigMap kubeadm-config.",
-      );
-    }
-  }
+function refuseLoss(part: Part, what: string, remedy: string): never {
+  throw new Refusal(
+    `${keyOfPart(part)} would drop ${what}, which nestor did not set. ${remedy}, or take it out of the ConfigMap kubeadm-config.`,
+  );
 }
 
-/** These say how nestor works, and set nothing on the cluster. */
-const OF_NESTOR = ["kubernetes.drain_timeout", "kubernetes.parallel_upgrades"];
-
-/** The file of an adopted cluster may say what kubeadm already has, and no more. */
-export function refuseTuningOfAdopted({ tuning }: Topology, { configuration }: FixedView): void {
-  const flagsAreThere = COMPONENT_NAMES.filter((component) => {
-    const stored = siteFlagsIn(configuration[component], component);
-    return Object.entries(tuning.flags[component]).every(([name, values]) => String(stored[name]) === String(values));
-  });
-  const met = [
-    ...OF_NESTOR,
-    ...flagsAreThere.map(keyOfPart),
-    tuning.extraSans.every((name) => configuration.apiServer?.certSANs?.includes(name)) && keyOfPart("names"),
-    tuning.clusterDomain === configuration.networking?.dnsDomain && "network.cluster_domain",
-  ];
-  const unmet = Object.keys(settingsByKey(tuning)).filter((key) => !met.includes(key));
-  if (unmet.length === 0) return;
-  throw new Refusal(
-    `the cluster is adopted, so nestor does not set its ${unmet.join(", ")}. Take that out of the topology.`,
-  );
+/** The file's flags and names take the place of all that kubeadm has, and no file can say "this path of the node". */
+export function refuseLostFlags(view: HostsView & FixedView): void {
+  const { configuration, topology, settings, nodes } = view;
+  const { tuning } = topology;
+  // Once nestor has set a part, what is missing from the file may have been taken out of it.
+  const isNew = (part: Part): boolean => ![...nodes.values()].some(({ tuned }) => tuned.lastApplied[part]);
+  for (const component of COMPONENT_NAMES.filter((one) => !isUnset(tuning.flags[one]))) {
+    const stored = configuration[component] ?? {};
+    const kept = siteFlagsIn(componentSection(tuning, component, stored), component);
+    for (const [name, [value = ""]] of Object.entries(siteFlagsIn(stored, component))) {
+      if (name in tuning.flags[component] || name in kept) continue;
+      if (namesLocalFile(name, value))
+        refuseLoss(component, `--${name}=${value}`, "Copy that file here and name it there");
+      if (isNew(component)) refuseLoss(component, `--${name}`, "Add it there");
+    }
+  }
+  const own = [...certificateNames(settings), ...Object.values(settings.addresses)];
+  const lost = configuration.apiServer?.certSANs?.filter((name) => !own.includes(name)) ?? [];
+  if (view.record.adopted && tuning.extraSans.length > 0 && isNew("names") && lost.length > 0)
+    refuseLoss("names", lost.join(", "), "Add it there");
 }

@@ -32,11 +32,6 @@ export function controlMembers(view: HostsView): string[] {
   return nodesWhere(view, [...names], ({ member, control }) => member && control);
 }
 
-/** Whether this stack put the node in its cluster. On an adopted cluster, others only get the API's address. */
-export function isOurs(view: HostsView, node: NodeState): boolean {
-  return !view.record.adopted || node.origin === markerOf(view.record);
-}
-
 /** The VIP that nestor's keepalived has on the node, or else empty. */
 export function carriedVip({ balancer }: NodeState): string {
   return balancer.split(" ")[0] ?? "";
@@ -86,16 +81,16 @@ function membersWhere(view: HostsView, test: (node: NodeState) => boolean): stri
   return nodesWhere(view, namesOf(view.topology.nodes), (node) => node.member && test(node));
 }
 
-/** nestor put the node in the cluster or, on an adopted one, gave it its part in the VIP. */
-function isLookedAfter(view: HostsView, node: NodeState): boolean {
-  return isOurs(view, node) || node.balancer !== "";
+/** The member came with an adopted cluster, so something else may lead it to the API, such as kube-vip. */
+function hasOwnWayToApi({ record }: HostsView, node: NodeState): boolean {
+  return record.adopted === true && node.origin !== markerOf(record) && node.balancer === "";
 }
 
 /** Members with a service down. The API may depend on them, so they come before any call to it. */
 export function stoppedMembers(view: HostsView): { readonly node: string; readonly services: string[] }[] {
   const down = ({ running, balancer }: NodeState): string[] =>
     ["containerd", "kubelet", ...(balancer ? ["keepalived"] : [])].filter((service) => !running.includes(service));
-  const stopped = membersWhere(view, (node) => isLookedAfter(view, node) && down(node).length > 0);
+  const stopped = membersWhere(view, (node) => down(node).length > 0);
   return stopped.map((node) => ({
     node,
     services: down(view.nodes.get(node) as NodeState),
@@ -104,7 +99,7 @@ export function stoppedMembers(view: HostsView): { readonly node: string; readon
 
 /** Members whose packages, registries, proxy or CA are not those that a newcomer would get. */
 export function outdatedSources(view: HostsView): string[] {
-  return membersWhere(view, (node) => isOurs(view, node) && node.supply !== view.sourcesHash);
+  return membersWhere(view, (node) => node.supply !== view.sourcesHash);
 }
 
 /** Members whose way to the API, or whose part in the VIP, is no longer what the topology says. */
@@ -113,8 +108,7 @@ export function outdatedMembers(view: HostsView): string[] {
   return membersWhere(view, (node) => {
     const moves = node.apiAddress !== apiAddress;
     const rebalances = node.control && node.balancer !== (keepalived?.summary ?? "");
-    if (isLookedAfter(view, node)) return node.unapplied || moves || rebalances;
-    // An adopted member that already dials the VIP has something else to carry it.
+    if (!hasOwnWayToApi(view, node)) return node.unapplied || moves || rebalances;
     const hasBalancer = view.topology.network.balancer !== undefined;
     return moves && hasBalancer && node.apiAddress !== "";
   });
@@ -129,9 +123,5 @@ export function outdatedSnapshotTimers(view: HostsView): string[] {
     !CONTROL_TIMERS.every((timer) => running.includes(timer)) ||
     snapshotTime !== view.settings.snapshotTimes[name];
   const controls = namesOf(controlNodes(view.topology));
-  return nodesWhere(
-    view,
-    controls,
-    (node, name) => node.member && node.control && isOurs(view, node) && isOutdated(node, name),
-  );
+  return nodesWhere(view, controls, (node, name) => node.member && node.control && isOutdated(node, name));
 }

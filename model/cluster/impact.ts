@@ -1,7 +1,9 @@
 // What converging the cluster will do to each node and volume, told before the first move.
+import semver from "semver";
 import { NestorError } from "../common/errors";
 import { controlNodes } from "../topology/nodes";
 import { asksToLeave } from "../topology/versions";
+import { CILIUM_VERSION } from "../upstream/images/cluster";
 import { ciliumHash } from "./cilium";
 import {
   namesOf,
@@ -15,6 +17,7 @@ import {
 import { demoted, expelled, leavingNodes, promoted } from "./moves";
 import { membersWithStrayPorts, membersWithUnkeptRoutes } from "./network";
 import { departuresOf } from "./node-settings";
+import { CONTAINERD_MINOR } from "./package-sources/packages";
 import { volumesOnlyOn, type Volume } from "./removal";
 import type { ClusterView, HostsView, NodeState } from "./state";
 
@@ -27,7 +30,7 @@ const FATES = {
   reset: "is reset",
   removed: "is deleted from the cluster",
   deleted: "has its machine deleted",
-  supplied: "has containerd restarted, while its pods run on",
+  supplied: "gets nestor's packages and has containerd restarted, while its pods run on",
   configured: "has its way to the API rewritten",
   retuned: "has its kubelet restarted with new settings, while its pods run on",
   rescheduled: "has its timers set, for etcd's snapshots and to renew its certificates",
@@ -50,11 +53,15 @@ export function withNewcomers<View extends HostsView>(view: View, absent: readon
   return { ...view, nodes: new Map([...view.nodes, ...fresh.map((name) => [name, blank] as const)]) };
 }
 
-function behind({ topology, record, liveNodes, version }: ClusterView, joining: readonly string[]): string[] {
-  if (record.adopted) return [];
+function behind({ topology, liveNodes, version }: ClusterView, joining: readonly string[]): string[] {
   const runs = (name: string): string | undefined =>
     joining.includes(name) ? version : liveNodes.find((node) => node.name === name)?.kubeletVersion;
   return namesOf(topology.nodes).filter((name) => asksToLeave(topology, runs(name) ?? topology.kubernetesVersion));
+}
+
+/** Whether a Cilium that runs is installed again. */
+export function changesCilium(view: ClusterView): boolean {
+  return view.ciliumHash !== undefined && !view.foreignNetwork && view.ciliumHash !== ciliumHash(view);
 }
 
 /** By node, in the order in which they come. */
@@ -102,8 +109,7 @@ export function fatesOf(view: ClusterView): NodeImpacts {
   add(staying(outdatedSnapshotTimers(view)), "rescheduled");
   add(staying(membersWithUnkeptRoutes(view)), "guarded");
   add(staying(membersWithStrayPorts(view)), "confined");
-  const isRewired = view.ciliumHash && !record.adopted && view.ciliumHash !== ciliumHash(view);
-  add(isRewired ? staying(nodesWhere(view, declared, ({ member }) => member)) : [], "rewired");
+  add(changesCilium(view) ? staying(nodesWhere(view, declared, ({ member }) => member)) : [], "rewired");
   add([...blank, ...rejoining], "joined");
   add(declared.length > 1 ? upgraded : [], "drained");
   add(upgraded, "upgraded");
@@ -125,6 +131,20 @@ export function failOnUnreachableNodes(view: ClusterView, impacts: NodeImpacts):
   );
 }
 
+function describeRuntime(name: string, node: NodeState | undefined, impacts: readonly NodeImpact[]): string[] {
+  if (!node?.member) return [];
+  const { containerdVersion, runtimeSettings = [] } = node;
+  // Its configuration can't be written for 1.x, so that one moves at once.
+  const floor = impacts.includes("upgraded") ? CONTAINERD_MINOR : impacts.includes("supplied") ? "2.0" : "0.0";
+  const moves = containerdVersion !== "" && semver.lt(containerdVersion, `${floor}.0`);
+  return [
+    ...(moves ? [`containerd on ${name} goes from ${containerdVersion} to ${CONTAINERD_MINOR}`] : []),
+    ...runtimeSettings.map(
+      (line) => `containerd on ${name} loses ${line}, unless that is moved to /etc/containerd/conf.d`,
+    ),
+  ];
+}
+
 export function describeImpact(view: ClusterView, impacts: NodeImpacts, volumes: readonly Volume[]): string[] {
   const controls = view.liveNodes.filter(({ control }) => control).map(({ name }) => name);
   return [...impacts.keys()].sort().flatMap((node) => {
@@ -135,12 +155,21 @@ export function describeImpact(view: ClusterView, impacts: NodeImpacts, volumes:
     const onlyApi = own.includes("upgraded") && controls.join() === node;
     return [
       `node ${node} ${own.map((one) => FATES[one]).join(", ")}`,
+      ...describeRuntime(node, view.nodes.get(node), own),
       ...(onlyApi ? [`the API is interrupted while ${node}, its only server, is upgraded`] : []),
       ...(isAway || isLost
         ? volumesOnlyOn([node], volumes).map((volume) => `${describeVolume(volume)} ${impact}`)
         : []),
     ];
   });
+}
+
+export function describeNetwork({ foreignNetwork, ciliumVersion: running, topology }: ClusterView): string[] {
+  if (foreignNetwork) return [`the pod network is left as it is, since ${foreignNetwork}`];
+  if (!running) return [];
+  if (running !== topology.ciliumVersion) return [`move Cilium ${running} → ${topology.ciliumVersion}`];
+  if (semver.gte(running, CILIUM_VERSION)) return [];
+  return [`Cilium stays at ${running} (nestor has ${CILIUM_VERSION}) until network.cilium.version names another`];
 }
 
 export function describeVolume({ metadata, spec: { claimRef } }: Volume): string {

@@ -1,8 +1,8 @@
 import { stringify } from "yaml";
 import { bothFamilies } from "../topology/tuning";
-import { componentSection } from "./component-flags";
+import { componentSection, isScraped } from "./component-flags";
 import { API_NAME, API_SERVER_PORT, certificateNames, type ClusterSettings } from "./kubeadm-settings";
-import type { NodeState } from "./state";
+import type { ClusterConfiguration, NodeState } from "./state";
 
 const KUBEADM = "kubeadm.k8s.io/v1beta4";
 /** Where step_member.py puts the text of `discoveryConfig`. */
@@ -54,13 +54,18 @@ function clusterConfiguration(settings: ClusterSettings): object {
 }
 
 /** By path. kubeadm's configuration is the same for all nodes, so only these keep a port off a node's other networks. */
-export function patchFiles({ addresses }: ClusterSettings, name: string): Record<string, string> {
+export function patchFiles(
+  { addresses }: ClusterSettings,
+  name: string,
+  stored?: ClusterConfiguration,
+): Record<string, string> {
   const address = addresses[name];
   // Of two such flags, the last one counts.
   const flag = (value: string): object => [{ op: "add", path: "/spec/containers/0/command/-", value }];
+  const narrows = (component: "scheduler" | "controllerManager"): boolean => !stored || isScraped(stored[component]);
   const patches = {
-    "kube-scheduler+json": flag(`--bind-address=${address}`),
-    "kube-controller-manager+json": flag(`--bind-address=${address}`),
+    ...(narrows("scheduler") && { "kube-scheduler+json": flag(`--bind-address=${address}`) }),
+    ...(narrows("controllerManager") && { "kube-controller-manager+json": flag(`--bind-address=${address}`) }),
     "etcd+json": flag(`--listen-metrics-urls=http://127.0.0.1:2381,http://${address}:2381`),
     "kubeletconfiguration+merge": { address },
   };

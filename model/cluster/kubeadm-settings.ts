@@ -22,6 +22,7 @@ export interface KeepalivedSettings {
 export interface ClusterSettings extends Pick<Network, "cni" | "podCidr" | "serviceCidr"> {
   readonly stack: string;
   readonly version: string;
+  readonly ciliumVersion: string;
   readonly supply: Supply;
   readonly addresses: Readonly<Record<string, string>>;
   /** Empty until the hosts are claimed. */
@@ -56,6 +57,7 @@ export function clusterSettings(
   return {
     stack: topology.stack,
     version: topology.kubernetesVersion,
+    ciliumVersion: topology.ciliumVersion,
     supply: topology.supply,
     cni,
     podCidr,

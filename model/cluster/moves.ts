@@ -25,7 +25,7 @@ export type Move =
   | { readonly kind: "forget-stale"; readonly node: string }
   /** With `rejoin`, the node comes back in its other role. */
   | { readonly kind: "leave"; readonly node: string; readonly rejoin: boolean }
-  /** The member gets the site's settings and the pinned containerd. Its pods keep running. */
+  /** The member gets the site's settings and nestor's packages. Its pods keep running. */
   | { readonly kind: "supply"; readonly node: string }
   | { readonly kind: "configure"; readonly nodes: readonly string[] }
   | { readonly kind: "register"; readonly nodes: readonly string[] }
@@ -66,7 +66,7 @@ export function expelled({ topology, expelled: names }: ClusterView): string[] {
 }
 
 function networkMove(view: ClusterView): Move | undefined {
-  if (view.record.adopted) return undefined;
+  if (view.foreignNetwork) return undefined;
   if (view.settings.cni === "cilium") {
     const hash = ciliumHash(view);
     const { tuning } = view.settings;
@@ -106,7 +106,6 @@ function* settingMoves(view: ClusterView): Generator<Move> {
 
 function upgradeMove(view: ClusterView): Move | undefined {
   const { topology, liveNodes } = view;
-  if (view.record.adopted) return undefined;
   const order = [...namesOf(controlNodes(topology)), ...namesOf(workerNodes(topology))];
   const behind = liveNodes.filter(({ kubeletVersion }) => asksToLeave(topology, kubeletVersion));
   const node = order.find((name) => namesOf(behind).includes(name));
@@ -145,12 +144,12 @@ function* candidates(view: ClusterView): Generator<Move | undefined> {
   yield onAll("configure", outdatedMembers(view));
   yield onAll(
     "register",
-    nodesWhere(view, declared, ({ member }, name) => member && !live.includes(name) && !view.record.adopted),
+    nodesWhere(view, declared, ({ member }, name) => member && !live.includes(name)),
   );
-  if (view.tweaks.length > 0 && !view.record.adopted) yield { kind: "tweak", tweaks: view.tweaks };
+  if (view.tweaks.length > 0) yield { kind: "tweak", tweaks: view.tweaks };
   yield* settingMoves(view);
   const lacksEnforcer = view.settings.cni === "bridge" && view.enforcerHash !== enforcerHash(view.settings);
-  if (lacksEnforcer && !view.record.adopted) yield { kind: "policies" };
+  if (lacksEnforcer && !view.foreignNetwork) yield { kind: "policies" };
   yield onAll("join-workers", blank(namesOf(workerNodes(topology))));
   for (const node of blank(namesOf(controlNodes(topology)))) yield { kind: "join-control", node };
   yield networkMove(view);
@@ -159,7 +158,7 @@ function* candidates(view: ClusterView): Generator<Move | undefined> {
   for (const node of promoted(view)) yield { kind: "leave", node, rejoin: true };
   for (const node of leaving) yield { kind: "leave", node, rejoin: false };
   for (const { name, drained, kubeletVersion } of liveNodes) {
-    const done = view.record.adopted || !asksToLeave(topology, kubeletVersion);
+    const done = !asksToLeave(topology, kubeletVersion);
     if (drained && done && declared.includes(name)) yield { kind: "uncordon", node: name };
   }
   yield upgradeMove(view);

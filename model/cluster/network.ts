@@ -17,7 +17,7 @@ function table(rows: readonly (readonly [string, string])[]): string {
 
 /** Members on which nothing would put back a route that the host removes. */
 export function membersWithUnkeptRoutes(view: ClusterView): string[] {
-  if (view.settings.cni !== "bridge" || view.record.adopted) return [];
+  if (view.settings.cni !== "bridge" || view.foreignNetwork) return [];
   return nodesWhere(view, namesOf(view.topology.nodes), ({ member, running }) => member && !running.includes(KEEPER));
 }
 
@@ -27,7 +27,7 @@ function portAddressesOf({ settings: { addresses, portsVip } }: ClusterView, nod
 
 /** Members whose node ports and host ports answer on other addresses than they should. */
 export function membersWithStrayPorts(view: ClusterView): string[] {
-  if (view.settings.cni !== "bridge" || view.record.adopted) return [];
+  if (view.settings.cni !== "bridge" || view.foreignNetwork) return [];
   const declared = namesOf(view.topology.nodes);
   return nodesWhere(view, declared, (node, name) => node.member && node.portAddresses !== portAddressesOf(view, name));
 }

@@ -78,7 +78,7 @@ export function hashOf(view: HostsView, part: Part): string {
 
 /** What lets kubeadm bring a newcomer up with the settings in place. */
 export function newcomerFiles(view: HostsView, control: boolean): Record<string, string> {
-  const parts = partsOf(control).filter((part) => part !== "time" && !view.record.adopted);
+  const parts = partsOf(control).filter((part) => part !== "time");
   const files = parts
     .filter((part) => !isUnset(wantedOf(view, part)))
     .map((part) => ({ ...filesOfPart(view, part), [`${LAST_APPLIED_FOLDER}/${part}`]: hashOf(view, part) }));
@@ -174,7 +174,7 @@ export interface Departure {
 /** Where a member is not as the topology says. It names flags and fields, never their values. */
 export function departuresOf(view: HostsView, name: string): Departure[] {
   const node = view.nodes.get(name);
-  if (!node?.member || view.record.adopted) return [];
+  if (!node?.member) return [];
   return partsOf(node.control).flatMap((part) => {
     const applied = node.tuned.lastApplied[part];
     if (applied === undefined && isUnset(wantedOf(view, part))) return [];

@@ -1,6 +1,6 @@
 // All that converging a cluster decides, in the order in which it decides it.
 import { NestorError } from "../common/errors";
-import { refuseMovedVip, refuseRoleChange, refuseUnsafeChange } from "./refusals";
+import { refuseCiliumJump, refuseMovedVip, refuseRoleChange, refuseUnsafeChange } from "./refusals";
 import { nodeToInit, refuseForeignMembers, unreachableNodes, stoppedMembers } from "./hosts";
 import { nextMove, type Move } from "./moves";
 import type { ClusterView, HostsView } from "./state";
@@ -28,6 +28,7 @@ export function refuseUnsafeGoal(view: ClusterView): void {
   refuseUnreachableGoal(view);
   refuseRoleChange(view);
   refuseMovedVip(view);
+  refuseCiliumJump(view);
 }
 
 /** The nodes that a move changes, which have to be read again after it. */
@@ -41,24 +42,18 @@ export function planMove(view: ClusterView, previous?: Move): Move | undefined {
   const next = nextMove(view);
   // Routes can't be written for a node until the controller manager has given it a subnet.
   const nodes = view.liveNodes.filter(({ podSubnet }) => !podSubnet).map(({ name }) => name);
-  const routes = view.settings.cni === "bridge" && !view.record.adopted && !NEED_NO_SUBNET.includes(next?.kind ?? "");
+  const routes = view.settings.cni === "bridge" && !view.foreignNetwork && !NEED_NO_SUBNET.includes(next?.kind ?? "");
   const move: Move | undefined = routes && nodes.length > 0 ? { kind: "await-subnets", nodes } : next;
   if (!move || JSON.stringify(move) !== JSON.stringify(previous)) return move;
   throw new NestorError(`The step ${move.kind} had no effect. ${nodesOf(move).join(", ")}`);
 }
 
-/** After the last move: what the log should say of the result. Fails if a node was out of reach. */
-export function judgeResult(view: ClusterView): string | undefined {
-  const { record, liveNodes, settings } = view;
-  // An adopted cluster's members need nothing from us, as long as they are Ready.
-  const excused = liveNodes.filter(({ ready }) => ready && record.adopted).map(({ name }) => name);
-  const unreachable = unreachableNodes(view).filter((name) => !excused.includes(name));
-  if (unreachable.length > 0) {
-    throw new NestorError(
-      `${unreachable.join(", ")} does not answer over SSH. The other nodes are as the topology says. ` +
-        "Bring it back, or take it out of the topology, and run `nestor up` again.",
-    );
-  }
-  const isBehind = record.adopted && liveNodes.some(({ kubeletVersion }) => kubeletVersion !== settings.version);
-  return isBehind ? `The cluster is adopted, so it is not moved to ${settings.version}.` : undefined;
+/** After the last move. */
+export function failIfUnreached(view: ClusterView): void {
+  const unreachable = unreachableNodes(view);
+  if (unreachable.length === 0) return;
+  throw new NestorError(
+    `${unreachable.join(", ")} does not answer over SSH. The other nodes are as the topology says. ` +
+      "Bring it back, or take it out of the topology, and run `nestor up` again.",
+  );
 }

@@ -64,8 +64,7 @@ export function refuseUnsafeChange(
   if (!record) return;
   // With no cluster yet, a name that was mistyped and then fixed has nothing to retire from.
   if (record.fingerprint) refuseVanishedNodes(topology, record);
-  // The members of an adopted cluster are never upgraded, so their version is not ours to judge.
-  if (record.adopted || !live) return;
+  if (!live) return;
   const declared = live.nodes.filter(({ name }) => topology.nodes.some((node) => node.name === name));
   const { kubernetesVersion } = keepingVersion(topology, semver.coerce(live.controlPlane)?.version);
   for (const { name, kubeletVersion } of [
@@ -75,6 +74,16 @@ export function refuseUnsafeChange(
     const running = semver.coerce(kubeletVersion);
     if (running && asksToLeave(topology, running.version)) refuseVersionJump(kubernetesVersion, name, running);
   }
+}
+
+/** Cilium supports an upgrade, and a way back, between consecutive minors only. */
+export function refuseCiliumJump({ ciliumVersion: running, topology: { ciliumVersion: wanted } }: ClusterView): void {
+  const step = running ? minorNumber(wanted) - minorNumber(running) : 0;
+  if (Math.abs(step) <= 1) return;
+  throw new Refusal(
+    `network.cilium.version is ${wanted}, and the cluster runs ${running}. Cilium can't skip a minor version: ` +
+      `go to a release of 1.${minorNumber(wanted) - step + Math.sign(step)} first.`,
+  );
 }
 
 /** One mistyped role would reset a server. */

@@ -26,9 +26,9 @@ export function settingChange(view: ClusterView, node: string, part: Part): obje
     hash: hashOf(view, part),
     address: settings.addresses[node],
   };
-  const files = JSON.stringify({ ...patchFiles(settings, node), ...filesOfPart(view, part) });
-  if (part === "kubelet") return { ...common, program: "kubelet", files, owned: KUBELET_PATCH };
   const wanted = wantedConfiguration(view);
+  const files = JSON.stringify({ ...patchFiles(settings, node, wanted), ...filesOfPart(view, part) });
+  if (part === "kubelet") return { ...common, program: "kubelet", files, owned: KUBELET_PATCH };
   if (!isComponent(part)) {
     const config = phaseConfig(settings, node, { ...wanted, certificatesDir: DRAFT_CERTIFICATES });
     return { ...common, program: "certificate", config };

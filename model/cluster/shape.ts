@@ -1,4 +1,3 @@
-import { CILIUM_VERSION } from "../upstream/images/cluster";
 import { digestOf } from "../common/digest";
 import { isPublic } from "../topology/addresses";
 import { siteSettings } from "./unmet-settings";
@@ -23,7 +22,6 @@ export function clusterShape(topology: Topology): object {
     kubernetesVersion,
     supply,
     network,
-    cilium: network.cni === "cilium" ? CILIUM_VERSION : undefined,
     ciliumValues: topology.chartValues.cilium && digestOf(topology.chartValues.cilium),
     site,
     hasPortsOnVip: (isPublic(network.balancer?.vip ?? "") && topology.allowFrom !== undefined) || undefined,

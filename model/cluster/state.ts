@@ -41,6 +41,7 @@ export interface NodeState {
   /** The kernel has WireGuard loaded. */
   readonly wireguard: boolean;
   readonly kubeletVersion: string;
+  readonly containerdVersion: string;
   readonly running: readonly string[];
   /** A service's configuration is written, but not yet in force. */
   readonly unapplied: boolean;
@@ -63,8 +64,8 @@ export interface NodeState {
   readonly hardening: readonly string[];
   /** The hash of the supply that it last got whole, or else empty. */
   readonly supply: string;
-  /** Its containerd is not one that nestor configured, and would pass over /etc/containerd/certs.d. */
-  readonly ignoresHostsFiles?: boolean;
+  /** What a member's config.toml sets beyond containerd's defaults, until nestor has written its own. */
+  readonly runtimeSettings?: readonly string[];
   readonly tuned: TunedState;
 }
 
@@ -137,6 +138,10 @@ export interface ApiView {
   }[];
   /** The objects of nestor's pool of LoadBalancer addresses. */
   readonly pool: readonly KubeObject[];
+  /** Why an adopted cluster's pod network is left to its owner. */
+  readonly foreignNetwork?: string;
+  readonly ciliumVersion?: string;
+  readonly ciliumConfig?: Readonly<Record<string, string>>;
   readonly ciliumMtu?: number;
   /** Undefined until Cilium is there; empty until its install was checked. */
   readonly ciliumHash?: string;

@@ -16,7 +16,7 @@ export const SETTINGS_RECORD = "nestor-settings";
 function withPart(stored: ClusterConfiguration, { settings }: ClusterView, part: Part): ClusterConfiguration {
   if (part === "names") return { ...stored, apiServer: { ...stored.apiServer, certSANs: certificateNames(settings) } };
   if (!isComponent(part)) return stored;
-  return { ...stored, [part]: { ...stored[part], ...componentSection(settings.tuning, part, stored[part]) } };
+  return { ...stored, [part]: { ...stored[part], ...componentSection(settings.tuning, part, stored[part] ?? {}) } };
 }
 
 /** The stored one, with the parts that the site sets. The rest may have been edited by hand, and stays. */
@@ -45,7 +45,7 @@ export function unstoredKeys(view: ClusterView): string[] {
   const { configuration, recorded } = view;
   const wanted = JSON.parse(JSON.stringify(settingsByKey(view.settings.tuning))) as typeof recorded;
   const keys = Object.keys({ ...wanted, ...recorded }).filter((key) => !isDeepStrictEqual(wanted[key], recorded[key]));
-  const parts = (view.record.adopted ? [] : managedParts(view)).filter(
+  const parts = managedParts(view).filter(
     (part) => !isDeepStrictEqual(plain(withPart(configuration, view, part)), plain(configuration)),
   );
   return [...new Set([...keys, ...parts.map(keyOfPart)])];

@@ -146,12 +146,16 @@ function union(one: unknown, other: unknown): Tree {
 }
 
 /** With the whole spec as ours, the next apply drops what we do not declare. */
-export function withSpecHandedOver(apiVersion: string, entries: readonly ManagedFields[]): object[] {
+export function withSpecHandedOver(
+  apiVersion: string,
+  entries: readonly ManagedFields[],
+  heir: string = FIELD_MANAGER,
+): object[] {
   const spec = entries.reduce((all, it) => (it.subresource ? all : union(all, it.fieldsV1?.["f:spec"])), {});
   const others = entries
-    .filter(({ manager }) => manager !== FIELD_MANAGER)
+    .filter(({ manager }) => manager !== heir)
     .map((it) => (it.subresource ? it : { ...it, fieldsV1: withField(it.fieldsV1, ["f:spec"], undefined) }));
-  const ours = { manager: FIELD_MANAGER, operation: "Apply", apiVersion, fieldsType: "FieldsV1" };
+  const ours = { manager: heir, operation: "Apply", apiVersion, fieldsType: "FieldsV1" };
   return [...others, { ...ours, fieldsV1: { "f:spec": spec } }];
 }
 

@@ -31,7 +31,7 @@ export function unmetSettings(view: ClusterView): string[] {
   const found = [
     ...view.unmarked.map(({ finding }) => finding),
     ...namesOf(view.topology.nodes).flatMap((name) => departuresOf(view, name).map(({ finding }) => finding)),
-    ...(view.record.adopted ? [] : networkFindings(view)),
+    ...networkFindings(view),
   ];
   const unstored = unstoredKeys(view).filter((key) => !found.some((finding) => finding.includes(key)));
   return [...found, ...unstored.map((key) => `the cluster has stored another ${key}`)];

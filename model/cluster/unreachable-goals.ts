@@ -1,7 +1,8 @@
 // Edits of the topology that no sequence of moves can carry out.
 import { Refusal } from "../common/errors";
 import { controlNodes } from "../topology/nodes";
-import { refuseFixedChange, refuseLostFlags, refuseOtherKubeletPolicy, refuseTuningOfAdopted } from "./fixed-settings";
+import { refuseUnfitAdoption } from "./adopted";
+import { refuseFixedChange, refuseLostFlags, refuseOtherKubeletPolicy } from "./fixed-settings";
 import { carriedVip, controlMembers, namesOf, nodesWhere } from "./hosts";
 import { demoted, expelled, promoted } from "./moves";
 import type { ClusterView } from "./state";
@@ -33,7 +34,7 @@ function refuseDroppedVip({ nodes, settings }: ClusterView): void {
 function refuseOnAdopted(view: ClusterView): void {
   refuseGrowthWithoutEndpoint(view);
   refuseDroppedVip(view);
-  refuseTuningOfAdopted(view.topology, view);
+  refuseUnfitAdoption(view);
   const [halfRetired] = expelled(view);
   if (halfRetired) {
     throw new Refusal(
@@ -54,12 +55,12 @@ function refuseNewNetwork(view: ClusterView): void {
   const cni = view.ciliumHash !== undefined ? "cilium" : bridged ? "bridge" : undefined;
   refuseFixedChange(view.topology, { ...view, cni });
   refuseOtherKubeletPolicy(view);
-  refuseLostFlags(view.topology, view);
+  refuseLostFlags(view);
 }
 
 export function refuseUnreachableGoal(view: ClusterView): void {
   if (view.record.adopted) refuseOnAdopted(view);
-  else refuseNewNetwork(view);
+  refuseNewNetwork(view);
   const wanted = namesOf(controlNodes(view.topology));
   const running = [...controlMembers(view), ...namesOf(view.liveNodes.filter(({ control }) => control))];
   if (running.some((name) => wanted.includes(name))) return;

@@ -38,6 +38,8 @@ export const recordSchema = z.looseObject({
   fingerprint: z.string().optional(),
   /** That of its control plane, as it was last seen. */
   kubernetesVersion: z.string().optional(),
+  /** The same of Cilium. */
+  ciliumVersion: z.string().optional(),
   /** The cluster ran before nestor knew it, so nestor never runs init or reset there. */
   adopted: z.boolean().optional(),
   /** What univ-lehavre/cluster had left on it when it was adopted. `up` deletes no other object that is not nestor's. */

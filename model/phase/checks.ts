@@ -5,7 +5,7 @@ export type Check =
   | { readonly kind: "machines-running" }
   | { readonly kind: "nodes-ready"; readonly nodes: readonly string[]; readonly version?: string }
   | { readonly kind: "dns" }
-  /** The programs of the pod network have rolled out whole. An adopted cluster's are its owner's affair. */
+  /** The programs of the pod network have rolled out whole. One that nestor can't manage is its owner's affair. */
   | { readonly kind: "pod-network"; readonly workloads: readonly ObjectRef[] }
   /** Each member has the site's settings as they are now, those in the files that the topology names included. */
   | { readonly kind: "supply" }

@@ -1,4 +1,5 @@
 import { expandLayers, LAYER_NAMES, layersOfProfile } from "../topology/graph";
+import { CILIUM_VERSION } from "../upstream/images/cluster";
 import { bytesOf } from "./fields";
 import { alertSettingsOf } from "./alert-keys";
 import { keepingSettingsOf } from "./backup-keys";
@@ -55,7 +56,12 @@ function networkOf({ network = {} }: TopologyFile, supply: types.Supply): types.
       vip: balancer.vip ?? balancer.ip,
       interface: balancer.interface,
     },
-    cilium: { clusterName: cilium?.cluster_name, clusterId: cilium?.cluster_id, hubbleUi: cilium?.hubble_ui ?? false },
+    cilium: {
+      version: cilium?.version,
+      clusterName: cilium?.cluster_name,
+      clusterId: cilium?.cluster_id,
+      hubbleUi: cilium?.hubble_ui ?? false,
+    },
   };
 }
 
@@ -166,6 +172,7 @@ export function resolveTopology(file: TopologyFile, stack: string, home: string)
     ...phasesOf(file),
     kubernetesVersion: resolveVersion(file.kubernetes?.version, supply),
     namedVersion: file.kubernetes?.version,
+    ciliumVersion: file.network?.cilium?.version ?? CILIUM_VERSION,
     network: networkOf(file, supply),
     tuning: tuningOf(file),
     storage: storageOf(file, nodes),

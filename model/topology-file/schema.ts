@@ -1,5 +1,6 @@
 // The file as it is written. Descriptions become editors' hints and docs/topology.md.
 import { z } from "zod";
+import { CILIUM_VERSION } from "../upstream/images/cluster";
 import { isCidr, isHostAndPort, isIpv4 } from "../topology/addresses";
 import { LAYER_NAMES, PROFILES } from "../topology/graph";
 import { addonKeys } from "./addon-keys";
@@ -85,6 +86,9 @@ const network = section({
     interface: is.networkInterface.describe("Default: that of the node's address."),
   }).describe("Required with more than one control node."),
   cilium: section({
+    version: is
+      .text("a version, such as 1.20.5", /^1\.[1-9]\d*\.(0|[1-9]\d*)$/)
+      .describe(`Default: the one that runs, and ${CILIUM_VERSION} on a new cluster.`),
     cluster_name: is.label.describe("The cluster's name in a Cilium mesh."),
     cluster_id: is.integer(0, 255).describe("Its number there."),
     hubble_ui: is.flag.describe("Default: false."),

@@ -78,6 +78,8 @@ interface ControlPlaneBalancer {
 }
 
 interface CiliumSettings {
+  /** As the file has it. */
+  readonly version?: string;
   readonly clusterName?: string;
   readonly clusterId?: number;
   readonly hubbleUi: boolean;
@@ -183,6 +185,8 @@ export interface Topology extends PlatformSettings, KeepingSettings, AlertSettin
   readonly kubernetesVersion: string;
   /** As the file has it, which may be a minor alone. */
   readonly namedVersion?: string;
+  /** The one that the file names, or else the one that runs, or else that of a new cluster. */
+  readonly ciliumVersion: string;
   readonly network: Network;
   readonly tuning: Tuning;
   readonly storage: Storage;

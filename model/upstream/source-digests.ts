@@ -1,5 +1,6 @@
 /** The SHA-256 of each upstream file that the project has seen, by `ID-VERSION` and by path. */
 export const SOURCE_DIGESTS: Readonly<Record<string, Readonly<Record<string, string>>>> = {
+  "cilium-1.19.4": { "cilium-1.19.4.tgz": "c6a788e6bd74598a235f7987930860f554c2dd8048154d1aba8a532bcde90cd6" },
   "rook-v1.19.10": {
     "common.yaml": "116a76f01d2e4078dc132756d021c1610a3c6814601b4b83a3faf3962bff8a04",
     "crds.yaml": "10e754b7c6f1e4a228ae794594ae0af8d33f3d6620ab392df68b2171a97b2263",

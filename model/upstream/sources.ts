@@ -22,10 +22,11 @@ export function chart(id: string, version: string, base: string): Source {
   return pin("chart", id, version, base, [`${id}-%.tgz`]);
 }
 
-const CILIUM: Source = {
-  ...chart("cilium", CILIUM_VERSION, "https://helm.cilium.io"),
-  sha256: { "cilium-1.19.4.tgz": "c6a788e6bd74598a235f7987930860f554c2dd8048154d1aba8a532bcde90cd6" },
-};
+export function ciliumSource(version: string): Source {
+  return chart("cilium", version, "https://helm.cilium.io");
+}
+
+const CILIUM = ciliumSource(CILIUM_VERSION);
 
 export function allSources(): Source[] {
   return [

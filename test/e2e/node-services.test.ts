@@ -17,7 +17,7 @@ import { requireRecord } from "../../adapters/stack/identity-record";
 import { packageRoot } from "../../adapters/system/project";
 import { eventually } from "../../adapters/system/wait";
 import { allowUserNamespacesOnNodes } from "../../components/phases/buildkit/user-namespaces";
-import { requireHostsFiles } from "../../components/phases/registry/tasks";
+import { quote } from "shell-quote";
 import { MARKER_PATH } from "../../model/hosts/identity";
 import { createBench } from "../support/bench";
 
@@ -112,16 +112,16 @@ test("etcd's snapshots speak version 3 to an etcdctl that defaults to 2, at the 
 });
 
 test.each([
-  ["use_local_image_pull = true", false],
-  ["use_local_image_pull = false", true],
-  ["use_local_image_pull = true\\nregistry.config_path = '/elsewhere'", true],
-])("an adopted member whose containerd has %j is refused the registry: %s", async (setting, isRefused) => {
-  await on(`printf "version = 3\\n[plugins.'io.containerd.cri.v1.images']\\n${setting}\\n" >/etc/containerd/config.toml
-    mkdir -p /etc/kubernetes; touch /etc/kubernetes/kubelet.conf`);
-  const check = requireHostsFiles(stack).finally(() => on("rm /etc/kubernetes/kubelet.conf"));
-  await (isRefused
-    ? expect(check).rejects.toThrow("On one, containerd would pass over")
-    : expect(check).resolves.toBeUndefined());
+  ["", []],
+  ["s|^root = .*|root = '/data'|", ['root = "/data"']],
+  ["s|SystemdCgroup = true|SystemdCgroup = false|", ["SystemdCgroup = false"]],
+  ["s|max_concurrent_downloads = 3|max_concurrent_downloads=9|", ["max_concurrent_downloads = 9"]],
+  ["$ a [plugins.'io.containerd.cri.v1.runtime'.containerd.runtimes.gpu]", [expect.stringContaining(".runtimes.gpu")]],
+])("a member that another tool made says what %j adds to containerd's defaults", async (edit, settings) => {
+  const write = `containerd config default | sed -e 's/SystemdCgroup = false/SystemdCgroup = true/' -e ${quote([edit])}`;
+  await on(`${write} >/etc/containerd/config.toml; mkdir -p /etc/kubernetes; touch /etc/kubernetes/kubelet.conf`);
+  const { nodes } = await observeHosts({ ...work, stack }).finally(() => on("rm /etc/kubernetes/kubelet.conf"));
+  expect(nodes.get("one")!.runtimeSettings).toEqual(settings);
 });
 
 test("each check of the hosts reads the marker anew, over one session that comes back if it is cut", async () => {

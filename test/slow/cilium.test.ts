@@ -1,7 +1,7 @@
 // Cilium on a sandbox: from its chart if that is in the cache. Each case starts from what the one before left.
 import fs from "node:fs";
 import { sourceFolder } from "../../adapters/upstream/sources/cache";
-import { CILIUM_CHART } from "../../adapters/upstream/sources/cilium";
+import { sourceOf } from "../../model/upstream/sources";
 import { deployWeb, rewrite, sandboxText, soon, up, webAnswers } from "../support/day-two";
 import { benchOf } from "../support/mounted";
 import { checkPolicies } from "../support/policies";
@@ -9,7 +9,7 @@ import { createProject, exits, succeeds } from "../support/project";
 
 jest.setTimeout(900_000);
 
-const withChart = fs.existsSync(sourceFolder(CILIUM_CHART)) ? test : test.skip;
+const withChart = fs.existsSync(sourceFolder(sourceOf("cilium"))) ? test : test.skip;
 const text = (rest: object = {}) => sandboxText(["cp1", "node1"], { network: { cni: "cilium" }, ...rest });
 const bench = benchOf(createProject({ topologies: { lab: text() } }), "lab");
 const setting = (name: string) =>

@@ -16,6 +16,7 @@ export const BLANK: NodeState = {
   authority: "",
   container: false,
   kubeletVersion: "",
+  containerdVersion: "",
   running: [],
   unapplied: false,
   apiAddress: "",

@@ -15,7 +15,7 @@ export const BUNDLE = "bundle";
 export const VERSION = resolveVersion(undefined, "bundle");
 
 /** What the first installer of these servers left: the same repositories, under keys of its own. */
-const ORIGINAL_SOURCES = {
+export const ORIGINAL_SOURCES = {
   docker: "URIs: https://download.docker.com/linux/debian\nSuites: trixie\nComponents: stable",
   kubernetes: "URIs: https://pkgs.k8s.io/core:/stable:/v1.34/deb/\nSuites: /",
 };

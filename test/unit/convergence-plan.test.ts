@@ -1,4 +1,4 @@
-import { judgeResult, nodesOf, planOpening, planMove, refuseUnsafeGoal } from "../../model/cluster/plan";
+import { failIfUnreached, nodesOf, planOpening, planMove, refuseUnsafeGoal } from "../../model/cluster/plan";
 import { viewOf } from "../support/cluster-view";
 
 const SMALL = ["cp1", "node1"];
@@ -24,15 +24,15 @@ test("a stranger and an unlisted node are refused over SSH, and a downgrade once
   expect(() => refuseUnsafeGoal(downgrade)).toThrow(/no downgrade/);
 });
 
-test("a sound cluster has no step and no remark", () => {
+test("a sound cluster has no step", () => {
   const view = viewOf({ running: SMALL });
-  expect([planMove(view), judgeResult(view)]).toEqual([undefined, undefined]);
+  expect([planMove(view), failIfUnreached(view)]).toEqual([undefined, undefined]);
 });
 
-test("routes wait for every subnet, but a worker's join and an adopted cluster do not", () => {
+test("routes wait for every subnet, but a worker's join and a foreign network do not", () => {
   expect(planMove(viewOf({ running: SMALL, live: NO_SUBNET }))).toEqual({ kind: "await-subnets", nodes: ["cp1"] });
   expect(planMove(viewOf({ running: ["cp1"], wanted: SMALL, live: NO_SUBNET }))?.kind).toBe("join-workers");
-  expect(planMove(viewOf({ running: SMALL, live: NO_SUBNET, record: { adopted: true } }))).toBeUndefined();
+  expect(planMove(viewOf({ running: SMALL, live: NO_SUBNET, api: { foreignNetwork: "so" } }))).toBeUndefined();
 });
 
 test("a step that changed nothing is not tried again", () => {
@@ -42,10 +42,6 @@ test("a step that changed nothing is not tried again", () => {
   expect(() => planMove(view, step)).toThrow("The step bridge had no effect. node1");
 });
 
-test("a unreachable node fails the run, unless it is a Ready member of an adopted cluster", () => {
-  const unreachable = { running: SMALL, nodes: { node1: null } };
-  const adopted = { ...unreachable, record: { adopted: true }, file: { kubernetes: { version: "1.34.9" } } };
-  expect(() => judgeResult(viewOf(unreachable))).toThrow(/^node1 does not answer/);
-  expect(judgeResult(viewOf(adopted))).toMatch(/not moved to 1\.34\.9/);
-  expect(() => judgeResult(viewOf({ ...adopted, live: { node1: { ready: false } } }))).toThrow(/^node1 does not/);
+test("an unreachable node fails the run", () => {
+  expect(() => failIfUnreached(viewOf({ running: SMALL, nodes: { node1: null } }))).toThrow(/^node1 does not answer/);
 });

@@ -154,11 +154,9 @@ describe("the next move", () => {
     expect(move({ ...scene, api: { ciliumHash: hash } })).toBeUndefined();
   });
 
-  test("supplies members one at a time before any upgrade, and never an adopted one", () => {
+  test("supplies members one at a time before any upgrade", () => {
     const nodes = { node1: { supply: "" }, node2: { supply: "" } };
     expect(move({ running: SMALL, file: newer, nodes })).toEqual({ kind: "supply", node: "node1" });
-    const theirs = { origin: "", supply: "" };
-    expect(move({ running: ["cp1"], record: { adopted: true }, nodes: { cp1: theirs } })).toBeUndefined();
   });
 
   test("gives Cilium the MTU of the nodes' own network, not that of a VPN", () => {
@@ -173,20 +171,6 @@ describe("the next move", () => {
 
   test("starts no upgrade while a node is unreachable", () => {
     expect(() => move({ running: SMALL, file: newer, nodes: { node2: null } })).toThrow(/node2 does not answer/);
-  });
-
-  test("leaves an adopted cluster's members and network alone, and still joins a newcomer", () => {
-    const theirs = { origin: "", apiAddress: "", routes: {}, snapshots: 0, running: [] };
-    const scene = {
-      running: ["cp1", "node1"],
-      file: newer,
-      record: { adopted: true },
-      nodes: { cp1: theirs, node1: theirs },
-      api: { tweaks: [{ resource: "node", name: "cp1", patch: {} }] },
-    };
-    expect(move(scene)).toBeUndefined();
-    expect(stoppedMembers(viewOf(scene))).toEqual([]);
-    expect(move({ ...scene, wanted: SMALL })).toEqual({ kind: "join-workers", nodes: ["node2"] });
   });
 
   test("moves an adopted cluster's members to a new VIP, but not those that something else balances", () => {

@@ -113,11 +113,9 @@ test("workers upgrade in batches after the control nodes, and one that takes pod
   expect(move(workers, { parallel_upgrades: 9 }, onCeph)).toMatchObject({ kind: "upgrade", node: "node1" });
 });
 
-test.each([
-  [{ network: { cluster_domain: "example.org" } }, {}, /cluster_domain can't change/],
-  [file, { adopted: true }, /adopted, so nestor does not set its kubernetes.api_server.args/],
-])("%j is refused on a running cluster", (file, record, cause) => {
-  expect(() => refuseUnsafeGoal(viewOf({ running: ["cp1"], file, record }))).toThrow(cause);
+test("another domain is refused on a running cluster", () => {
+  const view = viewOf({ running: ["cp1"], file: { network: { cluster_domain: "example.org" } } });
+  expect(() => refuseUnsafeGoal(view)).toThrow(/cluster_domain can't change/);
 });
 
 test("with one untainted node, neither DNS nor Cilium's operator waits for a second", () => {

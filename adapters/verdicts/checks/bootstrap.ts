@@ -2,15 +2,16 @@ import { combine, fail, ok, type Finding } from "../../../model/verdicts/health/
 import type { ObjectRef } from "../../../model/phase/kube-object";
 import { SOURCES_HASH_PATH } from "../../../model/cluster/package-sources";
 import { settingsOf } from "../../ansible/variables";
-import { readRecord } from "../../stack/identity-record";
+import { foreignNetworkOf } from "../../cluster/observe";
 import { packageSourcesOf } from "../../ansible/package-sources";
 import type { Observer } from "./observer";
-import { isAdoptedMember, skipIfUnreachable } from "./on-hosts";
+import { skipIfUnreachable } from "./on-hosts";
 import { observeWorkload, type Explained } from "./workloads";
 
 export async function observePodNetwork(observer: Observer, workloads: readonly ObjectRef[]): Promise<Explained> {
-  if (readRecord(observer.stack)?.adopted) return ok("the cluster is adopted, and came with its pod network");
   const client = await observer.cluster();
+  const foreign = await foreignNetworkOf(observer.stack, client);
+  if (foreign) return ok(`the pod network is left to its owner, since ${foreign}`);
   const findings = await Promise.all(workloads.map((object) => observeWorkload(client, { kind: "rollout", object })));
   const obstacle = findings.find((finding) => finding.obstacle)?.obstacle;
   return { ...combine(findings, `${workloads.map(({ name }) => name).join(" and ")} rolled out`), obstacle };
@@ -20,7 +21,6 @@ export async function observePackageSources(observer: Observer): Promise<Finding
   const { stack } = observer;
   const { hash } = await packageSourcesOf(stack, await settingsOf(stack));
   const look = async (node: string): Promise<Finding> => {
-    if (await isAdoptedMember(observer, node)) return ok(node);
     const { stdout } = await observer.onNode(node, ["cat", SOURCES_HASH_PATH], { sudo: true });
     return stdout.trim() === hash ? ok(node) : fail(`${node} does not have the current sources of packages and images`);
   };

@@ -11,7 +11,7 @@ import type { Observer } from "./observer";
 
 const TIMEOUT_SECONDS = 4;
 
-/** An adopted cluster's members need not let us in. This machine then asks, if it has a route to them. */
+/** A node's SSH may be down while its ports answer. This machine then asks, if it has a route to them. */
 async function askFromHere({ stack }: Observer, url: string, seconds: number, cause: Unreachable): Promise<HttpAnswer> {
   const target = new URL(url);
   const record = readRecord(stack);

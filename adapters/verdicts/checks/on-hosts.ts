@@ -14,8 +14,6 @@ import {
 import { classifyMachines, classifyUnits, readyAddresses } from "../../../model/verdicts/health/nodes";
 import { classifyObject, classifyRollout, type Workload } from "../../../model/verdicts/health/objects";
 import { API_SERVER_PORT } from "../../../model/cluster/kubeadm-settings";
-import { markerOf, ORIGIN_PATH } from "../../../model/hosts/identity";
-import { readRecord } from "../../stack/identity-record";
 import { driverOf } from "../../machines/driver";
 import { describeFailure, lastLines } from "../../system/process";
 import { packageRoot } from "../../system/project";
@@ -56,22 +54,12 @@ export async function observeCommand(observer: Observer, what: string, command: 
   return combine(await Promise.all(findings), `on every node: ${what}`);
 }
 
-/** `up` fixes nothing on the members that an adopted cluster came with, so no gate may wait for them. */
-export async function isAdoptedMember(observer: Observer, node: string): Promise<boolean> {
-  const record = readRecord(observer.stack);
-  if (!record?.adopted) return false;
-  // Such a member need not even let us in.
-  const answer = await observer.onNode(node, ["cat", ORIGIN_PATH], { sudo: true }).catch(skipIfUnreachable);
-  return !("stdout" in answer) || answer.stdout.trim() !== markerOf(record);
-}
-
 export async function observeUnits(
   observer: Observer,
   nodes: readonly string[],
   units: readonly string[],
 ): Promise<Finding> {
   const look = async (node: string): Promise<Finding> => {
-    if (await isAdoptedMember(observer, node)) return ok(node);
     const show = ["systemctl", "show", "--property=Id,LoadState,ActiveState", ...units];
     const outcome = await observer.onNode(node, show, { sudo: true });
     if (outcome.exitCode !== 0) return skip(`systemctl failed on ${node}: ${lastLines(describeFailure(outcome), 1)}`);
@@ -137,7 +125,7 @@ export async function observeSettings(observer: Observer): Promise<Finding> {
   ]);
   const unmet = unmetSettings(await readApi({ ...work, kubectl }, hosts));
   if (unmet.length > 0) return fail(unmet.join("; "));
-  const unreachable = hosts.record.adopted ? [] : unreachableNodes(hosts);
+  const unreachable = unreachableNodes(hosts);
   if (unreachable.length > 0) return skip(`${unreachable.join(", ")} does not answer over SSH`);
   return ok("the cluster and its nodes have the topology's settings");
 }

@@ -5,7 +5,7 @@ import os
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.hosts_file import REGISTRY_MARK, hosts_changes
 from ansible.module_utils.node_change import apply_and_exit, remove, write_file
-from ansible.module_utils.node_state import read, reads_hosts_files
+from ansible.module_utils.node_state import read
 
 
 def hosts_with(name, address):
@@ -15,14 +15,6 @@ def hosts_with(name, address):
     if address:
         lines.insert(min(rivals, default=len(lines)), "%s %s %s" % (address, name, REGISTRY_MARK))
     return "\n".join(lines) + "\n"
-
-
-def require_containerd_to_read(module, folder):
-    if not reads_hosts_files():
-        module.fail_json(
-            msg="containerd would pass over %s and try HTTPS. In /etc/containerd/config.toml, set config_path to that "
-            "folder and, from containerd 2.1, use_local_image_pull to true. Then restart containerd." % folder
-        )
 
 
 def changes(host, hosts_files, address):
@@ -39,8 +31,6 @@ def main():
     required = {"required": True}
     paths = {**required, "type": "list", "elements": "str"}
     module = AnsibleModule({"host": required, "hosts_files": paths, "address": required}, supports_check_mode=True)
-    if module.params["address"]:
-        require_containerd_to_read(module, os.path.dirname(os.path.dirname(module.params["hosts_files"][0])))
     apply_and_exit(module, changes(**module.params))
 
 

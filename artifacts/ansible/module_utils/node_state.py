@@ -32,6 +32,8 @@ HARDENING_RECORDS = "/etc/nestor/hardening"
 # What a change of a setting has replaced, until the change is seen to work.
 PUT_BACK = "/etc/kubernetes/nestor-put-back.json"
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
+RUNTIME_CONFIG = "/etc/containerd/config.toml"
+OWN_RUNTIME_SETTINGS = "version imports config_path sandbox use_local_image_pull SystemdCgroup disable_apparmor restrict_oom_score_adj".split()
 TIME_SOURCES = ("/etc/chrony/sources.d/nestor.sources", "/etc/systemd/timesyncd.conf.d/90-nestor.conf")
 PREPARED_SERVICES = ("containerd", "kubelet", "keepalived")
 SERVICES = (*PREPARED_SERVICES, "nestor-bridge", "nestor-routes", "etcd-snapshot.timer", "nestor-certificates.timer")
@@ -112,13 +114,20 @@ def site_registries():
     return [path for path in glob.glob("/etc/containerd/certs.d/*/hosts.toml") if read(path).startswith("# nestor: site")]
 
 
-def reads_hosts_files():
-    """Whether containerd's pulls heed certs.d. From 2.2.2 it is the default, which the dump does not show."""
-    settings = output("containerd", "config", "dump")
-    version = [int(part) for part in first_match(r" v?(\d+\.\d+\.\d+)", output("containerd", "--version")).split(".") if part]
-    is_unset = re.search(r"images.\.registry\]\s*config_path = (''|\"\")", settings) and ".registry.mirrors." not in settings
-    has_folder = "/etc/containerd/certs.d" in settings or bool(is_unset and version >= [2, 2, 2])
-    return has_folder and "use_local_image_pull = false" not in settings
+def runtime_settings() -> list[str]:
+    """The settings and tables of config.toml that are neither containerd's defaults nor such as nestor writes."""
+
+    def lines_of(text: str) -> list[str]:
+        lines = [re.sub(r"\s*=\s*", " = ", line.strip().replace("'", '"'), count=1) for line in text.splitlines()]
+        return [line for line in lines if re.match(r"\w+ = |\[.*\.(runtimes|mirrors|configs)\.(?!runc\b)", line)]
+
+    given, usual = lines_of(read(RUNTIME_CONFIG, "replace")), lines_of(output("containerd", "config", "default"))
+    names = {line.split(" = ")[0] for line in usual} - set(OWN_RUNTIME_SETTINGS)
+    # A name that this containerd no longer has is a default of the one that wrote the file.
+    found = [line for line in given if line not in usual and (line.startswith("[") or line.split(" = ")[0] in names)]
+    # nestor's own file names a single snapshotter and runtime, and an empty value asks for nothing.
+    found = [line for line in found if not re.search(r' = (""|\[\]|"overlayfs"|"io.containerd.runc.v2")$', line)]
+    return list(dict.fromkeys(found)) + ([] if "SystemdCgroup = true" in given else ["SystemdCgroup = false"])
 
 
 def installed_bridge_mtu():
@@ -170,6 +179,7 @@ def node_state():
         "interfaces": {address: link["ifname"] for address, link in links.items()},
         "wireguard": os.path.isdir("/sys/module/wireguard"),
         "kubeletVersion": first_match(r"v(\d+\.\d+\.\d+)", output("kubelet", "--version")),
+        "containerdVersion": first_match(r" v?(\d+\.\d+\.\d+)", output("containerd", "--version")),
         "running": running_services(),
         "unapplied": any(os.path.exists(os.path.join(UNAPPLIED, name)) for name in PREPARED_SERVICES),
         "apiAddress": api_address(),
@@ -183,8 +193,7 @@ def node_state():
         "snapshotTime": first_match(r"^OnCalendar=(.*)$", read("/etc/systemd/system/etcd-snapshot.timer")),
         "hardening": [os.path.basename(path)[:-5] for path in sorted(glob.glob(HARDENING_RECORDS + "/*.json"))],
         "supply": read(SOURCES_HASH).strip(),
-        # Asked only of a member whose containerd nestor did not configure.
-        "ignoresHostsFiles": is_member() and not read(SOURCES_HASH) and not reads_hosts_files(),
+        "runtimeSettings": runtime_settings() if is_member() and not read(SOURCES_HASH) and not read(ORIGIN) else [],
         "siteRegistries": site_registries(),
         "tuned": tuned(),
     }
@@ -353,7 +362,7 @@ def audit_facts(asked):
         "bans": {jail: bans_in(jail) for jail in jails},
         "firewall": if_active("ufw", "ufw", "status"),
         "diskHealth": first_match(r"(?:test result|Health Status): *(\S+)", smart),
-        "systemdCgroup": first_match(r"^\s*SystemdCgroup *= *(\w+)", text_of("/etc/containerd/config.toml")) == "true",
+        "systemdCgroup": first_match(r"^\s*SystemdCgroup *= *(\w+)", text_of(RUNTIME_CONFIG)) == "true",
         "kubeadm": answer("kubeadm", "version", "--output", "short"),
         "apiAddress": api_address(),
         "apiServerFlags": re.findall(r"- --([\w-]+)", api_server),

@@ -1,4 +1,4 @@
-# `only` may be `balancer`, or `api` for the balancer and the name of the API.
+# With `only: balancer`, the rest is left as it is.
 - name: Prepare the nodes
   hosts: cloud
   gather_facts: false
@@ -7,5 +7,4 @@
     - guard
     - role: node
       node_stage: Prepare the node
-      node_steps: >-
-        {{ prepare_steps if only is undefined else (host_steps if only == 'api' else []) + balancer_steps }}
+      node_steps: "{{ prepare_steps if only is undefined else balancer_steps }}"

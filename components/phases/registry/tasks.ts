@@ -2,7 +2,6 @@ import { z } from "zod";
 import { runPlaybook } from "../../../adapters/ansible/run";
 import { clusterOf } from "../../../adapters/kube/credentials";
 import type { Stack } from "../../../adapters/stack";
-import { nodesWhere } from "../../../model/cluster/hosts";
 import { NestorError, Refusal } from "../../../model/common/errors";
 import { REGISTRY } from "../../../model/phase/recipes";
 import { describeRef, refOf, type KubeObject } from "../../../model/phase/kube-object";
@@ -18,19 +17,6 @@ async function pointNodesAtRegistry(stack: Stack, log: (text: string) => void, a
     registry_address: address,
   };
   await runPlaybook(stack, "registry", { vars, limit: stack.topology.nodes.map(({ name }) => name), log });
-}
-
-/** For the plan of an adopted cluster, so that no run stops halfway at the first node that the task would refuse. */
-export async function requireHostsFiles(stack: Stack): Promise<void> {
-  const { observeHosts } = await import("../../../adapters/cluster/observe");
-  const hosts = await observeHosts({ stack, log: () => undefined, progress: () => undefined, patienceSeconds: 20 });
-  const unfit = nodesWhere(hosts, [...hosts.nodes.keys()], ({ ignoresHostsFiles }) => ignoresHostsFiles === true);
-  if (unfit.length === 0) return;
-  throw new NestorError(
-    `On ${unfit.join(", ")}, containerd would pass over /etc/containerd/certs.d and try HTTPS to ${REGISTRY.host}. ` +
-      "In /etc/containerd/config.toml, set config_path to that folder and, from containerd 2.1, use_local_image_pull " +
-      "to true. Then restart containerd.",
-  );
 }
 
 const SERVICE = { resource: "service", namespace: REGISTRY.namespace, name: REGISTRY.service };

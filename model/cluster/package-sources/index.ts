@@ -8,7 +8,7 @@ import { probesOf, type Login, type Probe } from "./probes";
 import { loginUrl, registryRoutes } from "./registries";
 
 /** Raise it when the roles that supply a node change, so that members get them too. */
-const ROLES_REVISION = 1;
+const ROLES_REVISION = 2;
 /** Holds the hash of the supply that the node last got whole. */
 export const SOURCES_HASH_PATH = "/etc/nestor/supply";
 /** nestor's own sources, keys and lists. The host's apt never reads them, so neither can break the other. */
@@ -44,14 +44,14 @@ interface NodeFile {
 export interface NodeSources {
   readonly apt: AptSources;
   readonly packages: typeof DEBIAN_PACKAGES;
-  readonly containerdMinor: string;
   readonly pauseImage: string;
   /** Those that follow from the site alone, as the module node_files takes them. */
   readonly files: readonly NodeFile[];
   readonly logins: readonly Login[];
-  readonly probes: readonly Probe[];
   /** Changes with all of the above. */
   readonly hash: string;
+  readonly containerdMinor: string;
+  readonly probes: readonly Probe[];
 }
 
 function aptSettings(settings: readonly string[][]): string {
@@ -136,12 +136,11 @@ export function nodeSources(site: Site, files: SiteFiles, settings: ClusterSetti
   const supply = {
     apt: aptSources(site, noProxy, files.authority),
     packages: DEBIAN_PACKAGES,
-    containerdMinor: CONTAINERD_MINOR,
     pauseImage: PAUSE_IMAGE,
     files: siteFiles(site, noProxy),
     // Two registries behind one mirror share its login, and containerd takes a host once.
     logins: [...new Map(logins.map((login) => [login.host, login])).values()],
-    probes: probesOf(site, settings.cni, logins, noProxy),
   };
-  return { ...supply, hash: digestOf([ROLES_REVISION, supply]) };
+  const probes = probesOf(site, settings, logins, noProxy);
+  return { ...supply, hash: digestOf([ROLES_REVISION, supply]), containerdMinor: CONTAINERD_MINOR, probes };
 }

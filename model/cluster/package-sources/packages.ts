@@ -1,7 +1,7 @@
 import type { Site } from "../../topology/types";
 
 export const DEBIAN_SUITE = "trixie";
-/** Members below it are moved to it, one at a time. Raise it by one minor a release, as containerd asks. */
+/** A member moves to it while it is drained for an upgrade. Raise it by one minor a release, as containerd asks. */
 export const CONTAINERD_MINOR = "2.3";
 export const KUBERNETES_PACKAGES = ["kubeadm", "kubelet", "kubectl"] as const;
 

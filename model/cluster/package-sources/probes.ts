@@ -1,6 +1,6 @@
 // What a node asks its registries before it is changed: the input of step_probe.py.
-import { tellingImages } from "../../upstream/images/cluster";
-import type { Network, Site } from "../../topology/types";
+import { tellingImages, type PodNetwork } from "../../upstream/images/cluster";
+import type { Site } from "../../topology/types";
 import { proxyFor } from "./proxy";
 import { ANY_REGISTRY, loginUrl, registryRoutes } from "./registries";
 
@@ -19,7 +19,7 @@ export interface Probe {
 
 export function probesOf(
   site: Site,
-  cni: Network["cni"],
+  network: PodNetwork,
   logins: readonly Login[],
   noProxy: readonly string[],
 ): Probe[] {
@@ -38,6 +38,6 @@ export function probesOf(
   };
   return [
     ...logins.map(({ url }) => ({ what: "images", asks: [ask(url.replace(/\/v2(\/.*)?$/, "/v2/"))] })),
-    ...tellingImages("{version}", cni).map(ofImage),
+    ...tellingImages("{version}", network).map(ofImage),
   ];
 }

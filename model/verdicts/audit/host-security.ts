@@ -41,7 +41,10 @@ export function classifyHostSecurity(host: AuditedHost): Verdict[] {
   const flag = (name: string, what: string): Finding =>
     facts.apiServerFlags.includes(name)
       ? ok(`the API server has --${name}`)
-      : failWith(`${what}: the API server has no --${name}`, `${runUp(topology)}, or add it on an adopted cluster`);
+      : failWith(
+          `${what}: the API server has no --${name}`,
+          `${runUp(topology)}, or add it by hand where nestor did not create the cluster`,
+        );
   return verdictsOf(`host/${node.name}`, {
     system: ok(`${facts.system}, kernel ${facts.kernel}, up ${Math.floor(facts.uptimeSeconds / 3600)} h`),
     sshd: classifySshd(host),

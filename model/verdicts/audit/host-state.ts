@@ -70,7 +70,6 @@ function classifySnapshots({ topology, facts: { snapshots } }: AuditedHost): Fin
     ageSeconds === null
       ? "there is no snapshot of etcd"
       : `the newest snapshot of etcd is ${describeAge(ageSeconds * 1000)} old`;
-  // Not `up`, which leaves the members of an adopted cluster alone.
   const schedule = `run \`nestor ansible -s ${topology.stack} etcd-snapshots\``;
   if (!scheduled) return failWith(`no timer takes snapshots, and ${newest}`, schedule);
   if (ageSeconds !== null && ageSeconds < SNAPSHOT_LIMIT_SECONDS) return ok(newest);

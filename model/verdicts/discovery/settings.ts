@@ -69,7 +69,7 @@ export function settingsIn(
   const all = {
     ...recorded,
     ...ofKubeadm(kubeadm?.data?.ClusterConfiguration, recorded),
-    // Where nestor never set it, the cluster may be an adopted one, whose DNS is not nestor's to set.
+    // Where nestor never set it, the Corefile may be one that it could not write back.
     "network.upstream_dns": recorded["network.upstream_dns"] && upstreamsIn(dns?.data?.Corefile ?? ""),
   };
   return Object.fromEntries(Object.entries(all).filter(([, value]) => !isUnset(value)));

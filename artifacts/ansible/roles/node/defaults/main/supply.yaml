@@ -30,4 +30,9 @@ supply_names: >-
   {{ supply.packages.node + (supply.packages.control if supply_is_control else [])
   + (supply.packages.balancer if supply_is_control and nestor.keepalived is not none else []) }}
 supply_pinned: >-
-  {{ dict(supply_programs | product([node_version])) | combine({'containerd.io': supply.containerdMinor}) }}
+  {{ dict(supply_programs | product([node_version])) | combine({'containerd.io': supply_runtime}) }}
+# So does its containerd, unless that is too old to read nestor's configuration.
+supply_runtime: >-
+  {{ supply_running_runtime if ansible_facts.node.member and supply_step == 'install'
+  and supply_running_runtime is match('[2-9]') else supply.containerdMinor }}
+supply_running_runtime: "{{ ansible_facts.node.containerdVersion.split('.')[:2] | join('.') }}"
