@@ -187,7 +187,7 @@ async function bindMachines(work: Work, { point, survivors, keepsState }: Rebuil
   const saved = keepsState ? { part: { ...point.part, files }, record: requireRecord(stack) } : point;
   const passphrase = files["passphrase.json"];
   writeStackFiles(stack, { ...filesOf(saved, survivors), ...(passphrase && { "passphrase.json": passphrase }) });
-  await updateRecord(stack, (record) => ({ ...record, restore }));
+  await updateRecord(stack, (record) => ({ ...record, restore, kubernetesVersion: point.manifest.version }));
   const names = namesOf(stack.topology.nodes).filter((name) => !survivors[name]);
   await keepLaterRotations(stack, files, point.part.state.resources ?? []);
   const { provisioner } = await driverOf(stack);

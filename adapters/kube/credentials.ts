@@ -175,7 +175,9 @@ export async function storeCredentials(stack: Stack, adminConf: string): Promise
   const serverName = new URL(admin.cluster.server).hostname;
   const cluster = { ...admin.cluster, server: await serverUrl(stack), "tls-server-name": serverName };
   await updateRecord(stack, (record) => {
-    if (!record.fingerprint || record.fingerprint === fingerprint) return { ...record, fingerprint };
+    // In one write, since a fingerprint with no version is taken for that of release 0.2.0.
+    if (!record.fingerprint) return { ...record, fingerprint, kubernetesVersion: stack.topology.kubernetesVersion };
+    if (record.fingerprint === fingerprint) return record;
     throw new Refusal(
       `the control node runs another cluster than the stack ${stack.name}: expected ` +
         `${shortFingerprint(record.fingerprint)}, found ${shortFingerprint(fingerprint)}. See \`nestor stack adopt\`.`,

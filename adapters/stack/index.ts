@@ -3,7 +3,7 @@ import path from "node:path";
 import { parsedAs } from "../../model/common/json";
 import { keepingCilium, recordedCilium } from "../../model/cluster/cilium";
 import { recordSchema } from "../../model/hosts/identity";
-import { keepingVersion } from "../../model/topology/versions";
+import { keepingVersion, resolveVersion, UNRECORDED_MINOR } from "../../model/topology/versions";
 import type { Scope } from "../../model/engine/scope";
 import type { Rotations } from "../../model/phase/passwords";
 import type { RetentionName } from "../../model/topology/destruction";
@@ -44,7 +44,8 @@ export function makeRecordsPrivate(root: string): void {
 /** A default is for new clusters. Whoever needs the record says so if it is damaged. */
 export function withRunningVersion(stack: Stack): Stack {
   const record = parsedAs(recordSchema, readIfPresent(path.join(stack.folder, "identity.json")) ?? "");
-  const topology = keepingVersion(stack.topology, record?.kubernetesVersion);
+  const unrecorded = record?.fingerprint && resolveVersion(UNRECORDED_MINOR, stack.topology.supply);
+  const topology = keepingVersion(stack.topology, record?.kubernetesVersion ?? unrecorded);
   return { ...stack, topology: keepingCilium(topology, recordedCilium(record)) };
 }
 

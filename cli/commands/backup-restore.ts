@@ -22,7 +22,7 @@ import { NestorError, Refusal } from "../../model/common/errors";
 import { driverOf } from "../../adapters/machines/driver";
 import { readRecord } from "../../adapters/stack/identity-record";
 import { refuseHalfRestored, restoreStage, setRestoreStage } from "../../adapters/stack/restoring";
-import type { Stack } from "../../adapters/stack";
+import { withRunningVersion, type Stack } from "../../adapters/stack";
 import { refuseProdExample, refuseUnmountable } from "../../components/base/preflight";
 import { resolvePhases } from "../../components/base/resolve";
 import { chooseBackup, describeFlaws } from "../../model/backup/catalogue";
@@ -30,6 +30,7 @@ import { refuseUnfitTopology } from "../../model/backup/restorable";
 import { refuseFormerCephKeys } from "../../model/cluster/etcd-snapshot";
 import { namesOf } from "../../model/cluster/hosts";
 import { imagesOf } from "../../model/phase/plan-contents";
+import { keepingVersion } from "../../model/topology/versions";
 import { describeBackup } from "../backup-view";
 import { prepareChange, workOn } from "../cluster-work";
 import type { CommandRunner, Invocation } from "../command";
@@ -94,7 +95,9 @@ async function planRebuild(stack: Stack, id: string | undefined, folder: string)
   if (fault) warn(`the backups were passed over. ${fault.message}`);
   const hasSurvivors = Object.keys(survivors).length > 0;
   const point = fitted(hasSurvivors ? newest : stored);
-  refuseUnfitTopology(stack.topology, point.manifest, point.record, point.part.state);
+  // Survivors' kubelets can't go back to an earlier version with the control plane.
+  const namedVersion = stack.topology.namedVersion ?? (hasSurvivors ? own?.kubernetesVersion : undefined);
+  refuseUnfitTopology({ ...stack.topology, namedVersion }, point.manifest, point.record, point.part.state);
   if (hasSurvivors && !isCephNew) {
     const { resources = [] } = own ? readState(stack) : point.part.state;
     refuseFormerCephKeys(fs.readFileSync(path.join(point.folder, "etcd.db")), point.source, resources);
@@ -121,9 +124,11 @@ function describeRebuild({ point, survivors, isCephNew, volumes }: Rebuild): str
 }
 
 /** Returns what it was rebuilt from. */
-async function rebuild(invocation: Invocation, stack: Stack, folder: string): Promise<string> {
-  await setUpToMount(stack);
-  const plan = await planRebuild(stack, invocation.args[0], folder);
+async function rebuild(invocation: Invocation, opened: Stack, folder: string): Promise<string> {
+  await setUpToMount(opened);
+  const plan = await planRebuild(opened, invocation.args[0], folder);
+  const stack = { ...opened, topology: keepingVersion(opened.topology, plan.point.manifest.version) };
+  if (stack.topology.kubernetesVersion !== opened.topology.kubernetesVersion) await setUpToMount(stack);
   const phases = await resolvePhases(stack);
   refuseUnmountable(stack, phases);
   const source = describeRebuild(plan);
@@ -179,8 +184,9 @@ export const run: CommandRunner = async (invocation) => {
   const source = isRebuilt ? undefined : await withWorkspace((folder) => rebuild(invocation, stack, folder));
   if (isRebuilt)
     await invocation.confirm(`${stack.name} is rebuilt. Finish its restore?`).then(() => setUpToMount(stack));
-  if (restoreStage(stack) === "filling") await fillStorage(stack);
-  await reportMount(invocation, stack, await mount(stack, await situationOf(stack)));
+  const rebuilt = withRunningVersion(stack);
+  if (restoreStage(rebuilt) === "filling") await fillStorage(rebuilt);
+  await reportMount(invocation, rebuilt, await mount(rebuilt, await situationOf(rebuilt)));
   const verdict = source ? `Restored ${stack.name} from ${source}.` : `The restore of ${stack.name} is finished.`;
   if (!invocation.options.json) console.log(verdict);
 };

@@ -7,7 +7,7 @@ import { workerNodes } from "../topology/nodes";
 import { recordedPhases, type StateResource } from "../engine/state";
 import { storagePhaseOf } from "../topology/graph";
 import type { Backend, Topology } from "../topology/types";
-import { minorNumber, OLDEST_MOUNTED_MINOR } from "../topology/versions";
+import { keepingVersion, minorNumber, OLDEST_MOUNTED_MINOR } from "../topology/versions";
 import type { Manifest } from "./catalogue";
 
 function refusal(problems: readonly string[], remedy: string): Refusal {
@@ -36,7 +36,7 @@ export function restoreObstacles(
     ["the stack's name", record.stack, topology.stack],
     ["machines.driver", record.driver, topology.driver],
     ["storage.backend", backendIn(state), topology.storage.backend],
-    ["kubernetes.version", version, topology.kubernetesVersion],
+    ["kubernetes.version", version, keepingVersion(topology, version).kubernetesVersion],
     ...fixedSettings(topology, { configuration, cni: cniAmong(daemonSets) }),
   ];
   const tooOld = `it is of Kubernetes ${version}, and nestor creates clusters of 1.${OLDEST_MOUNTED_MINOR} or later`;

@@ -31,6 +31,7 @@ const FORMS = new Map<string, Kind>([
   ],
   ["tls-min-version", like("one of VersionTLS10 to VersionTLS13", /^(VersionTLS1[0-3])?$/)],
   ["tls-cipher-suites", like("Go's names, such as TLS_AES_128_GCM_SHA256", /^(TLS_\w+(,TLS_\w+)*)?$/)],
+  ["tls-curve-preferences", like("Go's numbers of curves, such as 29,23", /^[1-9]\d*(,[1-9]\d*)*$/)],
   ["logging-format", like("text or json", /^(text|json)$/)],
 ]);
 
@@ -43,7 +44,8 @@ const SHARED: Names = {
   duration: `authentication-token-webhook-cache-ttl authorization-webhook-cache-authorized-ttl
     authorization-webhook-cache-unauthorized-ttl log-flush-frequency`,
   text: `allow-metric-labels allow-metric-labels-manifest cert-dir disabled-metrics emulated-version feature-gates
-    log-json-info-buffer-size log-text-info-buffer-size logging-format requestheader-allowed-names
+    log-json-info-buffer-size log-text-info-buffer-size logging-format min-compatibility-version
+    tls-curve-preferences requestheader-allowed-names
     requestheader-client-ca-file requestheader-extra-headers-prefix requestheader-group-headers
     requestheader-uid-headers requestheader-username-headers show-hidden-metrics-for-version tls-cert-file
     tls-cipher-suites tls-min-version tls-private-key-file tls-sni-cert-key vmodule`,
@@ -102,6 +104,7 @@ const CONTROLLER_MANAGER: Names = {
     concurrent-namespace-syncs concurrent-rc-syncs concurrent-replicaset-syncs concurrent-resource-quota-syncs
     concurrent-service-endpoint-syncs concurrent-service-syncs concurrent-serviceaccount-token-syncs
     concurrent-statefulset-syncs concurrent-ttl-after-finished-syncs concurrent-validating-admission-policy-status-syncs
+    concurrent-device-taint-eviction-syncs concurrent-resourceclaim-syncs concurrent-disruption-syncs
     large-cluster-size-threshold max-endpoints-per-slice mirroring-concurrent-service-endpoint-syncs
     mirroring-max-endpoints-per-subset node-cidr-mask-size node-cidr-mask-size-ipv4 node-cidr-mask-size-ipv6
     pv-recycler-increment-timeout-nfs pv-recycler-minimum-timeout-hostpath pv-recycler-minimum-timeout-nfs
@@ -134,6 +137,15 @@ const FLAGS: Record<Component, Names[]> = {
   scheduler: [SHARED, LEADERS, SCHEDULER],
 };
 
+/** The minor that a flag came with, from 1.35 on. None has gone since 1.34. */
+const FIRST_MINOR = new Map([
+  ["min-compatibility-version", 35],
+  ["concurrent-device-taint-eviction-syncs", 35],
+  ["tls-curve-preferences", 36],
+  ["concurrent-resourceclaim-syncs", 36],
+  ["concurrent-disruption-syncs", 37],
+]);
+
 function kindsOf(component: Component): Map<string, Kind> {
   const groups = FLAGS[component].flatMap((names) => Object.entries(names) as [keyof Names, string][]);
   return new Map(groups.flatMap(([kind, names]) => names.split(/\s+/).map((name) => [name, KINDS[kind]] as const)));
@@ -152,6 +164,8 @@ export function flagFault(
     const meant = nearest(name, [...kinds.keys()]);
     return `${program} has no such flag. ${meant ? `Did you mean ${meant}?` : "Take it out."}`;
   }
+  const first = FIRST_MINOR.get(name) ?? 0;
+  if (minor < first) return `this flag came with Kubernetes 1.${first}. Upgrade first.`;
   const refused = kind && values.find((value) => !kind[1](value));
   return refused === undefined ? undefined : `${program} would not start with ${quoted(refused)}. Write ${kind?.[0]}.`;
 }

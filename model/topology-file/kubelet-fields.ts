@@ -1,4 +1,4 @@
-// The fields of KubeletConfiguration v1beta1, up to Kubernetes 1.34, with the values that the kubelet starts with.
+// The fields of KubeletConfiguration v1beta1, up to Kubernetes 1.37, with the values that the kubelet starts with.
 import { z } from "zod";
 import { isIp } from "../topology/addresses";
 import { amountOf, secondsIn } from "./go-values";
@@ -71,6 +71,7 @@ const KINDS: [names: string, schema: z.ZodType][] = [
     "tlsCipherSuites",
     kind("a list of Go's names, such as TLS_AES_128_GCM_SHA256", z.array(z.string().regex(/^TLS_\w+$/))),
   ],
+  ["tlsCurvePreferences", kind("a list of Go's numbers of curves, such as [29, 23]", z.array(whole(1, 65535)))],
   ["allowedUnsafeSysctls preloadedImagesVerificationAllowlist", kind("a list of texts", texts)],
   ["clusterDNS", kind("a list of IP addresses", z.array(z.string().refine(isIp)))],
   ["containerLogMaxSize", kind("a size, such as 10Mi", quantity)],
@@ -81,6 +82,7 @@ const KINDS: [names: string, schema: z.ZodType][] = [
   ],
   ["cpuManagerPolicy", oneOf("none", "static")],
   ["memoryManagerPolicy", oneOf("None", "Static")],
+  ["memoryReservationPolicy", oneOf("None", "TieredReservation")],
   ["topologyManagerPolicy", oneOf("none", "best-effort", "restricted", "single-numa-node")],
   ["topologyManagerScope", oneOf("container", "pod")],
   ["hairpinMode", oneOf("promiscuous-bridge", "hairpin-veth", "none")],
@@ -107,7 +109,7 @@ const KINDS: [names: string, schema: z.ZodType][] = [
   ],
   ["evictionSoftGracePeriod", byName(SIGNALS, duration, "times, such as 1m")],
   [
-    "cpuManagerPolicyOptions topologyManagerPolicyOptions qosReserved",
+    "cpuManagerPolicyOptions topologyManagerPolicyOptions qosReserved defaultPodSysctls",
     kind("a mapping to texts, in quotes", z.record(z.string(), z.string())),
   ],
   ["staticPodURLHeader", kind("a mapping to lists of texts", z.record(z.string(), texts))],
@@ -161,6 +163,9 @@ export const FIRST_MINOR: Readonly<Record<string, number>> = {
   userNamespaces: 33,
   imagePullCredentialsVerificationPolicy: 33,
   preloadedImagesVerificationAllowlist: 33,
+  tlsCurvePreferences: 36,
+  memoryReservationPolicy: 36,
+  defaultPodSysctls: 37,
 };
 
 const NEEDED = "The cluster needs it as it is.";

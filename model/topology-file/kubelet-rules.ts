@@ -12,6 +12,15 @@ const PATH = ["kubernetes", "kubelet"];
 /** The four of the control plane, and one of the pod network. */
 const FEWEST_PODS = 5;
 
+/** The minor from which a gate that a field needs is on by default. */
+const ON_SINCE: Readonly<Record<string, number>> = {
+  KubeletCrashLoopBackOffMax: 35,
+  KubeletEnsureSecretPulledImages: 35,
+  CustomCPUCFSQuotaPeriod: 36,
+  NodeLogQuery: 36,
+  MemoryQoS: 37,
+};
+
 function faultOf(field: string, value: unknown, minor: number): string | undefined {
   const [schema, instead] = [KUBELET_FIELDS.get(field), RESERVED_FIELDS.get(field)];
   if (instead) return `nestor sets this field. ${instead}`;
@@ -35,10 +44,12 @@ function* fittingFields(_: TopologyFile, { tuning, kubernetesVersion, driver, ne
   if (Object.entries(set).some(([field, value]) => faultOf(field, value, minorNumber(kubernetesVersion)))) return;
   const seconds = (field: string, usual: string = "0"): number => secondsIn(String(set[field] ?? usual));
   const enforced = (set.enforceNodeAllocatable ?? ["pods"]) as string[];
-  // Later minors may turn these gates on by default.
-  const lacksGate = (gate: string, stage: string = "AllAlpha"): boolean =>
-    minorNumber(kubernetesVersion) <= NEWEST_MOUNTED_MINOR &&
-    !(fieldAt(set, "featureGates", gate) ?? fieldAt(set, "featureGates", stage));
+  const minor = minorNumber(kubernetesVersion);
+  const lacksGate = (gate: string, stage: string = "AllAlpha"): boolean => {
+    // Later minors may turn any of them on.
+    const isOn = minor >= (ON_SINCE[gate] ?? NEWEST_MOUNTED_MINOR + 1);
+    return !(fieldAt(set, "featureGates", gate) ?? (isOn || fieldAt(set, "featureGates", stage)));
+  };
   const gated: [isSet: unknown, field: string, gate: string, stage?: string][] = [
     [Math.round(seconds("cpuCFSQuotaPeriod", "100ms") * 1e6) !== 1e5, "cpuCFSQuotaPeriod", "CustomCPUCFSQuotaPeriod"],
     [fieldAt(set, "crashLoopBackOff", "maxContainerRestartPeriod"), "crashLoopBackOff", "KubeletCrashLoopBackOffMax"],
@@ -48,6 +59,9 @@ function* fittingFields(_: TopologyFile, { tuning, kubernetesVersion, driver, ne
       "KubeletEnsureSecretPulledImages",
     ],
     [set.enableSystemLogQuery, "enableSystemLogQuery", "NodeLogQuery", "AllBeta"],
+    [set.memoryReservationPolicy === "TieredReservation", "memoryReservationPolicy", "MemoryQoS"],
+    [minor >= 37 && (set.memoryThrottlingFactor ?? 0.9) !== 0.9, "memoryThrottlingFactor", "MemoryQoS"],
+    [Object.keys(set.defaultPodSysctls ?? {}).length, "defaultPodSysctls", "DefaultPodSysctls"],
   ];
   const high = Number(set.imageGCHighThresholdPercent ?? (driver === "sandbox" ? 100 : 85));
   const graceless = Object.keys(set.evictionSoft ?? {}).filter((one) => !fieldAt(set, "evictionSoftGracePeriod", one));

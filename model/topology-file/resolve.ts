@@ -9,6 +9,7 @@ import type { NodeEntry, TopologyFile } from "./schema";
 import { addonOf } from "./resolve-addons";
 import { sortedByKey, taintsOf, tuningOf } from "./resolve-tuning";
 import type * as types from "../topology/types";
+import { defaultMinor } from "../topology/support";
 import { resolveVersion } from "../topology/versions";
 
 /** The reference site: four nodes of twelve disks. */
@@ -170,7 +171,7 @@ export function resolveTopology(file: TopologyFile, stack: string, home: string)
     nodes,
     retiredNodes: nodesWhere(true),
     ...phasesOf(file),
-    kubernetesVersion: resolveVersion(file.kubernetes?.version, supply),
+    kubernetesVersion: resolveVersion(file.kubernetes?.version ?? defaultMinor(supply), supply),
     namedVersion: file.kubernetes?.version,
     ciliumVersion: file.network?.cilium?.version ?? CILIUM_VERSION,
     network: networkOf(file, supply),

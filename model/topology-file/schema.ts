@@ -1,6 +1,7 @@
 // The file as it is written. Descriptions become editors' hints and docs/topology.md.
 import { z } from "zod";
 import { CILIUM_VERSION } from "../upstream/images/cluster";
+import { defaultMinor } from "../topology/support";
 import { isCidr, isHostAndPort, isIpv4 } from "../topology/addresses";
 import { LAYER_NAMES, PROFILES } from "../topology/graph";
 import { addonKeys } from "./addon-keys";
@@ -175,7 +176,10 @@ export const topologySchema = section({
   kubernetes: section({
     version: is
       .text("a version, such as 1.34 or 1.34.3", /^v?1\.(0|[1-9]\d*)(\.(0|[1-9]\d*))?$/)
-      .meta({ type: ["string", "number"], description: "A bare minor stands for a fixed patch. Default: 1.34." }),
+      .meta({
+        type: ["string", "number"],
+        description: `A bare minor stands for a fixed patch. Default: the one that runs, or else ${defaultMinor("internet")} (${defaultMinor("bundle")} from a bundle).`,
+      }),
     ...kubernetesKeys,
   }),
   network,

@@ -1,7 +1,7 @@
 // Which Kubernetes the pinned parts run on, and what upstream no longer maintains. Each figure is from the part's own docs.
 import { Refusal } from "../common/errors";
-import type { Topology } from "./types";
-import { minorNumber } from "./versions";
+import type { Supply, Topology } from "./types";
+import { minorNumber, NEWEST_MOUNTED_MINOR, PREBUILT_MINOR } from "./versions";
 
 export interface Support {
   readonly name: string;
@@ -20,6 +20,12 @@ export const SUPPORT: readonly Support[] = [
   { name: "Argo CD", minor: "3.4", phase: "gitops", part: "argocd", kubernetes: [32, 35], source: "Tested versions" },
   { name: "CloudNativePG", minor: "1.30", phase: "dataops", kubernetes: [30, 36], source: "Supported releases" },
 ];
+
+/** For a new cluster whose file names no version. Every part counts, so that any layer can be added later. */
+export function defaultMinor(supply: Supply): string {
+  if (supply === "bundle") return PREBUILT_MINOR;
+  return `1.${Math.min(NEWEST_MOUNTED_MINOR, ...SUPPORT.map(({ kubernetes: [, newest] }) => newest))}`;
+}
 
 /** From kubernetes.io/releases, and containerd's RELEASES.md. */
 export const END_OF_LIFE = {

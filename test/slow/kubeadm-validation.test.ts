@@ -10,15 +10,20 @@ import { kubernetesPrograms } from "../../offline/assembled/kubernetes";
 import { initConfig } from "../../model/cluster/kubeadm-config";
 import { clusterSettings } from "../../model/cluster/kubeadm-settings";
 import { flagFault } from "../../model/topology-file/flag-kinds";
-import { KUBELET_FIELDS } from "../../model/topology-file/kubelet-fields";
+import { FIRST_MINOR, KUBELET_FIELDS } from "../../model/topology-file/kubelet-fields";
 import { TopologyError } from "../../model/topology-file/problem";
 import { resolveTopology } from "../../model/topology-file/resolve";
 import { COMPONENT_NAMES, COMPONENTS } from "../../model/topology/tuning";
 import type { Topology } from "../../model/topology/types";
+import { minorNumber, PREBUILT_MINOR, resolveVersion } from "../../model/topology/versions";
 import { BLANK } from "../support/cluster-view";
 import { topologyOf } from "../support/topology";
 
 jest.setTimeout(240_000);
+
+/** The later ones are long Go builds, so a run names one: KUBERNETES_MINOR=1.37. */
+const VERSION = resolveVersion(process.env.KUBERNETES_MINOR ?? PREBUILT_MINOR, "bundle");
+const MINOR = minorNumber(VERSION);
 
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-kubeadm-"));
 afterAll(() => fs.rmSync(folder, { recursive: true }));
@@ -27,13 +32,17 @@ afterAll(() => fs.rmSync(folder, { recursive: true }));
 async function complaintOf(topology: Topology) {
   const { name, privateAddress = "192.0.2.11" } = topology.nodes[0]!;
   const record = { hosts: { [name]: { address: privateAddress } } } as never;
-  const text = initConfig(clusterSettings(topology, record, topology.network.balancer?.vip), name, BLANK);
+  const text = initConfig(
+    clusterSettings({ ...topology, kubernetesVersion: VERSION }, record, topology.network.balancer?.vip),
+    name,
+    BLANK,
+  );
   const documents = parseAllDocuments(text, { version: "1.1" })
     .map((document) => document.toJS())
     .map((one) => (one.kind === "KubeletConfiguration" ? { ...one, ...topology.tuning.kubelet } : one));
   const file = path.join(folder, "config.yaml");
   fs.writeFileSync(file, documents.map((one) => JSON.stringify(one)).join("\n---\n"));
-  const kubeadm = path.join(await kubernetesPrograms("1.34.3", console.error), "kubeadm");
+  const kubeadm = path.join(await kubernetesPrograms(VERSION, console.error), "kubeadm");
   const { exitCode, stderr } = await execa(kubeadm, ["config", "validate", "--config", file], { reject: false });
   return exitCode === 0 && !/unknown field|unmarshal/.test(stderr) ? "" : stderr;
 }
@@ -156,10 +165,9 @@ test("each field of the kubelet's that nestor knows is one, of the type that nes
     { "pid.available": "1m" },
     { A: true },
   ];
-  const kubelet = [...KUBELET_FIELDS].map(([field, schema]) => [
-    field,
-    [{}, [], ...samples].find((sample) => schema.safeParse(sample).success),
-  ]);
+  const kubelet = [...KUBELET_FIELDS]
+    .filter(([field]) => (FIRST_MINOR[field] ?? 0) <= MINOR)
+    .map(([field, schema]) => [field, [{}, [], ...samples].find((sample) => schema.safeParse(sample).success)]);
   expect(kubelet.filter(([, sample]) => sample === undefined)).toEqual([]);
   const plain = accepted({})!;
   const withFields = (fields: object) => ({ ...plain, tuning: { ...plain.tuning, kubelet: { ...fields } } });
@@ -168,7 +176,7 @@ test("each field of the kubelet's that nestor knows is one, of the type that nes
 });
 
 test.each(COMPONENT_NAMES)("each flag that the real %s lists is known, and judged by its type", async (component) => {
-  const program = path.join(await kubernetesPrograms("1.34.3", console.error), COMPONENTS[component].program);
+  const program = path.join(await kubernetesPrograms(VERSION, console.error), COMPONENTS[component].program);
   const listed = [...(await execa(program, ["--help"])).stdout.matchAll(/^ {2,6}(?:-\w, )?--([\w-]+)(?: (\S+))?/gm)];
   const samples: Record<string, string> = {
     bool: "false",
@@ -180,7 +188,7 @@ test.each(COMPONENT_NAMES)("each flag that the real %s lists is known, and judge
     float32: "0.5",
   };
   const misjudged = listed.filter(([, name = "", type = "bool"]) => {
-    const fault = (...values: string[]) => flagFault(component, name, values, 34);
+    const fault = (...values: string[]) => flagFault(component, name, values, MINOR);
     const sample = samples[type];
     return !reservedFlag(component, name) && (sample ? fault(sample) || !fault("word") : fault());
   });

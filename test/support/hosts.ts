@@ -16,7 +16,7 @@ import { gather, linkInto } from "../../adapters/upstream/mirror/fill";
 import { ensureMirrorRuns, mirrorFolder, mirrorUrl } from "../../adapters/machines/sandbox/mirror";
 import { ensureNodeImage } from "../../adapters/machines/sandbox/node-image";
 import { networkImages } from "../../model/upstream/images/cluster";
-import { resolveVersion } from "../../model/topology/versions";
+import { PREBUILT_MINOR, resolveVersion } from "../../model/topology/versions";
 import { ensureDebian } from "../../adapters/machines/sandbox/debian";
 import { allFinished } from "../../adapters/toolchain/cache";
 
@@ -74,7 +74,7 @@ export async function startHosts(which: number | readonly string[], options: Hos
   const names = typeof which === "number" ? Array.from({ length: which }, (_, index) => `host${index + 1}`) : which;
   const sandbox = sandboxOf(randomBytes(8).toString("hex"));
   const progress = () => undefined;
-  const version = resolveVersion(undefined, "bundle");
+  const version = resolveVersion(PREBUILT_MINOR, "bundle");
   const root = async () => (options.bare ? (await ensureDebian(progress)).root : ensureNodeImage(version, progress));
   const stop = (): Promise<void> => removeSandbox(sandbox);
   try {

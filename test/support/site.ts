@@ -4,7 +4,7 @@ import path from "node:path";
 import { stringify } from "yaml";
 import { run } from "../../adapters/system/process";
 import { closeConnections } from "../../adapters/hosts/ssh";
-import { resolveVersion } from "../../model/topology/versions";
+import { PREBUILT_MINOR, resolveVersion } from "../../model/topology/versions";
 import { startHosts } from "./hosts";
 import { benchOf } from "./mounted";
 import { createProject, succeeds } from "./project";
@@ -12,7 +12,7 @@ import { createProject, succeeds } from "./project";
 /** The router's own address on the private network, which the operator has no route to. */
 export const SERVICES = "192.168.77.1";
 export const BUNDLE = "bundle";
-export const VERSION = resolveVersion(undefined, "bundle");
+export const VERSION = resolveVersion(PREBUILT_MINOR, "bundle");
 
 /** What the first installer of these servers left: the same repositories, under keys of its own. */
 export const ORIGINAL_SOURCES = {

@@ -28,7 +28,7 @@ test.each<[string, RegExp]>([
   ["hardening: {relay_host: 'mail:99999'}", /host or host:port/],
   ["kubernetes: {version: 1.43.3}", /no release.*nearest .* 1\.34/],
   ["kubernetes: {version: 1.29.3}", /too old.*nearest .* 1\.31/],
-  ["kubernetes: {version: 1.35}", /no patch of 1.35/],
+  ["kubernetes: {version: 1.38}", /no patch of 1.38/],
   ["kubeconfig: ${XDG_CONFIG_HOME}/k.yaml", /variables are not expanded/],
   ["ssh: {key: keys/$USER}", /variables are not expanded/],
   ["site: {ca_file: '%APPDATA%/ca.pem'}", /variables are not expanded/],
@@ -109,7 +109,7 @@ test("a sandbox takes as many nodes as it has addresses", () => {
 });
 
 test.each<[string, RegExp]>([
-  ["kubernetes: {version: 1.36.2}", /never mounted 1.36.2.*1\.34/],
+  ["kubernetes: {version: 1.38.2}", /never mounted 1.38.2.*1\.37/],
   ["kubernetes: {dedicated_control_nodes: true}", /every node is tainted/],
   [kubelet("maxPods: 500"), /about 250 pods/],
   ["exposition: {mode: lb-ipam}", /network.load_balancer.pool/],

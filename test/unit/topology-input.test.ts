@@ -40,7 +40,9 @@ describe("as people type it", () => {
     ["1.30", "bundle", "1.30.3"],
     ["v1.33", "bundle", "1.33.4"],
     ["1.33.10", "internet", "1.33.10"],
-    ["", "internet", "1.34.9"],
+    ["1.36", "internet", "1.36.3"],
+    ["1.37", "bundle", "1.37.2"],
+    ["", "internet", "1.35.4"],
     ["", "bundle", "1.34.3"],
   ])("version %s from %s is %s", (version, supply, full) => {
     expect(load(`${NODE}machines: {supply: ${supply}}\nkubernetes:\n  version: ${version}`).kubernetesVersion).toBe(

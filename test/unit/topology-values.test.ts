@@ -333,7 +333,7 @@ test.each<[string, Values]>([
   ["Gitea's names, with no Argo CD", { ...GITOPS, without: ["argocd"], gitea: { ns: "argocd", org: "My_Team" } }],
   ["a service that is not mounted", { ...LIMA, "sizes.postgres.cpu": 8, "replicas.gitea": 200 }],
   ["more inboxes than nodes", { layers: ["monitoring"], "exposition.mode": "hostport", "replicas.mailpit": 3 }],
-  ["a flag of a later Kubernetes", { kubernetes: { version: "1.36.2", scheduler: { args: { "new-flag": 1 } } } }],
+  ["a flag of a later Kubernetes", { kubernetes: { version: "1.38.2", scheduler: { args: { "new-flag": 1 } } } }],
   ["an SSH alias that is no host name", { "nodes.0.address": "rack..1" }],
   ["a bucket that the endpoint names", { ...S3, "backups.endpoint": "https://a.org/bucket", "backups.to": "s3://a" }],
 ])("what has no effect or can work still loads: %s", (_, values) => {

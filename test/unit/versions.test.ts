@@ -4,6 +4,7 @@ import { nextMove } from "../../model/cluster/moves";
 import { sequenceOf } from "../../model/phase/sequence";
 import { describeEndOfLife, pastEndOfLife, SUPPORT } from "../../model/topology/support";
 import { keepingVersion } from "../../model/topology/versions";
+import { restoreObstacles } from "../../model/backup/restorable";
 import { updateRecord } from "../../adapters/stack/identity-record";
 import { viewOf } from "../support/cluster-view";
 import { createProject } from "../support/project";
@@ -35,6 +36,41 @@ test("a mounted stack opens with the version of its record", async () => {
   await updateRecord(project.stack("lab"), (record) => ({ ...record, kubernetesVersion: "1.32.3" }));
   expect(project.stack("lab").topology.kubernetesVersion).toBe("1.32.3");
   project.remove();
+});
+
+test("a new stack gets the newest minor that all parts support, and one that 0.2.0 mounted keeps that release's", async () => {
+  const project = createProject({ topologies: { lab: topologyText() } });
+  expect(project.stack("lab").topology.kubernetesVersion).toBe("1.35.4");
+  await updateRecord(project.stack("lab"), (record) => ({ ...record, fingerprint: "f" }));
+  expect(project.stack("lab").topology.kubernetesVersion).toBe("1.34.9");
+  project.remove();
+});
+
+test.each([
+  [undefined, []],
+  ["1.34", []],
+  ["1.35", ["kubernetes.version is 1.35.4, and the backup needs 1.34.2"]],
+])("a file that names %s takes a backup of 1.34.2 but for %j", (named, obstacles) => {
+  const topology = at(named);
+  expect(restoreObstacles(topology, { version: "1.34.2" } as any, { stack: topology.stack } as any)).toEqual(obstacles);
+});
+
+test.each([
+  [{ scheduler: { args: { "min-compatibility-version": "1.34" } } }, "1.34", "1.35", /came with Kubernetes 1.35/],
+  [{ api_server: { args: { "tls-curve-preferences": "29,23" } } }, "1.35", "1.36", /came with Kubernetes 1.36/],
+  [{ controller_manager: { args: { "concurrent-disruption-syncs": 2 } } }, "1.36", "1.37", /came with Kubernetes 1.37/],
+  [{ kubelet: { tlsCurvePreferences: [29] } }, "1.35", "1.36", /came with Kubernetes 1.36/],
+  [
+    { kubelet: { crashLoopBackOff: { maxContainerRestartPeriod: "9s" } } },
+    "1.34",
+    "1.35",
+    /KubeletCrashLoopBackOffMax/,
+  ],
+  [{ kubelet: { cpuCFSQuotaPeriod: "50ms" } }, "1.35", "1.36", /CustomCPUCFSQuotaPeriod/],
+  [{ kubelet: { memoryReservationPolicy: "TieredReservation" } }, "1.36", "1.37", /MemoryQoS/],
+])("%j is refused at %s, and taken at %s", (settings, before, since, cause) => {
+  expect(() => topologyOf({ kubernetes: { ...settings, version: before } })).toThrow(cause);
+  expect(() => topologyOf({ kubernetes: { ...settings, version: since } })).not.toThrow();
 });
 
 test.each([undefined, "1.34"])(

@@ -161,6 +161,10 @@ def tuned():
     }
 
 
+def has_cgroup_v1():
+    return not os.path.exists("/sys/fs/cgroup/cgroup.controllers")
+
+
 def node_state():
     network = read("/etc/cni/net.d/10-nestor-bridge.conflist")
     balancer = read("/etc/keepalived/keepalived.conf")
@@ -175,6 +179,7 @@ def node_state():
         "user": os.environ.get("SUDO_USER", "root"),
         "container": kind == "container",
         "virtual": kind != "",
+        "cgroupV1": has_cgroup_v1(),
         "mtus": {address: link["mtu"] for address, link in links.items()},
         "interfaces": {address: link["ifname"] for address, link in links.items()},
         "wireguard": os.path.isdir("/sys/module/wireguard"),

@@ -9,12 +9,13 @@ import json
 import os
 
 from ansible.module_utils.membership import share_credentials, wipe_membership
-from ansible.module_utils.node_change import attempt, describe_failure, remove, write_file
-from ansible.module_utils.node_state import ORIGIN, UNFINISHED, holds_control_plane, is_member, read
+from ansible.module_utils.node_change import attempt, describe_failure, flag, remove, write_file
+from ansible.module_utils.node_state import ORIGIN, UNFINISHED, has_cgroup_v1, holds_control_plane, is_member, read
 
 ARGUMENTS = {
     "action": {"choices": ["init", "join"], "required": True},
     "origin": {"required": True},
+    "container": flag(False),
     "config": {"default": "", "no_log": True},
     "discovery": {"default": "", "no_log": True},
     # Named only so that Ansible masks it in kubeadm's output.
@@ -62,7 +63,9 @@ def enter(module, lock):
     write_file(SCRATCH + "/config.yaml", params["config"], 0o600)
     write_file(SCRATCH + "/discovery.yaml", params["discovery"], 0o600)
     quiet = ["--skip-token-print"] if action == "init" else []
-    result = attempt("kubeadm", action, "--config", SCRATCH + "/config.yaml", *quiet, lock=lock)
+    # From 1.35 that check fails on cgroup v1, and a container has its host's cgroups.
+    lenient = ["--ignore-preflight-errors=SystemVerification"] if params["container"] and has_cgroup_v1() else []
+    result = attempt("kubeadm", action, "--config", SCRATCH + "/config.yaml", *quiet, *lenient, lock=lock)
     remove(SCRATCH)
     if result.returncode != 0:
         cause = describe_failure(result, journal="kubelet") + last_words_of_pods()

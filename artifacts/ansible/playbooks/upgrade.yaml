@@ -27,6 +27,10 @@
             cmd: >-
               flock /run/lock/nestor.lock kubeadm upgrade
               {{ 'apply --yes' if upgrade.first else 'node' }} --config /run/nestor-upgrade.yaml
+              {{ '--ignore-preflight-errors=SystemVerification' if allows_cgroup_v1 else '' }}
+          vars:
+            # From 1.35 that check fails on cgroup v1, even where the kubelet is told to run on it.
+            allows_cgroup_v1: "{{ ansible_facts.node.cgroupV1 and 'failCgroupV1: false' in ansible_facts.node.tuned.kubelet }}"
           changed_when: true
 
         # Last, since the version of the kubelet that runs is what tells the next run that this node is done.

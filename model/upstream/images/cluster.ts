@@ -1,7 +1,7 @@
 // The images that `bootstrap` runs, as opposed to those of the phases.
 
 export const KUBERNETES_REGISTRY = "registry.k8s.io";
-/** containerd's own default. It is named so that a mirror holds it, whichever one kubeadm lists. */
+/** Named so that a mirror holds it, whichever one kubeadm lists or containerd prefers. */
 export const PAUSE_IMAGE = `${KUBERNETES_REGISTRY}/pause:3.10.1`;
 /** Enforces network policies where the CNI is the bridge. */
 export const POLICY_IMAGE = "docker.io/cloudnativelabs/kube-router:v2.1.0";

@@ -15,6 +15,7 @@ member_enter:
   member:
     action: "{{ member_action }}"
     origin: "{{ lookup('env', 'NESTOR_MARKER') }}"
+    container: "{{ ansible_facts.node.container }}"
     config: "{{ kubeadm.configs[inventory_hostname] | default('') }}"
     discovery: "{{ kubeadm.discovery | default('') }}"
     token: "{{ kubeadm.token | default('') }}"
