@@ -26,7 +26,7 @@ test.each<[string, RegExp]>([
   ["network: {cilium: {cluster_id: 3}}", /needs a name other than default/],
   [`network: {cilium: {cluster_name: ${"a".repeat(33)}}}`, /32 characters/],
   ["hardening: {relay_host: 'mail:99999'}", /host or host:port/],
-  ["kubernetes: {version: 1.43.3}", /no release.*nearest .* 1\.34/],
+  ["kubernetes: {version: 1.43.3}", /no release.*nearest .* 1\.37/],
   ["kubernetes: {version: 1.29.3}", /too old.*nearest .* 1\.31/],
   ["kubernetes: {version: 1.38}", /no patch of 1.38/],
   ["kubeconfig: ${XDG_CONFIG_HOME}/k.yaml", /variables are not expanded/],

@@ -62,7 +62,7 @@ test.each<[string, string, RegExp]>([
   ["a Ceph layer on local-path", `${NODE}layers: [datalake]`, /datalake needs storage.backend: ceph/],
   ["Ceph on one node", `${NODE}storage: {backend: ceph}`, /three storage nodes/],
   ["a size with no unit", `${NODE}resources: {memory: 12}`, /12GiB/],
-  ["an unknown minor", `${NODE}kubernetes: {version: 1.99}`, /1.99 is no release.* nearest .* 1.34/],
+  ["an unknown minor", `${NODE}kubernetes: {version: 1.99}`, /1.99 is no release.* nearest .* 1.37/],
   ["1.3", `${NODE}kubernetes: {version: 1.3}`, /1.3 is too old/],
   ["an unknown chart", `${NODE}charts: {lokki: {a: 1}}`, /Did you mean loki\?/],
   ["an unknown brick", `${NODE}replicas: {portl: 2}`, /Did you mean portal\?/],
