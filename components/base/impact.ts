@@ -119,7 +119,7 @@ export async function planImpact(
     const done = revertedFrom(stored, name, stack.scope) ? [] : stored;
     for (const hook of pendingHooks(stack, done, plan)) announceDiff(name, hook);
   }
-  if (changed.length > 0) await refusePublicPorts(stack, phases, (text) => void pulumi.log.warn(text));
+  if (changed.length > 0) await refusePublicPorts(stack, phases, clusterAnswers, (text) => void pulumi.log.warn(text));
   for (const phase of changed) await planNodeImpact(stack, phase, clusterAnswers);
   if (!clusterAnswers) return;
   const inTurn = pLimit(PHASES_AT_ONCE);

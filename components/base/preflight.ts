@@ -16,7 +16,12 @@ import { endpointsOf } from "../../model/contract";
 import { isStoredObject, storedKey } from "../../model/engine/owners";
 import { keyOf } from "../../model/phase/kube-object";
 import type { RunScope } from "./scope";
-import { exposureObstacle, ownPortObstacles, type PortHolder } from "../../model/contract/public-ports";
+import {
+  exposureObstacle,
+  ownPortObstacles,
+  reportedAddresses,
+  type PortHolder,
+} from "../../model/contract/public-ports";
 import { ownObjects } from "../../model/phase/plan-contents";
 import { phaseNamed, phaseNames } from "../../model/phase/registry";
 import { PERMANENT } from "../../model/topology/graph";
@@ -126,19 +131,24 @@ export async function refuseUnsafeMembership(stack: Stack, clusterAnswers: boole
 }
 
 /** An adopted cluster's ports answer on every address. Before the first mount, the hosts have yet to say which is theirs. */
-async function portHolders(stack: Stack, warn: (text: string) => void): Promise<PortHolder[]> {
+async function portHolders(stack: Stack, clusterAnswers: boolean, warn: (text: string) => void): Promise<PortHolder[]> {
   const { adopted, hosts } = readRecord(stack) ?? {};
   const survey = adopted ? await (await import("../../adapters/hosts/survey")).surveyHosts(stack) : undefined;
   const { hosts: surveyed = [], unreachable = [] } = survey ?? {};
-  if (unreachable.length > 0 && !stack.topology.allowFrom && stack.topology.exposition !== "none") {
+  const silent = unreachable.map(({ node }) => node);
+  if (silent.length > 0 && !stack.topology.allowFrom && stack.topology.exposition !== "none") {
     warn(
-      `whether node ports answer on a public address of ${unreachable.map(({ node }) => node).join(", ")} is ` +
+      `whether node ports answer on a public address of ${silent.join(", ")} is ` +
         "unconfirmed, since SSH gets no answer there. If they do, set exposition.allow_from.",
     );
   }
-  return stack.topology.nodes.flatMap(({ name: node, privateAddress }) => {
+  const live = silent.length > 0 && clusterAnswers ? await (await clusterOf(stack)).list<LiveNode>("nodes") : [];
+  return stack.topology.nodes.flatMap((declared) => {
+    const { name: node, privateAddress } = declared;
     const address = hosts?.[node]?.address ?? privateAddress;
-    const others = surveyed.find((host) => host.node === node)?.network.addresses.map((own) => own.address);
+    const others = silent.includes(node)
+      ? reportedAddresses(declared, live)
+      : surveyed.find((host) => host.node === node)?.network.addresses.map((own) => own.address);
     return address ? { node, address, others } : [];
   });
 }
@@ -146,11 +156,12 @@ async function portHolders(stack: Stack, warn: (text: string) => void): Promise<
 export async function refusePublicPorts(
   stack: Stack,
   phases: readonly ResolvedPhase[],
+  clusterAnswers: boolean,
   warn: (text: string) => void,
 ): Promise<void> {
   const { topology } = stack;
   if (topology.kind !== "prod") return;
-  const holders = await portHolders(stack, warn);
+  const holders = await portHolders(stack, clusterAnswers, warn);
   const obstacles = [
     ...holders.flatMap((holder) =>
       [exposureObstacle(topology, holder) ?? []].flat().map((it) => `${holder.node}: ${it}`),

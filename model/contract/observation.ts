@@ -36,7 +36,11 @@ export function nodeStates({ nodes }: Pick<Observation, "nodes">): NodeReadiness
     .sort((one, other) => (one.name < other.name ? -1 : 1));
 }
 
-export function findService({ services }: Observation, namespace: string, name: string): LiveService | undefined {
+export function findService(
+  { services }: Pick<Observation, "services">,
+  namespace: string,
+  name: string,
+): LiveService | undefined {
   return services.find(({ metadata }) => metadata.namespace === namespace && metadata.name === name);
 }
 

@@ -1,7 +1,8 @@
 // What would be open to others than those whom the file lets in.
 import { describeRef, refOf, type KubeObject } from "../phase/kube-object";
+import type { LiveNode } from "../phase/live-objects";
 import { contains, isPublic } from "../topology/addresses";
-import type { Topology } from "../topology/types";
+import type { Topology, TopologyNode } from "../topology/types";
 import { endpointsOf } from ".";
 import { EXPOSED_LABEL } from "./names";
 import { clusterSources } from "./proxy";
@@ -12,6 +13,12 @@ export interface PortHolder {
   readonly address: string;
   /** The others on which its ports answer, where nestor did not set up the pod network. */
   readonly others?: readonly string[];
+}
+
+/** For a node that can't be read over SSH: the address that the file gives, and those of its Node. */
+export function reportedAddresses({ name, address }: TopologyNode, live: readonly LiveNode[]): string[] {
+  const { addresses = [] } = live.find(({ metadata }) => metadata.name === name)?.status ?? {};
+  return [...(address ? [address] : []), ...addresses.map((one) => one.address)];
 }
 
 const publicAddressOf = ({ address, others = [] }: PortHolder): string | undefined =>

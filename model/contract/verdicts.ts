@@ -1,7 +1,7 @@
 import { nodePortServiceOf } from "./names";
 import type { Auth, Endpoint, Layer, Protocol, Route, Service } from "../phase/endpoint";
 import { findService, nodeStates, readyBackends, type Observation } from "./observation";
-import type { LiveService, ServicePort } from "../phase/live-objects";
+import type { LivePod, LiveService, ServicePort } from "../phase/live-objects";
 
 /** `undeclared` is an entry that the topology does not ask for and that is not there. */
 export type EndpointVerdict = "match" | "drift" | "missing" | "extra" | "undeclared";
@@ -58,13 +58,29 @@ function nodePortOn(
 }
 
 /** A cluster that nestor adopted may have the node port on the endpoint's own Service. */
-function nodePortOf(endpoint: Endpoint, observation: Observation): { service: LiveService; port: number } | undefined {
+function nodePortOf(
+  endpoint: Endpoint,
+  observation: Pick<Observation, "services">,
+): { service: LiveService; port: number } | undefined {
   const separate = findService(observation, endpoint.namespace, nodePortServiceOf(endpoint));
   const own = findService(observation, endpoint.namespace, endpoint.service);
   const separatePort = separate?.spec.ports?.find(({ nodePort }) => nodePort)?.nodePort;
   const ownPort = own?.spec.ports?.find(({ port }) => port === endpoint.port)?.nodePort;
   if (separate && separatePort) return { service: separate, port: separatePort };
   return own && ownPort ? { service: own, port: ownPort } : undefined;
+}
+
+/** Whether a port of the nodes leads to its pods, and not to the proxy that should stand before them. */
+export function bypassesGuard(endpoint: Endpoint, services: readonly LiveService[], pods: readonly LivePod[]): boolean {
+  const { guard, namespace, target } = endpoint;
+  if (!guard) return false;
+  const nodePort = nodePortOf(endpoint, { services });
+  const holdsHostPort = ({ metadata, spec, status }: LivePod): boolean =>
+    metadata.namespace === namespace &&
+    metadata.labels?.app !== guard &&
+    status?.phase === "Running" &&
+    spec.containers.some(({ ports = [] }) => ports.some(({ hostPort }) => hostPort && hostPort === target?.hostPort));
+  return (nodePort !== undefined && nodePort.service.spec.selector?.app !== guard) || pods.some(holdsHostPort);
 }
 
 function judgeService(endpoint: Endpoint, service: LiveService, observation: Observation): Judgement {

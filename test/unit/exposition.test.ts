@@ -1,4 +1,5 @@
 // Who gets a password, which ports are refused, and where the nodes' ports answer.
+import { auditOpenEndpoints } from "../../adapters/verdicts/audit/open-endpoints";
 import { addonPlan } from "../../components/addons/plan";
 import { unguardedEndpoints } from "../../components/base/preflight";
 import { exposureOf } from "../../components/bricks/exposure";
@@ -8,7 +9,7 @@ import { clusterSettings } from "../../model/cluster/kubeadm-settings";
 import { nextMove } from "../../model/cluster/moves";
 import { contractOf, endpointsOf } from "../../model/contract";
 import { hasProxyLogin } from "../../model/contract/proxy";
-import { exposureObstacle, ownPortObstacles } from "../../model/contract/public-ports";
+import { exposureObstacle, ownPortObstacles, reportedAddresses } from "../../model/contract/public-ports";
 import { judgeEndpoints } from "../../model/contract/verdicts";
 import { imagesIn } from "../../model/phase/plan-contents";
 import { classifyRollout, withoutLostNodes } from "../../model/verdicts/health/objects";
@@ -80,6 +81,19 @@ describe("public addresses", () => {
     expect(on(PUBLIC, { exposition: { allow_from: ["11.0.0.0/24"] } })).toBeUndefined();
     expect(on(PUBLIC, { exposition: { mode: "none" } })).toBeUndefined();
     expect(on(PUBLIC, { layers: [], addons: [] })).toBeUndefined();
+  });
+
+  test("a node that SSH can't read is judged by the file's address, and by those of its Node", () => {
+    const topology = prod();
+    const judge = (address: string, ofNode: string) => {
+      const live: any = [{ metadata: { name: "cp1" }, status: { addresses: [{ address: ofNode }] } }];
+      const others = reportedAddresses({ ...topology.nodes[0]!, address }, live);
+      return exposureObstacle(topology, { node: "cp1", address: "10.0.0.1", others });
+    };
+    expect([judge(PUBLIC, "cp1"), judge("cp1.example.org", PUBLIC), judge("10.0.0.1", "cp1")]).toEqual([
+      ...Array(2).fill(expect.stringContaining(`public address ${PUBLIC}`)),
+      undefined,
+    ]);
   });
 
   test("a node that the list would shut out is named", () => {
@@ -179,6 +193,32 @@ describe("a proxy that is not all there", () => {
     };
     expect(judge({ selector: { app: "wiki" } })).toEqual(["drift", ["at-a", "at-b"]]);
     expect(judge({ selector: { app: "nestor-web" }, externalTrafficPolicy: "Local" })).toEqual(["match", ["at-b"]]);
+  });
+
+  test("fails status and audit while a node port or a host port goes round it", async () => {
+    const stack = { topology: prod({ layers: ["dataops"] }), name: "test", folder: "/nonexistent" };
+    const audit = (web: string, mail: string) => {
+      const service = {
+        metadata: { namespace: "dagster", name: "dagster-dagster-webserver-nodeport" },
+        spec: { selector: { app: web }, ports: [{ port: 80, nodePort: 30080 }] },
+      };
+      const pod = {
+        metadata: { namespace: "mail", labels: { app: mail } },
+        spec: { containers: [{ ports: [{ hostPort: 1025 }] }] },
+        status: { phase: "Running" },
+      };
+      const client = { list: async (kind: string) => [kind === "pod" ? pod : service] };
+      return auditOpenEndpoints({ stack, cluster: async () => client, inTime: (work: unknown) => work } as any);
+    };
+    expect(await audit("dagster", "mailpit")).toEqual([
+      expect.objectContaining({ id: "open/mailpit-smtp", status: "fail" }),
+      {
+        id: "open/dagster-webserver",
+        status: "fail",
+        detail: expect.stringMatching(/no password, since the phase dataops .*`nestor up -s test --upgrade dataops`/),
+      },
+    ]);
+    expect(await audit("nestor-dagster-webserver", "nestor-mailpit-smtp")).toEqual([]);
   });
 
   test("is named when a run leaves its phase alone", () => {

@@ -28,6 +28,7 @@ import { readState } from "../../engine/state";
 import { auditDelivery, auditReceivers } from "./alerts";
 import { auditBackups } from "./backups";
 import { auditHosts } from "./hosts";
+import { auditOpenEndpoints } from "./open-endpoints";
 import { takeReadings } from "./readings";
 import { auditRehearsal } from "./rehearsal";
 import type { LiveConfigMap, LiveClaim, LiveService, LivePod, LiveVolume } from "../../../model/phase/live-objects";
@@ -116,6 +117,7 @@ export async function auditState(observer: Observer, plans: Plans): Promise<Verd
     await Promise.all([
       hosts,
       auditCluster(observer, plans),
+      auditOpenEndpoints(observer),
       auditBackups(observer.stack),
       auditRehearsal(observer.stack),
       auditReceivers(observer.stack),

@@ -15,6 +15,7 @@ import { whyApiIsDown } from "../checks";
 import { auditDelivery } from "./alerts";
 import { auditBackups } from "./backups";
 import { findProblems } from "./findings";
+import { auditOpenEndpoints } from "./open-endpoints";
 import { verifiedObserver } from "./verified-observer";
 
 export interface Status {
@@ -77,7 +78,9 @@ export async function readStatus(stack: Stack, plans: Plans): Promise<Status> {
   const { observer, identity, refused } = await verifiedObserver(stack);
   if (refused) throw new Refusal(identity[0]?.detail.slice(REFUSAL_PREFIX.length) ?? "");
   const { readings, problems } = await findProblems(observer, gates, {
-    others: Promise.all([auditBackups(stack), auditDelivery(observer)]).then((verdicts) => verdicts.flat()),
+    others: Promise.all([auditBackups(stack), auditDelivery(observer), auditOpenEndpoints(observer)]).then((verdicts) =>
+      verdicts.flat(),
+    ),
     notes,
     isDown: async () => !clusterIsVerified(identity) && (await whyApiIsDown(stack, identity)).length > 0,
   });
