@@ -11,8 +11,8 @@ let site: Watched;
 
 const lookFrom = (hosts: string[]) => Promise.all(hosts.map((host) => site.sh(host, "nestor-watch")));
 const kubectl = (line: string) => site.sh("cp3", `kubectl --kubeconfig /etc/kubernetes/admin.conf ${line}`);
-const awaitProblem = (text: string) =>
-  soon(async () => expect((await site.prod.nestor("status")).stdout).toContain(text), 150);
+const awaitProblem = (text: string | RegExp) =>
+  soon(async () => expect((await site.prod.nestor("status")).stdout).toMatch(text), 150);
 
 beforeAll(async () => {
   site = await watchedServers(CONTROLS, ["busybox"]);
@@ -28,7 +28,8 @@ afterAll(() => site?.stop());
 
 test("a fault is one message, and another node takes over without repeating it", async () => {
   await kubectl(`run shop --image ${taggedImage("busybox")} --overrides '{"spec":{"nodeName":"cp3"}}' -- false`);
-  await awaitProblem("CrashLoopBackOff");
+  // The kubelet may give the reason as Error all through a back-off. By the second, the pod stays down for a look.
+  await awaitProblem(/default\/shop .*exited with code 1.*\([2-9] restarts/);
   expect((await lookFrom(CONTROLS)).slice(1)).toEqual(["cp1 is watching.", "cp1 is watching."]);
   expect(await site.news()).toEqual([expect.stringContaining("broken: pod default/shop")]);
 
