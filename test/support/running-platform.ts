@@ -8,11 +8,12 @@ import { dagsterChart } from "./dagster-chart";
 import { sandboxText } from "./day-two";
 
 export const LAYERS = ["storage-simple", "monitoring", "gitops", "dataops", "mlflow", "buildkit", "portal"];
+export const WITHOUT = ["grafana", "loki", "kube-state-metrics", "argocd", "barman", "marquez"];
 
 export function platformText(changes: Record<string, unknown> = {}) {
   return sandboxText(["cp1", "node1"], {
     layers: LAYERS,
-    without: ["grafana", "loki", "kube-state-metrics", "argocd", "barman", "marquez"],
+    without: WITHOUT,
     ...changes,
   });
 }

@@ -35,29 +35,35 @@ export function shippingChecks(bench: () => Bench) {
     );
   });
 
-  test("once MLflow's password is rotated, PostgreSQL refuses the old one, and MLflow still serves", async () => {
-    const kubectl = await kubectlOf(bench());
-    const password = () =>
-      readKey(kubectl, { resource: "secret", namespace: "postgres", name: "pg-role-mlflow" }, "password");
-    const logIn = (input: string) => {
-      const psql = 'PGPASSWORD=$(cat) psql -h pg-rw -U mlflow -Atc "select current_user"';
-      return kubectl.attempt(
-        ["exec", "-i", "-n", "postgres", "service/pg-rw", "-c", "postgres", "--", "sh", "-c", psql],
-        { input },
-      );
-    };
-    const old = await password();
-    await succeeds(bench().nestor("secrets", "rotate", "pg-role-mlflow", "--yes"));
-    expect((await logIn(old)).stderr).toContain("password authentication failed");
-    expect((await logIn(await password())).stdout.trim()).toBe("mlflow");
-    const created = await withForwardedPort(
-      kubectl,
-      { namespace: "mlflow", target: "service/mlflow", port: 5000 },
-      async (port) => {
-        const request = { method: "POST", headers: { "content-type": "application/json" }, body: '{"name":"rotated"}' };
-        return (await fetch(`http://127.0.0.1:${port}/api/2.0/mlflow/experiments/create`, request)).text();
-      },
+  test(
+    "once MLflow's password is rotated, PostgreSQL refuses the old one, and MLflow still serves",
+    () => expectDatabasePasswordToRotate(bench()),
+    600_000,
+  );
+}
+
+export async function expectDatabasePasswordToRotate(bench: Bench) {
+  const kubectl = await kubectlOf(bench);
+  const password = () =>
+    readKey(kubectl, { resource: "secret", namespace: "postgres", name: "pg-role-mlflow" }, "password");
+  const logIn = (input: string) => {
+    const psql = 'PGPASSWORD=$(cat) psql -h pg-rw -U mlflow -Atc "select current_user"';
+    return kubectl.attempt(
+      ["exec", "-i", "-n", "postgres", "service/pg-rw", "-c", "postgres", "--", "sh", "-c", psql],
+      { input },
     );
-    expect(created).toContain("experiment_id");
-  }, 600_000);
+  };
+  const old = await password();
+  await succeeds(bench.nestor("secrets", "rotate", "pg-role-mlflow", "--yes"));
+  expect((await logIn(old)).stderr).toContain("password authentication failed");
+  expect((await logIn(await password())).stdout.trim()).toBe("mlflow");
+  const created = await withForwardedPort(
+    kubectl,
+    { namespace: "mlflow", target: "service/mlflow", port: 5000 },
+    async (port) => {
+      const request = { method: "POST", headers: { "content-type": "application/json" }, body: '{"name":"rotated"}' };
+      return (await fetch(`http://127.0.0.1:${port}/api/2.0/mlflow/experiments/create`, request)).text();
+    },
+  );
+  expect(created).toContain("experiment_id");
 }

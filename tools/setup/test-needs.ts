@@ -58,6 +58,8 @@ const NEEDS: readonly (readonly [RegExp, readonly Need[]])[] = [
     ["core", "tests", "quick-sandbox"],
   ],
   [/\/slow\/(image-builds|platform-run)\.test/, [...PART_NAMES, "chromium"]],
+  // Its servers pull from a mirror, which its own set-up fills.
+  [/\/slow\/closed-platform\.test/, ["core", "tests", "quick-sandbox"]],
 ];
 
 export function needsOf(files: readonly string[]): Need[] {
