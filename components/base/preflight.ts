@@ -130,10 +130,12 @@ export async function refuseUnsafeMembership(stack: Stack, clusterAnswers: boole
   refuseUnsafeChange(stack.topology, record, clusterAnswers ? await liveVersionsOf(stack) : undefined);
 }
 
-/** An adopted cluster's ports answer on every address. Before the first mount, the hosts have yet to say which is theirs. */
+/** The ports of a pod network that is not nestor's answer on every address. Before the first mount, the hosts have yet to say which is theirs. */
 async function portHolders(stack: Stack, clusterAnswers: boolean, warn: (text: string) => void): Promise<PortHolder[]> {
   const { adopted, hosts } = readRecord(stack) ?? {};
-  const survey = adopted ? await (await import("../../adapters/hosts/survey")).surveyHosts(stack) : undefined;
+  const { foreignNetworkOf } = await import("../../adapters/cluster/observe");
+  const isForeign = adopted && (!clusterAnswers || (await foreignNetworkOf(stack, await clusterOf(stack))));
+  const survey = isForeign ? await (await import("../../adapters/hosts/survey")).surveyHosts(stack) : undefined;
   const { hosts: surveyed = [], unreachable = [] } = survey ?? {};
   const silent = unreachable.map(({ node }) => node);
   if (silent.length > 0 && !stack.topology.allowFrom && stack.topology.exposition !== "none") {
