@@ -5,6 +5,7 @@ import path from "node:path";
 import type { Manifest, SavedVolume } from "../../model/backup/catalogue";
 import { hasSeed } from "../../model/backup/node-copies";
 import { needsNewCeph, refuseHostsInUse, refuseUnreachableHosts, survivorsAmong } from "../../model/backup/restorable";
+import { recordedCilium } from "../../model/cluster/cilium";
 import { namesOf, nodesWhere, refuseForeignMembers } from "../../model/cluster/hosts";
 import { Refusal } from "../../model/common/errors";
 import { recordedPhases } from "../../model/engine/state";
@@ -187,7 +188,12 @@ async function bindMachines(work: Work, { point, survivors, keepsState }: Rebuil
   const saved = keepsState ? { part: { ...point.part, files }, record: requireRecord(stack) } : point;
   const passphrase = files["passphrase.json"];
   writeStackFiles(stack, { ...filesOf(saved, survivors), ...(passphrase && { "passphrase.json": passphrase }) });
-  await updateRecord(stack, (record) => ({ ...record, restore, kubernetesVersion: point.manifest.version }));
+  await updateRecord(stack, (record) => ({
+    ...record,
+    restore,
+    kubernetesVersion: point.manifest.version,
+    ciliumVersion: recordedCilium(point.record),
+  }));
   const names = namesOf(stack.topology.nodes).filter((name) => !survivors[name]);
   await keepLaterRotations(stack, files, point.part.state.resources ?? []);
   const { provisioner } = await driverOf(stack);

@@ -1,5 +1,4 @@
 import { randomBytes } from "node:crypto";
-import type { NetworkObjects } from "../../model/cluster/adopted";
 import { ciliumVersionOf } from "../../model/cluster/cilium";
 import { internalAddressOf } from "../../model/contract/names";
 import { NestorError, Refusal } from "../../model/common/errors";
@@ -16,7 +15,7 @@ import { apiRoute } from "../kube/api-route";
 import { credentialsIn } from "../stack/kubeconfig/read";
 import type { Stack } from "../stack";
 import { closeTunnel } from "../hosts/tunnel";
-import { readSystemObjects } from "./observe";
+import { readSystemObjects, type SystemObjects } from "./observe";
 
 /** A running cluster and its hosts, seen but not yet bound. */
 export interface Candidate {
@@ -74,7 +73,7 @@ async function readThrough(
   stack: Stack,
   credentials: Credentials,
   seen: readonly HostFacts[],
-): Promise<[system: NetworkObjects, nodes: LiveNode[]]> {
+): Promise<[system: SystemObjects, nodes: LiveNode[]]> {
   const hosts = Object.fromEntries(
     seen.map(({ node, hostKeys, address }) => [node, { hostKeys, address, marked: false }]),
   );
@@ -109,13 +108,13 @@ export async function examine(stack: Stack, boundTo: string | undefined): Promis
       stack,
       unreachable.map(({ reason }) => reason),
     );
-  const [{ configuration, cilium }, nodes] = await readThrough(stack, credentials, kept);
+  const [{ find, configuration, cilium }, nodes] = await readThrough(stack, credentials, kept);
   const isMember = ({ node, machineId, runsKubernetes }: HostFacts): boolean =>
     runsKubernetes &&
     nodes.some(({ metadata, status }) => metadata.name === node && status?.nodeInfo?.machineID === machineId);
   const hosts = [...kept, ...retired.hosts.filter(isMember)];
   const problems = [
-    ...(configuration ? [] : ["kubeadm did not create this cluster"]),
+    ...(find("ConfigMap", "kubeadm-config") ? [] : ["kubeadm did not create this cluster"]),
     ...unreachable.map(({ reason }) => reason),
     ...hosts.filter(({ hasSudo }) => !hasSudo).map(({ node }) => `${node} has no sudo without a password`),
     ...mismatchesOf(stack, nodes, hosts),

@@ -4,7 +4,7 @@ import { NestorError, Unreachable } from "../../model/common/errors";
 import type { KubeObject } from "../../model/phase/kube-object";
 import { isOwnPool, POOL_NAME, POOL_RESOURCES } from "../../model/cluster/address-pool";
 import { whyForeign, type NetworkObjects } from "../../model/cluster/adopted";
-import { ciliumVersionOf, keepingCilium } from "../../model/cluster/cilium";
+import { ciliumVersionOf, keepingCilium, keepingClusterName } from "../../model/cluster/cilium";
 import { cniAmong } from "../../model/cluster/fixed-settings";
 import { remarking } from "../../model/cluster/node-marks";
 import { DRAINED_ANNOTATION } from "../../model/cluster/removal";
@@ -98,7 +98,7 @@ export async function liveNodesOf(kubectl: Kubectl): Promise<NodeSummary[]> {
 
 type SystemObject = KubeObject & { readonly data?: Record<string, string> };
 
-interface SystemObjects extends Pick<ApiView, "recorded">, NetworkObjects {
+export interface SystemObjects extends Pick<ApiView, "recorded">, NetworkObjects {
   readonly cni?: string;
   find(kind: string, name: string): SystemObject | undefined;
 }
@@ -170,7 +170,10 @@ export async function readApi(session: Session, hosts: HostsView): Promise<Clust
   });
   const version = kubernetesVersion.replace(/^v/, "");
   // The record may be behind the cluster, or be from before it had a version.
-  const topology = keepingCilium(keepingVersion(hosts.topology, version), ciliumVersion);
+  const topology = keepingClusterName(
+    keepingCilium(keepingVersion(hosts.topology, version), ciliumVersion),
+    ciliumConfig,
+  );
   return {
     ...hosts,
     topology,

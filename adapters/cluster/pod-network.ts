@@ -3,9 +3,10 @@ import path from "node:path";
 import { CILIUM_LABEL, ciliumSettings } from "../../model/cluster/cilium";
 import { controlMembers, nodesWhere } from "../../model/cluster/hosts";
 import type { ClusterView, HostsView } from "../../model/cluster/state";
-import { changedFields, type DiffEntry } from "../../model/engine/diff";
-import { refOf, type KubeObject } from "../../model/phase/kube-object";
+import { changedFields, type DiffAction, type DiffEntry, type FieldChange } from "../../model/engine/diff";
+import { keyOf, refOf, type KubeObject } from "../../model/phase/kube-object";
 import { handOverFields } from "../kube/take-over";
+import { SYSTEM } from "../../model/cluster/system-objects";
 import { NestorError } from "../../model/common/errors";
 import { shellCommand, writeFileCommand } from "../../model/common/shell";
 import { imagesIn } from "../../model/phase/plan-contents";
@@ -25,8 +26,12 @@ import type { Session, Work } from "./session";
 
 const CNI_SCRIPT = "/usr/local/sbin/nestor-cni";
 const CILIUM_OBJECTS = "/etc/nestor/cni/cilium.json";
-/** The one that cni.sh applies them as. */
+/** The one that cni.sh applies them as, and the kinds that it prunes. */
 const CILIUM_MANAGER = "nestor";
+const CILIUM_KINDS = [
+  ...["daemonset.apps", "deployment.apps", "service", "configmap", "secret", "serviceaccount"],
+  ...["role", "rolebinding", "clusterrole", "clusterrolebinding"].map((kind) => `${kind}.rbac.authorization.k8s.io`),
+];
 const ROUTE = `${shellCommand(writeFileCommand("/etc/nestor/cni/routes"))} &&
 systemctl restart nestor-bridge && systemctl restart nestor-routes ||
 { journalctl -u nestor-bridge -n 15 -o cat -q >&2; exit 1; }`;
@@ -75,21 +80,39 @@ async function wantedCilium(work: Work, view: HostsView): Promise<{ objects: Kub
   return { objects, hasChart: chart !== undefined };
 }
 
+/** These end up exactly as declared. Fields that Helm still owned would outlive every later version of the chart. */
+const isWrittenWhole = ({ kind }: KubeObject): boolean => ["DaemonSet", "Deployment", "ConfigMap"].includes(kind);
+
+function entryOf(
+  action: DiffAction,
+  { kind, metadata: { namespace, name } }: KubeObject,
+  fields: FieldChange[] = [],
+): DiffEntry {
+  return { action, kind, namespace, name, fields, restarts: fields.some((it) => it.path.startsWith("spec.template")) };
+}
+
 /** What installing Cilium again does to its objects, as the API server works it out. Hubble's keys are drawn anew. */
-export async function ciliumDiff(session: Session, view: HostsView): Promise<DiffEntry[]> {
+export async function ciliumDiff(session: Session, view: ClusterView): Promise<DiffEntry[]> {
   const { kubectl } = session;
+  const { objects } = await wantedCilium(session, view);
   const content = (object: KubeObject): object => ({ ...object, metadata: undefined, status: undefined });
-  const entries = (await wantedCilium(session, view)).objects.map(async (object): Promise<DiffEntry[]> => {
-    const { kind, metadata } = object;
-    const named = { kind, namespace: metadata.namespace, name: metadata.name, restarts: false, fields: [] };
+  const entries = objects.map(async (object): Promise<DiffEntry[]> => {
     const live = await kubectl.get<KubeObject>(refOf(object));
-    if (!live || kind === "Secret") return [{ ...named, action: live ? "update" : "create" }];
-    const applied = await kubectl.apply(object, { fieldManager: CILIUM_MANAGER, dryRun: true });
+    if (!live || object.kind === "Secret") return [entryOf(live ? "update" : "create", object)];
+    // Under another name, the dry run keeps none of the fields that are about to be handed over and dropped.
+    const name = object.metadata.name + (view.ciliumHash === "" && isWrittenWhole(object) ? "-dry-run" : "");
+    const sent = { ...object, metadata: { ...object.metadata, name } };
+    const applied = await kubectl.apply(sent, { fieldManager: CILIUM_MANAGER, dryRun: true });
     const fields = changedFields(content(live), content(applied));
-    const restarts = fields.some(({ path: field }) => field.startsWith("spec.template"));
-    return fields.length > 0 ? [{ ...named, action: "update", fields, restarts }] : [];
+    return fields.length > 0 ? [entryOf("update", object, fields)] : [];
   });
-  return (await Promise.all(entries)).flat();
+  const [ours, records] = await Promise.all([
+    kubectl.list<KubeObject>(CILIUM_KINDS, { namespace: SYSTEM, selector: CILIUM_LABEL }),
+    kubectl.list<KubeObject>("secret", { namespace: SYSTEM, selector: "owner=helm,name=cilium" }),
+  ]);
+  const isWanted = (live: KubeObject): boolean => objects.some((one) => keyOf(refOf(one)) === keyOf(refOf(live)));
+  const deleted = [...ours.filter((live) => !isWanted(live)), ...records];
+  return [...(await Promise.all(entries)).flat(), ...deleted.map((live) => entryOf("delete", live))];
 }
 
 export async function installCilium(session: Session, view: ClusterView, hash: string): Promise<void> {
@@ -112,8 +135,7 @@ export async function installCilium(session: Session, view: ClusterView, hash: s
     writeFileCommand(CNI_SCRIPT, "0755"),
     fs.readFileSync(path.join(packageRoot, "artifacts", "cni.sh"), "utf8"),
   );
-  // Fields that Helm still owned would outlive every later version of the chart.
-  if (view.ciliumHash === "") await handOverFields(kubectl, objects, CILIUM_MANAGER);
+  if (view.ciliumHash === "") await handOverFields(kubectl, objects, CILIUM_MANAGER, isWrittenWhole);
   // They hold Hubble's keys.
   await change(writeFileCommand(CILIUM_OBJECTS, "0600"), manifest);
   log(await change([CNI_SCRIPT, "cilium", CILIUM_OBJECTS, hash, settings.encrypted ? "Wireguard" : "Disabled"]));

@@ -82,13 +82,24 @@ export async function surveyTakeOver(
   };
 }
 
-/** Only the record of who wrote each field changes, so nothing restarts. */
-export async function handOverFields(client: KubeClient, objects: readonly KubeObject[], heir?: string): Promise<void> {
-  for (const { live } of (await existing(client, objects.filter(takeOver.isRewrittenWhole))).filter(isForeign)) {
+/** Only the record of who wrote each field changes, so nothing restarts. By default they go to Pulumi. */
+export async function handOverFields(
+  client: KubeClient,
+  objects: readonly KubeObject[],
+  heir?: string,
+  isWhole: (object: KubeObject) => boolean = takeOver.isRewrittenWhole,
+): Promise<void> {
+  for (const { live } of (await existing(client, objects.filter(isWhole))).filter(isForeign)) {
     const whole = await client.get<{ metadata: { managedFields?: ManagedFields[] } }>(refOf(live), {
       managedFields: true,
     });
-    const managedFields = takeOver.withSpecHandedOver(live.apiVersion, whole?.metadata.managedFields ?? [], heir);
+    const field = live.kind === "ConfigMap" ? "f:data" : "f:spec";
+    const managedFields = takeOver.withSpecHandedOver(
+      live.apiVersion,
+      whole?.metadata.managedFields ?? [],
+      heir,
+      field,
+    );
     await client.patch(refOf(live), { metadata: { managedFields } });
   }
 }

@@ -28,6 +28,7 @@ import { resolvePhases } from "../../components/base/resolve";
 import { chooseBackup, describeFlaws } from "../../model/backup/catalogue";
 import { refuseUnfitTopology } from "../../model/backup/restorable";
 import { refuseFormerCephKeys } from "../../model/cluster/etcd-snapshot";
+import { keepingCilium, recordedCilium } from "../../model/cluster/cilium";
 import { namesOf } from "../../model/cluster/hosts";
 import { imagesOf } from "../../model/phase/plan-contents";
 import { keepingVersion } from "../../model/topology/versions";
@@ -127,7 +128,8 @@ function describeRebuild({ point, survivors, isCephNew, volumes }: Rebuild): str
 async function rebuild(invocation: Invocation, opened: Stack, folder: string): Promise<string> {
   await setUpToMount(opened);
   const plan = await planRebuild(opened, invocation.args[0], folder);
-  const stack = { ...opened, topology: keepingVersion(opened.topology, plan.point.manifest.version) };
+  const topology = keepingVersion(opened.topology, plan.point.manifest.version);
+  const stack = { ...opened, topology: keepingCilium(topology, recordedCilium(plan.point.record)) };
   if (stack.topology.kubernetesVersion !== opened.topology.kubernetesVersion) await setUpToMount(stack);
   const phases = await resolvePhases(stack);
   refuseUnmountable(stack, phases);

@@ -56,7 +56,7 @@ function refuseNetworkSettings({ foreignNetwork, topology: { tuning, network, ch
   );
 }
 
-/** Every pod's identity holds these, so those that run would be cut off from those that start. */
+/** The pods that run would be cut off from those that start. */
 function refuseOtherCiliumCluster({ ciliumConfig, ciliumHash, foreignNetwork, topology }: ClusterView): void {
   if (!ciliumConfig || ciliumHash || foreignNetwork) return;
   const { clusterName = "default", clusterId = 0 } = topology.network.cilium;

@@ -31,6 +31,13 @@ export function keepingCilium(topology: Topology, running: string | undefined): 
   return { ...topology, ciliumVersion: topology.network.cilium.version ?? running ?? CILIUM_VERSION };
 }
 
+/** Every pod's identity holds the cluster's name and id, so a file that gives none keeps those in cilium-config. */
+export function keepingClusterName(topology: Topology, config: Readonly<Record<string, string>> = {}): Topology {
+  const { network } = topology;
+  const { clusterName = config["cluster-name"], clusterId = Number(config["cluster-id"] ?? 0) } = network.cilium;
+  return { ...topology, network: { ...network, cilium: { ...network.cilium, clusterName, clusterId } } };
+}
+
 /** What the agent is granted where it may neither load modules, raise limits nor read the kernel's log. */
 export const CONTAINER_CAPABILITIES = [
   ...["CHOWN", "KILL", "NET_ADMIN", "NET_RAW", "IPC_LOCK", "SYS_ADMIN"],

@@ -145,6 +145,13 @@ function describeRuntime(name: string, node: NodeState | undefined, impacts: rea
   ];
 }
 
+/** A node that nestor did not join gets kubeadm's patches with its first upgrade or kubelet setting. */
+function isNarrowed({ nodes, settings }: ClusterView, name: string, impacts: readonly NodeImpact[]): boolean {
+  const kubelet = nodes.get(name)?.tuned.kubelet;
+  const isRewritten = impacts.includes("upgraded") || impacts.includes("retuned");
+  return isRewritten && !!kubelet && !kubelet.includes(`address: ${settings.addresses[name]}\n`);
+}
+
 export function describeImpact(view: ClusterView, impacts: NodeImpacts, volumes: readonly Volume[]): string[] {
   const controls = view.liveNodes.filter(({ control }) => control).map(({ name }) => name);
   return [...impacts.keys()].sort().flatMap((node) => {
@@ -156,6 +163,11 @@ export function describeImpact(view: ClusterView, impacts: NodeImpacts, volumes:
     return [
       `node ${node} ${own.map((one) => FATES[one]).join(", ")}`,
       ...describeRuntime(node, view.nodes.get(node), own),
+      ...(isNarrowed(view, node, own)
+        ? [
+            `from then on, the kubelet of ${node} and its control plane's metrics listen on its address in the cluster alone`,
+          ]
+        : []),
       ...(onlyApi ? [`the API is interrupted while ${node}, its only server, is upgraded`] : []),
       ...(isAway || isLost
         ? volumesOnlyOn([node], volumes).map((volume) => `${describeVolume(volume)} ${impact}`)

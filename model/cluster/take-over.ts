@@ -150,13 +150,14 @@ export function withSpecHandedOver(
   apiVersion: string,
   entries: readonly ManagedFields[],
   heir: string = FIELD_MANAGER,
+  field: "f:spec" | "f:data" = "f:spec",
 ): object[] {
-  const spec = entries.reduce((all, it) => (it.subresource ? all : union(all, it.fieldsV1?.["f:spec"])), {});
+  const spec = entries.reduce((all, it) => (it.subresource ? all : union(all, it.fieldsV1?.[field])), {});
   const others = entries
     .filter(({ manager }) => manager !== heir)
-    .map((it) => (it.subresource ? it : { ...it, fieldsV1: withField(it.fieldsV1, ["f:spec"], undefined) }));
+    .map((it) => (it.subresource ? it : { ...it, fieldsV1: withField(it.fieldsV1, [field], undefined) }));
   const ours = { manager: heir, operation: "Apply", apiVersion, fieldsType: "FieldsV1" };
-  return [...others, { ...ours, fieldsV1: { "f:spec": spec } }];
+  return [...others, { ...ours, fieldsV1: { [field]: spec } }];
 }
 
 /** Where the server can't be asked: the fields of the spec that `live` does not have as declared. */

@@ -123,7 +123,8 @@ test("the take-over restarts only what its plan names, and changes no version", 
   const plan = await upAsPlanned();
   expect(plan).toMatch(/node srv2 gets nestor's packages and has containerd restarted/);
   expect(plan).toContain(`Cilium stays at ${ORIGINAL_CILIUM}`);
-  expect(plan).not.toContain("loses");
+  expect(plan).not.toMatch(/containerd on \S+ loses|cluster-name/);
+  expect(plan).toContain("delete secret kube-system/sh.helm.release.v1.cilium.v1");
   expect(await versionsOf(site)).toEqual([NEW_RELEASE]);
   expect(await agentImage()).toContain(ORIGINAL_CILIUM);
   expect(await hostSources()).toBe(sources);

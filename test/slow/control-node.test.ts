@@ -17,7 +17,6 @@ import { closeConnections, runOnNode } from "../../adapters/hosts/ssh";
 import type { Stack } from "../../adapters/stack";
 import { classifyHostState } from "../../model/verdicts/audit/host-state";
 import { revisionAfterRestore } from "../../model/cluster/etcd-snapshot";
-import { MARKER_PATH, ORIGIN_PATH } from "../../model/hosts/identity";
 import { EXPIRE_KUBELET_CERTIFICATE } from "../support/expired-kubelet";
 import { createProject, exits, succeeds, type Project } from "../support/project";
 import { topologyText } from "../support/topology";
@@ -104,11 +103,9 @@ test("the audit misses an adopted member's snapshots, its remedy works, and it s
   await on("systemctl stop etcd-snapshot.timer");
 });
 
-test("a stopped timer fails the gate only on a node that the stack put in the cluster", async () => {
+test("a stopped timer fails the gate on an adopted member too", async () => {
   const check = { kind: "units-running", nodes: ["cp1"], units: ["etcd-snapshot.timer", "not-installed"] } as const;
-  expect(await observe(new Observer(stack, 40), check)).toMatchObject({ status: "ok" });
-  await on(`cp ${MARKER_PATH} ${ORIGIN_PATH}`);
-  const finding = await observe(new Observer(stack, 40), check).finally(() => on(`rm ${ORIGIN_PATH}`));
+  const finding = await observe(new Observer(stack, 40), check);
   expect(finding).toMatchObject({ status: "fail", detail: "etcd-snapshot.timer is stopped on cp1" });
 });
 

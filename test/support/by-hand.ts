@@ -10,6 +10,8 @@ import type { Hosts } from "./hosts";
 import { ORIGINAL_SOURCES } from "./site";
 
 export const ORIGINAL_CILIUM = "1.19.4";
+/** The original's installer takes it from the kubeconfig. */
+const CILIUM_NAME = "cluster-prod";
 export const LATER_MINORS = ["1.35", "1.36", "1.37"];
 export const ENCRYPTION_FILE = "/etc/kubernetes/enc/encryption-config.yaml";
 const AUDIT_POLICY = "/etc/kubernetes/audit/audit-policy.yaml";
@@ -70,9 +72,9 @@ function kubeadmConfig(version: string, address: string) {
   );
 }
 
-/** The last two edits are for a container. */
+/** The original makes the first two edits. The others are for a container, and for the image that the mirror has. */
 const CONFIGURE_CONTAINERD = `containerd config default | sed -E \
-'s/(SystemdCgroup|restrict_oom_score_adj|disable_apparmor) = false/\\1 = true/' >/etc/containerd/config.toml
+'s/(SystemdCgroup|use_local_image_pull|restrict_oom_score_adj|disable_apparmor) = false/\\1 = true/' >/etc/containerd/config.toml
 sed -i "s|sandbox = .*|sandbox = 'registry.k8s.io/pause:3.10.1'|" /etc/containerd/config.toml
 systemctl enable containerd kubelet; systemctl restart containerd`;
 
@@ -131,7 +133,13 @@ export async function ciliumByHand(kubectl: Kubectl, topology: Topology) {
       labels: { owner: "helm", name: "cilium" },
     },
   };
-  const items = [...plainCiliumObjects({ ...settings, contained: true, encrypted: false }, ORIGINAL_CILIUM), record];
+  const items = [
+    ...plainCiliumObjects(
+      { ...settings, cluster: { name: CILIUM_NAME, id: 0 }, contained: true, encrypted: false },
+      ORIGINAL_CILIUM,
+    ),
+    record,
+  ];
   const input = JSON.stringify({ apiVersion: "v1", kind: "List", items });
   await kubectl.run(["create", "--field-manager=helm", "-f", "-"], { input });
   for (const workload of ["daemonset/cilium", "deployment/cilium-operator", "deployment/coredns"])

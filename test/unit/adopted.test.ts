@@ -1,6 +1,6 @@
 // What sets a cluster that another tool made apart from one of nestor's own.
 import { whyForeign } from "../../model/cluster/adopted";
-import { keepingCilium, recordedCilium } from "../../model/cluster/cilium";
+import { keepingCilium, keepingClusterName, recordedCilium } from "../../model/cluster/cilium";
 import { componentSection } from "../../model/cluster/component-flags";
 import { describeImpact, describeNetwork, fatesOf } from "../../model/cluster/impact";
 import { patchFiles } from "../../model/cluster/kubeadm-config";
@@ -37,6 +37,16 @@ test.each([
   [{ ciliumConfig: { ipam: "kubernetes" }, cilium: agent("cilium:v1.20.5", { "nestor/cilium": "a" }) }, undefined],
 ])("the original's pod network with %j is foreign because %s", (changes, reason) => {
   expect(whyForeign({ ...ORIGINAL, ...changes })).toBe(reason);
+});
+
+test("Cilium keeps the cluster's name and id where the file gives none", () => {
+  const kept = (cilium: object) =>
+    keepingClusterName(topologyWith(RUNNING, { network: { cni: "cilium", cilium } }), {
+      "cluster-name": "prod",
+      "cluster-id": "3",
+    }).network.cilium;
+  expect(kept({})).toMatchObject({ clusterName: "prod", clusterId: 3 });
+  expect(kept({ cluster_name: "lab", cluster_id: 0 })).toMatchObject({ clusterName: "lab", clusterId: 0 });
 });
 
 test("a foreign pod network is left alone, and the plan says why", () => {
