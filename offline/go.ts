@@ -121,6 +121,7 @@ const RECIPES = {
   "cloudnative-pg": { main: "github.com/cloudnative-pg/cloudnative-pg/cmd/manager", minutes: 3 },
   "prometheus-operator": ofPrometheusOperator("operator", 3),
   "prometheus-config-reloader": ofPrometheusOperator("prometheus-config-reloader", 1),
+  otelcol: { main: ".", minutes: 4 },
   buildkitd: { module: "buildkit", main: `${BUILDKIT}/cmd/buildkitd`, minutes: 2 },
   buildctl: {
     module: "buildkit",

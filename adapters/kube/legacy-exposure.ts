@@ -1,7 +1,13 @@
-// The Gateways, routes and address pools that earlier releases of univ-lehavre/cluster made, and that nothing uses any more.
+// The Gateways, routes, address pools and Promtail that earlier releases of univ-lehavre/cluster made, and that nothing uses any more.
 import { messageOf, NestorError, Unreachable } from "../../model/common/errors";
 import type { Leftover } from "../../model/hosts/identity";
-import { describeRef, PHASE_LABEL, resourceNameOf, type KubeObject } from "../../model/phase/kube-object";
+import {
+  describeRef,
+  PHASE_LABEL,
+  resourceNameOf,
+  type KubeObject,
+  type ObjectRef,
+} from "../../model/phase/kube-object";
 import type { KubeClient } from "./client";
 
 type Live = KubeObject & { readonly metadata: { readonly uid: string } };
@@ -19,6 +25,23 @@ const ORIGINALS: Readonly<Record<string, readonly string[]>> = {
   "ciliumloadbalancerippool.cilium.io": ["default-pool"],
 };
 
+const inMonitoring = (resource: string, name: string) => ({ resource, namespace: "monitoring", name });
+
+const PROMTAIL: readonly ObjectRef[] = [
+  ...["daemonset.apps", "secret", "serviceaccount"].map((resource) => inMonitoring(resource, "promtail")),
+  ...["clusterrolebinding", "clusterrole"].map((kind) => ({
+    resource: `${kind}.rbac.authorization.k8s.io`,
+    name: "promtail",
+  })),
+];
+
+/** Until the log shipper is ready on every node, Promtail is still needed. */
+async function isPromtailReplaced(client: KubeClient): Promise<boolean> {
+  type DaemonSet = Live & { readonly status?: { desiredNumberScheduled?: number; numberReady?: number } };
+  const { status } = (await client.get<DaemonSet>(inMonitoring("daemonset.apps", "log-shipper"))) ?? {};
+  return Boolean(status?.numberReady) && status?.numberReady === status?.desiredNumberScheduled;
+}
+
 const DELETE_TIMEOUT_SECONDS = 60;
 
 /** For `stack adopt`. One that a phase has taken over is that phase's. */
@@ -28,12 +51,18 @@ export async function findLeftovers(client: KubeClient): Promise<Leftover[]> {
       .filter((object) => names.includes(resourceNameOf(object)) && !object.metadata.labels?.[PHASE_LABEL])
       .map(({ metadata: { namespace, name, uid } }) => ({ resource, namespace, name, uid })),
   );
-  return (await Promise.all(found)).flat();
+  const ofPromtail = PROMTAIL.map(async (ref) => {
+    const live = await client.get<Live>(ref);
+    return live && !live.metadata.labels?.[PHASE_LABEL] ? [{ ...ref, uid: live.metadata.uid }] : [];
+  });
+  return (await Promise.all([...found, ...ofPromtail])).flat();
 }
 
 /** Those of `listed` that are still there. An object made since under the same name is another. */
 export async function remainingLeftovers(client: KubeClient, listed: readonly Leftover[]): Promise<Leftover[]> {
-  return (await findLeftovers(client)).filter(({ uid }) => listed.some((leftover) => leftover.uid === uid));
+  const left = (await findLeftovers(client)).filter(({ uid }) => listed.some((leftover) => leftover.uid === uid));
+  const others = left.filter(({ name }) => name !== "promtail");
+  return others.length === left.length || (await isPromtailReplaced(client)) ? left : others;
 }
 
 async function remove(client: KubeClient, leftover: Leftover): Promise<void> {

@@ -18,9 +18,10 @@ export interface Mount {
   readonly path: string;
   /** Without it, scratch space. */
   readonly from?: VolumeSource;
+  readonly readOnly?: true;
 }
 
-/** One container that runs as an ordinary user, with a read-only root and no capabilities. */
+/** One container that runs as `uid`, with a read-only root and no capabilities. */
 export interface Workload extends Named {
   readonly image: string;
   readonly uid: number;
@@ -99,7 +100,13 @@ export function podOf(workload: Workload): PodSpec {
         ...(hostPorts?.[port] && { hostPort: hostPorts[port] }),
       })),
     }),
-    ...(mounts.length > 0 && { volumeMounts: mounts.map(([volume, { path }]) => ({ name: volume, mountPath: path })) }),
+    ...(mounts.length > 0 && {
+      volumeMounts: mounts.map(([volume, { path, readOnly }]) => ({
+        name: volume,
+        mountPath: path,
+        ...(readOnly && { readOnly }),
+      })),
+    }),
     ...probes(workload.probe),
     resources: resources(cpu, memory, memoryLimit),
     securityContext: LOCKED_DOWN,
@@ -110,7 +117,7 @@ export function podOf(workload: Workload): PodSpec {
     // A Service named `registry` would inject REGISTRY_PORT, which that program reads as a setting.
     enableServiceLinks: false,
     securityContext: {
-      runAsNonRoot: true,
+      runAsNonRoot: uid !== 0,
       runAsUser: uid,
       runAsGroup: uid,
       fsGroup: uid,
@@ -183,9 +190,9 @@ export function deploymentOf(workload: Workload): KubeObject {
 export function daemonSetOf(workload: Workload): KubeObject {
   const { namespace, name } = workload;
   const labels = { ...workload.labels, app: name };
-  const holdsPort = Object.values(workload.hostPorts ?? {}).some(Boolean);
+  const exclusive = workload.runsAlone || Object.values(workload.hostPorts ?? {}).some(Boolean);
   // All nodes at once, so that one that is down holds no other back.
-  const rollingUpdate = holdsPort ? { maxSurge: 0, maxUnavailable: "100%" } : { maxSurge: "100%", maxUnavailable: 0 };
+  const rollingUpdate = exclusive ? { maxSurge: 0, maxUnavailable: "100%" } : { maxSurge: "100%", maxUnavailable: 0 };
   const template = {
     metadata: { labels: { ...workload.podLabels, ...labels } },
     spec: { tolerations: [{ operator: "Exists" }], ...podOf(workload) },

@@ -175,6 +175,9 @@ function* relayForAlerts({ hardening }: TopologyFile, topology: Topology): Itera
   }
 }
 
+const NO_PROMTAIL =
+  "the OpenTelemetry Collector has replaced Promtail, and has no chart. Remove this key. sizes.log-shipper sets its CPU and memory.";
+
 function* knownOverrides({ charts = {}, replicas = {} }: TopologyFile): Iterable<Problem> {
   const sections = [
     ["charts", charts, "chart", chartNames],
@@ -182,7 +185,9 @@ function* knownOverrides({ charts = {}, replicas = {} }: TopologyFile): Iterable
   ] as const;
   for (const [key, written, what, known] of sections) {
     for (const name of Object.keys(written).filter((each) => !known().includes(each))) {
-      yield { path: [key, name], message: `there is no such ${what}. ${suggest(name, known())}` };
+      const isPromtail = key === "charts" && name === "promtail";
+      const message = isPromtail ? NO_PROMTAIL : `there is no such ${what}. ${suggest(name, known())}`;
+      yield { path: [key, name], message };
     }
   }
 }

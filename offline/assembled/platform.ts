@@ -135,6 +135,8 @@ export const PLATFORM_RECIPES: Record<ImageId, Recipe> = {
     "/var/lib/prometheus/node-exporter": { folderMode: 0o755 },
   }),
 
+  "otel-collector": fromGo({ "/otelcol-k8s": "otelcol" }, { Entrypoint: ["/otelcol-k8s"], User: "10001" }),
+
   "cnpg-operator": fromGo({ [MANAGER]: "cloudnative-pg" }, { Entrypoint: ["/manager"], User: "65532:65532" }, [
     () => Promise.resolve({ "/manager": { linkTo: MANAGER } }),
   ]),

@@ -61,7 +61,6 @@ const CONTENTS: Record<string, () => object[]> = {
     ...["prometheus", "alertmanager"].map((kind) => workload(`${kind}-${STACK}-${kind}`, "StatefulSet")),
   ],
   loki: () => [workload("loki", "StatefulSet")],
-  promtail: () => [workload("promtail", "DaemonSet")],
   "kubernetes-dashboard": () =>
     deployments(...["api", "auth", "web", "kong"].map((part) => `kubernetes-dashboard-${part}`)),
   "argo-cd": () => [

@@ -64,6 +64,7 @@ test.each<[string, string, RegExp]>([
   ["a size with no unit", `${NODE}resources: {memory: 12}`, /12GiB/],
   ["an unknown minor", `${NODE}kubernetes: {version: 1.99}`, /1.99 is no release.* nearest .* 1.37/],
   ["1.3", `${NODE}kubernetes: {version: 1.3}`, /1.3 is too old/],
+  ["values for Promtail", `${NODE}charts: {promtail: {a: 1}}`, /replaced Promtail.*Remove this key. sizes.log-shipper/],
   ["an unknown chart", `${NODE}charts: {lokki: {a: 1}}`, /Did you mean loki\?/],
   ["an unknown brick", `${NODE}replicas: {portl: 2}`, /Did you mean portal\?/],
 ])("%s is refused, once", (_, text, cause) => expect(problemsOf(text)).toEqual([expect.stringMatching(cause)]));

@@ -6,6 +6,7 @@ import { onlyWith } from "../../../model/phase/parts";
 import { chart, GITHUB } from "../../../model/upstream/sources";
 import { flow, named, pods, toApiServer, toS3, within } from "../../bricks/flows";
 import { alertFlows } from "./alertmanager";
+import { SHIPPER_SIZE } from "./log-shipper";
 import { logs, LOKI_SIZE } from "./loki";
 import { mailpit } from "./mailpit";
 import { mergeBricks, partOf } from "../../bricks/merge";
@@ -27,10 +28,10 @@ export const phase: PhaseDefinition = {
     "node-exporter": { summary: "The hosts' metrics", needs: ["prometheus"] },
     "kube-state-metrics": { summary: "The metrics of Kubernetes' objects", needs: ["prometheus"], level: "API" },
     grafana: { summary: "Grafana and its dashboards", needs: ["prometheus"], level: "API" },
-    loki: { summary: "Loki, its bucket and Promtail", level: "API" },
+    loki: { summary: "Loki, its bucket and the log shipper", level: "API" },
     mailpit: { summary: "An inbox for alerts" },
   },
-  sizes: [...Object.values(SIZES), LOKI_SIZE, SEAWEEDFS_SIZE],
+  sizes: [...Object.values(SIZES), LOKI_SIZE, SHIPPER_SIZE, SEAWEEDFS_SIZE],
   operators: { "monitoring.coreos.com": OPERATOR },
   upgrades: () => ({
     programs: [
@@ -59,8 +60,7 @@ export const phase: PhaseDefinition = {
     loki: "docker.io/grafana/loki:3.6.7@sha256:3c8fd3570dd9219951a60d3f919c7f31923d10baee578b77bc26c4a0b32d092d",
     "loki-sidecar":
       "docker.io/kiwigrid/k8s-sidecar:2.5.0@sha256:a6b3f707f883108376514489a94d6629109a327b2978e1d826cd104c4ca436df",
-    promtail:
-      "docker.io/grafana/promtail:3.5.1@sha256:65bfae480b572854180c78f7dc567a4ad2ba548b0c410e696baa1e0fa6381299",
+    "otel-collector": "ghcr.io/open-telemetry/opentelemetry-collector-releases/opentelemetry-collector-k8s:0.165.0",
     mailpit:
       "docker.io/axllent/mailpit:v1.30.1@sha256:3bd7c2f2696deb35a4780d152b404dceec99cb041b942c0877b3b22384714f85",
     seaweedfs: "docker.io/chrislusf/seaweedfs:4.31",
@@ -72,7 +72,6 @@ export const phase: PhaseDefinition = {
       `${GITHUB}/prometheus-community/helm-charts/releases/download/kube-prometheus-stack-%`,
     ),
     chart("loki", "7.0.0", `${GITHUB}/grafana/helm-charts/releases/download/helm-loki-%`),
-    chart("promtail", "6.17.1", `${GITHUB}/grafana/helm-charts/releases/download/promtail-%`),
   ],
   tasks: [setGrafanaPassword],
   passwords: () => ({ ...GRAFANA_PASSWORD, "seaweedfs-secret-key": { opens: "every bucket of SeaweedFS" } }),
@@ -117,7 +116,7 @@ export const phase: PhaseDefinition = {
     mergeBricks(
       {
         perimeter: { namespaces: [namespace] },
-        // The node exporter and Promtail read the hosts.
+        // The node exporter and the log shipper read the hosts.
         steps: [{ kind: "objects", objects: closedNamespace(topology, namespace, "privileged") }],
       },
       seaweedfs(topology),

@@ -7,7 +7,9 @@ import { mergeBricks, type Brick } from "../../bricks/merge";
 import { MONITORING_NAMESPACE } from "../../bricks/monitors";
 import { resourcesOf } from "../../bricks/sizes";
 import type { Sizing } from "../../../model/phase/sizes";
-import { resources, rolledOut } from "../../bricks/workload";
+import { rolledOut } from "../../bricks/workload";
+import { LOG_LABELS } from "./collector-config";
+import { logShipper } from "./log-shipper";
 
 export const LOKI_URL = `http://loki.${MONITORING_NAMESPACE}:3100`;
 
@@ -45,7 +47,14 @@ function lokiValues(topology: Topology, secret: string): SourceUse["values"] {
         bucketNames: { chunks: "${BUCKET_NAME}", ruler: "${BUCKET_NAME}" },
         s3: { endpoint, region, ...keys, s3ForcePathStyle: true, insecure: true },
       },
-      limits_config: { retention_period: retentionOf(topology).loki },
+      limits_config: {
+        retention_period: retentionOf(topology).loki,
+        // OTLP needs it, and it needs the schema v13.
+        allow_structured_metadata: true,
+        otlp_config: {
+          resource_attributes: { attributes_config: [{ action: "index_label", attributes: LOG_LABELS }] },
+        },
+      },
       compactor: { retention_enabled: true, delete_request_store: "s3" },
     },
     // Its rules sidecar could otherwise read every Secret of the cluster.
@@ -63,26 +72,18 @@ function lokiValues(topology: Topology, secret: string): SourceUse["values"] {
   };
 }
 
-const promtailValues = {
-  config: { clients: [{ url: `${LOKI_URL}/loki/api/v1/push` }] },
-  resources: resources("25m", "64Mi", "128Mi"),
-};
-
-/** Loki on its bucket, and Promtail, which ships it every pod's log. */
+/** Loki on its bucket, and the shipper that sends it every pod's log. */
 export function logs(topology: Topology): Brick {
   const bucket = bucketFor(topology, BUCKET);
-  return mergeBricks(bucket, {
+  const gate = { checks: [rolledOut({ namespace, name: "loki" }, "statefulset.apps")], timeoutSeconds: 600 };
+  const loki: Brick = {
     perimeter: { labelled: CLUSTER_RBAC },
     steps: [
       { kind: "source", source: "loki", namespace, values: lokiValues(topology, bucket.secret.name) },
-      { kind: "source", source: "promtail", namespace, values: promtailValues },
+      // A Loki that still ran on older settings would store the shipper's lines without their labels.
+      { kind: "wait", name: "loki-serves", ...gate },
     ],
-    gate: {
-      checks: [
-        rolledOut({ namespace, name: "loki" }, "statefulset.apps"),
-        rolledOut({ namespace, name: "promtail" }, "daemonset.apps"),
-      ],
-      timeoutSeconds: 600,
-    },
-  });
+    gate,
+  };
+  return mergeBricks(bucket, loki, logShipper(topology, LOKI_URL));
 }
