@@ -8,6 +8,7 @@ import { builtInPhase } from "../../components/catalogue";
 import { LOG_LABELS } from "../../components/phases/monitoring/collector-config";
 import { LOKI_URL } from "../../components/phases/monitoring/loki";
 import { ownObjects } from "../../model/phase/plan-contents";
+import { bytesIn } from "../../model/phase/sizes";
 import { goProgram } from "../../offline/go";
 import { soon } from "../support/day-two";
 import { otlpReceiver } from "../support/otlp-receiver";
@@ -24,6 +25,11 @@ const objects: any[] = ownObjects(builtInPhase("monitoring").plan(topologyOf({ l
 const own = (kind: string) => objects.find((it) => it.kind === kind && it.metadata.name === "log-shipper");
 const { containers, initContainers } = own("DaemonSet").spec.template.spec;
 const [container] = containers;
+const PROBE = `http://${ADDRESS}:${container.ports[0].containerPort}${container.readinessProbe.httpGet.path}`;
+
+async function metric(name: string): Promise<number> {
+  return Number(new RegExp(`^otelcol_${name}\\S* (.+)$`, "m").exec(await (await fetch(PROBE)).text())?.[1]);
+}
 
 let program: string;
 let root: string;
@@ -47,7 +53,7 @@ const texts = () => loki.lines.map(({ text }) => text);
 /** Waits for so many lines, and then for any that would follow them. */
 async function received(count: number): Promise<string[]> {
   await soon(async () => expect(loki.lines.length).toBeGreaterThanOrEqual(count), 60);
-  await sleep(2000);
+  await sleep(3000);
   return texts();
 }
 
@@ -65,9 +71,8 @@ async function start(): Promise<void> {
   let log = "";
   running.stderr!.on("data", (chunk) => (log += chunk));
   collector = running;
-  const probe = `http://${ADDRESS}:${container.ports[0].containerPort}${container.readinessProbe.httpGet.path}`;
   await soon(async () => expect(log).toContain("Everything is ready"), 30);
-  expect((await fetch(probe)).status).toBe(200);
+  expect((await fetch(PROBE)).status).toBe(200);
   expect(log).not.toMatch(/\t(warn|error)\t/);
 }
 
@@ -165,8 +170,7 @@ test.each(["SIGTERM", "SIGKILL"] as const)("lines outlast Loki's absence, their 
   await loki.stop();
   await start();
   print(lines);
-  const metrics = async () => (await fetch(`http://${ADDRESS}:${container.ports[0].containerPort}/metrics`)).text();
-  await soon(async () => expect(await metrics()).toMatch(/^otelcol_receiver_accepted_log_records\S* 20000$/m), 60);
+  await soon(async () => expect(await metric("receiver_accepted_log_records")).toBe(lines.length), 60);
   expect(await stop(signal)).toBe(signal === "SIGTERM" ? 0 : undefined);
   fs.rmSync(root + fileOf(WEB));
 
@@ -182,12 +186,33 @@ test.each(["SIGTERM", "SIGKILL"] as const)("lines outlast Loki's absence, their 
   expect(loki.largestRequest).toBeLessThan(4 * 2 ** 20);
 });
 
+test("a backlog that overflows the queue waits within the memory limit, and a restart loses none of it", async () => {
+  const [pods, each] = [numbered("pod", 80).map((name) => name.replace(" ", "-")), 1000];
+  for (const pod of pods)
+    print(
+      numbered(pod, each).map((line) => line.padEnd(4000, ".")),
+      fileOf(pod),
+    );
+  await loki.stop();
+  await start();
+  await soon(async () => expect(await metric("exporter_queue_size")).toBeGreaterThan(255 * 2 ** 20), 90);
+  await sleep(2000);
+  const status = fs.readFileSync(`/proc/${collector!.pid}/status`, "utf8");
+  expect(Number(/RssAnon:\s+(\d+)/.exec(status)![1]) * 1024).toBeLessThan(bytesIn(container.resources.limits.memory));
+  expect(await stop()).toBe(0);
+  await loki.start();
+  await start();
+  const distinct = () => new Set(texts().map((text) => text.slice(0, 12))).size;
+  await soon(async () => expect(distinct()).toBe(pods.length * each), 60);
+  expect(loki.lines.length).toBe(pods.length * each);
+}, 300_000);
+
 test("where Promtail ran, old lines are not sent again, and no later one is skipped", async () => {
   append("/run/promtail/positions.yaml", "positions: {}\n");
   print(numbered("old", 50));
   print(numbered("old and quiet", 50), fileOf("quiet-0"));
   await start();
-  await sleep(2000);
+  await sleep(3000);
   print(["new"]);
   print(["of a new pod"], fileOf("pg-1"));
   await received(2);

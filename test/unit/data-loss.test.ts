@@ -135,6 +135,23 @@ describe("the platform's retentions", () => {
     expect(await plan(days(90, ["postgres-backups"]), unlimited)).toBe("90d");
   });
 
+  test("Promtail's objects leave a stack that is not disposable", async () => {
+    const kinds = [
+      ...["apps/v1:DaemonSet", "v1:Secret", "v1:ServiceAccount"],
+      ...["ClusterRole", "ClusterRoleBinding"].map((kind) => `rbac.authorization.k8s.io/v1:${kind}`),
+    ];
+    const beside = (...more: string[]) => [
+      ...mount("full"),
+      ...more.map((one) => ({
+        type: `kubernetes:${one}`,
+        inputs: object(...(one.split(":") as [string, string]), {}, "promtail"),
+        urn: `urn:pulumi:lab::nestor::nestor:phase:monitoring$kubernetes:${one}::promtail`,
+      })),
+    ];
+    await expect(plan(stackOf(file("full")), beside(...kinds))).resolves.toBeDefined();
+    await expect(plan(stackOf(file("full")), beside("v1:PersistentVolumeClaim"))).rejects.toThrow("promtail");
+  });
+
   test("a take-over sets no limit", async () => {
     const stack = stackOf(file("full"));
     writeTakeOver(stack, { ...NO_TAKE_OVER, phases: ["dataops"] });

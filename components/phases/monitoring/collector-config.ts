@@ -44,6 +44,8 @@ export function collectorConfig(lokiUrl: string): object {
     include: ["*.log", "*.log.????????-??????"].map((name) => `${POD_LOGS}/*/*/${name}`),
     start_at: `\${file:${START_FILE}}`,
     storage: "file_storage",
+    // Each poll writes every position to the disk.
+    poll_interval: "1s",
     include_file_name: false,
     include_file_path: true,
     // containerd may split a line after a space.
