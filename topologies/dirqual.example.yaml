@@ -29,7 +29,7 @@ ssh:
 storage:
   backend: ceph
   disks_per_node: 12
-  # osd_expected: 47 # while a dead disk is not replaced
+  osd_expected: 47 # one disk is dead; take this line out once it is replaced
 
 ceph:
   data_device_glob: /dev/sd[a-l] # Ceph takes these, and no other disk

@@ -4,7 +4,7 @@ import { DRAINED_ANNOTATION, neverYields, selectorOf, type Budget } from "../../
 import type { HostsView } from "../../model/cluster/state";
 import { CEPH_NAMESPACE } from "../../model/topology/storage";
 import { DEFAULT_DRAIN_SECONDS } from "../../model/topology/tuning";
-import { osdHosts } from "../kube/ceph";
+import { osdHosts, whyOsdsAreNeeded } from "../kube/ceph";
 import type { Outcome } from "../system/process";
 import { poll } from "../system/wait";
 import { awaitHealthyEtcd } from "./etcd";
@@ -44,24 +44,24 @@ async function podsUnder(session: Session, budget: Budget, node: string): Promis
   return pods.map(({ metadata }) => `pod/${metadata.name}`);
 }
 
-/** Rook keeps its budgets shut until the OSDs are up, the placement groups clean and the monitors all in quorum. */
+/** Rook shuts its budgets while an OSD is down or a monitor out of quorum, but not for every group that is unclean. */
 async function awaitCeph(session: Session, node: string): Promise<void> {
   const look = async (): Promise<string | undefined> => {
     const budgets = await insist(session, (client) => client.list<Budget>(BUDGETS, { namespace: CEPH_NAMESPACE }));
     for (const budget of budgets.filter(({ status }) => status?.disruptionsAllowed === 0)) {
-      if ((await podsUnder(session, budget, node)).length === 0) continue;
-      session.progress(
-        `waiting until Ceph can spare ${node}: the budget ${budget.metadata.name} allows no eviction yet`,
-      );
-      return budget.metadata.name;
+      const covers = (await podsUnder(session, budget, node)).length > 0;
+      if (covers) return `the budget ${budget.metadata.name} allows no eviction`;
     }
-    return undefined;
+    return insist(session, () => whyOsdsAreNeeded(session.kubectl, node));
   };
-  const shut = await poll(CEPH_PACE, look, (name) => name === undefined);
-  if (!shut) return;
+  const cause = await poll(CEPH_PACE, look, (found) => {
+    if (found) session.progress(`waiting until Ceph can spare ${node}: ${found}`);
+    return found === undefined;
+  });
+  if (!cause) return;
   throw blocked(
     node,
-    `After ${CEPH_PACE.seconds / 60} min, Rook's budget ${shut} still allows no eviction. ` +
+    `After ${CEPH_PACE.seconds / 60} min, Ceph still can't spare it: ${cause}. ` +
       `\`nestor status -s ${session.stack.name}\` shows what Ceph lacks. Run the command again once it is healthy.`,
   );
 }

@@ -1,5 +1,5 @@
 // Takes a host's OSDs out of Ceph, which Rook never does by itself. Each step may be repeated.
-import { NestorError } from "../../model/common/errors";
+import { messageOf, NestorError } from "../../model/common/errors";
 import { describeFailure, lastLines, type Outcome } from "../system/process";
 import { poll } from "../system/wait";
 import { CEPH_NAMESPACE, CEPH_NAMESPACE as namespace } from "../../model/topology/storage";
@@ -74,6 +74,26 @@ export async function uuidsInOsdMap(ceph: Ceph): Promise<string[] | undefined> {
   const { exitCode, stdout } = await ceph("osd", "dump", "--format=json");
   if (exitCode !== 0) return undefined;
   return (JSON.parse(stdout) as { osds: { uuid: string }[] }).osds.map(({ uuid }) => uuid);
+}
+
+/** By state, such as `3 active+undersized`. One that is being scrubbed, or has a bad copy, is still clean. */
+export async function uncleanGroups(ceph: Ceph): Promise<string[]> {
+  const { pgmap } = JSON.parse(await insist(ceph, "status", "--format=json")) as {
+    pgmap: { pgs_by_state?: { state_name: string; count: number }[] };
+  };
+  const isClean = (state: string): boolean => ["active", "clean"].every((word) => state.split("+").includes(word));
+  return (pgmap.pgs_by_state ?? []).flatMap(({ state_name: state, count }) =>
+    isClean(state) ? [] : `${count} ${state}`,
+  );
+}
+
+/** What keeps Ceph from doing without the node's OSDs. The toolbox may itself be on the move after the last drain. */
+export async function whyOsdsAreNeeded(kubectl: Kubectl, node: string): Promise<string | undefined> {
+  const hasToolbox = await kubectl.get({ resource: "deployment.apps", namespace, name: TOOLBOX });
+  if (!hasToolbox || !(await osdHosts(kubectl)).includes(node)) return undefined;
+  const unclean = await uncleanGroups(inToolbox(kubectl, 30)).catch(messageOf);
+  if (typeof unclean === "string") return lastLines(unclean, 1);
+  return unclean.length > 0 ? `some placement groups are not clean (${unclean.join(", ")})` : undefined;
 }
 
 /**

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import path from "node:path";
 import { parse, stringify } from "yaml";
 import { Kubectl } from "../../adapters/kube/kubectl";
+import { REGISTRY } from "../../model/phase/recipes";
 import { resolveVersion } from "../../model/topology/versions";
 import { taggedImage } from "../../model/upstream/images";
 import { CILIUM_VERSION, networkImages } from "../../model/upstream/images/cluster";
@@ -19,7 +20,7 @@ jest.setTimeout(900_000);
 const NODES = ["srv1", "srv2"];
 const WORD = randomUUID();
 const IMAGES = [
-  ...(["busybox", "local-path-provisioner"] as const).map((id) => taggedImage(id)),
+  ...(["busybox", "local-path-provisioner", "registry"] as const).map((id) => taggedImage(id)),
   ...[ORIGINAL_CILIUM, CILIUM_VERSION].flatMap((version) => networkImages("cilium", version)),
 ];
 
@@ -37,7 +38,7 @@ function declare(kubernetes: object = {}, cilium: object = {}) {
     address: hosts.addresses[name],
   }));
   const file = { ...supply, target_kind: "prod", ssh: { user: hosts.user, key: hosts.key }, nodes, kubernetes };
-  const rest = { kubeconfig: "admin.conf", layers: ["storage-simple"], backups: "none", alerts: "none" };
+  const rest = { kubeconfig: "admin.conf", layers: ["storage-simple", "registry"], backups: "none", alerts: "none" };
   project.write("topologies/site.yaml", stringify({ ...file, ...rest, network: { cni: "cilium", cilium } }));
 }
 
@@ -128,6 +129,7 @@ test("the take-over restarts only what its plan names, and changes no version", 
   expect(await versionsOf(site)).toEqual([NEW_RELEASE]);
   expect(await agentImage()).toContain(ORIGINAL_CILIUM);
   expect(await hostSources()).toBe(sources);
+  expect(await site.onNode("srv2", "cat", REGISTRY.hostsFile)).toContain(REGISTRY.host);
   expect(await site.onNode("srv1", "ls", "/var/lib/etcd-backups")).toContain("etcd-");
   await expectData();
   await succeeds(site.nestor("preview", "--detailed-exitcode"));

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { packageRoot } from "../../adapters/system/project";
-import { emptyOsds, osdsOf, purgeOsds, uuidsInOsdMap } from "../../adapters/kube/ceph";
+import { emptyOsds, osdsOf, purgeOsds, uncleanGroups, uuidsInOsdMap } from "../../adapters/kube/ceph";
 import { classifyCeph, classifyServingCeph } from "../../model/verdicts/health/storage";
 import { startCeph } from "../support/ceph";
 import { soon } from "../support/day-two";
@@ -67,7 +67,9 @@ test("a retired host is emptied and purged, and every object keeps its three cop
 });
 
 test("with one OSD lost it serves, with a warning; with two it does not", async () => {
+  await soon(async () => expect(await uncleanGroups(cluster.ceph)).toEqual([]));
   await cluster.kill("osd.2");
+  await soon(async () => expect((await uncleanGroups(cluster.ceph)).join()).toMatch(/\d+ active\+undersized/));
   await soon(async () => {
     const { whole, serving } = await verdicts(3);
     expect(whole).toEqual({ status: "fail", detail: expect.stringContaining("PG_DEGRADED") });
