@@ -137,7 +137,7 @@ export async function mount(
   situation: Situation,
   command: Job["command"] = "up",
 ): Promise<PhaseOutcome[]> {
-  const { only, skip = [], isOfRestore } = stack.scope ?? {};
+  const { only, skip = [] } = stack.scope ?? {};
   // With its machines gone, a bench that has lost its state too has nothing left to lose.
   if (situation.vanished && hasLostState(stack)) await clearBench(stack, undefined);
   if (!hasState(stack)) generatePassphrase(stack);
@@ -150,7 +150,7 @@ export async function mount(
   const revives = hasObjects && !situation.refreshable && !only;
   const refresh = situation.refreshable ? await refreshFlags(stack) : revives ? ["--refresh"] : [];
   // The provider would ask an API that is just coming back about the objects that are left out.
-  const confined = only && hasObjects && !situation.refreshable && !isOfRestore ? targeting(only) : [];
+  const confined = only && hasObjects && !situation.refreshable ? targeting(only) : [];
   const outcomes = await follow(stack, engine, {
     command,
     shown: only ?? sequence.filter((name) => !skip.includes(name)),

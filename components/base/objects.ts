@@ -99,7 +99,7 @@ function declareObject(object: KubeObject, scope: ObjectScope, dependsOn: pulumi
 export function keepAsStored(
   { type, urn, formerUrn, protect, retainOnDelete, additionalSecretOutputs }: StateResource,
   { parent, provider, protectData }: Pick<ObjectScope, "parent" | "provider" | "protectData">,
-  dependsOn: pulumi.Resource[],
+  dependsOn: pulumi.Input<pulumi.Resource[]>,
 ): pulumi.Resource {
   const asStored = { protect: protectData && protect, retainOnDelete, additionalSecretOutputs, ignoreChanges: ["*"] };
   const aliases = formerUrn ? [formerUrn] : [];

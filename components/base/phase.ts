@@ -65,6 +65,8 @@ export interface PhaseSite {
   readonly reviewer: ObjectScope["reviewer"];
   /** Verifies the target and probes the phase. It is called on every run, once the phases that it needs are ready. */
   clear(phase: ResolvedPhase, component: pulumi.Resource): Promise<PrecheckResult>;
+  /** What the entry of a phase depends on, once the entry may be registered. */
+  beforeEntry(needs: readonly DeclaredPhase[]): Promise<pulumi.Resource[]>;
   /** Resolves once all the phases that do not need this one are ready. */
   othersThan(phase: string): Promise<unknown>;
 }
@@ -134,9 +136,8 @@ export class Phase extends pulumi.ComponentResource implements DeclaredPhase {
     needs: readonly DeclaredPhase[],
   ) {
     super(PHASE_TYPE + phase.name, phase.name);
-    const readyMarkers = needs.map(({ readyMarker }) => readyMarker);
     // A URN is known in preview too, and only once its resource is done.
-    this.precheck = pulumi.all(readyMarkers.map(({ urn }) => urn)).apply(() => site.clear(phase, this));
+    this.precheck = pulumi.all(needs.map(({ readyMarker }) => readyMarker.urn)).apply(() => site.clear(phase, this));
 
     const { perimeter, steps, gate } = phase.plan;
     const footprint = footprintOf(perimeter, ownObjects(phase.plan));
@@ -146,7 +147,7 @@ export class Phase extends pulumi.ComponentResource implements DeclaredPhase {
       scripts: { create: enter, update: enter, delete: runnerCommand("leave-phase", "undo") },
       input: footprint,
       environment: this.revision(),
-      options: { ...guarded, dependsOn: readyMarkers },
+      options: { ...guarded, dependsOn: site.beforeEntry(needs) },
     });
     const declared = steps.reduce<pulumi.Resource[]>((after, step) => this.declare(step, after), [entry]);
     const last = this.finishCrds(declared);

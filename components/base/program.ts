@@ -78,9 +78,11 @@ function once<T>(make: () => T): () => T {
 }
 
 /** A plain promise, since an Output would put the edge in state, and a rollback would follow it. */
-function whenReady({ readyMarker }: DeclaredPhase): Promise<unknown> {
-  return new Promise((resolve) => readyMarker.urn.apply(resolve));
+function whenRegistered({ urn }: pulumi.Resource): Promise<unknown> {
+  return new Promise((resolve) => urn.apply(resolve));
 }
+
+const whenReady = ({ readyMarker }: DeclaredPhase): Promise<unknown> => whenRegistered(readyMarker);
 
 function declarePhases(
   stack: Stack,
@@ -106,6 +108,11 @@ function declarePhases(
     return { parent, dependsOn: [parent.readyMarker, site.provider()], protect: deleteGuard !== undefined };
   };
   const objects = resolved.flatMap(({ plan }) => ownObjects(plan));
+  const seed = once(() => secretSeed(stack.name, site.stackId, afterBootstrap()));
+  const kept = once(() => keptSecrets(stack, site.stackId, afterBootstrap()));
+  // These belong to `bootstrap` whatever the layers, so that adding a layer changes no other phase.
+  const shared = (): pulumi.Resource[] => [site.provider(), seed(), ...[...kept().values()].flatMap((it) => it ?? [])];
+  const hasProvider = stored.some(({ type }) => type === "pulumi:providers:kubernetes");
   const site: PhaseSite = {
     stack,
     stackId: readRecord(stack)?.id ?? "",
@@ -121,8 +128,14 @@ function declarePhases(
       precheck.crds.flatMap(({ after, hasDrifted }) => (hasDrifted ? after.metadata.name : [])),
     ),
     provider: once(() => clusterProvider(stack, declared("bootstrap"), kubeconfig())),
-    seed: once(() => secretSeed(stack.name, site.stackId, afterBootstrap())),
-    kept: once(() => keptSecrets(stack, site.stackId, afterBootstrap())),
+    seed: () => seed().stdout,
+    kept: once(() => new Map([...kept()].map(([name, command]) => [name, command?.stdout ?? pulumi.output("")]))),
+    // For a resource outside `--target`, the engine copies all that it depends on in state and is not registered yet.
+    // It would then take the provider, or the seed, for a duplicate. So those are registered first.
+    async beforeEntry(needs) {
+      if (hasProvider && phases.has("bootstrap")) await Promise.all(shared().map(whenRegistered));
+      return needs.map(({ readyMarker }) => readyMarker);
+    },
     clear: (phase, component) =>
       stopping(async () => {
         const awaited = awaitedBy(phase.name, stack.topology.hardening).flatMap((name) => phases.get(name) ?? []);
@@ -141,8 +154,7 @@ function declarePhases(
   };
   // A targeted run creates every provider all the same, and ours can't come before `bootstrap`.
   const machinesAlone =
-    !stored.some(({ type }) => type === "pulumi:providers:kubernetes") &&
-    (!resolved.some(({ name }) => name === "bootstrap") || targetedPhases().join() === "machines");
+    !hasProvider && (!resolved.some(({ name }) => name === "bootstrap") || targetedPhases().join() === "machines");
   const undeclared = new Set([...resolved, ...dormant]);
   const declare = (name: string): DeclaredPhase[] => {
     // An add-on that the run leaves out still has its former name.
@@ -164,10 +176,7 @@ function declarePhases(
   const applied = resolved.filter(({ name }) => !machinesAlone || name === "machines");
   for (const { name } of [...applied, ...dormant]) declare(name);
   if (machinesAlone) return stackOutputs(stack, stored, [...phases.values()], pulumi.secret(""));
-  // These belong to `bootstrap` whatever the layers, so that adding a layer changes no other phase.
-  site.provider();
-  site.seed();
-  site.kept();
+  shared();
   return stackOutputs(stack, stored, [...phases.values()], kubeconfig());
 }
 

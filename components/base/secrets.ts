@@ -18,11 +18,7 @@ export interface PlaceholderValues {
 }
 
 /** Every generated secret derives from this one, which is made once and lives encrypted in state. */
-export function secretSeed(
-  stack: string,
-  stackId: string,
-  options: pulumi.CustomResourceOptions,
-): pulumi.Output<string> {
+export function secretSeed(stack: string, stackId: string, options: pulumi.CustomResourceOptions): local.Command {
   const args = {
     create: "head -c 32 /dev/urandom | base64",
     // It goes before the ready marker that it depends on, so it needs the ready marker's guards.
@@ -32,7 +28,7 @@ export function secretSeed(
     addPreviousOutputInEnv: false,
   } as const;
   const keep = { additionalSecretOutputs: ["stdout"], ignoreChanges: Object.keys(args) };
-  return new local.Command(SEED, args, { ...options, ...keep }).stdout;
+  return new local.Command(SEED, args, { ...options, ...keep });
 }
 
 /** Each is read once, and then lives encrypted in state, so that a Secret that is deleted comes back the same. */
@@ -40,7 +36,7 @@ export function keptSecrets(
   stack: Stack,
   stackId: string,
   options: pulumi.CustomResourceOptions,
-): Map<string, pulumi.Output<string>> {
+): Map<string, local.Command | undefined> {
   const read = (name: string, { key, ...secret }: { namespace: string; name: string; key: string }): local.Command => {
     const NESTOR_INPUT = JSON.stringify({ object: { resource: "secret", ...secret }, key });
     const environment = { NESTOR_STACK: stack.name, NESTOR_STACK_ID: stackId, NESTOR_PHASE: "bootstrap", NESTOR_INPUT };
@@ -50,7 +46,7 @@ export function keptSecrets(
     return new local.Command(`kept-secret/${name}`, args, { ...options, ...keep });
   };
   const secrets = Object.entries(readTakeOver(stack).secrets);
-  return new Map(secrets.map(([name, place]) => [name, place ? read(name, place).stdout : pulumi.output("")]));
+  return new Map(secrets.map(([name, place]) => [name, place ? read(name, place) : undefined]));
 }
 
 /** `encode` escapes a value for the text that it goes into. */

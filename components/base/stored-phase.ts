@@ -38,9 +38,7 @@ export class StoredPhase extends pulumi.ComponentResource implements DeclaredPha
     const kept = phase.kept.filter((it) => isOwn(it) && !it.delete && !it.pendingReplacement);
     const commands = new Map<string | undefined, local.Command>();
     for (const resource of kept.filter((it) => !retires || it !== marker)) {
-      const after = isPhaseCommand(resource.urn, ENTRY)
-        ? needs.map(({ readyMarker }) => readyMarker)
-        : this.before(resource);
+      const after = isPhaseCommand(resource.urn, ENTRY) ? site.beforeEntry(needs) : this.before(resource);
       const declared = this.keep(resource, after);
       this.declared.set(resource.urn, [declared]);
       if (!isStoredObject(resource)) commands.set(commandOfUrn(resource.urn), declared as local.Command);
@@ -65,7 +63,7 @@ export class StoredPhase extends pulumi.ComponentResource implements DeclaredPha
     return [...new Set(found)];
   }
 
-  private keep(resource: StateResource, dependsOn: pulumi.Resource[]): pulumi.Resource {
+  private keep(resource: StateResource, dependsOn: pulumi.Input<pulumi.Resource[]>): pulumi.Resource {
     const { site } = this;
     if (isStoredObject(resource)) {
       const scope = { parent: this, provider: site.provider(), protectData: site.deleteGuard !== undefined };

@@ -3,8 +3,12 @@
 import fs from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { providerRouteIsStale } from "../../adapters/engine/provider-files";
 import { readState } from "../../adapters/engine/state";
+import { providerKubeconfig } from "../../adapters/kube/credentials";
 import { readIfPresent } from "../../adapters/system/files";
+import { SEED } from "../../model/engine/runner-call";
+import { nameOfUrn, phaseOfUrn } from "../../model/engine/state";
 import { refOf } from "../../model/phase/kube-object";
 import { startApiServer, type ApiServer } from "../support/api-server";
 import { createProject, exits, succeeds } from "../support/project";
@@ -12,9 +16,16 @@ import { topologyText } from "../support/topology";
 
 jest.setTimeout(900_000);
 
-const PROGRAM = `import { mountStack } from "./components/base/mount";
-  export = mountStack({ phases: ["machines", "bootstrap"].map((name) => ({
-    name, plan: () => ({ perimeter: {}, steps: [], gate: { checks: [], timeoutSeconds: 1 } }) })) });`;
+/** Like `backup-schedule`, the phase `keyed` has no object, and a task that takes a generated secret. */
+const PROGRAM = `import { z } from "zod";
+  import { mountStack } from "./components/base/mount";
+  import { defineTask } from "./components/runner/task";
+  import { generatedSecret } from "./model/phase/placeholders";
+  const task = defineTask("take-key", z.string(), async () => {});
+  const phase = (name, ...steps) => ({
+    name, plan: () => ({ perimeter: {}, steps, gate: { checks: [], timeoutSeconds: 1 } }) });
+  const keyed = phase("keyed", { kind: "tasks", tasks: [{ name: "key", ...task.call(generatedSecret("key")) }] });
+  export = mountStack({ phases: [phase("machines"), phase("bootstrap"), { ...keyed, tasks: [task] }] });`;
 const PASSWORD = "planted-in-a-secret";
 
 const object = (kind: string, name: string, rest = {}, apiVersion = "v1") => ({
@@ -154,6 +165,28 @@ test("a first mount can be made in parts, each after what it needs", async () =>
   await succeeds(nestor("up --yes --only bootstrap --only web"));
   expect([await image(), await live("configmap", "default", "left")]).toEqual(["web:1", undefined]);
   await succeeds(nestor("up --yes"));
+});
+
+test("--only bootstrap takes a new way to the API, though a phase that it leaves out depends on the seed", async () => {
+  await succeeds(nestor("up --yes"));
+  const others = () =>
+    readState(project.stack("lab"))
+      .resources!.filter(({ urn }) => phaseOfUrn(urn) === "keyed")
+      .map(({ urn, id, dependencies }) => ({ urn, id, dependencies }));
+  const before = others();
+  expect(before.flatMap(({ dependencies = [] }) => dependencies.map(nameOfUrn))).toContain(SEED);
+  const kubeconfig = ".nestor/stacks/lab/kubeconfig";
+  const original = project.read(kubeconfig);
+  // The second pass leaves the address that the other clone has.
+  for (const text of [original.replace("127.0.0.1", "localhost"), original]) {
+    project.write(kubeconfig, text);
+    const isStale = async () =>
+      providerRouteIsStale(project.stack("lab"), await providerKubeconfig(project.stack("lab")));
+    expect(await isStale()).toBe(true);
+    await succeeds(nestor("up --yes --only bootstrap"));
+    expect([await isStale(), others()]).toEqual([false, before]);
+  }
+  expect(pending(await plan())).toEqual([]);
 });
 
 test("--only applies one phase, and a saved plan keeps that scope", async () => {
