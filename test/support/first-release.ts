@@ -30,8 +30,9 @@ export async function goBackToRelease({ root, env }: Project, release = FIRST_RE
   fs.rmSync(path.join(root, ".tools"), { recursive: true, force: true });
   await execa("sh", ["-c", 'git archive "$@" | tar -x -C "$0"', root, release, ...CODE], IN_CHECKOUT);
   fs.symlinkSync(await tablePackage(), path.join(root, "cli/node_modules"));
-  // The same engine, so that it is built once.
-  fs.cpSync(path.join(packageRoot, "offline/go-modules"), path.join(root, "tools/go"), { recursive: true });
+  // The same engine, so that it is built once. That release's nodes must get its own containerd.
+  const filter = (source: string) => path.basename(source) !== "containerd";
+  fs.cpSync(path.join(packageRoot, "offline/go-modules"), path.join(root, "tools/go"), { recursive: true, filter });
   return () => {
     clear();
     CODE.forEach(copy);
