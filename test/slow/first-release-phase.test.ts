@@ -1,4 +1,5 @@
 // A sandbox that the first release mounted, with the user's phase that its manual shows, meets this release.
+import { nameOfUrn } from "../../model/engine/state";
 import { sandboxText, up } from "../support/day-two";
 import { goBackWithOwnPhase, hasFirstRelease } from "../support/first-release";
 import { benchOf, type Bench } from "../support/mounted";
@@ -6,6 +7,8 @@ import { bareChanges, pendingActions, targetsOf } from "../support/plans";
 import { createProject, succeeds } from "../support/project";
 
 jest.setTimeout(900_000);
+
+const REGISTRY_WRITER = ["create registry/image-pushes-ingress", "create registry/registry-push"];
 
 (hasFirstRelease ? describe : describe.skip)(
   "a user's phase of the first release (needs the repository's history)",
@@ -15,7 +18,8 @@ jest.setTimeout(900_000);
     const otherThanUpdates = async () =>
       (await bareChanges(bench.project, "old"))
         .filter(({ op }) => op !== "update")
-        .map(({ op, urn }) => `${op} ${urn}`);
+        .map(({ op, urn }) => `${op} ${nameOfUrn(urn)}`)
+        .sort();
     let tokenBefore: string;
 
     beforeAll(async () => {
@@ -32,20 +36,20 @@ jest.setTimeout(900_000);
       bench?.project.remove();
     });
 
-    test("previews no replacement, creation or deletion", async () => {
-      expect(await otherThanUpdates()).toEqual([]);
+    test("previews no replacement or deletion, and creates only the registry's writer", async () => {
+      expect(await otherThanUpdates()).toEqual(REGISTRY_WRITER);
     });
 
     test("bare pulumi takes it off and puts it back", async () => {
       await succeeds(bench.pulumi("destroy", "--yes", ...targetsOf("team")));
       await succeeds(bench.pulumi("up", "--yes", ...targetsOf("team")));
       expect(await token()).toBe(tokenBefore);
-      expect(await otherThanUpdates()).toEqual([]);
+      expect(await otherThanUpdates()).toEqual(REGISTRY_WRITER);
     });
 
     test("the commands see it, and have nothing to do for it", async () => {
       expect((await succeeds(bench.nestor("graph"))).stdout).toContain("● team");
-      // The nodes move to packages, the storage class lets volumes grow, and the registry gets its second name.
+      // The nodes move to packages, the storage class lets volumes grow, and the registry gets its writer.
       expect(Object.keys(await pendingActions(bench.project, "old"))).toEqual([
         "bootstrap",
         "storage-simple",

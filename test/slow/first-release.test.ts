@@ -1,5 +1,5 @@
 // A sandbox that the first release mounted meets this one.
-import { deployWeb, rewrite, sandboxText, soon, up, webAnswers, verifyRestore } from "../support/day-two";
+import { deployWeb, NEW_RELEASE, rewrite, sandboxText, soon, up, webAnswers, verifyRestore } from "../support/day-two";
 import { goBackToRelease, hasFirstRelease } from "../support/first-release";
 import { benchOf, type Bench } from "../support/mounted";
 import { pendingActions } from "../support/plans";
@@ -18,7 +18,7 @@ given(
   describe,
 )("from the first release", () => {
   let bench: Bench;
-  let before: unknown;
+  let before: Awaited<ReturnType<typeof contents>>;
 
   const volumes = "find /opt/local-path-provisioner -name kept -exec cat {} + 2>/dev/null; true";
   const contents = async () => ({
@@ -68,7 +68,8 @@ given(
       registry: expect.stringMatching(/update|repair/),
     });
     await up(bench);
-    expect(await contents()).toEqual(before);
+    const record = { ...before.record, mounted: true, kubernetesVersion: NEW_RELEASE };
+    expect(await contents()).toEqual({ ...before, record });
     expect(await web()).toBe(containers);
     await soon(async () => expect(await runtimes()).toMatch(/^(containerd:\/\/v?2\.\S+ ?){2}$/));
     for (const node of NODES) {

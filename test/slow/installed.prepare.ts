@@ -3,12 +3,13 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { runScript } from "../../tools/script";
-import { install, INSTALL_KINDS } from "../support/install";
+import { install } from "../support/install";
 
 runScript(async () => {
   const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "nestor-installed-"));
   try {
-    for (const kind of INSTALL_KINDS) await install(kind, scratch, { offline: false });
+    // It asks for all that the tarball does, and for what compiles it.
+    await install("git", scratch, { offline: false });
   } finally {
     fs.rmSync(scratch, { recursive: true, force: true });
   }

@@ -1,4 +1,5 @@
 // A prod stack on bare hosts behind a bastion. Each case starts from what the one before left.
+import { CONTAINERD_MINOR } from "../../model/cluster/package-sources/packages";
 import { soon } from "./day-two";
 import { checkPolicies } from "./policies";
 import { succeeds } from "./project";
@@ -58,7 +59,11 @@ export function siteSuite(count: number, supplier: Supplier, cni = "cilium") {
     const facts = "{.status.addresses[0].address} {.status.nodeInfo.containerRuntimeVersion}";
     expect(
       (await prod.kubectl("get", "nodes", "-o", `jsonpath={range .items[*]}${facts}{"\\n"}{end}`)).split("\n"),
-    ).toEqual(site.names.map((name) => expect.stringMatching(`^${site.privateAddress(name)} containerd://v?2\\.2\\.`)));
+    ).toEqual(
+      site.names.map((name) =>
+        expect.stringMatching(`^${site.privateAddress(name)} containerd://v?${CONTAINERD_MINOR}\\.`),
+      ),
+    );
     expect(await prod.kubectl("exec", "-n", "kube-system", "etcd-srv1", "--", "etcd", "--version")).toMatch(
       /Version: 3\.6\./,
     );
