@@ -1,6 +1,7 @@
 // The program on a stack that has state. No machine exists, and the record binds no host, so nothing is dialled.
 import fs from "node:fs";
 import path from "node:path";
+import { ENTRY, SEED } from "../../model/engine/runner-call";
 import { phaseOfUrn } from "../../model/engine/state";
 import type { Registered } from "../support/mocked-program";
 import { statePath } from "../support/plans";
@@ -93,6 +94,14 @@ describe("a repair", () => {
     );
     expect(revisionsOf((await run()).registered, "notes")).toEqual(["1"]);
   });
+});
+
+test("a phase that is left out comes after the provider and the seed, which a targeted engine would copy for it", async () => {
+  bind({ holds: [{ phase: "notes", until: "2999-01-01T00:00:00Z", by: "a test", reason: "incident" }] });
+  const { registered, said } = await run();
+  expect(said).toContain("notes is held");
+  const entry = registered.findIndex(({ name, urn }) => name === ENTRY && phaseOfUrn(urn) === "notes");
+  expect(registered.slice(0, entry + 1).map(({ name }) => name)).toEqual(expect.arrayContaining(["cluster", SEED]));
 });
 
 describe("a removal", () => {
