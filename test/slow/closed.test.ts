@@ -7,6 +7,7 @@ import http from "node:http";
 import net from "node:net";
 import { stringify } from "yaml";
 import { closeConnections } from "../../adapters/hosts/ssh";
+import { CONTAINERD_MINOR } from "../../model/cluster/package-sources/packages";
 import { taggedImage } from "../../model/upstream/images";
 import { rewrite, soon, up } from "../support/day-two";
 import { goBackToRelease, hasFirstRelease, SECOND_RELEASE } from "../support/first-release";
@@ -109,6 +110,9 @@ given(
         .join("---\n"),
     );
     const comeForward = await goBackToRelease(prod.project, SECOND_RELEASE);
+    // The servers' mirror holds today's containerd alone.
+    const pins = "model/cluster/supply/packages.ts";
+    prod.project.write(pins, prod.project.read(pins).replace('"2.2"', `"${CONTAINERD_MINOR}"`));
     prod.project.write("index.ts", PROGRAM);
     declare({ site: { mirror: supply.site.mirror } });
     await up(prod);
