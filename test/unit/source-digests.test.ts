@@ -1,10 +1,10 @@
 import { requireGenuine } from "../../adapters/upstream/sources/cache";
 import "../../components/catalogue";
 import { SOURCE_DIGESTS } from "../../model/upstream/source-digests";
-import { allSources, sourceOf } from "../../model/upstream/sources";
+import { allSources, ciliumSource, sourceOf } from "../../model/upstream/sources";
 
 test.each(Object.keys(SOURCE_DIGESTS))("%s is a pinned source, with a digest for each of its files", (key) => {
-  const source = allSources().find(({ id, version }) => `${id}-${version}` === key)!;
+  const source = [...allSources(), ciliumSource("1.19.4")].find(({ id, version }) => `${id}-${version}` === key)!;
   expect(Object.keys(source.sha256!).sort()).toEqual(Object.keys(source.files).sort());
 });
 

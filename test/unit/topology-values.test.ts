@@ -118,6 +118,7 @@ const ROWS: Row[] = [
   ["network.control_plane_lb.vip", "169.254.0.1", "192.0.2.9", /could not reach/],
   ["network.control_plane_lb.ip", "10.96.0.9", "10.95.0.9", /overlaps the service range/],
   ["network.control_plane_lb.interface", "eth0:1", "eth0.1", /no :alias/, { "network.control_plane_lb.vip": "192.0.2.9" }],
+  ["network.cilium.version", "v1.20", "1.20.5", /a version, such as 1\.20\.5/],
   ["network.cilium.cluster_name", long(33), long(32), /32 characters/],
   ...between("network.cilium.cluster_id", 0, 255, { "network.cilium.cluster_name": "a" }),
   ["network.cluster_domain", domain(231), domain(230), /up to 230/],
