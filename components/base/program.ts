@@ -143,7 +143,10 @@ function declarePhases(
         return precheck.clear(phase, component);
       }),
     othersThan(name) {
-      const needs = Object.fromEntries(resolved.map((phase) => [phase.name, phase.needs]));
+      // A phase that only awaits this one would deadlock it just as one that needs it.
+      const needs = Object.fromEntries(
+        resolved.map((phase) => [phase.name, [...phase.needs, ...awaitedBy(phase.name, stack.topology.hardening)]]),
+      );
       const waitLast = resolved.filter(({ plan }) =>
         plan.steps.some((step) => step.kind === "tasks" && step.tasks.some(({ last }) => last)),
       );

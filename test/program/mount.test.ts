@@ -19,11 +19,24 @@ beforeAll(() => {
   const topologies = {
     throwaway: topologyText({ ...SMALL, disposable: true }),
     upgrading: topologyText({ ...SMALL, hardening: { enabled: true, tags: ["upgrade"] } }),
+    watched: topologyText({
+      layers: [],
+      target_kind: "prod",
+      nodes: ["cp1", "node1"].map((name, at) => ({ name, roles: [at ? "worker" : "control"] })),
+      alerts: { to: ["https://hooks.example.org/x"] },
+    }),
     servers: topologyText({ ...SMALL, target_kind: "prod" }),
   };
   project = createProject({ topologies });
 });
 afterAll(() => project.remove());
+
+test("the watch comes after the schedule of backups, which does not wait for it in turn", async () => {
+  const { registered, refusal } = await runProgram(project, "watched");
+  expect(refusal).toBeUndefined();
+  const sealed = registered.filter(({ name }) => name === "seal").map(({ urn }) => phaseOfUrn(urn));
+  expect(sealed.slice(-2)).toEqual(["backup-schedule", "watch"]);
+});
 
 describe("a disposable bench", () => {
   let registered: Registered[];
