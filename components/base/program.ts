@@ -35,7 +35,7 @@ import { Phase, type DeclaredPhase, type PhaseSite } from "./phase";
 import { clusterProvider, verifiedKubeconfig } from "./provider";
 import { resolvePhases, type ResolvedPhase } from "./resolve";
 import { Reviewer } from "./review";
-import { scopeOf, withLiveObjects, type RunScope } from "./scope";
+import { confinedTo, scopeOf, withLiveObjects, type RunScope } from "./scope";
 import { keptSecrets, secretSeed, withRotatedPasswords } from "./secrets";
 import { stopping } from "./stop";
 import { StoredPhase } from "./stored-phase";
@@ -218,7 +218,10 @@ export function runProgram(own: readonly PhaseDefinition[]): Promise<StackOutput
     if (!pulumi.runtime.isDryRun()) keepForRunner(stack);
     let isDone = false;
     if (!pulumi.runtime.isDryRun() && !runOfCli()) await recordBareRun(stack, stored, () => isDone);
-    const outputs = declarePhases(stack, live, phases, precheck, reviewer);
+    const targets = runOfCli() && !stack.scope?.only ? targetedPhases() : [];
+    const ofPass = targets.length > 0 ? confinedTo(targets, resources, live) : live;
+    const applied = phases.filter(({ name }) => ofPass.active.some((phase) => phase.name === name));
+    const outputs = declarePhases(stack, ofPass, applied, precheck, reviewer);
     // It is known once every phase is ready.
     outputs.nodes.apply(() => (isDone = true));
     if (!pulumi.runtime.isDryRun() && !runOfCli()) outputs.nodes.apply(() => refreshAfterBareRun(stack));

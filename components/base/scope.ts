@@ -133,6 +133,24 @@ export async function scopeOf(
   };
 }
 
+/**
+ * For the pass that repairs the way to the API before a whole run. The engine refuses a targeted run that would delete
+ * anything elsewhere, so all other phases are declared as state has them.
+ */
+export function confinedTo(targets: readonly string[], resources: readonly StateResource[], scope: RunScope): RunScope {
+  const standing: Standing = { state: "skipped", reason: "left to the next pass" };
+  const active = scope.active.filter(({ name }) => targets.includes(name));
+  const dormant = recordedPhases(resources)
+    .filter(({ name }) => !active.some((phase) => phase.name === name))
+    .map(({ name, needs }) => ({
+      name,
+      needs,
+      standing,
+      kept: resources.filter(({ urn }) => phaseOfUrn(urn) === name),
+    }));
+  return { ...scope, stored: resources, active, dormant, waiting: [] };
+}
+
 /** A refresh forgets an object that was deleted by hand. Declaring it from state would then create it. */
 async function vanished(stack: Stack, resources: readonly StateResource[]): Promise<Set<string>> {
   const objects = resources.filter(isStoredObject);

@@ -3,6 +3,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { parse } from "yaml";
 import { providerRouteIsStale } from "../../adapters/engine/provider-files";
 import { readState } from "../../adapters/engine/state";
 import { providerKubeconfig } from "../../adapters/kube/credentials";
@@ -185,6 +186,24 @@ test("--only bootstrap takes a new way to the API, though a phase that it leaves
     expect(await isStale()).toBe(true);
     await succeeds(nestor("up --yes --only bootstrap"));
     expect([await isStale(), others()]).toEqual([false, before]);
+  }
+  expect(pending(await plan())).toEqual([]);
+});
+
+test("a whole run takes a new way to the API, though it also deletes an object", async () => {
+  const kubeconfig = ".nestor/stacks/lab/kubeconfig";
+  const original = project.read(kubeconfig);
+  const renamed = parse(original.replace("127.0.0.1", "localhost"));
+  renamed.clusters[0].cluster["tls-server-name"] = "kubernetes";
+  for (const [text, name, former] of [
+    [JSON.stringify(renamed), "renamed", "right"],
+    [original, "right", "renamed"],
+  ] as const) {
+    project.write(kubeconfig, text);
+    manifests("right", settings(name, "1"));
+    await succeeds(nestor("up --yes"));
+    expect(await live("configmap", "default", name)).toBeDefined();
+    expect(await live("configmap", "default", former)).toBeUndefined();
   }
   expect(pending(await plan())).toEqual([]);
 });
