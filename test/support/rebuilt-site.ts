@@ -2,6 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { stringify } from "yaml";
+import { EARLIER } from "../../components/phases/mlflow";
 import { closeConnections } from "../../adapters/hosts/ssh";
 import { clusterOf } from "../../adapters/kube/credentials";
 import { GiteaApi } from "../../adapters/kube/gitea/api";
@@ -40,6 +41,9 @@ export const PLATFORM = {
   ],
   exposition: { mode: "none" },
 };
+
+/** What a stack with `site.mirror` needs beyond a sandbox with the same layers, on which the set-up is worked out. */
+export const ONLY_WITH_MIRROR = { versions: [], images: [], wheels: [EARLIER.wheels!] };
 
 /** What its mirror must hold. */
 export async function needsOf(stack: Stack) {
