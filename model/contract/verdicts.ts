@@ -74,7 +74,8 @@ function nodePortOf(
 export function bypassesGuard(endpoint: Endpoint, services: readonly LiveService[], pods: readonly LivePod[]): boolean {
   const { guard, namespace, target } = endpoint;
   if (!guard) return false;
-  const nodePort = nodePortOf(endpoint, { services });
+  // Another port of its Service may have a node port, which leads to that one's proxy.
+  const nodePort = endpoint.route === "hostport" ? undefined : nodePortOf(endpoint, { services });
   const holdsHostPort = ({ metadata, spec, status }: LivePod): boolean =>
     metadata.namespace === namespace &&
     metadata.labels?.app !== guard &&

@@ -180,7 +180,8 @@ describe("image builds", () => {
     const { Dockerfile, "buildkitd.toml": settings } = objects[0].stringData;
     expect(Dockerfile).toMatch(/^FROM [^@]+\n/);
     expect(settings).toContain('[registry."docker.io"]\n  mirrors = ["harbor.example.org/hub","192.0.2.5:8080"]');
-    expect(settings).toContain('[registry."192.0.2.5:8080"]\n  http = true');
+    for (const host of ["192.0.2.5:8080", "registry:80", "registry.registry.svc.cluster.local:80"])
+      expect(settings).toContain(`[registry."${host}"]\n  http = true`);
     expect(containerOf(objects).env).toContainEqual({ name: "HTTPS_PROXY", value: site.proxy });
     expect(containerOf(objects).args.join(" ")).toMatch(
       /NO_PROXY=registry .*PIP_FIND_LINKS=http:..192.0.2.5:8080.wheels/,

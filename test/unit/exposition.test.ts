@@ -207,7 +207,11 @@ describe("a proxy that is not all there", () => {
         spec: { containers: [{ ports: [{ hostPort: 1025 }] }] },
         status: { phase: "Running" },
       };
-      const client = { list: async (kind: string) => [kind === "pod" ? pod : service] };
+      const ofInbox = {
+        metadata: { namespace: "mail", name: "mailpit-nodeport" },
+        spec: { selector: { app: "nestor-mailpit-ui" }, ports: [{ port: 80, nodePort: 30081 }] },
+      };
+      const client = { list: async (kind: string) => (kind === "pod" ? [pod] : [service, ofInbox]) };
       return auditOpenEndpoints({ stack, cluster: async () => client, inTime: (work: unknown) => work } as any);
     };
     expect(await audit("dagster", "mailpit")).toEqual([

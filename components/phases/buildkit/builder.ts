@@ -21,7 +21,7 @@ export function builderSettings(site: Site): Record<string, string> {
     return places ? `[registry."${name}"]\n  mirrors = ${JSON.stringify(places)}\n` : [];
   });
   const inClear = routes.flatMap((route) => route.mirrors).filter((url) => url.startsWith("http:"));
-  const plain = [...new Set([REGISTRY.host, ...inClear.map((url) => new URL(url).host)])];
+  const plain = [...new Set([REGISTRY.host, REGISTRY.alias, ...inClear.map((url) => new URL(url).host)])];
   return { "buildkitd.toml": [...plain.map((host) => `[registry."${host}"]\n  http = true\n`), ...mirrors].join("") };
 }
 
