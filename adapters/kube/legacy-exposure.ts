@@ -1,4 +1,4 @@
-// The Gateways, routes, address pools and Promtail that earlier releases of univ-lehavre/cluster made, and that nothing uses any more.
+// The Gateways, routes, address pools and Promtail that univ-lehavre/cluster made, and that nothing uses any more.
 import { messageOf, NestorError, Unreachable } from "../../model/common/errors";
 import type { Leftover } from "../../model/hosts/identity";
 import {
@@ -25,7 +25,7 @@ const ORIGINALS: Readonly<Record<string, readonly string[]>> = {
   "ciliumloadbalancerippool.cilium.io": ["default-pool"],
 };
 
-const inMonitoring = (resource: string, name: string) => ({ resource, namespace: "monitoring", name });
+const inMonitoring = (resource: string, name: string): ObjectRef => ({ resource, namespace: "monitoring", name });
 
 const PROMTAIL: readonly ObjectRef[] = [
   ...["daemonset.apps", "secret", "serviceaccount"].map((resource) => inMonitoring(resource, "promtail")),

@@ -174,12 +174,10 @@ export const topologySchema = section({
   layers: is.words(is.choice(LAYER_NAMES)).describe("Phases and aliases, in any order. What they need is added."),
   ...addonKeys,
   kubernetes: section({
-    version: is
-      .text("a version, such as 1.34 or 1.34.3", /^v?1\.(0|[1-9]\d*)(\.(0|[1-9]\d*))?$/)
-      .meta({
-        type: ["string", "number"],
-        description: `A bare minor stands for a fixed patch. Default: the one that runs, or else ${defaultMinor("internet")} (${defaultMinor("bundle")} from a bundle).`,
-      }),
+    version: is.text("a version, such as 1.34 or 1.34.3", /^v?1\.(0|[1-9]\d*)(\.(0|[1-9]\d*))?$/).meta({
+      type: ["string", "number"],
+      description: `A bare minor stands for a fixed patch. Default: the one that runs, or else ${defaultMinor("internet")} (${defaultMinor("bundle")} from a bundle).`,
+    }),
     ...kubernetesKeys,
   }),
   network,

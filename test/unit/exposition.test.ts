@@ -143,7 +143,9 @@ describe("the nodes' ports", () => {
     const view = viewOf({ running, file: { network: { cni: "cilium" } }, api: { ciliumHash: "earlier" } });
     const settings = ciliumSettings(view.topology, view.settings);
     const listing = (list: string) =>
-      plainCiliumObjects(settings, "1.20.5").map((it) => (it.data ? { ...it, data: { "nodeport-addresses": list } } : it));
+      plainCiliumObjects(settings, "1.20.5").map((it) =>
+        it.data ? { ...it, data: { "nodeport-addresses": list } } : it,
+      );
     const objects = listing("");
     const { spec } = withConfinedPorts(objects, settings).find(({ kind }) => kind === "DaemonSet") as any;
     const [{ args, env }] = spec.template.spec.containers;

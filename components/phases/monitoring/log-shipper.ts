@@ -7,7 +7,7 @@ import { manifest } from "../../bricks/manifests";
 import type { Brick } from "../../bricks/merge";
 import { MONITORING_NAMESPACE } from "../../bricks/monitors";
 import { resourcesOf } from "../../bricks/sizes";
-import { daemonSetOf, LOCKED_DOWN, rolledOut, type Container } from "../../bricks/workload";
+import { daemonSetOf, LOCKED_DOWN, rolledOut, type Container, type Mount } from "../../bricks/workload";
 import { collectorConfig, METRICS_PORT, POD_LOGS, START_FILE, STATE_FOLDER } from "./collector-config";
 
 const shipper = { namespace: MONITORING_NAMESPACE, name: "log-shipper" };
@@ -37,7 +37,10 @@ function chooseStart(topology: Topology): Container {
   };
 }
 
-const ofNode = (folder: string) => ({ path: folder, from: { hostPath: { path: folder, type: "DirectoryOrCreate" } } });
+const ofNode = (folder: string): Mount => ({
+  path: folder,
+  from: { hostPath: { path: folder, type: "DirectoryOrCreate" } },
+});
 
 /** The OpenTelemetry Collector on every node. A file's path says whose log it is, so it needs no access to the API. */
 export function logShipper(topology: Topology, lokiUrl: string): Brick {
