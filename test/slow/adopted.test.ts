@@ -147,13 +147,13 @@ test.each(LATER_MINORS)("it goes to %s with every request answered, and the data
   declare({ version: minor });
   for (const node of NODES) await soon(async () => expect(await webAnswers(site, node)).toBe(true));
   const { outcomes, stop } = keepCalling((index) => webAnswers(site, NODES[index % 2]!));
-  const { stdout } = await up(site).finally(stop);
+  const { all } = await up(site).finally(stop);
 
-  expect(stdout).toContain(`→ ${version}`);
   expect(await versionsOf(site)).toEqual([version]);
   expect(outcomes.length).toBeGreaterThan(50);
   expect(outcomes.filter((ok) => !ok)).toEqual([]);
   await expectData();
+  expect(all).toContain(`→ ${version}`);
 });
 
 test("it takes a setting of the kubelet", async () => {
