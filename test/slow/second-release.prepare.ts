@@ -1,5 +1,7 @@
-// What a sandbox of 0.2.0 is made from.
+// What a sandbox of 0.2.0 is made from, and the release of Kubernetes that it then goes to.
 import execa from "execa";
+import { gather } from "../../adapters/upstream/mirror/fill";
+import { resolveVersion } from "../../model/topology/versions";
 import { runScript } from "../../tools/script";
 import { goBackToRelease, hasFirstRelease, SECOND_RELEASE } from "../support/first-release";
 import { createProject } from "../support/project";
@@ -10,6 +12,7 @@ const BUILD = `require("./components/catalogue");
 
 runScript(async () => {
   if (!hasFirstRelease) return;
+  await gather({ versions: [resolveVersion("1.35", "bundle")], images: [] }, { progress: console.error });
   const project = createProject();
   try {
     await goBackToRelease(project, SECOND_RELEASE);

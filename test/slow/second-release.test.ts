@@ -1,10 +1,11 @@
 // A sandbox that 0.2.0 mounted, with a CRD that holds an object, a chart's random password and the user's phase of its
 // manual, meets this release.
-import { sandboxText, up } from "../support/day-two";
+import { resolveVersion } from "../../model/topology/versions";
+import { rewrite, sandboxText, soon, up, versionsOf } from "../support/day-two";
 import { goBackWithOwnPhase, hasFirstRelease, SECOND_RELEASE } from "../support/first-release";
 import { benchOf, type Bench } from "../support/mounted";
 import { bareChanges, pendingActions, statePath } from "../support/plans";
-import { createProject } from "../support/project";
+import { createProject, succeeds } from "../support/project";
 
 jest.setTimeout(900_000);
 
@@ -23,6 +24,14 @@ spec:
 
 const PASSWORD =
   "{ apiVersion: v1, kind: Secret, metadata: { name: drawn }, stringData: { password: '{{ randAlphaNum 20 }}' } }";
+
+const SITE = {
+  layers: ["registry"],
+  addons: [
+    { name: "rotas", namespace: "rotas", manifests: ["rotas.yaml"] },
+    { name: "db", chart: "db" },
+  ],
+};
 
 (hasFirstRelease ? describe : describe.skip)("a stack of 0.2.0 (needs the repository's history)", () => {
   let bench: Bench;
@@ -44,11 +53,7 @@ const PASSWORD =
   let before: Awaited<ReturnType<typeof look>>;
 
   beforeAll(async () => {
-    const addons = [
-      { name: "rotas", namespace: "rotas", manifests: ["rotas.yaml"] },
-      { name: "db", chart: "db" },
-    ];
-    const project = createProject({ topologies: { old: sandboxText(["cp1"], { layers: ["registry"], addons }) } });
+    const project = createProject({ topologies: { old: sandboxText(["cp1"], SITE) } });
     bench = benchOf(project, "old");
     const comeForward = await goBackWithOwnPhase(project, SECOND_RELEASE);
     project.write("rotas.yaml", ROTAS);
@@ -78,5 +83,18 @@ const PASSWORD =
     expect(await look()).toEqual(before);
     expect(bench.project.read(statePath("old"))).not.toContain("openAPIV3Schema");
     expect(await pendingActions(bench.project, "old")).toEqual({});
+  });
+
+  test("its next upgrade of Kubernetes moves containerd too, as the plan says, and keeps the data", async () => {
+    const inRegistry = (script: string) =>
+      bench.kubectl("exec", "-n", "registry", "deploy/registry", "-c", "registry", "--", "sh", "-c", script);
+    await inRegistry("echo precious >/var/lib/registry/kept");
+    rewrite(bench, sandboxText(["cp1"], { ...SITE, kubernetes: { version: "1.35" } }));
+    expect((await succeeds(bench.nestor("preview"))).stdout).toMatch(/containerd on cp1 goes from 2\.2\S* to 2\.3/);
+    await up(bench);
+    expect(await versionsOf(bench)).toEqual([resolveVersion("1.35", "bundle")]);
+    expect(await read("nodes", "{.status.nodeInfo.containerRuntimeVersion}")).toMatch(/containerd:\/\/v?2\.3\./);
+    expect(await soon(() => inRegistry("cat /var/lib/registry/kept"))).toBe("precious");
+    expect(await look()).toMatchObject({ objects: before.objects, secrets: before.secrets });
   });
 });
