@@ -54,7 +54,7 @@ async function seeInChromium(url: string, text: string) {
   try {
     const page = await browser.newPage();
     await loadUntil(page, url, "#root");
-    await page.getByText(text).first().waitFor({ timeout: MINUTES });
+    await soon(async () => expect(await page.innerText("body")).toContain(text));
   } finally {
     await browser.close();
   }

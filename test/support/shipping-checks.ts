@@ -14,9 +14,9 @@ const kubectlOf = ({ project, name }: Bench) => clusterOf(project.stack(name));
 export function shippingChecks(bench: () => Bench) {
   test("every image that nestor built is mounted by its digest", async () => {
     const kubectl = await kubectlOf(bench());
-    const built = imagesIn(await kubectl.list("deployment.apps,cronjob.batch", { selector: "nestor/phase" })).filter(
-      isInRegistry,
-    );
+    // A test applies the workloads of `trial` by hand.
+    const selector = "nestor/phase,nestor/phase!=trial";
+    const built = imagesIn(await kubectl.list("deployment.apps,cronjob.batch", { selector })).filter(isInRegistry);
     expect(built).toContainEqual(expect.stringContaining("/mlflow:"));
     expect(built.filter((image) => !/@sha256:[0-9a-f]{64}$/.test(image))).toEqual([]);
   });
