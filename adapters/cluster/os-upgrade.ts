@@ -15,8 +15,11 @@ export async function rollDebian(work: Work, { stats }: PlayReport, args: readon
   const session = { ...work, kubectl: await clusterOf(stack) };
   const view = await observeCluster(session, await observeHosts(work));
   const isControl = (node: string): number => Number(view.nodes.get(node)?.control);
-  const due = nodes.filter((node) => stats[node]?.due).sort((a, b) => isControl(b) - isControl(a));
-  // An interrupted run may have left one drained.
+  const isDrained = (node: string): number => Number(view.liveNodes.some((it) => it.name === node && it.drained));
+  // An interrupted run may have left one drained. It comes back before another goes out.
+  const due = nodes
+    .filter((node) => stats[node]?.due)
+    .sort((a, b) => isDrained(b) - isDrained(a) || isControl(b) - isControl(a));
   for (const { name, drained } of view.liveNodes) {
     if (drained && nodes.includes(name) && !due.includes(name)) await uncordon(session, name);
   }

@@ -2,9 +2,9 @@
 import { messageOf, NestorError } from "../../model/common/errors";
 import { describeFailure, lastLines, type Outcome } from "../system/process";
 import { poll } from "../system/wait";
-import { CEPH_NAMESPACE, CEPH_NAMESPACE as namespace } from "../../model/topology/storage";
+import { CEPH_NAMESPACE, CEPH_NAMESPACE as namespace, CLEAN_GROUP } from "../../model/topology/storage";
 import type { Kubectl } from "./kubectl";
-import type { LiveDeployment } from "../../model/phase/live-objects";
+import type { LiveDeployment, LiveNode } from "../../model/phase/live-objects";
 import type { KubeClient } from "./client";
 
 /** Runs the `ceph` command. */
@@ -63,6 +63,7 @@ export async function purgeOsds(ceph: Ceph, node: string, osds: readonly string[
 }
 
 const TOOLBOX = "rook-ceph-tools";
+const OSD_LABEL = "app=rook-ceph-osd";
 
 function inToolbox(kubectl: Kubectl, timeoutSeconds: number): Ceph {
   return (...args) =>
@@ -76,21 +77,27 @@ export async function uuidsInOsdMap(ceph: Ceph): Promise<string[] | undefined> {
   return (JSON.parse(stdout) as { osds: { uuid: string }[] }).osds.map(({ uuid }) => uuid);
 }
 
-/** By state, such as `3 active+undersized`. One that is being scrubbed, or has a bad copy, is still clean. */
+/** By state, such as `3 active+undersized`. */
 export async function uncleanGroups(ceph: Ceph): Promise<string[]> {
   const { pgmap } = JSON.parse(await insist(ceph, "status", "--format=json")) as {
     pgmap: { pgs_by_state?: { state_name: string; count: number }[] };
   };
-  const isClean = (state: string): boolean => ["active", "clean"].every((word) => state.split("+").includes(word));
   return (pgmap.pgs_by_state ?? []).flatMap(({ state_name: state, count }) =>
-    isClean(state) ? [] : `${count} ${state}`,
+    CLEAN_GROUP.test(state) ? [] : `${count} ${state}`,
   );
+}
+
+/** As after a run that was cut short. Its OSDs can't start, so a wait for clean groups would not end. */
+async function isDrained(client: KubeClient, node: string): Promise<boolean> {
+  const live = await client.get<LiveNode>({ resource: "node", name: node });
+  const filter = { namespace, selector: OSD_LABEL, fieldSelector: `spec.nodeName=${node},status.phase=Running` };
+  return live?.spec.unschedulable === true && (await client.list("pod", filter)).length === 0;
 }
 
 /** What keeps Ceph from doing without the node's OSDs. The toolbox may itself be on the move after the last drain. */
 export async function whyOsdsAreNeeded(kubectl: Kubectl, node: string): Promise<string | undefined> {
   const hasToolbox = await kubectl.get({ resource: "deployment.apps", namespace, name: TOOLBOX });
-  if (!hasToolbox || !(await osdHosts(kubectl)).includes(node)) return undefined;
+  if (!hasToolbox || !(await osdHosts(kubectl)).includes(node) || (await isDrained(kubectl, node))) return undefined;
   const unclean = await uncleanGroups(inToolbox(kubectl, 30)).catch(messageOf);
   if (typeof unclean === "string") return lastLines(unclean, 1);
   return unclean.length > 0 ? `some placement groups are not clean (${unclean.join(", ")})` : undefined;
@@ -127,7 +134,7 @@ export async function cephIsInUse(client: KubeClient): Promise<boolean> {
 }
 
 function osdDeployments(client: KubeClient): Promise<LiveDeployment[]> {
-  return client.list<LiveDeployment>(["deployment.apps"], { namespace, selector: "app=rook-ceph-osd" });
+  return client.list<LiveDeployment>(["deployment.apps"], { namespace, selector: OSD_LABEL });
 }
 
 /** The node of each OSD. */

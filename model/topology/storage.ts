@@ -4,6 +4,8 @@ export const LOCAL_PATH_CLASS = "local-path";
 export const CEPH_BLOCK_CLASS = "rook-ceph-block-replicated";
 export const CEPH_BUCKET_CLASS = "rook-ceph-datalake";
 export const CEPH_NAMESPACE = "rook-ceph";
+/** The state of a placement group that has all its copies. One that is being scrubbed, or has a bad copy, counts. */
+export const CLEAN_GROUP = /^active\+clean(\+|$)/;
 export const DEFAULT_CLASS_ANNOTATION = "storageclass.kubernetes.io/is-default-class";
 
 /** The class of every claim that the platform makes. */

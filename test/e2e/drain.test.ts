@@ -1,4 +1,5 @@
 import { drain } from "../../adapters/cluster/drain";
+import { whyOsdsAreNeeded } from "../../adapters/kube/ceph";
 import { poll } from "../../adapters/system/wait";
 import { startApiServer } from "../support/api-server";
 import { topologyOf } from "../support/topology";
@@ -58,4 +59,32 @@ test("a node is not cordoned until Rook's budget for the monitors opens, which h
   await server.writeStatus(budget, { disruptionsAllowed: 1 });
   // kubectl refuses a pod that has no controller, which shows that the drain began.
   expect(await outcome).toMatch(/kubectl said:[^]*mon-a/);
+});
+
+test("Ceph is asked about a node with OSDs, unless a run that was cut short has drained it already", async () => {
+  const [namespace, labels] = ["rook-ceph", { app: "rook-ceph-osd" }];
+  const deployment = (name: string, labels: object) => ({
+    apiVersion: "apps/v1",
+    kind: "Deployment",
+    metadata: { namespace, name, labels },
+    spec: {
+      selector: { matchLabels: labels },
+      template: {
+        metadata: { labels },
+        spec: { nodeSelector: { "kubernetes.io/hostname": "node4" }, containers: [{ name, image: "none" }] },
+      },
+    },
+  });
+  await server.addNode("node4");
+  await server.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } });
+  await server.apply(deployment("rook-ceph-tools", { app: "tools" }), deployment("rook-ceph-osd-0", labels));
+  // The toolbox has no node, so each question to Ceph fails, which is a reason to wait.
+  await server.apply(podOn("", { namespace, name: "tools", labels: { app: "tools" } }));
+  const isAsked = async () => (await whyOsdsAreNeeded(server.kubectl, "node4")) !== undefined;
+  expect(await isAsked()).toBe(true);
+  await server.kubectl.run(["cordon", "node4"]);
+  expect(await isAsked()).toBe(false);
+  await server.apply(podOn("node4", { namespace, name: "osd-0", labels }));
+  await server.writeStatus({ resource: "pod", namespace, name: "osd-0" }, { phase: "Running" });
+  expect(await isAsked()).toBe(true);
 });

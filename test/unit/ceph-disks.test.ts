@@ -1,6 +1,8 @@
 import { diskQuestion } from "../../model/verdicts/audit/host-facts";
 import { cephNodesOf } from "../../components/phases/ceph/devices";
 import { cleanupArguments } from "../../model/topology/ceph-disks";
+import { plansOf } from "../../components/catalogue";
+import { ownObjects } from "../../model/phase/plan-contents";
 import { topologyOf } from "../support/topology";
 
 const GLOB = "/dev/vd[b-c]";
@@ -56,4 +58,19 @@ test.each([
     [],
     { disks: [] },
   ]);
+});
+
+test("Rook lets the next node go after a scrub error, and not while a copy is missing", () => {
+  const nodes = ["control", "worker", "worker"].map((role, at) => ({
+    name: `n${at}`,
+    roles: [role, "storage"],
+    disks: ["vdb"],
+  }));
+  const plan = plansOf(topologyOf({ target_kind: "prod", storage: { backend: "ceph" }, nodes })).get("ceph")!;
+  const { spec } = ownObjects(plan).find(({ kind }) => kind === "CephCluster") as any;
+  const clean = ["active+clean", "active+clean+inconsistent", "active+clean+scrubbing+deep+inconsistent+repair"];
+  const unclean = ["active+undersized", "active+recovering+degraded", "stale+active+clean", "peering"];
+  expect([...clean, ...unclean].filter((state) => state.match(spec.disruptionManagement.pgHealthyRegex))).toEqual(
+    clean,
+  );
 });

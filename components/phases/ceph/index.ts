@@ -6,7 +6,7 @@ import { cephNodesOf } from "./devices";
 import { image } from "../../../model/upstream/images";
 import type { KubeObject } from "../../../model/phase/kube-object";
 import type { PhaseDefinition, Step } from "../../../model/phase";
-import { CEPH_NAMESPACE as namespace } from "../../../model/topology/storage";
+import { CEPH_NAMESPACE as namespace, CLEAN_GROUP } from "../../../model/topology/storage";
 import type { Topology } from "../../../model/topology/types";
 import { exposureOf } from "../../bricks/exposure";
 import { CLUSTER_RBAC, customResource } from "../../bricks/manifests";
@@ -106,7 +106,8 @@ function cluster(topology: Topology): KubeObject {
         muteHealthWarning: Object.fromEntries(OLD_CIPHER_WARNINGS.map((code) => [code, { policy: "mute" }])),
       },
       dashboard: { enabled: true, ssl: true },
-      disruptionManagement: { managePodBudgets: true },
+      // By default, one scrub error would keep Rook's budgets shut after the first drain.
+      disruptionManagement: { managePodBudgets: true, pgHealthyRegex: CLEAN_GROUP.source },
       priorityClassNames: { mon: "system-node-critical", osd: "system-node-critical", mgr: "system-cluster-critical" },
       resources: Object.fromEntries(
         Object.entries(SIZES).map(([daemon, size]) => [daemon, resourcesOf(topology, size)]),
