@@ -25,6 +25,7 @@ import {
 import { ownObjects } from "../../model/phase/plan-contents";
 import { phaseNamed, phaseNames } from "../../model/phase/registry";
 import { PERMANENT } from "../../model/topology/graph";
+import { refuseOutgrown } from "../../model/topology/support";
 import type { ResolvedPhase } from "./resolve";
 import type { LiveNode } from "../../model/phase/live-objects";
 import { benchHasVanished } from "../../adapters/cluster/bench";
@@ -82,6 +83,19 @@ export function refuseLostPhases(
         "Put it back in the topology, run `nestor up` once, then take it out.",
     );
   }
+}
+
+/** What is mounted or taken over stays, whatever Kubernetes it runs on. */
+export function refuseUnfitNewPhases(
+  stack: Stack,
+  recorded: readonly RecordedPhase[],
+  phases: readonly ResolvedPhase[],
+): void {
+  const present = [...recorded.map(({ name }) => name), ...readTakeOver(stack).phases];
+  refuseOutgrown(
+    stack.topology,
+    phases.map(({ name }) => name).filter((name) => !present.includes(name)),
+  );
 }
 
 /** Why `up` can't mount this phase at all. A preview shows these as warnings. */

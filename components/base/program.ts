@@ -68,6 +68,7 @@ async function runPreflight(
   const standIns = stack.topology.kind === "prod" && standInWarning(stack.root);
   if (standIns) void pulumi.log.warn(standIns);
   await preflight.refuseUnsafeMembership(stack, await clusterAnswers());
+  preflight.refuseUnfitNewPhases(stack, recorded, phases);
   const unchecked = !pulumi.runtime.isDryRun() && (await checkMirror(stack));
   if (unchecked) void pulumi.log.warn(unchecked);
 }

@@ -67,6 +67,17 @@ export function refuseUnsupported(topology: Topology, phases: readonly string[],
   );
 }
 
+/** For phases that a running cluster is about to get. Kubernetes has no downgrade, so no other version helps. */
+export function refuseOutgrown(topology: Topology, phases: readonly string[]): void {
+  const minor = minorNumber(topology.kubernetesVersion);
+  const unfit = unsupportedOn(minor, topology, phases).filter(({ kubernetes }) => minor > kubernetes[1]);
+  if (unfit.length === 0) return;
+  throw new Refusal(
+    `this cluster runs Kubernetes 1.${minor}, and ${unfit.map(describeSupport).join(", and ")}. ` +
+      `Do without ${unfit.map(({ phase }) => phase).join(", ")} until a release of nestor has a later one.`,
+  );
+}
+
 export interface EndOfLife {
   readonly name: string;
   readonly since: string;

@@ -6,6 +6,9 @@ import { describeEndOfLife, pastEndOfLife, SUPPORT } from "../../model/topology/
 import { keepingVersion } from "../../model/topology/versions";
 import { restoreObstacles } from "../../model/backup/restorable";
 import { updateRecord } from "../../adapters/stack/identity-record";
+import { writeTakeOver } from "../../adapters/stack/take-over";
+import { refuseUnfitNewPhases } from "../../components/base/preflight";
+import { NO_TAKE_OVER } from "../../model/cluster/take-over";
 import { viewOf } from "../support/cluster-view";
 import { createProject } from "../support/project";
 import { topologyOf, topologyText } from "../support/topology";
@@ -93,6 +96,16 @@ test("a pair that is not supported is refused for a new cluster and for an upgra
   expect(() => refuseUnfitVersion(tooNew, running("1.36.1"))).not.toThrow();
   expect(() => refuseUnfitVersion(at("1.31", ["gitops"]), undefined)).toThrow("Argo CD");
   expect(() => refuseUnfitVersion(at("1.31", ["gitops"]), running("1.30.14"))).not.toThrow();
+});
+
+test("a part is not added to a cluster that has outgrown it, and stays where it is mounted or taken over", () => {
+  const project = createProject({ topologies: { lab: topologyText({ kubernetes: { version: "1.36.3" } }) } });
+  const [stack, gitops] = [project.stack("lab"), [{ name: "gitops" }] as any];
+  expect(() => refuseUnfitNewPhases(stack, [], gitops)).toThrow(/runs Kubernetes 1.36, and Argo CD 3.4 supports/);
+  expect(() => refuseUnfitNewPhases(stack, gitops, gitops)).not.toThrow();
+  writeTakeOver(stack, { ...NO_TAKE_OVER, phases: ["gitops"] });
+  expect(() => refuseUnfitNewPhases(stack, [], gitops)).not.toThrow();
+  project.remove();
 });
 
 test("what is past its end of life is named from that day on, with what to go to", () => {
