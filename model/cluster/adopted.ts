@@ -66,7 +66,7 @@ function refuseOtherCiliumCluster({ ciliumConfig, ciliumHash, foreignNetwork, to
 
 /** Running containers, or the pods that ask for them, depend on these. */
 const VITAL_RUNTIME_SETTING =
-  /^(root|state|snapshotter|default_runtime_name|SystemdCgroup) |\.(runtimes|mirrors|configs)\./;
+  /^(root|state|snapshotter|default_runtime_name|SystemdCgroup|imports|config_path) |\.(runtimes|mirrors|configs)\./;
 
 function refuseLostRuntimeSettings(view: ClusterView): void {
   for (const name of namesOf(view.topology.nodes)) {

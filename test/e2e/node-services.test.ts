@@ -114,6 +114,9 @@ test("etcd's snapshots speak version 3 to an etcdctl that defaults to 2, at the 
 test.each([
   ["", []],
   ["s|^root = .*|root = '/data'|", ['root = "/data"']],
+  ["s| config_path = .*| config_path = '/etc/containerd/certs.d'|", []],
+  ["s| config_path = .*| config_path = '/srv/certs'|", ['config_path = "/srv/certs"']],
+  ["s|^imports = .*|imports = ['/srv/*.toml']|", ['imports = ["/srv/*.toml"]']],
   ["s|SystemdCgroup = true|SystemdCgroup = false|", ["SystemdCgroup = false"]],
   ["s|max_concurrent_downloads = 3|max_concurrent_downloads=9|", ["max_concurrent_downloads = 9"]],
   ["$ a [plugins.'io.containerd.cri.v1.runtime'.containerd.runtimes.gpu]", [expect.stringContaining(".runtimes.gpu")]],

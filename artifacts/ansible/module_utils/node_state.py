@@ -33,7 +33,14 @@ HARDENING_RECORDS = "/etc/nestor/hardening"
 PUT_BACK = "/etc/kubernetes/nestor-put-back.json"
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
 RUNTIME_CONFIG = "/etc/containerd/config.toml"
-OWN_RUNTIME_SETTINGS = "version imports config_path sandbox use_local_image_pull SystemdCgroup disable_apparmor restrict_oom_score_adj".split()
+OWN_RUNTIME_SETTINGS = "version sandbox use_local_image_pull SystemdCgroup disable_apparmor restrict_oom_score_adj".split()
+# nestor's own values, and those that one release of containerd or another prints as its defaults.
+USUAL_RUNTIME_PATHS = (
+    'config_path = "/etc/containerd/certs.d"',
+    'config_path = "/etc/containerd/certs.d:/etc/docker/certs.d"',
+    'imports = ["/etc/containerd/conf.d/*.toml"]',
+    'imports = ["/etc/containerd/config.toml"]',
+)
 TIME_SOURCES = ("/etc/chrony/sources.d/nestor.sources", "/etc/systemd/timesyncd.conf.d/90-nestor.conf")
 PREPARED_SERVICES = ("containerd", "kubelet", "keepalived")
 SERVICES = (*PREPARED_SERVICES, "nestor-bridge", "nestor-routes", "etcd-snapshot.timer", "nestor-certificates.timer")
@@ -125,6 +132,7 @@ def runtime_settings() -> list[str]:
     names = {line.split(" = ")[0] for line in usual} - set(OWN_RUNTIME_SETTINGS)
     # A name that this containerd no longer has is a default of the one that wrote the file.
     found = [line for line in given if line not in usual and (line.startswith("[") or line.split(" = ")[0] in names)]
+    found = [line for line in found if line not in USUAL_RUNTIME_PATHS]
     # nestor's own file names a single snapshotter and runtime, and an empty value asks for nothing.
     found = [line for line in found if not re.search(r' = (""|\[\]|"overlayfs"|"io.containerd.runc.v2")$', line)]
     return list(dict.fromkeys(found)) + ([] if "SystemdCgroup = true" in given else ["SystemdCgroup = false"])
