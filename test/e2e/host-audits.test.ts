@@ -66,6 +66,11 @@ test("a command must hold on every node", async () => {
   expect(await look(check)).toBe("ok: on every node: marked");
 });
 
+test("a command that exits as SSH does when it can't connect has failed all the same", async () => {
+  const check: Check = { kind: "on-nodes", description: "running", command: ["sh", "-c", "exit 255"] };
+  expect(await look(check)).toMatch(/^fail: on n1, this does not hold: running/);
+});
+
 test("DNS holds only when the Service's address answers a query", async () => {
   const metadata = { name: "kube-dns", namespace: "kube-system" };
   await server.addNode("n1");

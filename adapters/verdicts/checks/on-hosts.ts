@@ -44,9 +44,12 @@ export function skipIfUnreachable(error: unknown): Finding {
   throw error;
 }
 
+/** A command that exits 255, as fail2ban's client does, would pass for a failure of SSH. */
+const WITH_OWN_EXIT_CODE = ["sh", "-c", '"$@" || exit $(($? == 255 ? 1 : $?))', "sh"];
+
 export async function observeCommand(observer: Observer, what: string, command: readonly string[]): Promise<Finding> {
   const look = async (name: string): Promise<Finding> => {
-    const outcome = await observer.onNode(name, command, { sudo: true });
+    const outcome = await observer.onNode(name, [...WITH_OWN_EXIT_CODE, ...command], { sudo: true });
     if (outcome.exitCode === 0) return ok(name);
     return fail(`on ${name}, this does not hold: ${what} (${lastLines(describeFailure(outcome), 1)})`);
   };
