@@ -105,9 +105,11 @@ test("one changed byte fails verify, and the restore of that backup alone", asyn
     entriesOf(data).flatMap((part) => entriesOf(path.join(data, part)).map((it) => path.join(data, part, it)));
   const first = await json("backup", "create");
   const ofFirst = packs();
+  // Pruning merges the small packs of both backups, so the byte is changed in a large one.
+  await inKeeper(bench, "files", "head -c 8000000 /dev/urandom >/data/bulk");
   await succeeds(bench.nestor("backup", "create"));
   await succeeds(bench.nestor("backup", "verify"));
-  const pack = packs().find((it) => !ofFirst.includes(it))!;
+  const pack = packs().find((it) => !ofFirst.includes(it) && fs.statSync(it).size > 8_000_000)!;
   const bytes = fs.readFileSync(pack);
   bytes[bytes.length >> 1]! ^= 1;
   fs.writeFileSync(pack, bytes);
@@ -190,7 +192,7 @@ given(
     env: {},
     nodes: Object.fromEntries(nodes),
     controls: ["cp1"],
-    snapshotScript: script("ansible/roles/node/files/etcd-snapshot"),
+    snapshotScript: script("ansible/roles/etcd_snapshots/files/etcd-snapshot"),
     stack: await stackPartOf(stack, env.PULUMI_CONFIG_PASSPHRASE),
     keep: { last: 2 },
   };
