@@ -88,6 +88,8 @@ const RECIPES = {
   etcd: { main: "go.etcd.io/etcd/server/v3", minutes: 1 },
   etcdctl: { module: "etcd", main: "go.etcd.io/etcd/etcdctl/v3", minutes: 1 },
   etcdutl: { module: "etcd", main: "go.etcd.io/etcd/etcdutl/v3", minutes: 1 },
+  "etcd-3.5": { main: "go.etcd.io/etcd/server/v3", minutes: 1 },
+  "etcdctl-3.5": { module: "etcd-3.5", main: "go.etcd.io/etcd/etcdctl/v3", minutes: 1 },
   "etcd-3.7": { main: "go.etcd.io/etcd/server/v3", minutes: 1 },
   "etcdctl-3.7": { module: "etcd-3.7", main: "go.etcd.io/etcd/etcdctl/v3", minutes: 1 },
   "etcdutl-3.7": { module: "etcd-3.7", main: "go.etcd.io/etcd/etcdutl/v3", minutes: 1 },

@@ -49,10 +49,10 @@ function component(name: string, ...below: NonNullable<Recipe["layers"]>): Recip
 }
 
 /** kubeadm picks etcd's flags by its tag, so the minor version must be true. */
-function etcdLayer({ debian, tag, progress }: Materials): Promise<Layer> {
+function etcdLayer({ tag, progress }: Materials): Promise<Layer> {
   const [server, client, utility] = [`${BIN}/etcd`, `${BIN}/etcdctl`, `${BIN}/etcdutl`];
-  if (tag.startsWith("3.5."))
-    return programs(debian, { [server]: `${debian}/usr/bin/etcd`, [client]: `${debian}/usr/bin/etcdctl` });
+  // Debian's 3.5.16 does not store that a learner was promoted, and 3.6 then refuses to start on three members.
+  if (tag.startsWith("3.5.")) return goLayer({ [server]: "etcd-3.5", [client]: "etcdctl-3.5" }, progress);
   const minor = tag.startsWith("3.6.") ? "" : "-3.7";
   return goLayer({ [server]: `etcd${minor}`, [client]: `etcdctl${minor}`, [utility]: `etcdutl${minor}` }, progress);
 }
@@ -62,7 +62,7 @@ const RECIPES: Record<string, Recipe> = {
   "kube-controller-manager": component("kube-controller-manager"),
   "kube-scheduler": component("kube-scheduler"),
   "kube-proxy": component("kube-proxy", packetFilterLayer),
-  etcd: { pins: () => [goEntry("etcd"), goEntry("etcd-3.7")], layers: [etcdLayer], config: {} },
+  etcd: { pins: () => (["etcd-3.5", "etcd", "etcd-3.7"] as const).map(goEntry), layers: [etcdLayer], config: {} },
   "coredns/coredns": fromGo({ "/coredns": "coredns" }, { Entrypoint: ["/coredns"] }),
   pause: { config: { Entrypoint: PAUSE, User: "65535:65535" } },
 };
