@@ -86,7 +86,10 @@ test("a worker joins through the firewall, and is hardened too", async () => {
   expect(await kubeletStart("cp1")).toBe(started);
   expect(await isOpen("node1", KUBELET_PORT)).toBe(false);
   await deployWeb(bench, 1, { nodeSelector: { "kubernetes.io/hostname": "node1" } });
-  expect(await bench.kubectl("exec", "deployment/web", "--", "wget", "-qO-", "http://web:8080")).toBe("ok");
+  // kube-proxy learns of a Service a moment after its pod is ready.
+  expect(await soon(() => bench.kubectl("exec", "deployment/web", "--", "wget", "-qO-", "http://web:8080"), 20)).toBe(
+    "ok",
+  );
   await soon(async () => expect(await webAnswers(bench, "cp1")).toBe(true), 20);
 });
 
