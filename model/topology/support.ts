@@ -51,6 +51,11 @@ export function unsupportedOn(minor: number, { without }: Topology, phases: read
   );
 }
 
+/** Those of them for which it is too new. */
+function outgrownAt(minor: number, topology: Topology, phases: readonly string[]): Support[] {
+  return unsupportedOn(minor, topology, phases).filter(({ kubernetes: [, newest] }) => minor > newest);
+}
+
 export function describeSupport({ name, minor, kubernetes: [oldest, newest] }: Support): string {
   return `${name} ${minor} supports Kubernetes 1.${oldest} to 1.${newest}`;
 }
@@ -59,7 +64,7 @@ export function describeSupport({ name, minor, kubernetes: [oldest, newest] }: S
 export function refuseUnsupported(topology: Topology, phases: readonly string[], running: string | undefined): void {
   const minor = minorNumber(topology.kubernetesVersion);
   if (running && minorNumber(running) >= minor) return;
-  const unfit = unsupportedOn(minor, topology, phases).filter(({ kubernetes }) => !running || minor > kubernetes[1]);
+  const unfit = running ? outgrownAt(minor, topology, phases) : unsupportedOn(minor, topology, phases);
   if (unfit.length === 0) return;
   throw new Refusal(
     `kubernetes.version is ${topology.kubernetesVersion}, and ${unfit.map(describeSupport).join(", and ")}. Choose a ` +
@@ -70,7 +75,7 @@ export function refuseUnsupported(topology: Topology, phases: readonly string[],
 /** For phases that a running cluster is about to get. Kubernetes has no downgrade, so no other version helps. */
 export function refuseOutgrown(topology: Topology, phases: readonly string[]): void {
   const minor = minorNumber(topology.kubernetesVersion);
-  const unfit = unsupportedOn(minor, topology, phases).filter(({ kubernetes }) => minor > kubernetes[1]);
+  const unfit = outgrownAt(minor, topology, phases);
   if (unfit.length === 0) return;
   throw new Refusal(
     `this cluster runs Kubernetes 1.${minor}, and ${unfit.map(describeSupport).join(", and ")}. ` +
@@ -99,7 +104,7 @@ export function pastEndOfLife(
   now: Date,
 ): EndOfLife[] {
   const next = minorNumber(topology.kubernetesVersion) + 1;
-  const [blocker] = unsupportedOn(next, topology, phases).filter(({ kubernetes }) => next > kubernetes[1]);
+  const [blocker] = outgrownAt(next, topology, phases);
   const step = blocker
     ? `Go to 1.${next} with a later release of nestor: ${describeSupport(blocker)}.`
     : `Go to 1.${next}, in kubernetes.version.`;
